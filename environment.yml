@@ -1,0 +1,40 @@
+name: gradgate
+channels:
+  - conda-forge
+dependencies:
+  - python=3.13
+  - pytorch-cpu=2.14.1
+  - libtorch=2.14.1=cpu*
+  - gxx_linux-64=14
+  - cmake
+  - ninja
+  - ccache
+  - libboost-devel
+  - nlohmann_json
+  - spdlog
+  - cli11
+  - libvulkan-headers
+  - libvulkan-loader
+  - vulkan-memory-allocator
+  - vulkan-validation-layers
+  - shaderc
+  - mesa-lavapipe
+  - dlpack
+  - pybind11
+  - numpy
+  - pytest
+  - pytest-xdist
+  - clangxx=22
+  - clang-tools=22
+  - compiler-rt=22
+  - ruff
+  - mypy
+  - scikit-build-core
+  - pip
+  - libhwy
+  - pugixml
+  - reproc-cpp
+  - rapidcheck
+  - transformers=5.9
+  - jsonschema
+  - actionlint

@@ -1,0 +1,61 @@
+// Named tensors as the harness sees them: a role, a shape and values that cross as doubles.
+#pragma once
+
+#include <gradgate/result.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace gradgate {
+
+using Values = std::vector<double>;
+
+/// `integer` stands for every type without a derivative, bool too. A complex tensor is shown as a real one
+/// with a last axis of 2.
+enum class Dtype { float64, float32, float16, bfloat16, integer };
+
+enum class Role {
+  parameter,  ///< Trainable.
+  frozen,     ///< A parameter that asks for no gradient.
+  buffer,
+  input,     ///< A floating input that should get a gradient.
+  constant,  ///< Any other input tensor.
+  tap,       ///< Zeros added to an intermediate result; see Stages.
+};
+
+/// Elements [begin, end) of a tensor, in row-major order whatever its strides.
+struct Range {
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+  std::int64_t size() const { return end - begin; }
+};
+
+struct Slot {
+  std::string name;
+  Role role = Role::parameter;
+  Shape shape;
+  Dtype dtype = Dtype::float32;
+  std::vector<std::string> aliases;  ///< Further names of a tied tensor.
+  Range held;                        ///< Elements that by design get no gradient: an embedding's padding row.
+  double scale = 0;                  ///< For a tap, the typical magnitude of the result that it is added to.
+
+  std::int64_t size() const;
+  /// Whether backward should give it a gradient.
+  bool differentiable() const { return role == Role::parameter || role == Role::input || role == Role::tap; }
+  bool is_input() const { return role == Role::input || role == Role::constant; }
+};
+
+std::int64_t element_count(const Shape& shape);
+/// The coordinates of the element at a row-major position.
+Shape unravel(std::int64_t position, const Shape& shape);
+
+std::string_view to_string(Dtype dtype);
+/// The distance from 1 to the next larger number; 0 for integers.
+double epsilon(Dtype dtype);
+/// The nearest number that `dtype` holds.
+double round_to(Dtype dtype, double value);
+
+}  // namespace gradgate

@@ -1,0 +1,77 @@
+// What a check returns. The fields mirror the JSON report (docs/reports.md).
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gradgate {
+
+using Shape = std::vector<std::int64_t>;
+
+enum class Status { pass, fail, known_failure, inconclusive, skipped, error };
+enum class Severity { failure, warning, note };
+
+/// The name used in reports.
+std::string_view to_string(Status status);
+std::string_view to_string(Severity severity);
+
+/// One step of the ladder behind a verdict: slopes of the weighted outputs along one direction.
+struct Rung {
+  double step = 0;                  ///< Relative to each element's scale.
+  double analytic = 0;              ///< What backward predicts.
+  double numeric = 0;               ///< The central difference.
+  std::array<double, 2> bracket{};  ///< The sum of every output's interval of one-sided differences.
+  double error = 0;                 ///< Relative disagreement, over all weightings of the outputs.
+  double uncertainty = 0;           ///< Relative uncertainty of the measurement at this step.
+};
+
+/// Where a tensor is wrong. The tensor is seen as a matrix (leading axes by last axis) cut into blocks.
+struct HeatMap {
+  std::int64_t rows = 0;      ///< Blocks down.
+  std::int64_t columns = 0;   ///< Blocks across.
+  std::vector<double> error;  ///< Relative error of each block, row by row.
+};
+
+/// One thing that a contract found. Empty strings and optionals do not apply to it.
+struct Finding {
+  Severity severity = Severity::failure;
+  std::string tensor;
+  std::string kind;     ///< The pattern, such as "scaled" or "severed".
+  std::string message;  ///< What is wrong.
+  std::string hint;     ///< The likely cause, and what to do.
+  std::string mode;     ///< "train" or "eval".
+  std::string stage;    ///< The submodule, autograd node or operator at fault.
+  bool follows =
+      false;  ///< This tensor only suffers from the fault in `stage`, which an earlier finding names.
+  std::optional<Shape> shape;
+  std::optional<Shape> index;  ///< A wrong element, which `analytic`, `numeric` and `bracket` describe.
+  std::optional<double> analytic;
+  std::optional<double> numeric;
+  std::optional<std::array<double, 2>> bracket;
+  std::vector<Rung> ladder;
+  std::optional<HeatMap> heat_map;
+};
+
+/// The verdict of one contract on one case, engine and seed.
+struct Result {
+  std::string case_name;
+  std::string engine;
+  std::string contract;
+  std::uint64_t seed = 0;
+  Status status = Status::skipped;
+  std::string reason;                ///< Set unless the status is pass or fail.
+  std::optional<double> resolution;  ///< The smallest relative error that the run would have caught.
+  std::int64_t evaluations = 0;      ///< Forward passes.
+  double seconds = 0;
+  std::map<std::string, std::int64_t> fallbacks;  ///< Operators that ran on LibTorch, with their calls.
+  std::map<std::string, double> measures;         ///< Figures of the contract, such as "allocated_bytes".
+  std::string replay;                             ///< A shell command that repeats this result.
+  std::vector<Finding> findings;
+};
+
+}  // namespace gradgate
