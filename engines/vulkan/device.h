@@ -1,0 +1,93 @@
+// A Vulkan compute device: buffers, pipelines and one ordered stream of commands. Not thread-safe.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "engines/description.h"
+
+namespace gradgate::vulkan {
+
+/// No driver or no such device, out of memory, a lost device, or a limit passed. The message says which.
+struct Error : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct Limits {
+  std::uint64_t storage_bytes = 0;  ///< Of one binding.
+  std::uint64_t uniform_bytes = 0;
+  std::uint64_t storage_alignment = 0;  ///< Of a binding's offset.
+  std::uint32_t storage_buffers = 0;
+  std::uint32_t push_bytes = 0;
+  std::uint32_t shared_bytes = 0;
+  std::uint32_t invocations = 0;
+  std::array<std::uint32_t, 3> group_size{};
+  std::array<std::uint32_t, 3> groups{};
+  bool int64 = false;
+  bool float64 = false;
+};
+
+/// Device-local memory. Buffers and pipelines may be dropped at any time, even after their device.
+struct Buffer;
+struct Pipeline;
+
+enum class Descriptor { storage, uniform };
+
+struct PipelineSpec {
+  std::span<const std::uint32_t> spirv;
+  std::string entry = "main";
+  std::map<std::uint32_t, Descriptor> bindings;  ///< Of descriptor set 0, by binding number.
+  std::uint32_t push_bytes = 0;
+  std::map<std::uint32_t, std::uint32_t> constants;  ///< The bits of specialization constants, by id.
+};
+
+struct Binding {
+  std::shared_ptr<Buffer> buffer;
+  std::uint64_t offset = 0;
+  std::uint64_t bytes = 0;  ///< 0 means up to the end.
+  bool written = true;      ///< False saves a barrier between dispatches that only read it.
+  /// Instead of a buffer, for a uniform binding: its contents, which are copied at once.
+  std::span<const std::byte> contents;
+};
+
+class Device {
+ public:
+  /// Opens the device that the environment variable GRADGATE_DEVICE names by index or by part of its name; else
+  /// the best one, a real GPU before lavapipe. Accesses past a binding are harmless (robustBufferAccess).
+  Device();
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  ~Device();
+
+  const engines::Description& description() const;
+  const Limits& limits() const;
+
+  /// The contents are undefined.
+  std::shared_ptr<Buffer> allocate(std::uint64_t bytes);
+  std::shared_ptr<Pipeline> compile(const PipelineSpec& spec);
+
+  // Commands take effect in the order of these calls; barriers are put in where they are needed. They are
+  // submitted in batches, at the latest by download or finish.
+  void upload(const std::shared_ptr<Buffer>& buffer, std::uint64_t offset, std::span<const std::byte> bytes);
+  /// `bindings` are in the order of their binding numbers.
+  void dispatch(const std::shared_ptr<Pipeline>& pipeline, std::span<const Binding> bindings,
+                std::span<const std::byte> push, std::array<std::uint32_t, 3> groups);
+  void download(const std::shared_ptr<Buffer>& buffer, std::uint64_t offset, std::span<std::byte> bytes);
+  void finish();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// Never throws: with no usable device, `unavailable` says why.
+engines::Description describe();
+
+}  // namespace gradgate::vulkan
