@@ -1,0 +1,180 @@
+// Registers LibTorch layers as cases. See docs/cpp.md.
+//
+//   GRADGATE_CASE("attention/latent") {
+//     return gradgate::layer(LatentAttention(16, 2), torch::randn({2, 5, 16}));
+//   }
+#pragma once
+
+#include <gradgate/detail/description.h>
+
+namespace gradgate {
+
+/// A layer, its example inputs and what its author declares. A case returns one, as this type.
+using AnyLayer = detail::Description;
+
+/// The result of gradgate::layer and gradgate::function. Each method declares one thing, and can be chained.
+/// Callbacks take the module as `Impl&`, because they are also called on its clones; member pointers work too.
+template <class Impl, class Forward>
+class Layer {
+ public:
+  Layer(std::shared_ptr<Impl> module, Forward forward) : forward_(std::move(forward)) {
+    description_.module = std::move(module);
+  }
+
+  /// Adds a set of inputs, for instance one that takes another branch.
+  template <class... Args>
+  Layer& example(Args... inputs) {
+    description_.examples.push_back(detail::make_example<Impl>(forward_, std::move(inputs)...));
+    return *this;
+  }
+
+  /// The input at this position, counted from 0, is neither moved nor differentiated: a mask or a target.
+  Layer& constant(std::size_t input) {
+    description_.constants.push_back(input);
+    return *this;
+  }
+
+  /// `drop(module)` discards what the layer has derived from its weights.
+  template <class Drop>
+  Layer& flush(Drop drop) {
+    description_.flush = on_module(std::move(drop));
+    return *this;
+  }
+
+  /// The gradients of these tensors (of all, if none is named) are meant to differ from the true slopes.
+  Layer& surrogate(const std::string& reason, const std::vector<std::string>& tensors = {}) {
+    description_.surrogate_reason = reason;
+    description_.surrogate_tensors = tensors;
+    return *this;
+  }
+
+  /// This contract is expected to fail on these engines (on all, if none is named). Passing is then a failure.
+  Layer& known_failure(const std::string& contract, const std::string& reason,
+                       const std::vector<std::string>& engines = {}) {
+    description_.known_failures.push_back({contract, reason, engines});
+    return *this;
+  }
+
+  /// Forward is meant to change its inputs.
+  Layer& writes_inputs() {
+    description_.writes_inputs = true;
+    return *this;
+  }
+
+  /// Forward is meant to change its parameters.
+  Layer& writes_parameters() {
+    description_.writes_parameters = true;
+    return *this;
+  }
+
+  /// One forward and backward may allocate at most this much.
+  Layer& allocation_budget(std::int64_t bytes) {
+    description_.allocation_budget = bytes;
+    return *this;
+  }
+
+  // Views of its state that the layer writes itself, for the `surface` contract. <gradgate/surface.h> has a
+  // correct function of the same name for each.
+
+  /// `get(module)` returns the number of elements.
+  template <class Get>
+  Layer& count(Get get) {
+    description_.count = on_module(std::move(get));
+    return *this;
+  }
+
+  /// `get(module)` returns every element in one tensor.
+  template <class Get>
+  Layer& flat_vector(Get get) {
+    description_.flat_vector = on_module(std::move(get));
+    return *this;
+  }
+
+  /// `set(module, tensor)` is the inverse of the flat vector.
+  template <class Set>
+  Layer& set_flat_vector(Set set) {
+    description_.set_flat_vector = on_module(std::move(set));
+    return *this;
+  }
+
+  /// `get(module)` returns a std::vector of tensors that, end to end, make up the flat vector.
+  template <class Get>
+  Layer& chunks(Get get) {
+    description_.chunks = on_module(std::move(get));
+    return *this;
+  }
+
+  /// `get(module)` returns the gradients in one tensor, aligned with the flat vector.
+  template <class Get>
+  Layer& flat_gradient(Get get) {
+    description_.flat_gradient = on_module(std::move(get));
+    return *this;
+  }
+
+  operator AnyLayer() const { return description_; }
+
+ private:
+  template <class Callback>
+  static auto on_module(Callback callback) {
+    return [callback = std::move(callback)](torch::nn::Module& module, const auto&... arguments) {
+      return std::invoke(callback, dynamic_cast<Impl&>(module), arguments...);
+    };
+  }
+
+  Forward forward_;
+  detail::Description description_;
+};
+
+/// Checks `forward(*module, inputs...)`. `module` is a module holder, a shared pointer or a module by value.
+/// Inputs and results are tensors, or tuples, vectors, maps and optionals of them; other inputs pass as given.
+template <class Module, class Forward, class... Args>
+  requires std::invocable<Forward&, detail::ImplOf<Module>&, Args&...>
+auto layer(Module module, Forward forward, Args... inputs) {
+  Layer<detail::ImplOf<Module>, Forward> made(detail::share(std::move(module)), std::move(forward));
+  made.example(std::move(inputs)...);
+  return made;
+}
+
+/// Checks `module->forward(inputs...)`.
+template <class Module, class... Args>
+auto layer(Module module, Args... inputs) {
+  Layer<detail::ImplOf<Module>, detail::CallForward> made(detail::share(std::move(module)), {});
+  made.example(std::move(inputs)...);
+  return made;
+}
+
+/// Checks `callable(inputs...)`.
+template <class Callable, class... Args>
+  requires std::invocable<Callable&, Args&...>
+auto function(Callable callable, Args... inputs) {
+  auto forward = [callable = std::move(callable)](detail::NoModule&, auto&... arguments) mutable {
+    return callable(arguments...);
+  };
+  return gradgate::layer(detail::NoModule(), std::move(forward), std::move(inputs)...);
+}
+
+/// Checks `Function::apply(inputs...)`.
+template <class Function, class... Args>
+  requires std::derived_from<Function, torch::autograd::Function<Function>>
+auto function(Args... inputs) {
+  return gradgate::function([](auto&... arguments) { return Function::apply(arguments...); },
+                            std::move(inputs)...);
+}
+
+/// GRADGATE_CASE as a function, for cases made in a loop. Returns true, so that it can initialise a static.
+inline bool add_case(std::string name, std::function<AnyLayer()> factory, std::vector<std::string> tags = {}) {
+  return detail::add_case(GRADGATE_BUILD_STAMP, std::move(name), std::move(tags), std::move(factory));
+}
+
+}  // namespace gradgate
+
+/// GRADGATE_CASE("name", "tag"...) { return gradgate::layer(...); }
+/// The body runs once for each instance that a contract needs, with LibTorch's generator freshly seeded. It
+/// builds on the CPU; gradgate moves the layer and its inputs to each engine.
+#define GRADGATE_CASE(...) GRADGATE_DETAIL_CASE(C10_ANONYMOUS_VARIABLE(gradgate_case_), __VA_ARGS__)
+
+#define GRADGATE_DETAIL_CASE(factory, name, ...)                             \
+  static ::gradgate::AnyLayer factory();                                     \
+  [[maybe_unused]] static const bool C10_CONCATENATE(factory, _registered) = \
+      ::gradgate::add_case(name, factory, {__VA_ARGS__});                    \
+  static ::gradgate::AnyLayer factory()
