@@ -1,0 +1,17 @@
+find_package(dlpack CONFIG REQUIRED)
+
+# What a plugin compiles against: headers only. A copy of DLPack's lies beside ours, so that a plugin needs
+# nothing else, and the build tree has both where an installation does.
+get_target_property(dlpack_folders dlpack::dlpack INTERFACE_INCLUDE_DIRECTORIES)
+find_file(GRADGATE_DLPACK_HEADER dlpack/dlpack.h PATHS ${dlpack_folders} NO_DEFAULT_PATH REQUIRED)
+set(headers ${PROJECT_BINARY_DIR}/include/gradgate)
+configure_file(include/gradgate/c.h ${headers}/c.h COPYONLY)
+configure_file(${GRADGATE_DLPACK_HEADER} ${headers}/dlpack/dlpack.h COPYONLY)
+install(DIRECTORY ${headers} DESTINATION include)
+
+add_library(gradgate_c_interface INTERFACE)
+target_include_directories(gradgate_c_interface INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(gradgate_c_interface INTERFACE dlpack::dlpack)
+
+gradgate_library(c SOURCES call.cpp cases.cpp layer.cpp subject.cpp tensor.cpp
+                 PUBLIC gradgate_harness gradgate_c_interface PRIVATE ${CMAKE_DL_LIBS})

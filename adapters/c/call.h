@@ -1,0 +1,37 @@
+// One call into a plugin: collects what it replies, and turns its error code into an exception.
+#pragma once
+
+#include <gradgate/c.h>
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "adapters/c/tensor.h"
+
+namespace gradgate::c {
+
+struct ListedSlot {
+  std::string name;
+  Role role;
+  TensorView view;
+};
+
+struct NamedTensor {
+  std::string name;  ///< Empty if the plugin gave none.
+  TensorCopy copy;
+};
+
+struct Answer {
+  std::vector<ListedSlot> slots;
+  std::vector<NamedTensor> tensors;
+  std::string bytes;
+};
+
+/// Runs the callback that GradgateCase calls `name`. Throws Unsupported for GRADGATE_UNSUPPORTED, and
+/// std::runtime_error for any other failure or a malformed reply.
+Answer call(std::string_view name, const std::function<std::int32_t(GradgateReply*)>& callback);
+
+}  // namespace gradgate::c

@@ -1,0 +1,125 @@
+#include "adapters/c/cases.h"
+
+#include <dlfcn.h>
+#include <gradgate/c.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+#include <format>
+#include <stdexcept>
+
+#include "adapters/c/subject.h"
+
+namespace gradgate {
+namespace {
+
+// The sizes in version 1. Later fields are read only where a plugin's own sizes cover them.
+constexpr std::size_t least_plugin_size = offsetof(GradgatePlugin, engine) + sizeof(void*);
+constexpr std::size_t least_case_size = offsetof(GradgateCase, known_failures) + sizeof(void*);
+constexpr std::uint64_t known_flags =
+    GRADGATE_HAS_MODES | GRADGATE_HONOURS_STRIDES | GRADGATE_WRITES_INPUTS | GRADGATE_WRITES_PARAMETERS;
+
+void check(const GradgatePlugin& plugin) {
+  if (plugin.version == 0 || plugin.version > GRADGATE_C_VERSION) {
+    throw std::invalid_argument(
+        std::format("it declares version {} of the C interface, and this gradgate reads version {}; build it "
+                    "against this gradgate's <gradgate/c.h>, with version set to GRADGATE_C_VERSION",
+                    plugin.version, GRADGATE_C_VERSION));
+  }
+  if (plugin.struct_size < least_plugin_size || plugin.case_size < least_case_size) {
+    throw std::invalid_argument(
+        "struct_size or case_size is too small; set them to sizeof(GradgatePlugin) and sizeof(GradgateCase)");
+  }
+  if (plugin.cases == nullptr || plugin.case_count == 0) throw std::invalid_argument("it lists no cases");
+}
+
+void check(const GradgateCase& listed, std::size_t index) {
+  if (listed.name == nullptr || *listed.name == '\0') {
+    throw std::invalid_argument(std::format("cases[{}] has no name", index));
+  }
+  const auto require = [&](bool holds, std::string_view otherwise) {
+    if (!holds) throw std::invalid_argument(std::format("case \"{}\": {}", listed.name, otherwise));
+  };
+  require(listed.create != nullptr, "the required callback create is NULL");
+  require(listed.destroy != nullptr, "the required callback destroy is NULL");
+  require(listed.slots != nullptr, "the required callback slots is NULL");
+  require(listed.forward != nullptr, "the required callback forward is NULL");
+  require(listed.backward != nullptr, "the required callback backward is NULL");
+  require(listed.save == nullptr || listed.load != nullptr, "it has save, but load is NULL");
+  require(listed.load == nullptr || listed.save != nullptr, "it has load, but save is NULL");
+  require((listed.flags & ~known_flags) == 0,
+          std::format("unknown flags {:#x}", listed.flags & ~known_flags));
+  for (auto* known = listed.known_failures; known != nullptr && known->contract != nullptr; ++known) {
+    require(known->reason != nullptr, std::format("the known failure of {} has no reason", known->contract));
+  }
+}
+
+GradgateCase case_at(const GradgatePlugin& plugin, std::size_t index) {
+  GradgateCase listed{};
+  const auto* start = reinterpret_cast<const std::byte*>(plugin.cases) + index * plugin.case_size;
+  std::memcpy(&listed, start, std::min(plugin.case_size, sizeof listed));
+  return listed;
+}
+
+std::shared_ptr<const Framework> framework_of(const GradgatePlugin& plugin) {
+  Framework framework{
+      .versions = {{"c_interface", std::to_string(plugin.version)}},
+      .engines = {reference_engine},
+      .describe = [](const std::string& engine) { return EngineInfo{.name = engine, .device = "C plugin"}; },
+      .how_to = {{"constant", "list the slot as GRADGATE_CONSTANT"},
+                 {"flush", "set the case's flush callback"},
+                 {"surrogate", "set the case's surrogate field to the reason"},
+                 {"writes_inputs", "add GRADGATE_WRITES_INPUTS to the case's flags"},
+                 {"writes_parameters", "add GRADGATE_WRITES_PARAMETERS to the case's flags"},
+                 {"clone", "set the case's clone callback"},
+                 {"save", "set the case's save and load callbacks"},
+                 {"register", "list the tensor in the slots callback"}}};
+  if (plugin.engine != nullptr && *plugin.engine != '\0' && plugin.engine != framework.engines.front()) {
+    framework.engines.insert(framework.engines.begin(), plugin.engine);
+  }
+  return std::make_shared<const Framework>(std::move(framework));
+}
+
+Case make_case(const GradgateCase& listed, const std::shared_ptr<const Framework>& framework) {
+  Case made{.name = listed.name, .framework = framework};
+  for (const auto* tag = listed.tags; tag != nullptr && *tag != nullptr; ++tag) made.tags.emplace_back(*tag);
+  made.build = [listed, framework](const Build& build) {
+    if (std::ranges::count(framework->engines, build.engine) == 0) {
+      throw Unsupported("this C plugin runs only on its own engine, " + framework->engines.front());
+    }
+    return c::make_subject(listed, build);
+  };
+  return made;
+}
+
+}  // namespace
+
+std::vector<Case> c_plugin_cases(const GradgatePlugin& plugin, const std::string& path) {
+  try {
+    check(plugin);
+    const auto framework = framework_of(plugin);
+    std::vector<Case> cases;
+    for (std::size_t index = 0; index < plugin.case_count; ++index) {
+      const GradgateCase listed = case_at(plugin, index);
+      check(listed, index);
+      if (std::ranges::count(cases, listed.name, &Case::name) > 0) {
+        throw std::invalid_argument(std::format("two cases are called \"{}\"", listed.name));
+      }
+      cases.push_back(make_case(listed, framework));
+    }
+    return cases;
+  } catch (const std::invalid_argument& error) {
+    throw std::runtime_error(path + ": " + error.what());
+  }
+}
+
+std::vector<Case> c_plugin_cases(void* library, const std::string& path) {
+  const auto entry = reinterpret_cast<decltype(&gradgate_c_plugin)>(dlsym(library, "gradgate_c_plugin"));
+  if (entry == nullptr) return {};
+  const GradgatePlugin* plugin = entry();
+  if (plugin == nullptr) throw std::runtime_error(path + ": gradgate_c_plugin returned NULL");
+  return c_plugin_cases(*plugin, path);
+}
+
+}  // namespace gradgate

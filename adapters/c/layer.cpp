@@ -1,0 +1,66 @@
+#include "adapters/c/layer.h"
+
+#include <algorithm>
+#include <format>
+#include <set>
+#include <stdexcept>
+
+#include "harness/dlpack.h"
+
+namespace gradgate::c {
+namespace {
+
+void check(std::vector<ListedSlot>& slots) {
+  std::set<std::string_view> names;
+  for (ListedSlot& slot : slots) {
+    if (!names.insert(slot.name).second) {
+      throw std::runtime_error(std::format("slots lists \"{}\" twice", slot.name));
+    }
+    const bool trained = slot.role == Role::parameter || slot.role == Role::input;
+    if (trained && dtype_of(slot.view.tensor()) == Dtype::integer) {
+      throw std::runtime_error(
+          std::format("slot \"{}\" holds integers, which have no gradient; list it as {}", slot.name,
+                      slot.role == Role::input ? "GRADGATE_CONSTANT" : "GRADGATE_FROZEN"));
+    }
+  }
+}
+
+}  // namespace
+
+Layer::Layer(const GradgateCase& callbacks, void* handle)
+    : callbacks_(callbacks), handle_(handle, callbacks.destroy) {}
+
+Layer Layer::create(const GradgateCase& callbacks, std::uint64_t seed, std::size_t example, bool float64) {
+  const GradgateBuild build{sizeof(GradgateBuild), callbacks.data, seed, example, float64};
+  void* handle = nullptr;
+  call("create", [&](GradgateReply* reply) { return callbacks.create(&build, &handle, reply); });
+  return {callbacks, handle};
+}
+
+Layer Layer::clone() {
+  void* copy = nullptr;
+  invoke("clone", callbacks_.clone, &copy);
+  if (handle_ != nullptr && (copy == nullptr || copy == handle_.get())) {
+    throw std::runtime_error(
+        std::format("clone gave {} instead of a copy", copy == nullptr ? "NULL" : "the layer itself"));
+  }
+  return {callbacks_, copy};
+}
+
+std::vector<ListedSlot>& Layer::listed() {
+  if (!listed_) {
+    std::vector<ListedSlot> slots = invoke("slots", callbacks_.slots).slots;
+    check(slots);
+    listed_ = std::move(slots);
+  }
+  return *listed_;
+}
+
+DLTensor Layer::tensor(const std::string& slot) {
+  std::vector<ListedSlot>& slots = listed();
+  const auto found = std::ranges::find(slots, slot, &ListedSlot::name);
+  if (found == slots.end()) throw std::runtime_error(std::format("slots no longer lists \"{}\"", slot));
+  return found->view.tensor();
+}
+
+}  // namespace gradgate::c

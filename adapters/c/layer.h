@@ -1,0 +1,44 @@
+// One instance of a plugin's layer: owns it, and keeps track of where its tensors are.
+#pragma once
+
+#include <gradgate/c.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "adapters/c/call.h"
+
+namespace gradgate::c {
+
+class Layer {
+ public:
+  static Layer create(const GradgateCase& callbacks, std::uint64_t seed, std::size_t example, bool float64);
+  Layer clone();
+
+  const GradgateCase& callbacks() const { return callbacks_; }
+
+  /// Calls `callback(layer, arguments..., reply)`; see `call`.
+  template <class Callback, class... Arguments>
+  Answer invoke(std::string_view name, Callback callback, Arguments... arguments) {
+    listed_.reset();
+    return call(name, [&](GradgateReply* reply) { return callback(handle_.get(), arguments..., reply); });
+  }
+
+  /// The slots as the plugin lists them, asked for again after any callback, which may have moved them.
+  std::vector<ListedSlot>& listed();
+  /// Valid until the next callback.
+  DLTensor tensor(const std::string& slot);
+
+ private:
+  Layer(const GradgateCase& callbacks, void* handle);
+
+  GradgateCase callbacks_;
+  /// Shared only because, unlike unique_ptr, it also releases a null handle: a layer may have no state.
+  std::shared_ptr<void> handle_;
+  std::optional<std::vector<ListedSlot>> listed_;
+};
+
+}  // namespace gradgate::c

@@ -1,0 +1,318 @@
+#include "adapters/c/subject.h"
+
+#include <algorithm>
+#include <format>
+#include <functional>
+#include <map>
+#include <stdexcept>
+#include <utility>
+
+#include "adapters/c/layer.h"
+#include "harness/dlpack.h"
+
+namespace gradgate::c {
+namespace {
+
+/// Inputs belong to the subject, so that they survive a load and a layer that overwrites them.
+struct Input {
+  std::string name;
+  Role role;
+  TensorCopy copy;
+};
+
+std::string shape_text(const Shape& shape) {
+  std::string text;
+  for (const std::int64_t length : shape) text += (text.empty() ? "" : ", ") + std::to_string(length);
+  return "[" + text + "]";
+}
+
+bool is_input(Role role) { return role == Role::input || role == Role::constant; }
+
+std::vector<Input> inputs_of(Layer& layer) {
+  std::vector<Input> inputs;
+  for (ListedSlot& slot : layer.listed()) {
+    if (is_input(slot.role)) inputs.push_back({slot.name, slot.role, TensorCopy::of(slot.view.tensor())});
+  }
+  return inputs;
+}
+
+std::vector<DLTensor> tensors_of(std::vector<HostTensor>& memory) {
+  std::vector<DLTensor> tensors;
+  tensors.reserve(memory.size());
+  for (HostTensor& tensor : memory) tensors.push_back(tensor.tensor());
+  return tensors;
+}
+
+class PluginSubject final : public Subject, Cloning, Saving, Surface {
+ public:
+  PluginSubject(Layer layer, std::vector<Input> inputs, Mode mode)
+      : layer_(std::move(layer)), callbacks_(layer_.callbacks()), inputs_(std::move(inputs)), mode_(mode) {
+    slots_ = list_slots();
+  }
+
+  std::vector<Slot> slots() override { return slots_ = list_slots(); }
+
+  void read(std::size_t slot, std::int64_t offset, std::span<double> values) override {
+    if (!slots_.at(slot).is_input()) return read_elements(layer_.tensor(slots_[slot].name), offset, values);
+    input(slot).copy.read(offset, values);
+  }
+
+  void write(std::size_t slot, std::int64_t offset, std::span<const double> values, Route route) override {
+    const Slot& written = slots_.at(slot);
+    if (written.is_input()) return input(slot).copy.write(offset, values);
+    write_elements(layer_.tensor(written.name), offset, values);
+    if (route == Route::in_place && callbacks_.updated != nullptr) {
+      layer_.invoke("updated", callbacks_.updated, written.name.c_str());
+    }
+  }
+
+  Forward forward(const Pass& pass) override {
+    if (has(GRADGATE_HAS_MODES)) mode_ = pass.mode;
+    pass_ = pass;
+    awaits_backward_ = false;
+    arguments_.clear();
+    for (const Input& given : inputs_) {
+      const bool floating = given.copy.dtype() != Dtype::integer;
+      arguments_.emplace_back(given.copy, floating && has_layouts() ? pass.inputs : Layout::contiguous);
+    }
+    argument_tensors_ = tensors_of(arguments_);
+    outputs_ = run("forward", callbacks_.forward, {});
+    if (outputs_.empty()) throw std::runtime_error("forward gave no output; call reply->tensor for each");
+    awaits_backward_ = pass.autograd;
+    return {describe_outputs(), pass.watch_inputs ? overwritten_inputs() : std::vector<std::string>{}};
+  }
+
+  void backward(std::span<const Values> upstream, const Backward& options) override {
+    if (!std::exchange(awaits_backward_, false)) throw std::logic_error("no forward awaits a backward");
+    std::vector<HostTensor> memory;
+    for (std::size_t i = 0; i < outputs_.size(); ++i) {
+      TensorCopy& gradient = outputs_[i].copy;
+      std::ranges::fill(gradient.values, 0);
+      if (gradient.dtype() != Dtype::integer) gradient.write(0, upstream[i]);
+      memory.emplace_back(gradient, has_layouts() ? options.upstream : Layout::contiguous);
+    }
+    if (!options.accumulate) {
+      gradients_.clear();
+      if (callbacks_.zero_gradients != nullptr) layer_.invoke("zero_gradients", callbacks_.zero_gradients);
+    }
+    keep_gradients(run("backward", callbacks_.backward, tensors_of(memory)));
+  }
+
+  bool has_gradient(std::size_t slot) override { return gradients_.contains(slots_.at(slot).name); }
+
+  void read_gradient(std::size_t slot, std::int64_t offset, std::span<double> values) override {
+    gradients_.at(slots_.at(slot).name).read(offset, values);
+  }
+
+  void flush_caches() override {
+    if (callbacks_.flush != nullptr) layer_.invoke("flush", callbacks_.flush);
+  }
+
+  void hold_constant(std::size_t slot) override { slots_.at(slot).role = input(slot).role = Role::constant; }
+
+  std::optional<Mode> mode() override {
+    return has(GRADGATE_HAS_MODES) ? std::optional(mode_) : std::nullopt;
+  }
+
+  Declarations declarations() override {
+    Declarations declared{.examples = std::max<std::size_t>(callbacks_.examples, 1),
+                          .flush = callbacks_.flush != nullptr,
+                          .writes_inputs = has(GRADGATE_WRITES_INPUTS),
+                          .writes_parameters = has(GRADGATE_WRITES_PARAMETERS)};
+    if (callbacks_.surrogate != nullptr) declared.surrogate = Surrogate{callbacks_.surrogate};
+    for (auto* known = callbacks_.known_failures; known != nullptr && known->contract != nullptr; ++known) {
+      declared.known_failures.push_back({known->contract, known->reason});
+    }
+    return declared;
+  }
+
+  bool has_layouts() override { return has(GRADGATE_HONOURS_STRIDES); }
+
+  Cloning* cloning() override { return callbacks_.clone != nullptr ? this : nullptr; }
+  Saving* saving() override { return callbacks_.save != nullptr ? this : nullptr; }
+  Surface* surface() override {
+    const bool offered = callbacks_.parameter_count != nullptr || callbacks_.flat_parameters != nullptr ||
+                         callbacks_.set_flat_parameters != nullptr || callbacks_.flat_gradients != nullptr;
+    return offered ? this : nullptr;
+  }
+
+ private:
+  std::unique_ptr<Subject> clone() override {
+    return std::make_unique<PluginSubject>(layer_.clone(), inputs_, mode_);
+  }
+
+  std::string save() override { return layer_.invoke("save", callbacks_.save).bytes; }
+
+  void load(const std::string& checkpoint) override {
+    layer_.invoke("load", callbacks_.load, checkpoint.data(), checkpoint.size());
+  }
+
+  std::optional<std::int64_t> declared_count() override {
+    if (callbacks_.parameter_count == nullptr) return std::nullopt;
+    std::int64_t count = 0;
+    layer_.invoke("parameter_count", callbacks_.parameter_count, &count);
+    return count;
+  }
+
+  std::optional<Values> flat_vector() override {
+    return vector("flat_parameters", callbacks_.flat_parameters);
+  }
+  std::optional<Values> flat_gradient() override {
+    return vector("flat_gradients", callbacks_.flat_gradients);
+  }
+  std::optional<std::vector<Values>> chunks() override { return std::nullopt; }
+
+  bool set_flat_vector(std::span<const double> values) override {
+    if (callbacks_.set_flat_parameters == nullptr || slots_.empty()) return false;
+    const DLDataType type = layer_.tensor(slots_.front().name).dtype;
+    HostTensor memory({type, {std::ssize(values)}, {values.begin(), values.end()}}, Layout::contiguous);
+    const DLTensor flat = memory.tensor();
+    layer_.invoke("set_flat_parameters", callbacks_.set_flat_parameters, &flat);
+    return true;
+  }
+
+  std::optional<Values> vector(std::string_view name, decltype(GradgateCase::flat_parameters) getter) {
+    if (getter == nullptr) return std::nullopt;
+    std::vector<NamedTensor> given = layer_.invoke(name, getter).tensors;
+    if (given.size() != 1) {
+      throw std::runtime_error(std::format("{} gave {} tensors instead of one", name, given.size()));
+    }
+    if (given[0].copy.axes.size() != 1) {
+      throw std::runtime_error(std::format("{} gave a tensor of shape {} instead of a vector", name,
+                                           shape_text(given[0].copy.axes)));
+    }
+    return std::move(given[0].copy.values);
+  }
+
+  bool has(std::uint64_t flag) const { return (callbacks_.flags & flag) != 0; }
+
+  Input& input(std::size_t slot) {
+    const auto found = std::ranges::find(inputs_, slots_.at(slot).name, &Input::name);
+    if (found == inputs_.end()) throw std::invalid_argument(slots_[slot].name + " is not an input");
+    return *found;
+  }
+
+  std::vector<Slot> list_slots() {
+    std::vector<Slot> slots;
+    std::vector<const TensorView*> views;
+    for (ListedSlot& listed : layer_.listed()) {
+      if (is_input(listed.role)) continue;
+      const auto tied = std::ranges::find_if(views, [&](auto* view) { return view->same_as(listed.view); });
+      if (tied != views.end()) {
+        slots[tied - views.begin()].aliases.push_back(listed.name);
+        continue;
+      }
+      const DLTensor tensor = listed.view.tensor();
+      slots.push_back({listed.name, listed.role, shape_of(tensor), dtype_of(tensor)});
+      views.push_back(&listed.view);
+    }
+    std::ranges::stable_partition(slots, [](const Slot& slot) { return slot.role != Role::buffer; });
+    for (const Input& given : inputs_) {
+      slots.push_back({given.name, given.role, given.copy.shape(), given.copy.dtype()});
+    }
+    return slots;
+  }
+
+  std::vector<NamedTensor> run(std::string_view name, decltype(GradgateCase::forward) callback,
+                               const std::vector<DLTensor>& upstream) {
+    const GradgatePass pass{.struct_size = sizeof(GradgatePass),
+                            .inputs = argument_tensors_.data(),
+                            .input_count = argument_tensors_.size(),
+                            .upstream = upstream.data(),
+                            .upstream_count = upstream.size(),
+                            .seed = pass_.seed,
+                            .training = mode_ == Mode::train,
+                            .needs_backward = pass_.autograd};
+    return layer_.invoke(name, callback, &pass).tensors;
+  }
+
+  std::vector<Output> describe_outputs() const {
+    std::vector<Output> outputs;
+    for (const auto& [given, copy] : outputs_) {
+      std::string name = given;
+      if (name.empty()) name = outputs_.size() == 1 ? "output" : std::format("output[{}]", outputs.size());
+      const bool claims_gradient = pass_.autograd && copy.dtype() != Dtype::integer;
+      outputs.push_back({name, copy.shape(), copy.dtype(), claims_gradient, copy.values});
+    }
+    return outputs;
+  }
+
+  std::vector<std::string> overwritten_inputs() {
+    std::vector<std::string> names;
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      if (!TensorCopy::of(arguments_[i].tensor()).same_values(inputs_[i].copy))
+        names.push_back(inputs_[i].name);
+    }
+    return names;
+  }
+
+  void keep_gradients(std::vector<NamedTensor> given) {
+    const std::vector<Slot> slots = list_slots();
+    std::vector<const Slot*> seen;
+    for (auto& [name, copy] : given) {
+      const Slot& slot = slot_for_gradient(slots, name, copy.shape());
+      if (std::ranges::count(seen, &slot) > 0) {
+        throw std::runtime_error(std::format("backward gave slot \"{}\" two gradients", slot.name));
+      }
+      seen.push_back(&slot);
+      if (!slot.differentiable()) continue;
+      // A plugin that can zero its gradients has added to those of its parameters itself.
+      const bool added = callbacks_.zero_gradients != nullptr && !slot.is_input();
+      if (const auto earlier = gradients_.find(slot.name); earlier != gradients_.end() && !added) {
+        std::ranges::transform(copy.values, earlier->second.values, copy.values.begin(), std::plus());
+      }
+      gradients_[slot.name] = std::move(copy);
+    }
+  }
+
+  static const Slot& slot_for_gradient(const std::vector<Slot>& slots, const std::string& name,
+                                       const Shape& shape) {
+    std::string names;
+    for (const Slot& slot : slots) {
+      names += (names.empty() ? "" : ", ") + slot.name;
+      if (slot.name != name && std::ranges::count(slot.aliases, name) == 0) continue;
+      if (shape == slot.shape) return slot;
+      throw std::runtime_error(std::format("backward gave \"{}\" a gradient of shape {}, but the slot is {}",
+                                           name, shape_text(shape), shape_text(slot.shape)));
+    }
+    throw std::runtime_error(std::format(
+        "backward gave a gradient for \"{}\", which is not a slot; the slots are {}", name, names));
+  }
+
+  Layer layer_;
+  GradgateCase callbacks_;
+  std::vector<Input> inputs_;
+  Mode mode_;
+  std::vector<Slot> slots_;
+
+  // The last forward. A plugin may keep pointers into its arguments until backward.
+  Pass pass_;
+  std::vector<HostTensor> arguments_;
+  std::vector<DLTensor> argument_tensors_;
+  std::vector<NamedTensor> outputs_;
+  bool awaits_backward_ = false;
+
+  std::map<std::string, TensorCopy> gradients_;
+};
+
+void require_float64(Subject& subject) {
+  for (const Slot& slot : subject.slots()) {
+    if (slot.dtype == Dtype::float64 || slot.dtype == Dtype::integer) continue;
+    throw Unsupported(
+        std::format("the plugin has no float64 build: with build->float64 set, slot \"{}\" is {}", slot.name,
+                    to_string(slot.dtype)));
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Subject> make_subject(const GradgateCase& callbacks, const Build& build) {
+  Layer layer = Layer::create(callbacks, build.seed, build.example, build.float64);
+  std::vector<Input> inputs = inputs_of(layer);
+  if (build.layer_seed) layer = Layer::create(callbacks, *build.layer_seed, build.example, build.float64);
+  auto subject = std::make_unique<PluginSubject>(std::move(layer), std::move(inputs), Mode::train);
+  if (build.float64) require_float64(*subject);
+  return subject;
+}
+
+}  // namespace gradgate::c

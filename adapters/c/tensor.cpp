@@ -1,0 +1,131 @@
+#include "adapters/c/tensor.h"
+
+#include <algorithm>
+#include <cmath>
+#include <format>
+#include <stdexcept>
+
+#include "harness/dlpack.h"
+
+namespace gradgate::c {
+namespace {
+
+constexpr int max_rank = 32;
+constexpr double max_elements = 0x1p40;
+/// What lies between the elements of a strided tensor: far from any value that the harness writes.
+constexpr double gap_value = 97;
+
+void check(const DLTensor& tensor) {
+  if (tensor.device.device_type != kDLCPU) {
+    throw std::invalid_argument(std::format("its device type is {}, but only kDLCPU (1) can be read",
+                                            static_cast<int>(tensor.device.device_type)));
+  }
+  if (tensor.ndim < 0 || tensor.ndim > max_rank) {
+    throw std::invalid_argument(std::format("its ndim is {}, outside 0 to {}", tensor.ndim, max_rank));
+  }
+  if (tensor.ndim > 0 && tensor.shape == nullptr) throw std::invalid_argument("its shape is NULL");
+  double elements = 1;
+  for (const std::int64_t length : std::span(tensor.shape, tensor.ndim)) {
+    if (length < 0) throw std::invalid_argument(std::format("its shape has an axis of {}", length));
+    elements *= length;
+    if (elements > max_elements) throw std::invalid_argument("its shape has more than 2^40 elements");
+  }
+  if (elements > 0 && tensor.data == nullptr) throw std::invalid_argument("its data is NULL");
+  dtype_of(tensor);
+}
+
+void require_fit(std::int64_t offset, std::int64_t count, const Values& values) {
+  if (offset >= 0 && offset + count <= std::ssize(values)) return;
+  throw std::out_of_range(
+      std::format("elements {} to {} lie outside a tensor of {}", offset, offset + count, values.size()));
+}
+
+DLTensor describe(void* data, DLDataType type, Shape& axes, Shape& strides, std::uint64_t byte_offset) {
+  return {.data = data,
+          .device = {kDLCPU, 0},
+          .ndim = static_cast<std::int32_t>(axes.size()),
+          .dtype = type,
+          .shape = axes.data(),
+          .strides = strides.empty() ? nullptr : strides.data(),
+          .byte_offset = byte_offset};
+}
+
+Shape strides_of(const Shape& axes, Layout layout) {
+  Shape strides(axes.size());
+  if (layout == Layout::broadcast) return strides;
+  std::int64_t stride = layout == Layout::strided ? 2 : 1;
+  for (std::size_t step = 0; step < axes.size(); ++step) {
+    const std::size_t axis = layout == Layout::contiguous ? axes.size() - 1 - step : step;
+    strides[axis] = stride;
+    stride *= axes[axis];
+  }
+  return strides;
+}
+
+}  // namespace
+
+TensorView::TensorView(const DLTensor& tensor) : tensor_(tensor) {
+  check(tensor);
+  axes_.assign(tensor.shape, tensor.shape + tensor.ndim);
+  strides_ = tensor.strides == nullptr ? strides_of(axes_, Layout::contiguous)
+                                       : Shape(tensor.strides, tensor.strides + tensor.ndim);
+}
+
+DLTensor TensorView::tensor() {
+  return describe(tensor_.data, tensor_.dtype, axes_, strides_, tensor_.byte_offset);
+}
+
+bool TensorView::same_as(const TensorView& other) const {
+  const auto start = [](const DLTensor& of) { return static_cast<const char*>(of.data) + of.byte_offset; };
+  return element_count(axes_) > 0 && axes_ == other.axes_ && strides_ == other.strides_ &&
+         start(tensor_) == start(other.tensor_);
+}
+
+TensorCopy TensorCopy::of(const DLTensor& tensor) {
+  TensorCopy copy{tensor.dtype, Shape(tensor.shape, tensor.shape + tensor.ndim),
+                  Values(element_count(shape_of(tensor)))};
+  read_elements(tensor, 0, copy.values);
+  return copy;
+}
+
+Shape TensorCopy::shape() const {
+  Shape lengths = axes;
+  return shape_of({.ndim = static_cast<std::int32_t>(axes.size()), .dtype = type, .shape = lengths.data()});
+}
+
+Dtype TensorCopy::dtype() const { return dtype_of({.dtype = type}); }
+
+void TensorCopy::read(std::int64_t offset, std::span<double> to) const {
+  require_fit(offset, to.size(), values);
+  std::copy_n(values.begin() + offset, to.size(), to.begin());
+}
+
+void TensorCopy::write(std::int64_t offset, std::span<const double> from) {
+  require_fit(offset, from.size(), values);
+  std::ranges::transform(from, values.begin() + offset, [as = dtype()](double x) { return round_to(as, x); });
+}
+
+bool TensorCopy::same_values(const TensorCopy& other) const {
+  return std::ranges::equal(values, other.values,
+                            [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); });
+}
+
+HostTensor::HostTensor(const TensorCopy& source, Layout layout)
+    : type_(source.type), axes_(source.axes), strides_(strides_of(axes_, layout)) {
+  const std::int64_t element_bytes = type_.bits / 8;
+  const bool gaps = layout == Layout::strided;
+  // A broadcast tensor gets its full size too, so that a layer that ignores strides is wrong but not fatal.
+  Shape span{gaps ? 2 * element_count(axes_) + 1 : element_count(axes_)};
+  memory_.resize(span[0] * element_bytes / sizeof(Block) + 1);
+  if (layout != Layout::contiguous) {
+    Shape dense;
+    const DLTensor all = describe(memory_.data(), type_, span, dense, 0);
+    write_elements(all, 0, Values(element_count(shape_of(all)), gap_value));
+  }
+  if (gaps) byte_offset_ = element_bytes;
+  write_elements(tensor(), 0, source.values);
+}
+
+DLTensor HostTensor::tensor() { return describe(memory_.data(), type_, axes_, strides_, byte_offset_); }
+
+}  // namespace gradgate::c
