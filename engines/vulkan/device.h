@@ -9,6 +9,7 @@
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "engines/description.h"
@@ -40,10 +41,13 @@ struct Pipeline;
 
 enum class Descriptor { storage, uniform };
 
+/// A descriptor set, and a binding number within it.
+using Location = std::pair<std::uint32_t, std::uint32_t>;
+
 struct PipelineSpec {
   std::span<const std::uint32_t> spirv;
   std::string entry = "main";
-  std::map<std::uint32_t, Descriptor> bindings;  ///< Of descriptor set 0, by binding number.
+  std::map<Location, Descriptor> bindings;
   std::uint32_t push_bytes = 0;
   std::map<std::uint32_t, std::uint32_t> constants;  ///< The bits of specialization constants, by id.
 };
@@ -60,7 +64,8 @@ struct Binding {
 class Device {
  public:
   /// Opens the device that the environment variable GRADGATE_DEVICE names by index or by part of its name; else
-  /// the best one, a real GPU before lavapipe. Accesses past a binding are harmless (robustBufferAccess).
+  /// the best one, a real GPU before lavapipe. Every shader feature that it has is enabled, and
+  /// accesses past a binding are harmless (robustBufferAccess).
   Device();
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
@@ -76,7 +81,7 @@ class Device {
   // Commands take effect in the order of these calls; barriers are put in where they are needed. They are
   // submitted in batches, at the latest by download or finish.
   void upload(const std::shared_ptr<Buffer>& buffer, std::uint64_t offset, std::span<const std::byte> bytes);
-  /// `bindings` are in the order of their binding numbers.
+  /// `bindings` are in the order of their locations.
   void dispatch(const std::shared_ptr<Pipeline>& pipeline, std::span<const Binding> bindings,
                 std::span<const std::byte> push, std::array<std::uint32_t, 3> groups);
   void download(const std::shared_ptr<Buffer>& buffer, std::uint64_t offset, std::span<std::byte> bytes);
