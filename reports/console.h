@@ -1,0 +1,29 @@
+// Results as text for people. Every function returns whole lines, with users' text made printable.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "reports/report.h"
+
+namespace gradgate {
+
+struct ConsoleStyle {
+  bool colour = false;
+  bool explain = false;  ///< Show step ladders, and the findings that are otherwise cut short or left out.
+};
+
+/// One result in full, whatever its status: the verdict, each finding with its evidence, the replay line.
+std::string format_result(const Result& result, const ConsoleStyle& style = {});
+
+/// What was skipped, every result that needs a reader with the gravest last, and a line of totals. A failure
+/// that repeats on several engines or seeds is shown once.
+std::string format_results(std::span<const Result> results, const ConsoleStyle& style = {});
+
+/// One line for all the results of one case.
+std::string format_case_line(std::span<const Result> results, const ConsoleStyle& style = {});
+
+std::string format_comparison(const Comparison& comparison, const ConsoleStyle& style = {});
+std::string format_coverage(const Coverage& coverage, const ConsoleStyle& style = {});
+
+}  // namespace gradgate

@@ -1,0 +1,24 @@
+// The JSON report, format 1 (schemas/report.schema.json).
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "reports/report.h"
+
+namespace gradgate {
+
+inline constexpr int report_format = 1;
+
+/// For results alone, pass `Report{.seed = seed, .results = results}`.
+std::string to_json(const Report& report);
+/// Throws std::runtime_error, naming the place, for text that is not a report of this format.
+Report report_from_json(std::string_view text);
+
+/// One entry of a report's "results", on one line.
+std::string to_json(const Result& result);
+
+/// What `gradgate list --json` writes.
+std::string case_list_to_json(const Report& report);
+
+}  // namespace gradgate

@@ -1,0 +1,108 @@
+// A whole run: what was asked for, where it ran, and its results. The fields mirror docs/reports.md.
+#pragma once
+
+#include <gradgate/result.h>
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gradgate {
+
+inline constexpr std::array every_status{Status::pass,         Status::fail,    Status::known_failure,
+                                         Status::inconclusive, Status::skipped, Status::error};
+
+inline bool is_failure(Status status) { return status == Status::fail || status == Status::error; }
+
+/// What was asked for. An empty list stands for the default.
+struct Selection {
+  std::vector<std::string> targets;
+  std::vector<std::string> filters;
+  std::vector<std::string> tags;
+  std::vector<std::string> skip_tags;
+  std::vector<std::string> engines;
+  std::vector<std::string> contracts;
+};
+
+struct Shard {
+  std::uint32_t index = 1;  ///< From 1.
+  std::uint32_t count = 1;
+};
+
+struct CaseRecord {
+  std::string name;
+  std::string target;
+  std::vector<std::string> tags;
+};
+
+struct EngineRecord {
+  std::string name;
+  std::string device;
+  std::string driver;
+  auto operator<=>(const EngineRecord&) const = default;
+};
+
+/// One result, seen against the baseline.
+struct Change {
+  std::string case_name;
+  std::string engine;
+  std::string contract;
+  std::uint64_t seed = 0;
+  std::optional<Status> before;  ///< Empty if the baseline lacks it.
+  std::optional<Status> now;     ///< Empty if this run lacks it.
+  bool blocks = false;           ///< It fails the gate.
+};
+
+struct Comparison {
+  std::vector<Change> new_failures;
+  std::vector<Change> known;
+  std::vector<Change> fixed;
+  std::vector<Change> newly_skipped;
+  std::vector<Change> newly_unverified;  ///< Now inconclusive, or passed before and now a known failure.
+  std::vector<Change> missing;
+  std::uint64_t unselected = 0;  ///< Results of the baseline that lie outside the selection.
+};
+
+struct ChangeGroup {
+  std::string_view name;
+  std::span<const Change> changes;
+};
+
+/// The lists of a comparison with their names in words, the gravest first.
+std::vector<ChangeGroup> change_groups(const Comparison& comparison);
+
+struct Coverage {
+  std::uint64_t classes = 0;  ///< Layer classes that should have a case.
+  std::vector<std::string> uncovered;
+  bool required = false;  ///< An uncovered class fails the run.
+
+  bool blocks() const { return required && !uncovered.empty(); }
+};
+
+struct Report {
+  std::uint64_t seed = 0;
+  std::uint64_t seeds = 1;
+  bool strict = false;
+  bool flush = true;
+  bool complete = true;  ///< False if the run was interrupted.
+  std::map<std::string, std::string> versions;
+  std::vector<EngineRecord> engines;
+  Selection selection;
+  std::optional<Shard> shard;
+  std::string plan;                      ///< A digest of the plan before sharding; equal among shards.
+  std::optional<std::uint64_t> planned;  ///< How many results a complete report holds.
+  std::vector<CaseRecord> cases;
+  std::optional<Comparison> baseline;
+  std::optional<Coverage> coverage;
+  std::vector<Result> results;
+};
+
+/// How many results have each status. Every status is present.
+std::map<Status, std::uint64_t> count_statuses(std::span<const Result> results);
+
+}  // namespace gradgate

@@ -1,0 +1,67 @@
+// A result's fields in JSON, for reports and for the pipe between the command and its workers.
+#pragma once
+
+#include <gradgate/result.h>
+
+#include <string>
+#include <vector>
+
+#include "reports/codec.h"
+
+namespace gradgate {
+
+void fields(auto& io, Is<Rung> auto& rung) {
+  io.required("step", rung.step);
+  io.required("analytic", rung.analytic);
+  io.required("numeric", rung.numeric);
+  io.required("bracket", rung.bracket);
+  io.required("error", rung.error);
+  io.required("uncertainty", rung.uncertainty);
+}
+
+void fields(auto& io, Is<HeatMap> auto& map) {
+  io.required("rows", map.rows);
+  io.required("columns", map.columns);
+  io.required("error", map.error);
+}
+
+void fields(auto& io, Is<Finding> auto& finding) {
+  io.required("severity", finding.severity);
+  io.always("tensor", finding.tensor);
+  io.optional("shape", finding.shape);
+  io.always("kind", finding.kind);
+  io.always("message", finding.message);
+  io.optional("hint", finding.hint);
+  io.optional("mode", finding.mode);
+  io.optional("index", finding.index);
+  io.optional("analytic", finding.analytic);
+  io.optional("numeric", finding.numeric);
+  io.optional("bracket", finding.bracket);
+  io.optional("stage", finding.stage);
+  io.optional("follows", finding.follows);
+  io.optional("ladder", finding.ladder);
+  io.optional("heat_map", finding.heat_map);
+}
+
+void fields(auto& io, Is<Result> auto& result) {
+  io.required("case", result.case_name);
+  io.required("engine", result.engine);
+  io.required("contract", result.contract);
+  io.always("seed", result.seed);
+  io.required("status", result.status);
+  io.optional("reason", result.reason);
+  io.always("resolution", result.resolution);
+  io.always("evaluations", result.evaluations);
+  io.always("seconds", result.seconds);
+  io.derived("fallbacks", [&] {
+    std::vector<std::string> names;
+    for (const auto& fallback : result.fallbacks) names.push_back(fallback.first);
+    return names;
+  });
+  io.optional("fallback_calls", result.fallbacks);
+  io.optional("measures", result.measures);
+  io.always("replay", result.replay);
+  io.always("findings", result.findings);
+}
+
+}  // namespace gradgate
