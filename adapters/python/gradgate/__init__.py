@@ -1,0 +1,30 @@
+"""Tells whether a neural-network layer can be trusted to train, copy and restore.
+
+>>> print(gradgate.check(torch.nn.Linear(4, 3), torch.randn(2, 4)))
+"""
+
+from gradgate._cases import tags
+from gradgate._check import Checker
+from gradgate._core import Finding, Result
+from gradgate._core import version as __version__
+from gradgate._layer import Layer, layer
+from gradgate._report import Report
+
+_defaults = Checker()
+check = _defaults.check
+assert_ok = _defaults.assert_ok
+parametrize = _defaults.parametrize
+
+__all__ = [
+    "Checker",
+    "Finding",
+    "Layer",
+    "Report",
+    "Result",
+    "__version__",
+    "assert_ok",
+    "check",
+    "layer",
+    "parametrize",
+    "tags",
+]

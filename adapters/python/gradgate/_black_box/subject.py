@@ -1,0 +1,200 @@
+"""A subject for a layer that has nothing but arrays, a forward and a backward."""
+
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy
+
+from gradgate import _core, _tree
+from gradgate._black_box import arrays
+from gradgate._black_box.programs import Arrays, HandWritten, JaxFunction, Program, float64_enabled
+from gradgate._core import Pass
+from gradgate._errors import CaseError
+from gradgate._generators import globals_of, seeded, streams_among
+from gradgate._inputs import Inputs, constant_names
+from gradgate._layer import Declarations
+from gradgate._subject import BACKWARD_SEED, Capsule, Forward, Output, Slot, Subject, Values, class_name
+
+# The attribute or method under which a layer lists the arrays of each role.
+_LISTS = {"parameter": "parameters", "frozen": "frozen", "buffer": "buffers"}
+
+
+@dataclass
+class _Entry:
+    name: str
+    role: str
+    aliases: list[str] = field(default_factory=list)
+
+
+class BlackBoxSubject(Subject):
+    def __init__(self, layer: Any, declared: Declarations, inputs: Inputs, float64: bool) -> None:
+        super().__init__(layer, declared)
+        self._inputs = inputs
+        self._float64 = float64
+        self._constants = constant_names(declared)
+        self._constants |= {name for name, master in inputs.masters.items() if not arrays.is_floating(master)}
+        by_hand = declared.backward or hasattr(layer, "backward")
+        self._program: Program = (
+            HandWritten(layer, declared, inputs) if by_hand else JaxFunction(layer, inputs)
+        )
+        parts = [part for _, part in _tree.walk(layer)]
+        self._streams = streams_among([*parts, *globals_of(getattr(layer, "forward", layer))])
+        self._listing = self._entries()
+        self._outputs: Arrays = {}
+        self._seed = 0
+        self._gradients: dict[str, Values] = {}
+
+    def abilities(self) -> set[str]:
+        abilities = super().abilities()
+        if all(isinstance(master, numpy.ndarray) for master in self._inputs.masters.values()):
+            abilities.add("layouts")
+        if hasattr(self.layer, "clone"):
+            abilities.add("cloning")
+        if hasattr(self.layer, "save") and hasattr(self.layer, "load"):
+            abilities.add("saving")
+        return abilities
+
+    def _listed(self, role: str) -> Arrays:
+        if role not in _LISTS:
+            return self._inputs.masters
+        listed = getattr(self.layer, _LISTS[role], {})
+        listed = listed() if callable(listed) else listed
+        return _tree.arrays(listed, "" if isinstance(listed, dict) else _LISTS[role])
+
+    def _entries(self) -> list[_Entry]:
+        first: dict[int, _Entry] = {}
+        listed = [(role, *item) for role in _LISTS for item in self._listed(role).items()]
+        for role, name, array in listed:
+            if id(array) in first:
+                first[id(array)].aliases.append(name)
+            else:
+                first[id(array)] = _Entry(name, role)
+        inputs = self._inputs.aliases.items()
+        return [
+            *first.values(),
+            *(_Entry(n, "constant" if n in self._constants else "input", a) for n, a in inputs),
+        ]
+
+    def _array(self, entry: _Entry) -> Any:
+        return self._listed(entry.role)[entry.name]
+
+    def slots(self) -> list[Slot]:
+        self._listing = self._entries()
+        described = [(entry, arrays.export(self._array(entry))) for entry in self._listing]
+        return [Slot(e.name, e.role, _core.shape_of(c), _core.dtype_of(c), e.aliases) for e, c in described]
+
+    def read(self, slot: int, offset: int, values: Values) -> None:
+        _core.read_elements(arrays.export(self._array(self._listing[slot])), offset, values)
+
+    def write(self, slot: int, offset: int, values: Values, in_place: bool) -> None:
+        entry = self._listing[slot]
+        array = self._array(entry)
+        if arrays.is_writable(array):
+            _core.write_elements(arrays.export(array), offset, values)
+            return
+        whole = arrays.values_of(array)
+        _core.write_elements(whole.__dlpack__(), offset, values)
+        with float64_enabled(self._float64):
+            made = arrays.like(whole, array)
+        arrays.rebind(self.layer if entry.role in _LISTS else self._inputs.masters, {id(array): made})
+        if self._array(entry) is not made:
+            raise CaseError(f"{entry.name} cannot be written, and is not held in an attribute, dict or list")
+
+    @contextmanager
+    def _running(self, seed: int) -> Iterator[None]:
+        # Steps that leave the layer's domain are expected, and the harness sees their results for itself.
+        with seeded(seed, self._streams), float64_enabled(self._float64), numpy.errstate(all="ignore"):
+            yield
+
+    def forward(self, run: Pass) -> Forward:
+        if self.mode() not in (None, run.mode):
+            self.layer.training = run.mode == "train"
+        masters = self._inputs.masters
+        differentiable = [name for name in masters if run.autograd and name not in self._constants]
+        with self._running(run.seed):
+            copies = {name: arrays.laid_out(master, run.inputs) for name, master in masters.items()}
+            self._outputs, self._seed = self._program.forward(copies, differentiable), run.seed
+        changed = [name for name in masters if run.watch_inputs and not _same(masters[name], copies[name])]
+        outputs = self._outputs.items()
+        return Forward(
+            [Output(n, arrays.export(y), run.autograd and arrays.is_floating(y)) for n, y in outputs], changed
+        )
+
+    def backward(self, upstream: list[Values], layout: str, accumulate: bool) -> None:
+        if not accumulate:
+            self._gradients = {}
+        with self._running(self._seed ^ BACKWARD_SEED):
+            given = {}
+            for (name, output), values in zip(self._outputs.items(), upstream, strict=True):
+                if arrays.is_floating(output):
+                    filled = values if len(values) else numpy.zeros_like(arrays.values_of(output))
+                    given[name] = arrays.laid_out(arrays.like(filled, output), layout)
+            gradients = self._program.backward(given)
+        entries = {name: entry for entry in self._entries() for name in (entry.name, *entry.aliases)}
+        for name, gradient in gradients.items():
+            if name not in entries:
+                raise CaseError(
+                    f"backward returned a gradient for {name!r}; choose from {', '.join(entries)}"
+                )
+            self._add_gradient(entries[name], gradient)
+
+    def _add_gradient(self, entry: _Entry, gradient: Any) -> None:
+        if entry.role not in ("parameter", "input"):
+            return
+        found, wanted = (_core.shape_of(arrays.export(each)) for each in (gradient, self._array(entry)))
+        if found != wanted:
+            raise CaseError(f"backward returned the shape {found} for {entry.name}, whose shape is {wanted}")
+        self._gradients[entry.name] = self._gradients.get(entry.name, 0) + arrays.values_of(gradient)
+
+    def has_gradient(self, slot: int) -> bool:
+        return self._listing[slot].name in self._gradients
+
+    def read_gradient(self, slot: int, offset: int, values: Values) -> None:
+        if self.has_gradient(slot):
+            _core.read_elements(self._gradients[self._listing[slot].name].__dlpack__(), offset, values)
+        else:
+            values.fill(0)
+
+    def hold_constant(self, slot: int) -> None:
+        self._constants.add(self._listing[slot].name)
+
+    def mode(self) -> str | None:
+        if not hasattr(self.layer, "training"):
+            return None
+        return "train" if self.layer.training else "eval"
+
+    def layer_classes(self) -> list[str]:
+        parts = (part for _, part in _tree.walk(self.layer))
+        return sorted({class_name(type(part)) for part in parts if hasattr(part, "backward")})
+
+    def export(self, array: Any) -> Capsule:
+        return arrays.export(array)
+
+    def array_like(self, values: Values, model: Any) -> Any:
+        with float64_enabled(self._float64):
+            return arrays.like(values, model)
+
+    def clone(self) -> "BlackBoxSubject":
+        with self._running(0):
+            inputs = Inputs(self._inputs.bind(self._inputs.masters), own_copy)
+            made = BlackBoxSubject(self.layer.clone(), self.declared, inputs, self._float64)
+        made._constants |= self._constants
+        return made
+
+    def save(self) -> bytes:
+        return pickle.dumps(self.layer.save())
+
+    def load(self, checkpoint: bytes) -> None:
+        with self._running(0):
+            self.layer.load(pickle.loads(checkpoint))
+
+
+def _same(first: Any, second: Any) -> bool:
+    return numpy.array_equal(arrays.values_of(first), arrays.values_of(second), equal_nan=True)
+
+
+def own_copy(array: Any) -> Any:
+    return arrays.laid_out(array, "contiguous") if arrays.is_numeric(array) else None

@@ -1,0 +1,188 @@
+"""Turns a factory of layers into a case of the harness."""
+
+import platform
+import reprlib
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from importlib.util import find_spec
+from typing import Any, NamedTuple, TypeVar
+
+import numpy
+
+from gradgate import _core, _tree
+from gradgate._black_box import black_box_subject, is_black_box
+from gradgate._errors import CaseError, Unsupported
+from gradgate._generators import globals_of, seeded, streams_among
+from gradgate._inputs import named_arrays
+from gradgate._layer import Layer, layer
+from gradgate._replica import Replica
+from gradgate._subject import Subject
+
+Factory = Callable[[], object]
+F = TypeVar("F", bound=Callable[..., object])
+
+_DECLARE = "return gradgate.layer(module, *inputs)"
+_HOW_TO = {
+    "constant": f"{_DECLARE}.constant(position_or_keyword)",
+    "flush": f"{_DECLARE}.flush(lambda module: module.drop_caches())",
+    "surrogate": f'{_DECLARE}.surrogate("the reason")',
+    "writes_inputs": f"{_DECLARE}.writes_inputs()",
+    "writes_parameters": f"{_DECLARE}.writes_parameters()",
+    "clone": "check a torch.nn.Module, or give the layer a clone() method",
+    "save": "check a torch.nn.Module, or give the layer save() and load(checkpoint) methods",
+    "register": "use torch.nn.Parameter, register_buffer, ModuleList or ModuleDict",
+}
+
+
+class EngineInfo(NamedTuple):
+    unavailable: str = ""
+    device: str = ""
+    driver: str = ""
+
+
+class Framework(NamedTuple):
+    versions: dict[str, str]
+    engines: list[str]
+    describe: Callable[[str], EngineInfo]
+    how_to: dict[str, str]
+
+
+def _describe_engine(engine: str) -> EngineInfo:
+    if engine == "reference":
+        return EngineInfo(device=platform.machine())
+    if find_spec("torch") is None:
+        return EngineInfo(unavailable="it needs PyTorch, which is not installed")
+    import torch
+
+    if not torch.cuda.is_available():
+        return EngineInfo(unavailable=f"PyTorch {torch.__version__} finds no CUDA device")
+    return EngineInfo(device=torch.cuda.get_device_name(), driver=f"CUDA {torch.version.cuda}")
+
+
+def _framework() -> Framework:
+    versions = {"python": platform.python_version(), "numpy": numpy.__version__}
+    versions |= {name: str(sys.modules[name].__version__) for name in ("torch", "jax") if name in sys.modules}
+    return Framework(versions, ["reference", "cuda"], _describe_engine, _HOW_TO)
+
+
+def tags(*names: str) -> Callable[[F], F]:
+    """Decorates a case function with tags, for `--tag` and `--skip-tag`."""
+
+    def decorate(factory: F) -> F:
+        vars(factory)["gradgate_tags"] = [*map(str, names), *getattr(factory, "gradgate_tags", ())]
+        return factory
+
+    return decorate
+
+
+def is_layer(value: object) -> bool:
+    return callable(value) or is_black_box(value)
+
+
+def _parse(returned: object) -> Layer | None:
+    if isinstance(returned, Layer):
+        return returned if is_layer(returned._target) else None
+    if not isinstance(returned, tuple | list) or len(returned) < 2 or not is_layer(returned[0]):
+        return None
+    match returned:
+        case (target, tuple() | list() as args):
+            return layer(target, *args)
+        case (target, tuple() | list() as args, Mapping() as kwargs):
+            return layer(target, *args, **kwargs)
+        case (target, Mapping() as kwargs):
+            return layer(target, **kwargs)
+        case (target, *args) if all(map(_tree.is_array, args)):
+            return layer(target, *args)
+    return None
+
+
+def as_layer(returned: object) -> Layer:
+    """What a case function returned, in any of the accepted forms."""
+    if (parsed := _parse(returned)) is None:
+        shown = returned._target if isinstance(returned, Layer) else returned
+        raise CaseError(
+            f"the case returned {reprlib.repr(shown)}; it must return (layer, inputs) or "
+            "gradgate.layer(layer, *inputs), where the layer is a module or a function"
+        )
+    return parsed
+
+
+def _uses_torch(made: Layer) -> bool:
+    torch = sys.modules.get("torch")
+    if torch is None or made._declared.backward or is_black_box(made._target):
+        return False
+    inputs = [array for example in made._declared.examples for array in named_arrays(example).values()]
+    return _tree.is_module(made._target) or not inputs or any(isinstance(x, torch.Tensor) for x in inputs)
+
+
+def _private_copy(made: Layer) -> Layer:
+    """Inputs are left as they are, because subjects only ever read them."""
+    examples = made._declared.examples
+    replica = Replica
+    if _uses_torch(made):
+        from gradgate._torch.conversion import TorchReplica
+
+        replica = TorchReplica
+    return replica({id(examples): examples})(made)
+
+
+def _state(made: Layer) -> set[int]:
+    """The identities of the layer's arrays, modules and autograd state."""
+    parts = (part for _, part in _tree.walk(made._target))
+    return {id(part) for part in parts if _tree.is_array(part) or _tree.is_module(part) or is_black_box(part)}
+
+
+def _ordinary_autograd() -> AbstractContextManager[Any]:
+    """Undoes a caller's no_grad or inference_mode."""
+    torch = sys.modules.get("torch")
+    return torch.inference_mode(False) if torch else nullcontext()
+
+
+class Builder:
+    """Makes fresh subjects, which the harness may then change at will."""
+
+    def __init__(self, factory: Factory, shares_state: bool | None = None) -> None:
+        """`shares_state` says whether the layer outlives a call of the factory; None means find out."""
+        self._factory = factory
+        self._shares_state = shares_state
+        self._streams = streams_among(globals_of(factory))
+
+    def __call__(
+        self, engine: str, seed: int, layer_seed: int | None, example: int, float64: bool
+    ) -> Subject:
+        with _ordinary_autograd():
+            made = self._fresh_layer(seed if layer_seed is None else layer_seed)
+            declared = made._declared
+            if layer_seed not in (None, seed):
+                declared = replace(declared, examples=self.run_factory(seed)._declared.examples)
+            if float64 and declared.keeps_precision:
+                raise Unsupported("the case declares keep_precision()")
+            if _uses_torch(made):
+                from gradgate._torch.build import torch_subject
+
+                return torch_subject(made._target, declared, example, engine, float64)
+            if engine != "reference":
+                raise Unsupported(f"only PyTorch layers can be moved to the engine {engine}")
+            return black_box_subject(made._target, declared, example, float64)
+
+    def run_factory(self, seed: int) -> Layer:
+        with seeded(seed, self._streams):
+            return as_layer(self._factory())
+
+    def _fresh_layer(self, seed: int) -> Layer:
+        made = self.run_factory(seed)
+        if self._shares_state is None:
+            # The second call is also the first that is seeded, if the factory itself imports torch.
+            first, made = made, self.run_factory(seed)
+            self._shares_state = not _state(first).isdisjoint(_state(made))
+        return _private_copy(made) if self._shares_state else made
+
+
+def make_case(name: str, builder: Builder, case_tags: Iterable[str] = ()) -> _core.Case:
+    return _core.Case(name, list(case_tags), _framework(), builder)
+
+
+def factory_case(name: str, factory: Factory) -> _core.Case:
+    return make_case(name, Builder(factory), getattr(factory, "gradgate_tags", ()))

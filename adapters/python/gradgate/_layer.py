@@ -1,0 +1,157 @@
+"""A layer, its example inputs and what its author declares."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from gradgate import _core
+from gradgate._errors import CaseError
+
+
+class Example(NamedTuple):
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+
+class KnownFailure(NamedTuple):
+    contract: str
+    reason: str
+    engines: list[str]
+
+
+class Surrogate(NamedTuple):
+    reason: str
+    tensors: list[str]
+
+
+@dataclass
+class Declarations:
+    examples: list[Example]
+    constants: list[str] = field(default_factory=list)
+    known_failures: list[KnownFailure] = field(default_factory=list)
+    surrogate: Surrogate | None = None
+    writes_inputs: bool = False
+    writes_parameters: bool = False
+    keeps_precision: bool = False
+    allocation_budget: int | None = None
+    forward: Callable[..., Any] | None = None
+    backward: Callable[..., Any] | None = None
+    flush: Callable[..., object] | None = None
+    count: Callable[..., int] | None = None
+    flat_vector: Callable[..., Any] | None = None
+    set_flat_vector: Callable[..., object] | None = None
+    chunks: Callable[..., Iterable[Any]] | None = None
+    flat_gradient: Callable[..., Any] | None = None
+
+
+def names_in(given: str | Iterable[str]) -> list[str]:
+    """A list of names, from one or from several separated by commas as on the command line."""
+    return [name.strip() for name in given.split(",")] if isinstance(given, str) else list(given)
+
+
+class Layer:
+    """What `gradgate.layer` returns. Each method declares one thing, and can be chained.
+
+    Callbacks take the layer as their first argument, because they are also called on its copies.
+    """
+
+    def __init__(self, target: object, example: Example) -> None:
+        self._target = target
+        self._declared = Declarations([example])
+
+    def example(self, /, *args: Any, **kwargs: Any) -> Layer:
+        """Adds a set of inputs, for instance one that takes another branch."""
+        self._declared.examples.append(Example(args, kwargs))
+        return self
+
+    def forward(self, call: Callable[..., Any]) -> Layer:
+        """Checks `call(layer, *args, **kwargs)` in place of `layer(*args, **kwargs)`."""
+        self._declared.forward = self._unbound(call)
+        return self
+
+    def backward(self, call: Callable[..., Any]) -> Layer:
+        """For a function outside PyTorch: `call(upstream, *args, **kwargs)` returns the inputs' gradients."""
+        self._declared.backward = call
+        return self
+
+    def constant(self, *inputs: int | str) -> Layer:
+        """These inputs, by position or name, are neither moved nor differentiated: masks and targets."""
+        self._declared.constants += [f"input{each}" if isinstance(each, int) else each for each in inputs]
+        return self
+
+    def flush(self, drop: Callable[..., object]) -> Layer:
+        """`drop(layer)` discards what the layer has derived from its weights."""
+        self._declared.flush = self._unbound(drop)
+        return self
+
+    def surrogate(self, reason: str, tensors: str | Iterable[str] = ()) -> Layer:
+        """The gradients of these tensors (of all, if none is named) are meant to differ from the slopes."""
+        self._declared.surrogate = Surrogate(str(reason), names_in(tensors))
+        return self
+
+    def known_failure(self, contract: str, reason: str, engines: str | Iterable[str] = ()) -> Layer:
+        """This contract is expected to fail on these engines (on all, if none is named)."""
+        if contract not in (known := _core.contract_names()):
+            raise CaseError(f"known_failure names the contract {contract!r}; choose from {', '.join(known)}")
+        self._declared.known_failures.append(KnownFailure(contract, str(reason), names_in(engines)))
+        return self
+
+    def writes_inputs(self) -> Layer:
+        """Forward is meant to change its inputs."""
+        self._declared.writes_inputs = True
+        return self
+
+    def writes_parameters(self) -> Layer:
+        """Forward is meant to change its parameters."""
+        self._declared.writes_parameters = True
+        return self
+
+    def keep_precision(self) -> Layer:
+        """Never run the layer in float64: it hands its memory to code that assumes one type."""
+        self._declared.keeps_precision = True
+        return self
+
+    def allocation_budget(self, size: int) -> Layer:
+        """One forward and backward may allocate at most this many bytes."""
+        self._declared.allocation_budget = int(size)
+        return self
+
+    def count(self, get: Callable[..., int]) -> Layer:
+        """`get(layer)` returns the layer's own count of its elements."""
+        self._declared.count = self._unbound(get)
+        return self
+
+    def flat_vector(self, get: Callable[..., Any]) -> Layer:
+        """`get(layer)` returns every element in one array."""
+        self._declared.flat_vector = self._unbound(get)
+        return self
+
+    def set_flat_vector(self, put: Callable[..., object]) -> Layer:
+        """`put(layer, array)` is the inverse of the flat vector."""
+        self._declared.set_flat_vector = self._unbound(put)
+        return self
+
+    def chunks(self, get: Callable[..., Iterable[Any]]) -> Layer:
+        """`get(layer)` returns arrays that, end to end, make up the flat vector."""
+        self._declared.chunks = self._unbound(get)
+        return self
+
+    def flat_gradient(self, get: Callable[..., Any]) -> Layer:
+        """`get(layer)` returns the gradients in one array, aligned with the flat vector."""
+        self._declared.flat_gradient = self._unbound(get)
+        return self
+
+    def _unbound(self, callback: Callable[..., Any]) -> Callable[..., Any]:
+        """Turns `layer.method` into a function of the layer, so that it does not stay with this instance."""
+        if not callable(callback):
+            raise CaseError(f"expected a function of the layer, not {type(callback).__name__}")
+        if getattr(callback, "__self__", None) is self._target:
+            return getattr(callback, "__func__", callback)
+        return callback
+
+
+def layer(target: object, /, *args: Any, **kwargs: Any) -> Layer:
+    """A module, a function or a black box with its example inputs, ready for declarations."""
+    return Layer(target, Example(args, kwargs))

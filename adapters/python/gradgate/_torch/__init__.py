@@ -1,0 +1,1 @@
+"""The PyTorch adapter. Nothing outside this folder imports torch before the user has."""

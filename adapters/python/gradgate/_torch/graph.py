@@ -1,0 +1,56 @@
+"""Runs and reads the autograd graph."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_LOOKUPS = ("EmbeddingBackward0", "EmbeddingBagBackward0")
+
+
+def run_backward(outputs: Sequence[Tensor], upstream: Sequence[Tensor]) -> None:
+    """As torch.autograd.backward, which would suspend the promotion of casts and import SymPy."""
+    engine = torch.autograd.Variable._execution_engine
+    engine.run_backward(
+        tuple(outputs), tuple(upstream), False, False, (), allow_unreachable=True, accumulate_grad=True
+    )
+
+
+@dataclass
+class Survey:
+    leaves: dict[int, Tensor] = field(default_factory=dict)  # Every tensor that backward reaches, by id.
+    padding_rows: dict[int, int] = field(default_factory=dict)  # Of those that are embedding tables.
+
+
+def _table_of(lookup: Any) -> Tensor | None:
+    node = lookup.next_functions[0][0]
+    while node is not None and node.name() in ("CloneBackward0", "torch::autograd::CopyBackwards"):
+        node = node.next_functions[-1][0]
+    return getattr(node, "variable", None)
+
+
+def survey(outputs: Iterable[Tensor]) -> Survey:
+    found = Survey()
+    pending: list[Any] = []
+    for output in outputs:
+        if output.grad_fn is not None:
+            pending.append(output.grad_fn)
+        elif output.requires_grad:
+            found.leaves[id(output)] = output
+    seen = set(pending)
+    while pending:
+        node = pending.pop()
+        kind = type(node).__name__
+        if kind == "AccumulateGrad":
+            found.leaves[id(node.variable)] = node.variable
+        elif kind in _LOOKUPS:
+            table = _table_of(node)
+            if table is not None and 0 <= node._saved_padding_idx < len(table):
+                found.padding_rows[id(table)] = node._saved_padding_idx
+        for following, _ in node.next_functions:
+            if following is not None and following not in seen:
+                seen.add(following)
+                pending.append(following)
+    return found

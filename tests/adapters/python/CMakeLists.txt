@@ -1,0 +1,3 @@
+if(TARGET gradgate_python)
+  gradgate_pytest(python)
+endif()
