@@ -1,0 +1,107 @@
+#include "adapters/shader/cases.h"
+
+#include <format>
+#include <stdexcept>
+
+#include "adapters/shader/manifest.h"
+#include "adapters/shader/reference.h"
+#include "adapters/shader/subject.h"
+#include "engines/vulkan/device.h"
+
+namespace gradgate {
+namespace {
+
+using Factory = decltype(Case::build);
+using Programs = std::vector<std::shared_ptr<const shader::Program>>;
+
+constexpr const char* vulkan_engine = "vulkan";
+
+EngineInfo describe(const std::string& engine) {
+  const engines::Description found = vulkan::describe();
+  return {engine, found.unavailable, found.device, found.driver, found.devices};
+}
+
+std::shared_ptr<const Framework> shader_framework() {
+  return std::make_shared<const Framework>(
+      Framework{.engines = {vulkan_engine},
+                .describe = describe,
+                .extra_contracts = {"memory"},
+                .how_to = {{"constant", R"(give the tensor the role "constant" in the manifest)"},
+                           {"surrogate", R"(add "surrogate": "REASON" to the manifest)"},
+                           {"writes_inputs", R"(add "writes_inputs": true to the manifest)"},
+                           {"writes_parameters", R"(add "writes_parameters": true to the manifest)"},
+                           {"register", R"(list it under "tensors" in the manifest)"}}});
+}
+
+Factory unsupported(const std::string& reason) {
+  return [reason](const Build&) -> std::unique_ptr<Subject> { throw Unsupported(reason); };
+}
+
+std::vector<Case> load_candidates(const shader::ReferenceTarget& reference, const LoadTarget& load) {
+  std::vector<Case> cases = load(reference.target);
+  const auto is_other = [&](const Case& one) {
+    // A Python case is called STEM:function, and the stem is plain from the target.
+    return one.name != reference.case_name && !one.name.ends_with(":" + reference.case_name);
+  };
+  if (!reference.case_name.empty()) std::erase_if(cases, is_other);
+  if (!cases.empty()) return cases;
+  throw std::runtime_error(
+      std::format("{} has no case{}", reference.target,
+                  reference.case_name.empty() ? "" : " \"" + reference.case_name + "\""));
+}
+
+/// A size that the reference lacks goes without. A reference that fits no size is a mistake.
+std::vector<Factory> reference_factories(const Programs& programs, const std::vector<Case>& candidates) {
+  std::vector<Factory> factories;
+  std::vector<std::string> misfits;
+  for (const auto& program : programs) {
+    try {
+      factories.emplace_back(
+          [program, reference = shader::find_reference(*program, candidates)](const Build& build) {
+            return shader::make_reference_subject(program, reference, build);
+          });
+    } catch (const Unsupported& misfit) {
+      factories.push_back(unsupported(misfits.emplace_back(misfit.what())));
+    }
+  }
+  if (misfits.size() == programs.size()) throw std::runtime_error(misfits.front());
+  return factories;
+}
+
+std::vector<Factory> references_of(const shader::Manifest& manifest, const LoadTarget& load) try {
+  if (manifest.reference)
+    return reference_factories(manifest.programs, load_candidates(*manifest.reference, load));
+  return {manifest.programs.size(),
+          unsupported(R"(the manifest has no float64 reference; add "reference": {"target": "FILE.py"}, )"
+                      "or a plugin as the target")};
+} catch (const std::exception& error) {
+  throw std::runtime_error(std::format("reference: {}", error.what()));
+}
+
+Factory factory_of(const std::shared_ptr<const shader::Program>& program, const Factory& reference) {
+  return [program, reference](const Build& build) {
+    if (build.engine == reference_engine) return reference(build);
+    if (build.engine != vulkan_engine) throw Unsupported("a shader runs only on the vulkan engine");
+    if (build.float64) throw Unsupported("a shader's tensors are float32");
+    return shader::make_subject(program, build);
+  };
+}
+
+}  // namespace
+
+std::vector<Case> manifest_cases(const std::filesystem::path& manifest,
+                                 const LoadTarget& load_reference) try {
+  const shader::Manifest read = shader::read_manifest(manifest);
+  const std::vector<Factory> references = references_of(read, load_reference);
+  const auto framework = shader_framework();
+  std::vector<Case> cases;
+  for (const auto& program : read.programs) {
+    const std::string name = program->size.empty() ? read.name : read.name + "/" + program->size;
+    cases.push_back({name, read.tags, framework, factory_of(program, references[cases.size()])});
+  }
+  return cases;
+} catch (const std::exception& error) {
+  throw std::runtime_error(std::format("{}: {}", manifest.string(), error.what()));
+}
+
+}  // namespace gradgate
