@@ -1,0 +1,147 @@
+#include "engines/vulkan/launcher.h"
+
+#include <algorithm>
+#include <bit>
+#include <format>
+#include <limits>
+#include <utility>
+
+#include "engines/engine.h"
+
+namespace gradgate::vulkan {
+namespace {
+
+using engines::Operand;
+using engines::View;
+
+constexpr std::uint32_t map_code[] = {
+#include "map.spv.inc"
+};
+constexpr std::uint32_t reduce_code[] = {
+#include "reduce.spv.inc"
+};
+constexpr std::uint32_t scan_code[] = {
+#include "scan.spv.inc"
+};
+constexpr std::uint32_t matmul_code[] = {
+#include "matmul.spv.inc"
+};
+constexpr std::uint32_t gather_code[] = {
+#include "gather.spv.inc"
+};
+constexpr std::uint32_t scatter_code[] = {
+#include "scatter.spv.inc"
+};
+/// In the order of Shader.
+constexpr std::span<const std::uint32_t> shader_code[] = {map_code,    reduce_code, scan_code,
+                                                          matmul_code, gather_code, scatter_code};
+
+/// The numbers by which shaders know the operations.
+constexpr std::uint32_t op_lines[] = {
+#define OP(name, operands, domain) __LINE__,
+#include "engines/ops.def"
+#undef OP
+};
+
+constexpr std::int64_t group_size = 64;
+/// The least that Vulkan guarantees on one axis.
+constexpr std::int64_t most_groups = 65535;
+
+// What an operand is where it is not a view; these follow the values of engines::Type.
+constexpr std::uint32_t scalar_kind = 6;
+constexpr std::uint32_t position_kind = 7;
+
+/// The uniform block of views.glsl. A Quad has one word for each operand.
+struct Parameters {
+  using Quad = std::array<std::uint32_t, 4>;
+  std::uint32_t invocations = 0;
+  std::uint32_t rank = 0;
+  alignas(16) Quad arguments{};
+  Quad offsets{};
+  Quad scalar_low{};
+  Quad scalar_high{};
+  std::array<Quad, engines::max_rank> strides{};
+  std::array<Quad, engines::max_rank> shape{};  ///< In the first word: std140 pads array elements to four.
+};
+
+std::uint32_t kind_of(const Operand& operand) {
+  if (const auto* view = std::get_if<View>(&operand)) return static_cast<std::uint32_t>(view->type);
+  return std::holds_alternative<engines::Position>(operand) ? position_kind : scalar_kind;
+}
+
+std::uint64_t scalar_bits(const Operand& operand, bool real) {
+  if (const auto* number = std::get_if<float>(&operand)) return std::bit_cast<std::uint32_t>(*number);
+  const auto* integer = std::get_if<std::int64_t>(&operand);
+  if (!integer) return 0;
+  return real ? std::bit_cast<std::uint32_t>(static_cast<float>(*integer)) : *integer;
+}
+
+
+
+/// Only the part of the buffer that the view covers, so that a slice of a huge tensor is within the limit.
+Binding window(const View& view, std::int64_t reach) {
+  const std::int64_t size = size_of(view.type);
+  const std::int64_t begin = view.offset * size / binding_alignment * binding_alignment;
+  const std::int64_t end = divide_up((view.offset + view.extent() + reach) * size, 4) * 4;
+  return {.buffer = static_cast<DeviceMemory&>(view.buffer->memory()).buffer,
+          .offset = static_cast<std::uint64_t>(begin),
+          .bytes = static_cast<std::uint64_t>(end - begin),
+          .written = false};
+}
+
+}  // namespace
+
+const std::shared_ptr<Pipeline>& Launcher::pipeline(const Call& call) {
+  const Specialization key{static_cast<std::uint32_t>(call.shader),
+                           op_lines[static_cast<int>(call.op)],
+                           call.real,
+                           call.variant,
+                           kind_of(call.operands[0]),
+                           kind_of(call.operands[1]),
+                           kind_of(call.operands[2]),
+                           kind_of(call.operands[3])};
+  std::shared_ptr<Pipeline>& pipeline = pipelines_[key];
+  if (pipeline) return pipeline;
+  PipelineSpec spec{.spirv = shader_code[key[0]]};
+  for (std::uint32_t number = 0; number < call.operands.size(); ++number) {
+    spec.bindings[{0, number}] = Descriptor::storage;
+  }
+  spec.bindings[{0, call.operands.size()}] = Descriptor::uniform;
+  for (std::uint32_t id = 0; id + 1 < key.size(); ++id) spec.constants[id] = key[id + 1];
+  pipeline = device_.compile(spec);
+  return pipeline;
+}
+
+void Launcher::launch(const Call& call) {
+  const View& shape = call.shape ? *call.shape : std::get<View>(call.operands[0]);
+  if (shape.count() > std::numeric_limits<std::int32_t>::max()) {
+    throw Error(std::format("a tensor of {} elements is past the vulkan engine's limit of 2^31", shape.count()));
+  }
+  Parameters parameters{static_cast<std::uint32_t>(call.invocations), static_cast<std::uint32_t>(shape.rank)};
+  for (int axis = 0; axis < shape.rank; ++axis) parameters.shape[axis][0] = shape.shape[axis];
+  std::ranges::copy(call.arguments, parameters.arguments.begin());
+
+  std::array<Binding, 5> bindings;
+  for (std::size_t i = 0; i < call.operands.size(); ++i) {
+    if (const auto* view = std::get_if<View>(&call.operands[i])) {
+      bindings[i] = window(*view, call.reach[i]);
+      parameters.offsets[i] = view->offset - bindings[i].offset / size_of(view->type);
+      for (int axis = 0; axis < view->rank; ++axis) parameters.strides[axis][i] = view->strides[axis];
+    } else {
+      // The shader will not touch it, but Vulkan wants every binding filled.
+      bindings[i] = bindings[0];
+      const std::uint64_t bits = scalar_bits(call.operands[i], call.real);
+      parameters.scalar_low[i] = bits;
+      parameters.scalar_high[i] = bits >> 32;
+    }
+  }
+  bindings[0].written = true;
+  if (call.status) bindings[3] = {.buffer = call.status};
+  bindings[4].contents = std::as_bytes(std::span(&parameters, 1));
+
+  const std::int64_t groups = divide_up(call.invocations, group_size);
+  const auto rows = static_cast<std::uint32_t>(divide_up(groups, most_groups));
+  device_.dispatch(pipeline(call), bindings, {}, {static_cast<std::uint32_t>(divide_up(groups, rows)), rows, 1});
+}
+
+}  // namespace gradgate::vulkan
