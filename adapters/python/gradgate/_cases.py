@@ -4,7 +4,6 @@ import platform
 import reprlib
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any, NamedTuple, TypeVar
@@ -18,6 +17,7 @@ from gradgate._generators import globals_of, seeded, streams_among
 from gradgate._inputs import named_arrays
 from gradgate._layer import Layer, layer
 from gradgate._replica import Replica
+from gradgate._settings import default_dtype, torch_settings
 from gradgate._subject import Subject
 
 Factory = Callable[[], object]
@@ -134,17 +134,15 @@ def _state(made: Layer) -> set[int]:
     return {id(part) for part in parts if _tree.is_array(part) or _tree.is_module(part) or is_black_box(part)}
 
 
-def _ordinary_autograd() -> AbstractContextManager[Any]:
-    """Undoes a caller's no_grad or inference_mode."""
-    torch = sys.modules.get("torch")
-    return torch.inference_mode(False) if torch else nullcontext()
-
-
 class Builder:
     """Makes fresh subjects, which the harness may then change at will."""
 
-    def __init__(self, factory: Factory, shares_state: bool | None = None) -> None:
-        """`shares_state` says whether the layer outlives a call of the factory; None means find out."""
+    def __init__(self, factory: Factory, shares_state: bool | None = None, dtype: Any = None) -> None:
+        """`shares_state` says whether the layer outlives a call of the factory; None means find out.
+
+        `dtype` is PyTorch's default type as the factory's file left it.
+        """
+        self._dtype = dtype
         self._factory = factory
         self._shares_state = shares_state
         self._streams = streams_among(globals_of(factory))
@@ -152,7 +150,7 @@ class Builder:
     def __call__(
         self, engine: str, seed: int, layer_seed: int | None, example: int, float64: bool
     ) -> Subject:
-        with _ordinary_autograd():
+        with torch_settings():
             made = self._fresh_layer(seed if layer_seed is None else layer_seed)
             declared = made._declared
             if layer_seed not in (None, seed):
@@ -168,8 +166,10 @@ class Builder:
             return black_box_subject(made._target, declared, example, float64)
 
     def run_factory(self, seed: int) -> Layer:
-        with seeded(seed, self._streams):
-            return as_layer(self._factory())
+        with seeded(seed, self._streams), torch_settings(self._dtype):
+            made = as_layer(self._factory())
+            made._declared.default_dtype = default_dtype()
+        return made
 
     def _fresh_layer(self, seed: int) -> Layer:
         made = self.run_factory(seed)
@@ -184,5 +184,5 @@ def make_case(name: str, builder: Builder, case_tags: Iterable[str] = ()) -> _co
     return _core.Case(name, list(case_tags), _framework(), builder)
 
 
-def factory_case(name: str, factory: Factory) -> _core.Case:
-    return make_case(name, Builder(factory), getattr(factory, "gradgate_tags", ()))
+def factory_case(name: str, factory: Factory, dtype: Any = None) -> _core.Case:
+    return make_case(name, Builder(factory, dtype=dtype), getattr(factory, "gradgate_tags", ()))

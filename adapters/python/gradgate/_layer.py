@@ -36,6 +36,7 @@ class Declarations:
     writes_parameters: bool = False
     keeps_precision: bool = False
     allocation_budget: int | None = None
+    default_dtype: Any = None  # PyTorch's, as the case function left it.
     forward: Callable[..., Any] | None = None
     backward: Callable[..., Any] | None = None
     flush: Callable[..., object] | None = None

@@ -1,4 +1,4 @@
-"""Loads the targets of the command line: file.py, file.py:function and folders."""
+"""Loads the targets of the command line: file.py, file.py:function and shader manifests."""
 
 import ast
 import hashlib
@@ -13,14 +13,21 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from types import ModuleType
+from typing import Any, NamedTuple
 
 from gradgate import _core
 from gradgate._cases import factory_case
 from gradgate._errors import CaseError, describe
 from gradgate._generators import seeded
+from gradgate._settings import default_dtype, torch_settings
 from gradgate._subject import class_name
 
-_NOT_SOURCES = ("__pycache__", "site-packages", "node_modules")
+_WORKING_FOLDER = Path.cwd()  # A case may change it.
+
+
+class _File(NamedTuple):
+    names: dict[str, Any]
+    default_dtype: Any
 
 
 def _is_case_name(name: str) -> bool:
@@ -75,14 +82,14 @@ def _execute(path: Path) -> ModuleType:
 
 
 @cache
-def _import(path: Path) -> ModuleType:
+def _import(path: Path) -> _File:
     """Under a fixed seed, so that random values made at the top level are the same in every worker."""
     tree = _parse(path)
     try:
         if "torch" in _imported_packages(tree) and importlib.util.find_spec("torch"):
             importlib.import_module("torch")  # Its generator can only be seeded once it exists.
-        with seeded(0):
-            return _execute(path.absolute())
+        with seeded(0), torch_settings():
+            return _File(vars(_execute(path)), default_dtype())
     except (Exception, SystemExit) as error:
         raise CaseError(f"cannot import {path}: {describe(error)}") from error
 
@@ -96,7 +103,7 @@ def _imported_packages(tree: ast.Module) -> Iterator[str]:
 
 
 def _case(path: Path, name: str) -> _core.Case:
-    names = vars(_import(path))
+    names, dtype = _import(path)
     if not callable(factory := names.get(name)):
         functions = ", ".join(key for key, value in names.items() if inspect.isfunction(value)) or "none"
         raise CaseError(f"{path} has no function {name!r}; its functions are: {functions}")
@@ -105,45 +112,19 @@ def _case(path: Path, name: str) -> _core.Case:
     except TypeError as error:
         raise CaseError(f"{path}: {name} must be callable without arguments ({error})") from error
     stem = os.fsencode(path.stem).decode(errors="backslashreplace")
-    return factory_case(f"{stem}:{name}", factory)
+    return factory_case(f"{stem}:{name}", factory, dtype)
 
 
 def _file_cases(path: Path) -> list[_core.Case]:
     for name, count in Counter(_defined_cases(path)).items():
         if count > 1:
             raise CaseError(f"{path} defines {name} {count} times; only the last would be checked")
-    names = [name for name, value in vars(_import(path)).items() if _is_case_name(name) and callable(value)]
-    if not names:
-        raise CaseError(
-            f"{path} has no cases: define a function named case or case_*, or name one as file.py:NAME"
-        )
+    names = [name for name, value in _import(path).names.items() if _is_case_name(name) and callable(value)]
     return [_case(path, name) for name in names]
 
 
-def _sources(folder: Path) -> Iterator[Path]:
-    for parent, folders, files in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NOT_SOURCES)
-        yield from (Path(parent, name) for name in sorted(files) if name.endswith(".py") and name[0] != ".")
-
-
-def _binds_a_case(path: Path) -> bool:
-    """A folder also holds scripts and libraries, which must not be run just to find that out."""
-    assigned = (
-        target for node in _parse(path).body if isinstance(node, ast.Assign) for target in node.targets
-    )
-    named = any(isinstance(target, ast.Name) and _is_case_name(target.id) for target in assigned)
-    return bool(_defined_cases(path)) or named
-
-
-def _folder_cases(folder: Path) -> list[_core.Case]:
-    found: dict[str, tuple[Path, _core.Case]] = {}
-    for path in filter(_binds_a_case, _sources(folder)):
-        for case in _file_cases(path):
-            if (first := found.setdefault(case.name, (path, case))[0]) != path:
-                raise CaseError(f"two cases are named {case.name}: in {first} and in {path}; rename one file")
-    if not found:
-        raise CaseError(f"no Python file in {folder} defines a function named case or case_*")
-    return [case for _, case in found.values()]
+def _absolute(file: str) -> Path:
+    return Path(os.path.normpath(_WORKING_FOLDER / file))
 
 
 def load(target: str) -> list[_core.Case]:
@@ -151,12 +132,10 @@ def load(target: str) -> list[_core.Case]:
         if not hasattr(_core, "manifest_cases"):
             raise CaseError(f"cannot check {target}: this gradgate was built without Vulkan")
         return _core.manifest_cases(target, load)
-    if Path(target).is_dir():
-        return _folder_cases(Path(target))
     file, _, function = target.rpartition(":")
     if file.endswith(".py") and not Path(target).exists():
-        return [_case(Path(file), function)]
-    return _file_cases(Path(target))
+        return [_case(_absolute(file), function)]
+    return _file_cases(_absolute(target))
 
 
 def layer_classes(package: str) -> list[str]:

@@ -26,7 +26,7 @@ DRAWS = {
     "multinomial": lambda x: x[0].gather(1, torch.multinomial(x[0].softmax(1), 2)),
     "gumbel": functional.gumbel_softmax,
     "distribution": lambda x: torch.distributions.Laplace(x, 1.0).rsample(),
-    "fractional_pool": lambda x: functional.fractional_max_pool2d(x, 2, output_size=2),
+    "fractional_pool": lambda x: functional.fractional_max_pool2d(x, 2, output_size=(4, 3)),
     "numpy": lambda x: x * torch.from_numpy(np.random.rand(5).astype(np.float32)),
     "random": lambda x: x * random.random(),
     "reseeding": lambda x: (torch.seed(), x * torch.rand(5))[1],

@@ -71,7 +71,8 @@ def torch_subject(
     scope = Scope(
         streams=streams_among([*parts, *globals_of(getattr(layer, "forward", layer))]),
         promoted=frozenset(d for d in _SINGLE | dtypes if float64 and d != widest(d)),
-        float32=dtypes <= _SINGLE,
+        default_dtype=torch.float64 if float64 else declared.default_dtype,
+        float32=dtypes | {declared.default_dtype} <= _SINGLE,
         on_device=any(not tensor.is_cpu for tensor in (*tensors, *inputs.masters.values())),
     )
     return TorchSubject(layer, registry, declared, inputs, scope)

@@ -84,6 +84,7 @@ def _replayed_seed() -> int:
 class Scope:
     streams: list[Stream]  # The layer's own generators.
     promoted: frozenset[torch.dtype]  # Empty unless the layer was cast to float64.
+    default_dtype: torch.dtype
     float32: bool  # The layer draws in float32 unaided.
     on_device: bool
 
@@ -93,9 +94,8 @@ class Scope:
             stack.enter_context(seeded(seed, self.streams))
             stack.callback(setattr, torch, "seed", torch.seed)
             torch.seed = _replayed_seed
-            if self.promoted:
-                stack.callback(torch.set_default_dtype, torch.get_default_dtype())
-                torch.set_default_dtype(torch.float64)
+            stack.callback(torch.set_default_dtype, torch.get_default_dtype())
+            torch.set_default_dtype(self.default_dtype)
             displaced = self.on_device or layout != "contiguous"
             if self.promoted or displaced or not self.float32:
                 if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
