@@ -1,0 +1,54 @@
+"""JAX functions and objects. test_wheel.py runs these in the environment that has JAX."""
+
+import gradgate
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+
+def normal(*shape, dtype=jnp.float32):
+    return jnp.asarray(np.random.randn(*shape), dtype)
+
+
+def test_a_function_of_a_pytree_is_verified_in_float64_and_the_setting_is_restored():
+    def network(parameters, x, ids):
+        y = jnp.tanh(x[ids] @ parameters["weight"]) + parameters["bias"]
+        return {"y": y, "best": y.argmax(), "loss": (y**2).mean()}
+
+    def case():
+        return jax.jit(network), ({"weight": normal(3, 2), "bias": normal(2)}, normal(4, 3), jnp.array([0, 2]))
+
+    assert gradgate.assert_ok(case)["gradient"].resolution < 1e-5
+    assert not jax.config.jax_enable_x64
+
+
+def test_a_stopped_gradient_is_blamed_on_its_leaf():
+    def case():
+        return (lambda tree: tree["a"] * jax.lax.stop_gradient(tree["b"])), ({"a": normal(3), "b": normal(3)},)
+
+    assert [(f.tensor, f.kind) for f in gradgate.check(case)["gradient"].findings] == [("input0.b", "zero")]
+
+
+@pytest.mark.parametrize("dtype", [jnp.bfloat16, jnp.float16, jnp.complex64])
+def test_other_types_work(dtype):
+    gradgate.assert_ok(lambda: ((lambda x: x * jnp.sin(x)), (normal(5, dtype=dtype),)))
+
+
+def test_an_objects_immutable_parameters_are_replaced_on_a_copy():
+    class Dense:
+        def __init__(self):
+            self.parameters = {"weight": normal(3, 2)}
+
+        def forward(self, x):
+            y, self.pullback = jax.vjp(lambda p, x: jnp.tanh(x @ p["weight"]), self.parameters, x)
+            return y
+
+        def backward(self, upstream):
+            for_parameters, for_x = self.pullback(upstream)
+            return for_parameters | {"input0": for_x}
+
+    layer = Dense()
+    weight = layer.parameters["weight"]
+    assert gradgate.assert_ok(layer, normal(4, 3))["tape"].measures["reached"] == 2
+    assert layer.parameters["weight"] is weight
