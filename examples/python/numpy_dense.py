@@ -24,7 +24,11 @@ class Dense:
 
     def backward(self, upstream: Array) -> dict[str, Array]:
         inner = upstream * (1 - self.y**2)
-        return {"weight": self.x.T @ inner, "bias": inner.sum(0), "input0": inner @ self.parameters["weight"].T}
+        return {
+            "weight": self.x.T @ inner,
+            "bias": inner.sum(0),
+            "input0": inner @ self.parameters["weight"].T,
+        }
 
     # These three enable the contracts `clone` and `serialize`.
 

@@ -9,7 +9,7 @@ def main() -> None:
     package = Path(__file__).parent
     # A wheel holds the command inside the package. Elsewhere the package is PREFIX/python/gradgate.
     prefix = package if (package / "bin").is_dir() else package.parent.parent
-    command = prefix / "bin" / "gradgate"
+    command = str(prefix / "bin" / "gradgate")
     os.execve(command, [command, *sys.argv[1:]], os.environ | {"GRADGATE_PYTHON": sys.executable})
 
 

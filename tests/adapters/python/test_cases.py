@@ -6,7 +6,9 @@ from pathlib import Path
 import gradgate
 import pytest
 
-FILES = {path.stem: runpy.run_path(str(path)) for path in sorted(Path(__file__).with_name("cases").glob("*.py"))}
+FILES = {
+    path.stem: runpy.run_path(str(path)) for path in sorted(Path(__file__).with_name("cases").glob("*.py"))
+}
 FAULTS = [name for name, file in FILES.items() if file["EXPECT"]["verdict"] == "fail"]
 CORRECT = [(name, "fixed" if name in FAULTS else "case") for name in FILES]
 

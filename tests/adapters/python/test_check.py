@@ -46,7 +46,9 @@ GLOBAL_MODEL = nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1d(4), nn.Dropout())
         lambda model, x: (functools.partial(nn.Module.__call__, model), x),
         lambda model, x: (lambda: model, x),
         lambda model, x: (lambda: (model, (x,)),),
-        lambda model, x: (gradgate.layer(model, x).forward(lambda _, y: model(y)).known_failure("clone", "bound"),),
+        lambda model, x: (
+            gradgate.layer(model, x).forward(lambda _, y: model(y)).known_failure("clone", "bound"),
+        ),
     ],
 )
 def test_the_callers_module_gradients_and_random_state_are_untouched(form):
@@ -139,7 +141,10 @@ def test_a_wrong_call_is_refused(call, error, cause):
         (lambda: nn.Tanh(), "the case returned Tanh()"),
         (lambda: (torch.ones(1), nn.Tanh()), "it must return (layer, inputs)"),
         (lambda: gradgate.layer(torch.sin, torch.ones(1)).constant("x"), "'x'; choose from input0"),
-        (lambda: (lambda x: 1 // 0, (torch.ones(1),)), "ZeroDivisionError: integer division or modulo by zero (test_"),
+        (
+            lambda: (lambda x: 1 // 0, (torch.ones(1),)),
+            "ZeroDivisionError: integer division or modulo by zero (test_",
+        ),
         (lambda: (lambda x: sys.exit(0), (torch.ones(1),)), "SystemExit"),
     ],
 )

@@ -38,10 +38,18 @@ def linear(kind):
 
 
 DECLARATIONS = {
-    "constant": ("tape", lambda: gradgate.layer(lambda x, y: x * y.detach(), *torch.randn(2, 3)), lambda c: c.constant(1)),
+    "constant": (
+        "tape",
+        lambda: gradgate.layer(lambda x, y: x * y.detach(), *torch.randn(2, 3)),
+        lambda c: c.constant(1),
+    ),
     "surrogate": ("gradient", lambda: linear(Rounded), lambda c: c.surrogate("straight through", "weight")),
     "flush": ("cache", lambda: linear(Packed), lambda c: c.flush(Packed.drop)),
-    "writes_inputs": ("purity", lambda: gradgate.layer(torch.tanh_, torch.randn(3)), lambda c: c.writes_inputs()),
+    "writes_inputs": (
+        "purity",
+        lambda: gradgate.layer(torch.tanh_, torch.randn(3)),
+        lambda c: c.writes_inputs(),
+    ),
     "writes_parameters": ("purity", lambda: linear(Decaying), lambda c: c.writes_parameters()),
     "known_failure": ("gradient", lambda: linear(Rounded), lambda c: c.known_failure("gradient", "rounds")),
 }

@@ -55,7 +55,11 @@ def test_every_case_function_is_found_and_any_function_can_be_named(write):
         ("my layers/übung 1.py", HEALTHY),
         ("a:b/v1.2.py", HEALTHY),
         ("random.py", HEALTHY),
-        ("records.py", "from __future__ import annotations\nimport dataclasses\n@dataclasses.dataclass\nclass A:\n    x: int\n" + HEALTHY),
+        (
+            "records.py",
+            "from __future__ import annotations\nimport dataclasses\n@dataclasses.dataclass\nclass A:\n    x: int\n"
+            + HEALTHY,
+        ),
     ],
 )
 def test_a_file_as_people_save_it_works(write, name, content):
@@ -119,7 +123,9 @@ def test_a_packages_layers_are_named_as_its_cases_name_them(write, tmp_path):
 def test_the_command_checks_a_folder_and_a_failure_replays(write, tmp_path):
     write("my cases/good.py", HEALTHY)
     write("my cases/helper.py", "WIDTH = 3\n")
-    write("my cases/bad.py", "import torch\ndef case(): return (lambda x: x * x.detach()), (torch.randn(3),)\n")
+    write(
+        "my cases/bad.py", "import torch\ndef case(): return (lambda x: x * x.detach()), (torch.randn(3),)\n"
+    )
     run = run_check(tmp_path, "my cases", "--jobs", "1", command=(sys.executable, "-m", "gradgate"))
     assert run.code == 1
     assert {result["case"] for result in run.results} == {"bad:case", "good:case"}
@@ -136,4 +142,7 @@ def test_the_command_refuses_a_file_without_cases(write, tmp_path):
 
 
 def test_the_package_has_the_commands_version():
-    assert gradgate.__version__ in subprocess.run(["gradgate", "--version"], capture_output=True, text=True).stdout
+    assert (
+        gradgate.__version__
+        in subprocess.run(["gradgate", "--version"], capture_output=True, text=True).stdout
+    )

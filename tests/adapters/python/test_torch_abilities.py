@@ -89,7 +89,9 @@ def wrong_stages(driver):
     stages = driver.subject.open_stages(a_pass())
     gradients = driver.gradients()
     right = [np.allclose(gradients.get(name, 0), driver.slope(name), atol=1e-6) for name in driver.slots]
-    return [s.name for s in stages if all(right[i] for i in s.outputs) and not all(right[i] for i in s.inputs)]
+    return [
+        s.name for s in stages if all(right[i] for i in s.outputs) and not all(right[i] for i in s.inputs)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -187,7 +189,9 @@ def test_a_record_follows_new_weights_unless_they_are_baked_in(with_backward, fl
             return y, y.argmax()
 
     def ratio(baked):
-        eager, recorded = (Driver.of(lambda: (Scaled(baked), (torch.randn(5, 3),)), float64=float64) for _ in "ab")
+        eager, recorded = (
+            Driver.of(lambda: (Scaled(baked), (torch.randn(5, 3),)), float64=float64) for _ in "ab"
+        )
         recorded.subject.capture(a_pass(), with_backward)
         for driver in (eager, recorded):
             driver.write("input0", [3])
@@ -205,7 +209,9 @@ def test_declared_views_of_the_state_are_passed_on():
 
     def case():
         layer = gradgate.layer(nn.Linear(2, 1), torch.ones(2)).count(lambda m: 3).chunks(nn.Module.parameters)
-        layer.flat_vector(lambda m: flat(m.parameters())).set_flat_vector(lambda m, v: unflat(v, m.parameters()))
+        layer.flat_vector(lambda m: flat(m.parameters())).set_flat_vector(
+            lambda m, v: unflat(v, m.parameters())
+        )
         return layer
 
     subject = Driver.of(case).subject

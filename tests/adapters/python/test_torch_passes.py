@@ -35,7 +35,9 @@ DRAWS = {
 
 @pytest.mark.parametrize("name", DRAWS)
 def test_draws_repeat_under_one_seed_in_every_precision_and_layout(name):
-    narrow, wide = (Driver.of(lambda: (DRAWS[name], (torch.randn(2, 6, 5),)), float64=f) for f in (False, True))
+    narrow, wide = (
+        Driver.of(lambda: (DRAWS[name], (torch.randn(2, 6, 5),)), float64=f) for f in (False, True)
+    )
     expected = narrow.forward(seed=5)
     assert_same(narrow.forward(seed=5), expected)
     assert_same(wide.forward(seed=5), expected, 1e-5)
@@ -47,10 +49,17 @@ def test_the_layers_own_generators_are_replayed():
     class Noisy(nn.Module):
         def __init__(self):
             super().__init__()
-            self.sources = [torch.Generator(), np.random.default_rng(), np.random.RandomState(), random.Random()]
+            self.sources = [
+                torch.Generator(),
+                np.random.default_rng(),
+                np.random.RandomState(),
+                random.Random(),
+            ]
 
         def forward(self, x):
-            return x * torch.rand(1, generator=self.sources[0]) * np.prod([s.random() for s in self.sources[1:]])
+            return (
+                x * torch.rand(1, generator=self.sources[0]) * np.prod([s.random() for s in self.sources[1:]])
+            )
 
     first, second = (Driver.of(lambda: (Noisy(), (torch.ones(2),))) for _ in range(2))
     assert_same(first.forward(), first.forward())

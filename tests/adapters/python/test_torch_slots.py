@@ -40,11 +40,18 @@ def test_nested_and_keyword_inputs_and_outputs_are_named_by_their_paths():
 
     def case():
         inputs = [torch.randn(2)], Pair(torch.randn(2), "text"), 3
-        return gradgate.layer(function, *inputs, ids=torch.arange(2), extra={"a b": torch.ones(1)}).constant(1)
+        return gradgate.layer(function, *inputs, ids=torch.arange(2), extra={"a b": torch.ones(1)}).constant(
+            1
+        )
 
     driver = Driver.of(case)
     roles = {name: slot.role for name, slot in driver.slots.items()}
-    assert roles == {"input0[0]": "input", "input1.left": "constant", "ids": "constant", "extra['a b']": "input"}
+    assert roles == {
+        "input0[0]": "input",
+        "input1.left": "constant",
+        "ids": "constant",
+        "extra['a b']": "input",
+    }
     assert list(driver.forward()) == ["output.left", "output.right.best", "output.right.rest[1]"]
     assert [output.claims_gradient for output in driver.last.outputs] == [True, False, True]
     assert list(driver.backward()) == ["input0[0]", "extra['a b']"]
@@ -126,7 +133,9 @@ def test_a_slot_follows_its_name_when_the_layer_binds_a_new_tensor():
 
 
 def test_lazy_parameters_appear_after_a_forward_with_the_same_values_in_both_precisions():
-    narrow, wide = (Driver.of(lambda: (nn.LazyLinear(2), (torch.randn(3),)), float64=f) for f in (False, True))
+    narrow, wide = (
+        Driver.of(lambda: (nn.LazyLinear(2), (torch.randn(3),)), float64=f) for f in (False, True)
+    )
     assert list(wide.slots) == ["input0"]
     assert_same(narrow.forward(), wide.forward(), 1e-6)
     assert wide.slots["weight"].dtype == "float64"
@@ -179,7 +188,12 @@ def test_a_function_has_the_modules_and_tensors_that_it_refers_to_as_slots():
         return (lambda x: model(x) + shift), (torch.randn(2),)
 
     roles = {name: slot.role for name, slot in Driver.of(case).slots.items()}
-    assert roles == {"model.weight": "parameter", "model.bias": "parameter", "shift": "buffer", "input0": "input"}
+    assert roles == {
+        "model.weight": "parameter",
+        "model.bias": "parameter",
+        "shift": "buffer",
+        "input0": "input",
+    }
 
 
 def test_the_layer_and_the_inputs_can_come_from_different_seeds():

@@ -34,7 +34,13 @@ def environment(python, folder):
 def build_options(*definitions):
     """With the compilers and flags of the project's own build, so that ccache has most of the work done."""
     lines = (BUILD / "CMakeCache.txt").read_text().splitlines()
-    shared = ("CMAKE_C_COMPILER:", "CMAKE_CXX_COMPILER:", "CMAKE_CXX_COMPILER_LAUNCHER:", "CMAKE_CXX_FLAGS_RELEASE:", "CMAKE_COMPILE_WARNING_AS_ERROR:")
+    shared = (
+        "CMAKE_C_COMPILER:",
+        "CMAKE_CXX_COMPILER:",
+        "CMAKE_CXX_COMPILER_LAUNCHER:",
+        "CMAKE_CXX_FLAGS_RELEASE:",
+        "CMAKE_COMPILE_WARNING_AS_ERROR:",
+    )
     definitions = [*(line for line in lines if line.startswith(shared)), *definitions]
     return ["--no-build-isolation", *(f"--config-settings=cmake.args=-D{each}" for each in definitions)]
 
@@ -42,7 +48,15 @@ def build_options(*definitions):
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
-    pip(sys.executable, "wheel", ROOT, "-w", folder, *build_options(), "--config-settings=build-dir=build-wheel")
+    pip(
+        sys.executable,
+        "wheel",
+        ROOT,
+        "-w",
+        folder,
+        *build_options(),
+        "--config-settings=build-dir=build-wheel",
+    )
     (built,) = folder.glob("gradgate-*.whl")
     return built
 
@@ -73,7 +87,10 @@ def check_twins(programs, examples, stem):
     files = f"{stem}.py", f"{stem}_broken.py"
     both = run_check(examples, *files, "--jobs", "1", command=[programs / "gradgate"], env=OUTSIDE)
     assert both.code == 1, both.text
-    assert {result["status"] for result in both.results if "broken" not in result["case"]} <= {"pass", "skipped"}
+    assert {result["status"] for result in both.results if "broken" not in result["case"]} <= {
+        "pass",
+        "skipped",
+    }
     (failure,) = both.failures()
     assert (failure["case"], failure["contract"]) == (f"{stem}_broken:case", "gradient")
     return failure["findings"][0]
@@ -95,7 +112,13 @@ def test_the_jax_example_is_blamed_on_its_last_row(with_jax, examples):
 
 
 def test_jax_functions_and_objects_work(with_jax, tmp_path):
-    run(with_jax / "python", "-m", "pytest", "-q", shutil.copy(HERE / "jax_environment" / "jax_checks.py", tmp_path))
+    run(
+        with_jax / "python",
+        "-m",
+        "pytest",
+        "-q",
+        shutil.copy(HERE / "jax_environment" / "jax_checks.py", tmp_path),
+    )
 
 
 def test_the_pytest_example_passes(with_torch, examples):

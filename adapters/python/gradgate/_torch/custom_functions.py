@@ -40,7 +40,7 @@ class CustomFunctions:
 
         with ExitStack() as stack:
             stack.callback(setattr, Function, "apply", original)
-            Function.apply = classmethod(apply)  # type: ignore[assignment, method-assign]
+            Function.apply = classmethod(apply)
             for namespace, name, value in self._aliases:
                 stack.callback(namespace.update, {name: value})
                 namespace[name] = partial(apply, value.__self__)

@@ -17,7 +17,11 @@ def test_a_function_of_a_pytree_is_verified_in_float64_and_the_setting_is_restor
         return {"y": y, "best": y.argmax(), "loss": (y**2).mean()}
 
     def case():
-        return jax.jit(network), ({"weight": normal(3, 2), "bias": normal(2)}, normal(4, 3), jnp.array([0, 2]))
+        return jax.jit(network), (
+            {"weight": normal(3, 2), "bias": normal(2)},
+            normal(4, 3),
+            jnp.array([0, 2]),
+        )
 
     assert gradgate.assert_ok(case)["gradient"].resolution < 1e-5
     assert not jax.config.jax_enable_x64
@@ -25,7 +29,9 @@ def test_a_function_of_a_pytree_is_verified_in_float64_and_the_setting_is_restor
 
 def test_a_stopped_gradient_is_blamed_on_its_leaf():
     def case():
-        return (lambda tree: tree["a"] * jax.lax.stop_gradient(tree["b"])), ({"a": normal(3), "b": normal(3)},)
+        return (lambda tree: tree["a"] * jax.lax.stop_gradient(tree["b"])), (
+            {"a": normal(3), "b": normal(3)},
+        )
 
     assert [(f.tensor, f.kind) for f in gradgate.check(case)["gradient"].findings] == [("input0.b", "zero")]
 
