@@ -1,0 +1,32 @@
+// Users' text enters the page only through these, as text nodes and attribute values, never as markup.
+
+function fill(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  for (const child of children.flat()) if (child) node.append(child);
+  return node;
+}
+const html = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
+const svg = (tag, attributes = {}, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+// The gravest first. "warning" is a pass with a warning.
+const glyphs = new Map([
+  ["fail", "✗"], ["error", "!"], ["inconclusive", "?"], ["known_failure", "k"],
+  ["warning", "w"], ["pass", "✓"], ["skipped", "–"],
+]);
+const verdicts = [...glyphs.keys()];
+const verdictOf = (result) =>
+  result.status === "pass" && result.findings.some((finding) => finding.severity === "warning")
+    ? "warning"
+    : result.status;
+const gravity = (results) =>
+  results.reduce((gravest, result) => Math.min(gravest, verdicts.indexOf(verdictOf(result))), Infinity);
+const mark = (verdict, tag = "span") => html(tag, { class: `mark ${verdict}` }, glyphs.get(verdict));
+
+// Number() also reads the report's "NaN" and "Infinity".
+function rounded(value, digits = 6) {
+  const number = Number(Number(value).toPrecision(digits));
+  const extreme = number !== 0 && (Math.abs(number) < 1e-3 || Math.abs(number) >= 1e9);
+  return extreme ? number.toExponential() : String(number);
+}
+const bracketed = (numbers) => `[${numbers.join(", ")}]`;
