@@ -1,0 +1,24 @@
+if(NOT TARGET gradgate_runner)
+  return()
+endif()
+find_package(CLI11 CONFIG REQUIRED)
+find_package(spdlog CONFIG REQUIRED)
+add_subdirectory(worker)
+
+# All of the command but main, so that tests can call its parts.
+add_library(gradgate_command STATIC
+            arguments.cpp baseline.cpp commands.cpp conclusion.cpp config.cpp coverage.cpp files.cpp flags.cpp
+            interrupt.cpp inventory.cpp launch.cpp merge.cpp pool.cpp process.cpp replay.cpp schedule.cpp scope.cpp
+            selection.cpp settings.cpp sweep.cpp target.cpp terminal.cpp worker_slot.cpp)
+gradgate_expose_folder(gradgate_command)
+target_link_libraries(gradgate_command PUBLIC gradgate_reports gradgate_worker PRIVATE CLI11::CLI11 spdlog::spdlog)
+target_compile_definitions(gradgate_command PRIVATE GRADGATE_VERSION="${PROJECT_VERSION}")
+# These run once, and optimising CLI11 would take longer than the rest of the folder.
+set_source_files_properties(arguments.cpp config.cpp flags.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+add_executable(gradgate_cli main.cpp)
+set_target_properties(gradgate_cli PROPERTIES OUTPUT_NAME gradgate)
+target_link_libraries(gradgate_cli PRIVATE gradgate_command)
+add_dependencies(gradgate_cli gradgate_native_worker)
+add_dependencies(gradgate_product gradgate_cli)
+install(TARGETS gradgate_cli gradgate_native_worker RUNTIME DESTINATION bin)

@@ -1,0 +1,163 @@
+#include "cli/commands.h"
+
+#include <algorithm>
+#include <format>
+#include <optional>
+#include <set>
+
+#include "cli/baseline.h"
+#include "cli/conclusion.h"
+#include "cli/coverage.h"
+#include "cli/files.h"
+#include "cli/interrupt.h"
+#include "cli/inventory.h"
+#include "cli/merge.h"
+#include "cli/schedule.h"
+#include "cli/selection.h"
+#include "cli/sweep.h"
+#include "cli/terminal.h"
+#include "cli/worker/installation.h"
+#include "reports/console.h"
+#include "reports/findings.h"
+#include "reports/json.h"
+
+namespace gradgate {
+namespace {
+
+std::optional<Baseline> read_baseline(const std::string& path) {
+  if (path.empty()) return std::nullopt;
+  return Baseline(read_report("baseline", path), path);
+}
+
+Report blank_report(const Settings& settings, const std::vector<Target>& targets) {
+  Report report{.seed = settings.seed,
+                .seeds = settings.seeds,
+                .strict = settings.strict,
+                .flush = settings.flush,
+                .versions = versions_of({}),
+                .selection = settings.selection,
+                .shard = settings.shard};
+  report.selection.targets.clear();
+  for (const Target& target : targets) report.selection.targets.push_back(target.name.word());
+  return report;
+}
+
+std::vector<RemoteCase> select(std::vector<RemoteCase> cases, const Selection& selection) {
+  std::vector<CaseRecord> records(cases.size());
+  std::ranges::transform(cases, records.begin(), &RemoteCase::record);
+  require_matches(selection, records);
+  std::erase_if(cases, [&](const RemoteCase& each) { return !selects(selection, each.record()); });
+  return cases;
+}
+
+/// Fills in the report as it goes, so that what is known survives an interruption.
+void fill_report(Report& report, const std::vector<Target>& targets, const Settings& settings,
+                 const std::optional<Baseline>& baseline) {
+  Pool pool(settings.workers);
+  const std::vector<RemoteCase> inventory = take_inventory(targets, pool);
+  const std::vector<RemoteCase> selected = select(inventory, report.selection);
+  const Schedule schedule = make_schedule(selected, settings);
+  report.versions = versions_of(selected);
+  report.engines = schedule.engines;
+  report.plan = schedule.digest;
+  report.planned = 0;
+  for (const PlannedCase& planned : schedule.cases) {
+    report.cases.push_back(planned.remote->record());
+    *report.planned += planned.blanks.size();
+  }
+  report.coverage = measure_coverage(inventory, settings.coverage, pool);
+  const auto review = [&](Result& result) {
+    if (baseline) baseline->limit_allocation(result);
+  };
+  sweep(schedule, settings, pool, review, report.results);
+}
+
+std::string describe(const EngineInfo& engine) {
+  constexpr std::size_t indent = 11;
+  std::string text = engine.unavailable.empty() ? engine.device : "unavailable: " + engine.unavailable;
+  if (text.empty()) text = "available";
+  if (!engine.driver.empty()) text += " (" + engine.driver + ")";
+  for (std::size_t i = 0; i < engine.devices.size(); ++i)
+    text += std::format("\n--device {}: {}", i, engine.devices[i]);
+  return std::format("{:<{}} {}\n", printable_line(engine.name), indent - 1, hanging(text, indent));
+}
+
+}  // namespace
+
+int run_check(const Settings& settings) {
+  require_report_paths(settings.reports);
+  const std::optional<Baseline> baseline = read_baseline(settings.baseline);
+  const std::vector<Target> targets = resolve_targets(settings.selection.targets);
+  Report report = blank_report(settings, targets);
+  defer_interrupts();
+  std::optional<Interrupted> interruption;
+  try {
+    fill_report(report, targets, settings, baseline);
+  } catch (const Interrupted& caught) {
+    interruption = caught;
+    report.complete = false;
+  }
+  sort_results(report.results);
+  if (baseline && report.complete) report.baseline = baseline->compare(report);
+  print("\n");
+  const ExitCode code = conclude(report, settings);
+  if (interruption) throw Interrupted(*interruption);
+  return code;
+}
+
+int run_list(const Settings& settings) {
+  require_report_paths(settings.reports);
+  const std::vector<Target> targets = resolve_targets(settings.selection.targets);
+  Report report = blank_report(settings, targets);
+  defer_interrupts();
+  Pool pool(settings.workers);
+  const std::vector<RemoteCase> inventory = take_inventory(targets, pool);
+  const std::vector<RemoteCase> selected = select(inventory, report.selection);
+  report.coverage = measure_coverage(inventory, settings.coverage, pool);
+  for (const RemoteCase& each : selected) {
+    if (!in_shard(settings.shard, each.name())) continue;
+    const CaseRecord& record = report.cases.emplace_back(each.record());
+    print(printable_line(record.name) + (record.tags.empty() ? "" : "  [" + listed(record.tags) + "]") +
+          "\n");
+  }
+  if (report.coverage) print(format_coverage(*report.coverage, {.colour = use_colour()}));
+  if (!settings.reports.json.empty()) write_atomically(settings.reports.json, case_list_to_json(report));
+  return report.coverage && report.coverage->blocks() ? exit_failed : exit_verified;
+}
+
+int run_engines(const Settings& settings) {
+  if (settings.selection.targets.empty() && !is_installed(catalogue_target)) {
+    print(
+        "This installation leaves out the catalogue and the engines 'cpu' and 'vulkan' for LibTorch layers.\n"
+        "Your own cases run on their framework, as 'reference'; `gradgate engines TARGET` lists their "
+        "engines.\n");
+    return exit_verified;
+  }
+  defer_interrupts();
+  Pool pool(settings.workers);
+  std::set<std::string> printed;
+  for (const RemoteCase& each : take_inventory(resolve_targets(settings.selection.targets), pool)) {
+    for (const std::string& engine : each.stand_in.framework->engines) {
+      const std::string text = describe(each.stand_in.framework->describe(engine));
+      if (printed.insert(text).second) print(text);
+    }
+  }
+  return exit_verified;
+}
+
+int run_merge(const std::vector<std::string>& paths, const Settings& settings) {
+  require_report_paths(settings.reports);
+  const std::optional<Baseline> baseline = read_baseline(settings.baseline);
+  std::vector<ShardFile> files;
+  files.reserve(paths.size());
+  for (const std::string& path : paths) files.push_back({path, read_report("report", path)});
+  Report report = merge_shards(std::move(files));
+  if (baseline) {
+    for (Result& result : report.results) baseline->limit_allocation(result);
+    report.baseline = baseline->compare(report);
+  }
+  defer_interrupts();
+  return conclude(report, settings);
+}
+
+}  // namespace gradgate

@@ -1,0 +1,40 @@
+#include <exception>
+
+#include "cli/arguments.h"
+#include "cli/commands.h"
+#include "cli/conclusion.h"
+#include "cli/interrupt.h"
+#include "cli/terminal.h"
+
+namespace gradgate {
+namespace {
+
+int dispatch(const Invocation& invocation) {
+  switch (invocation.command) {
+    case Command::check:
+      return run_check(invocation.settings);
+    case Command::list:
+      return run_list(invocation.settings);
+    case Command::engines:
+      return run_engines(invocation.settings);
+    case Command::merge:
+      return run_merge(invocation.merged, invocation.settings);
+  }
+  return exit_cannot_run;
+}
+
+}  // namespace
+}  // namespace gradgate
+
+int main(int count, char** arguments) {
+  try {
+    const auto invocation = gradgate::parse_arguments(count, arguments);
+    return invocation ? gradgate::dispatch(*invocation) : gradgate::exit_verified;
+  } catch (const gradgate::Interrupted& interruption) {
+    gradgate::log_error("interrupted; the run is incomplete");
+    return interruption.exit_code();
+  } catch (const std::exception& error) {
+    gradgate::log_error(error.what());
+    return gradgate::exit_cannot_run;
+  }
+}

@@ -1,0 +1,38 @@
+// From the words on the command line to things that a worker can load.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace gradgate {
+
+/// The value of Target::worker for whatever runs under the user's Python.
+inline constexpr const char* python_worker = ":python";
+
+/// A target's word, taken apart without a look at the disk.
+struct TargetName {
+  explicit TargetName(const std::string& word);
+
+  std::string file;      ///< A path, or the name of a built-in target.
+  std::string function;  ///< For file.py:function.
+
+  bool is_python() const { return file.ends_with(".py"); }
+  std::string word() const { return function.empty() ? file : file + ":" + function; }
+  /// The name of the one case that file.py:function stands for; otherwise empty.
+  std::string case_name() const;
+};
+
+struct Target {
+  TargetName name;
+  std::string worker;  ///< Targets with the same value may share a process.
+  std::string folder;  ///< The folder that it was found in, if it was not named itself.
+};
+
+/// Puts a folder's files in its place, and drops repeats. No words means the catalogue. Throws for a target
+/// that is missing or of no known kind.
+std::vector<Target> resolve_targets(const std::vector<std::string>& words);
+
+/// Equal for two paths to one file.
+std::string identity(const TargetName& name);
+
+}  // namespace gradgate

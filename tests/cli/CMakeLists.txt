@@ -1,0 +1,3 @@
+add_library(scripted MODULE plugins/scale.cpp plugins/scripted.cpp)
+target_link_libraries(scripted PRIVATE gradgate_harness)
+set_target_properties(scripted PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
