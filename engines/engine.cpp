@@ -52,8 +52,9 @@ Buffer::~Buffer() {
 
 Memory& Buffer::memory() const {
   if (memory_) return *memory_;
-  throw std::logic_error(std::format("this tensor was made before reset {} of the {} engine, which freed its memory",
-                                     resets_before_ + 1, engine_.name_));
+  throw std::logic_error(
+      std::format("this tensor was made before reset {} of the {} engine, which freed its memory",
+                  resets_before_ + 1, engine_.name_));
 }
 
 void Buffer::drop_derived() {

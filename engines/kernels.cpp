@@ -26,6 +26,8 @@ bool is_float(const Operand& operand) {
 
 }  // namespace
 
+bool real_only(Op op) { return op_traits[static_cast<int>(op)].domain == Domain::real; }
+
 int Map::operands() const { return op_traits[static_cast<int>(op)].operands; }
 
 bool Map::real() const {

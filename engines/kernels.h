@@ -16,12 +16,16 @@ enum class Op {
 #undef OP
 };
 
+/// Whether `op` has no formula for integers.
+bool real_only(Op op);
+
 /// Stands for each output element's row-major position.
 struct Position {};
 
 using Operand = std::variant<std::int64_t, float, View, Position>;
 
-/// out = op(in...), with inputs broadcast to `out`. An input may be `out` itself, but not overlap it otherwise.
+/// out = op(in...), with inputs broadcast to `out`. An input may be `out` itself, but not overlap it
+/// otherwise.
 struct Map {
   Op op = Op::copy;
   View out;
@@ -53,7 +57,7 @@ struct Matmul {
   View a;
   View b;
   std::optional<View> addend;  ///< Broadcast to `out`, which it may be.
-  bool weights = false;        ///< `b` is likely to be used again unchanged, so that packing it is worth keeping.
+  bool weights = false;  ///< `b` is likely to be used again unchanged, so that packing it is worth keeping.
 };
 
 /// The axis that an index selects along. An index outside [0, size) touches nothing and is an error, which an
@@ -71,8 +75,9 @@ struct Gather {
   IndexedAxis axis;
 };
 
-/// The reverse of Gather: combines in[i] into the element `index[i]` steps along `axis` from out[i], with copy or
-/// an operation of Reduce. Only elements that differ in the last axis alone may meet; they do so in order.
+/// The reverse of Gather: combines in[i] into the element `index[i]` steps along `axis` from out[i], with
+/// copy or an operation of Reduce. Only elements that differ in the last axis alone may meet; they do so in
+/// order.
 struct Scatter {
   Op op = Op::add;
   View out;

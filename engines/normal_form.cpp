@@ -46,7 +46,8 @@ Kernel normalise(Reduce reduce) {
   require(reduce.axes >= 0 && kept >= 0, "a reduction folds more axes than its input has");
   View outer = reduce.in.axes(0, kept);
   View inner = reduce.in.axes(kept, reduce.in.rank);
-  require(same_shape(outer, reduce.out), "a reduction's output must have the shape of the axes that it keeps");
+  require(same_shape(outer, reduce.out),
+          "a reduction's output must have the shape of the axes that it keeps");
   if (inner.count() == 0) return normalise(Map{Op::copy, reduce.out, {real_identity(reduce.op)}});
   coalesce(std::array{&reduce.out, &outer});
   follow_memory(std::array{&inner});
@@ -78,8 +79,9 @@ Kernel normalise(Matmul matmul) {
 
 template <class Indexed>
 Kernel normalise_indexed(Indexed kernel, int kept) {
-  require(kernel.out.rank >= kept && same_shape(kernel.out, kernel.in) && same_shape(kernel.out, kernel.index),
-          "a gather or scatter takes three views of one shape");
+  require(
+      kernel.out.rank >= kept && same_shape(kernel.out, kernel.in) && same_shape(kernel.out, kernel.index),
+      "a gather or scatter takes three views of one shape");
   require(kernel.index.type == Type::int64, "an index must be int64");
   if (kernel.axis.size == 0) throw std::out_of_range("an index is out of range for an axis of size 0");
   coalesce(std::array{&kernel.out, &kernel.in, &kernel.index}, kept);

@@ -41,7 +41,8 @@ View View::transposed(int first, int second) const {
 }
 
 void View::append(std::int64_t size, std::int64_t stride) {
-  if (rank == max_rank) throw std::invalid_argument(std::format("the engines take at most {} axes", max_rank));
+  if (rank == max_rank)
+    throw std::invalid_argument(std::format("the engines take at most {} axes", max_rank));
   shape[rank] = size;
   strides[rank] = stride;
   ++rank;

@@ -52,8 +52,8 @@ Counters counters();
 /// The fallbacks since the last call. Does not disturb counters().
 std::map<std::string, std::int64_t> take_fallbacks();
 
-/// While one lives, on any thread, dense layers multiply by int8 packs of their weights, with one scale for each
-/// output feature. For inference: each weight moves by up to 1/254 of the largest of its feature.
+/// While one lives, on any thread, dense layers multiply by int8 packs of their weights, with one scale for
+/// each output feature. For inference: each weight moves by up to 1/254 of the largest of its feature.
 class Int8Weights {
  public:
   Int8Weights();

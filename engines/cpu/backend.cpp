@@ -16,14 +16,16 @@ class CpuBackend : public Backend {
  public:
   Description describe() const override {
     const std::string device = std::format("this processor, with {}", vector_target());
-    return {.device = device, .driver = std::format("Highway {}.{}", HWY_MAJOR, HWY_MINOR), .devices = {device}};
+    return {
+        .device = device, .driver = std::format("Highway {}.{}", HWY_MAJOR, HWY_MINOR), .devices = {device}};
   }
 
   std::unique_ptr<Memory> allocate(std::int64_t bytes) override {
     auto memory = std::make_unique<HostMemory>();
     memory->bytes = hwy::AllocateAligned<std::byte>(std::max<std::int64_t>(bytes, 1));
     if (!memory->bytes) {
-      throw std::runtime_error(std::format("the cpu engine is out of memory: could not allocate {} bytes", bytes));
+      throw std::runtime_error(
+          std::format("the cpu engine is out of memory: could not allocate {} bytes", bytes));
     }
     return memory;
   }

@@ -45,7 +45,8 @@ template <class To, class From>
 To convert(From value) {
   if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
     const bool fits = value > -0x1p63 && value < 0x1p63;
-    return static_cast<To>(fits ? static_cast<std::int64_t>(value) : std::numeric_limits<std::int64_t>::min());
+    return static_cast<To>(fits ? static_cast<std::int64_t>(value)
+                                : std::numeric_limits<std::int64_t>::min());
   } else {
     return static_cast<To>(value);
   }
@@ -60,10 +61,12 @@ void load(const engines::View& view, std::int64_t at, std::int64_t stride, std::
 }
 
 template <class T>
-void store(const engines::View& view, std::int64_t at, std::int64_t stride, std::int64_t count, const T* values) {
+void store(const engines::View& view, std::int64_t at, std::int64_t stride, std::int64_t count,
+           const T* values) {
   with_elements(view, [&]<class Element>(Element* elements) {
     for (std::int64_t i = 0; i < count; ++i) {
-      elements[at + i * stride] = view.type == engines::Type::boolean ? values[i] != 0 : convert<Element>(values[i]);
+      elements[at + i * stride] =
+          view.type == engines::Type::boolean ? values[i] != 0 : convert<Element>(values[i]);
     }
   });
 }
@@ -80,8 +83,8 @@ void store(const engines::View& view, std::int64_t at, T value) {
   store(view, at, 0, 1, &value);
 }
 
-/// For each index into the first `axes` axes, in row-major order, calls `visit` with the distance of that element
-/// from the first in each of `views`. They agree in those axes, and none is empty.
+/// For each index into the first `axes` axes, in row-major order, calls `visit` with the distance of that
+/// element from the first in each of `views`. They agree in those axes, and none is empty.
 template <std::size_t N, class Visit>
 void for_each_index(const std::array<const engines::View*, N>& views, int axes, Visit visit) {
   const auto& shape = views[0]->shape;

@@ -11,14 +11,16 @@ namespace {
 
 using namespace engines;
 
-/// Calls visit(T{}, place in out, place in in, distance along the indexed axis), where T is the type to compute in.
+/// Calls visit(T{}, place in out, place in in, distance along the indexed axis), where T is the type to
+/// compute in.
 template <class Indexed, class Visit>
 void for_each_selected(const Indexed& kernel, Visit visit) {
   const auto* indices = first_element<std::int64_t>(kernel.index);
   for_each_index(std::array{&kernel.out, &kernel.in, &kernel.index}, kernel.out.rank, [&](const auto& at) {
     const std::int64_t index = indices[at[2]];
     if (index < 0 || index >= kernel.axis.size) {
-      throw std::out_of_range(std::format("index {} is out of range for an axis of size {}", index, kernel.axis.size));
+      throw std::out_of_range(
+          std::format("index {} is out of range for an axis of size {}", index, kernel.axis.size));
     }
     if (kernel.in.type == Type::float32) {
       visit(float{}, at[0], at[1], index * kernel.axis.stride);

@@ -86,7 +86,8 @@ void map_in(const Map& map) {
       const std::int64_t count = std::min(block_size, last_size(out) - begin);
       std::array<const T*, 3> in{};
       for (int i = 0; i < 3; ++i) {
-        in[i] = i < operands ? fetch(map.in[i], at[i + 1], begin, count, position, blocks[i + 1].data()) : in[0];
+        in[i] =
+            i < operands ? fetch(map.in[i], at[i + 1], begin, count, position, blocks[i + 1].data()) : in[0];
       }
       if (usable_in_place<T>(out)) {
         apply(map.op, count, in[0], in[1], in[2], first_element<T>(out) + at[0] + begin);

@@ -1,5 +1,5 @@
-// Matmul over panels: the right operand is packed into strips two vectors wide, and six rows at a time meet one
-// strip in registers. Highway compiles this file once for each instruction set.
+// Matmul over panels: the right operand is packed into strips two vectors wide, and six rows at a time meet
+// one strip in registers. Highway compiles this file once for each instruction set.
 #include <algorithm>
 
 #include "engines/cpu/elements.h"
@@ -39,7 +39,9 @@ struct Matrix {
         row_stride(view.strides[1]),
         column_stride(view.strides[2]) {}
 
-  T& at(std::int64_t row, std::int64_t column) const { return first[row * row_stride + column * column_stride]; }
+  T& at(std::int64_t row, std::int64_t column) const {
+    return first[row * row_stride + column * column_stride];
+  }
 };
 
 std::int64_t padded_columns(const View& b) { return hwy::RoundUpTo(b.shape[2], tile_columns); }
@@ -82,7 +84,8 @@ HWY_INLINE void store_row(V low, V high, const Matrix<float>& out, std::int64_t 
   float* first = &out.at(row, tile.left);
   if (width == tile_columns && out.column_stride == 1) {
     hn::StoreU(tile.accumulate ? hn::Add(low, hn::LoadU(floats, first)) : low, floats, first);
-    hn::StoreU(tile.accumulate ? hn::Add(high, hn::LoadU(floats, first + lanes)) : high, floats, first + lanes);
+    hn::StoreU(tile.accumulate ? hn::Add(high, hn::LoadU(floats, first + lanes)) : high, floats,
+               first + lanes);
     return;
   }
   std::array<float, tile_columns> sums;
@@ -95,7 +98,8 @@ HWY_INLINE void store_row(V low, V high, const Matrix<float>& out, std::int64_t 
 }
 
 template <class T>
-HWY_NOINLINE void multiply_tile(const Matrix<float>& out, const Matrix<float>& a, const T* panel, const Tile& tile) {
+HWY_NOINLINE void multiply_tile(const Matrix<float>& out, const Matrix<float>& a, const T* panel,
+                                const Tile& tile) {
   const float* rows[tile_rows];
   V low[tile_rows], high[tile_rows];
   HWY_UNROLL(6)
@@ -141,7 +145,8 @@ template <class T>
 void multiply(const Matmul& matmul) {
   const View& b = matmul.b;
   const auto pack = [&b] { return pack_panels<T>(b); };
-  const auto packed = matmul.weights ? b.buffer->engine().cached(WeightCache::packed_panels, b, pack) : pack();
+  const auto packed =
+      matmul.weights ? b.buffer->engine().cached(WeightCache::packed_panels, b, pack) : pack();
   const T* panels = first_element<T>(View{packed.get()});
   for (std::int64_t batch = 0; batch < b.shape[0]; ++batch) {
     const std::int64_t skipped = batch % distinct_batches(b) * padded_columns(b) * b.shape[1];

@@ -20,7 +20,9 @@ using V = hn::Vec<hn::ScalableTag<float>>;
 constexpr hn::ScalableTag<float> floats;
 
 /// Highway's exponential is defined only up to 104, which is already past the overflow of float32.
-V exponential(V x) { return hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(floats, hn::Min(x, hn::Set(floats, 104)))); }
+V exponential(V x) {
+  return hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(floats, hn::Min(x, hn::Set(floats, 104))));
+}
 
 V either_nan_or(V a, V b, V result) { return hn::IfThenElse(hn::IsEitherNaN(a, b), hn::Add(a, b), result); }
 
@@ -29,7 +31,8 @@ void apply_target(Op op, std::int64_t count, const float* as, const float* bs, c
     const auto lanes = static_cast<std::int64_t>(hn::Lanes(floats));
     std::int64_t i = 0;
     for (; i + lanes <= count; i += lanes) {
-      const V result = formula(hn::LoadU(floats, as + i), hn::LoadU(floats, bs + i), hn::LoadU(floats, cs + i));
+      const V result =
+          formula(hn::LoadU(floats, as + i), hn::LoadU(floats, bs + i), hn::LoadU(floats, cs + i));
       hn::StoreU(result, floats, out + i);
     }
     if (const std::size_t tail = count - i) {

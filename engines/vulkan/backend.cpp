@@ -19,7 +19,8 @@ using engines::Array, engines::Memory, engines::Op, engines::Operand, engines::T
 
 /// Older Mesa ends a shader's loops after 65,535 iterations in all, so longer ones take several dispatches.
 constexpr std::int64_t longest_loop = 4096;
-/// An invocation folds this many elements at most; their results are folded in turn, which bounds the rounding.
+/// An invocation folds this many elements at most; their results are folded in turn, which bounds the
+/// rounding.
 constexpr std::int64_t longest_fold = 64;
 /// Below these sizes a plain kernel is done before a vec4 or tiled one has paid for its compilation.
 constexpr std::int64_t least_vec4_count = 2048;
@@ -82,8 +83,9 @@ class VulkanBackend : public engines::Backend {
  public:
   VulkanBackend() {
     if (!device_.limits().int64) {
-      throw Error(std::format("{} has no 64-bit integers in shaders, which indices need. Choose another device",
-                              device_.description().device));
+      throw Error(
+          std::format("{} has no 64-bit integers in shaders, which indices need. Choose another device",
+                      device_.description().device));
     }
     clear_status();
   }
@@ -137,19 +139,21 @@ class VulkanBackend : public engines::Backend {
   }
 
   void run(const engines::Matmul& matmul) override {
-    const auto [batch, rows, columns] = std::tuple(matmul.out.shape[0], matmul.out.shape[1], matmul.out.shape[2]);
+    const auto [batch, rows, columns] =
+        std::tuple(matmul.out.shape[0], matmul.out.shape[1], matmul.out.shape[2]);
     const std::int64_t depth = matmul.a.shape[2];
-    const bool tiled = std::min(rows, columns) >= tile_size && matmul.out.count() * depth >= least_tiled_products;
+    const bool tiled =
+        std::min(rows, columns) >= tile_size && matmul.out.count() * depth >= least_tiled_products;
     const std::int64_t tile = tiled ? tile_size : 1;
     Operand addend = matmul.addend ? *matmul.addend : Operand(0.0f);
     for (std::int64_t front = 0; front < depth; front += longest_loop) {
       const std::int64_t part = std::min(longest_loop, depth - front);
-      launcher_.launch(
-          {.shader = Shader::matmul,
-           .variant = static_cast<std::uint32_t>(tile),
-           .invocations = batch * divide_up(rows, tile) * divide_up(columns, tile),
-           .operands = {matmul.out, matmul.a.narrowed(2, front, part), matmul.b.narrowed(1, front, part), addend},
-           .arguments = {part}});
+      launcher_.launch({.shader = Shader::matmul,
+                        .variant = static_cast<std::uint32_t>(tile),
+                        .invocations = batch * divide_up(rows, tile) * divide_up(columns, tile),
+                        .operands = {matmul.out, matmul.a.narrowed(2, front, part),
+                                     matmul.b.narrowed(1, front, part), addend},
+                        .arguments = {part}});
       addend = matmul.out;
     }
   }

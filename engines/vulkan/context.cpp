@@ -42,15 +42,18 @@ Context::~Context() {
 void Context::read_properties(VkPhysicalDevice physical) {
   VkPhysicalDeviceProperties2 all{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
   vkGetPhysicalDeviceProperties2(physical, &all);
-  version_ = std::min(newest_version, VK_MAKE_API_VERSION(0, 1, VK_API_VERSION_MINOR(all.properties.apiVersion), 0));
-  VkPhysicalDeviceMaintenance3Properties memory{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};
+  version_ =
+      std::min(newest_version, VK_MAKE_API_VERSION(0, 1, VK_API_VERSION_MINOR(all.properties.apiVersion), 0));
+  VkPhysicalDeviceMaintenance3Properties memory{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};
   VkPhysicalDeviceDriverProperties driver{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
   chain(all, memory);
   if (version_ >= VK_API_VERSION_1_2) chain(all, driver);
   vkGetPhysicalDeviceProperties2(physical, &all);
 
-  description.driver = version_ >= VK_API_VERSION_1_2 ? std::format("{} {}", driver.driverName, driver.driverInfo)
-                                                      : std::format("version {}", all.properties.driverVersion);
+  description.driver = version_ >= VK_API_VERSION_1_2
+                           ? std::format("{} {}", driver.driverName, driver.driverInfo)
+                           : std::format("version {}", all.properties.driverVersion);
   const VkPhysicalDeviceLimits& stated = all.properties.limits;
   limits = {.storage_bytes = stated.maxStorageBufferRange,
             .uniform_bytes = stated.maxUniformBufferRange,
@@ -67,7 +70,8 @@ void Context::read_properties(VkPhysicalDevice physical) {
 }
 
 void Context::create_device(VkPhysicalDevice physical) {
-  const auto offered = enumerate<VkExtensionProperties>(vkEnumerateDeviceExtensionProperties, physical, nullptr);
+  const auto offered =
+      enumerate<VkExtensionProperties>(vkEnumerateDeviceExtensionProperties, physical, nullptr);
   std::vector<const char*> extensions;
   for (const char* name : {"VK_KHR_portability_subset", VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME}) {
     if (lists(offered, name)) extensions.push_back(name);

@@ -10,7 +10,8 @@ namespace {
 
 void check_range(const Buffer& buffer, std::uint64_t offset, std::uint64_t bytes) {
   if (offset > buffer.bytes || bytes > buffer.bytes - offset) {
-    throw Error(std::format("bytes {} to {} lie outside a buffer of {}", offset, offset + bytes, buffer.bytes));
+    throw Error(
+        std::format("bytes {} to {} lie outside a buffer of {}", offset, offset + bytes, buffer.bytes));
   }
 }
 
@@ -60,12 +61,14 @@ std::shared_ptr<Pipeline> Device::compile(const PipelineSpec& spec) {
   return std::make_shared<Pipeline>(state_->context, spec);
 }
 
-void Device::upload(const std::shared_ptr<Buffer>& buffer, std::uint64_t offset, std::span<const std::byte> bytes) {
+void Device::upload(const std::shared_ptr<Buffer>& buffer, std::uint64_t offset,
+                    std::span<const std::byte> bytes) {
   check_range(*buffer, offset, bytes.size());
   state_->stream.upload(buffer, offset, bytes);
 }
 
-void Device::download(const std::shared_ptr<Buffer>& buffer, std::uint64_t offset, std::span<std::byte> bytes) {
+void Device::download(const std::shared_ptr<Buffer>& buffer, std::uint64_t offset,
+                      std::span<std::byte> bytes) {
   check_range(*buffer, offset, bytes.size());
   state_->stream.download(buffer, offset, bytes);
 }

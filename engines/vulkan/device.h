@@ -63,9 +63,9 @@ struct Binding {
 
 class Device {
  public:
-  /// Opens the device that the environment variable GRADGATE_DEVICE names by index or by part of its name; else
-  /// the best one, a real GPU before lavapipe. Every shader feature that it has is enabled, and
-  /// accesses past a binding are harmless (robustBufferAccess).
+  /// Opens the device that the environment variable GRADGATE_DEVICE names by index or by part of its name;
+  /// else the best one, a real GPU before lavapipe. Every shader feature that it has is enabled, and accesses
+  /// past a binding are harmless (robustBufferAccess).
   Device();
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;

@@ -37,7 +37,9 @@ void add_beside_loader(const char* variable, const char* folder) {
   const auto prefix = std::filesystem::weakly_canonical(loader.dli_fname).parent_path().parent_path();
   const std::string path = prefix / "share" / "vulkan" / folder;
   const char* present = std::getenv(variable);
-  if (!std::filesystem::exists(path) || (present && std::string_view(present).find(path) != std::string::npos)) return;
+  if (!std::filesystem::exists(path) ||
+      (present && std::string_view(present).find(path) != std::string::npos))
+    return;
   setenv(variable, (present ? std::format("{}:{}", present, path) : path).c_str(), 1);
 }
 
@@ -51,8 +53,8 @@ const char* driver_override() {
 
 Error no_driver() {
   if (const char* variable = driver_override()) {
-    return Error(std::format("found no usable Vulkan driver in {}=\"{}\". Correct that variable or unset it", variable,
-                             std::getenv(variable)));
+    return Error(std::format("found no usable Vulkan driver in {}=\"{}\". Correct that variable or unset it",
+                             variable, std::getenv(variable)));
   }
   return Error(std::format("found no usable Vulkan driver. {}", driver_advice));
 }
@@ -64,7 +66,8 @@ void listen_to_validation(VkInstance created) {
       .messageType = VK_DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT,
       .pfnUserCallback = record_objection};
   static VkDebugUtilsMessengerEXT messenger = VK_NULL_HANDLE;
-  check(vkCreateDebugUtilsMessengerEXT(created, &info, nullptr, &messenger), "listening to the validation layer");
+  check(vkCreateDebugUtilsMessengerEXT(created, &info, nullptr, &messenger),
+        "listening to the validation layer");
 }
 
 VkInstance create_instance() {
@@ -72,9 +75,11 @@ VkInstance create_instance() {
     throw Error("found no Vulkan loader. Install conda-forge's libvulkan-loader or Debian's libvulkan1");
   }
   if (!driver_override()) add_beside_loader("VK_ADD_DRIVER_FILES", "icd.d");
-  const VkApplicationInfo application{
-      .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pApplicationName = "gradgate", .apiVersion = newest_version};
-  VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
+  const VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
+                                      .pApplicationName = "gradgate",
+                                      .apiVersion = newest_version};
+  VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                            .pApplicationInfo = &application};
   std::vector<const char*> extensions;
   if (lists(enumerate<VkExtensionProperties>(vkEnumerateInstanceExtensionProperties, nullptr),
             VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME)) {
@@ -98,7 +103,8 @@ VkInstance create_instance() {
   const VkResult result = vkCreateInstance(&info, nullptr, &created);
   if (result == VK_ERROR_INCOMPATIBLE_DRIVER) throw no_driver();
   if (result == VK_ERROR_LAYER_NOT_PRESENT) {
-    throw Error("a Vulkan layer that was asked for is missing; for validation, install vulkan-validation-layers");
+    throw Error(
+        "a Vulkan layer that was asked for is missing; for validation, install vulkan-validation-layers");
   }
   check(result, "starting Vulkan");
   volkLoadInstanceOnly(created);
@@ -107,8 +113,9 @@ VkInstance create_instance() {
 }
 
 int preference(const Candidate& candidate) {
-  constexpr std::array best_first{VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU,
-                                  VK_PHYSICAL_DEVICE_TYPE_VIRTUAL_GPU, VK_PHYSICAL_DEVICE_TYPE_CPU};
+  constexpr std::array best_first{VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU,
+                                  VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU, VK_PHYSICAL_DEVICE_TYPE_VIRTUAL_GPU,
+                                  VK_PHYSICAL_DEVICE_TYPE_CPU};
   return std::ranges::find(best_first, candidate.type) - best_first.begin();
 }
 
@@ -121,12 +128,14 @@ bool contains_in_any_case(std::string_view text, std::string_view part) {
 
 void check(VkResult result, std::string_view doing) {
   if (result >= VK_SUCCESS) return;
-  if (result == VK_ERROR_OUT_OF_DEVICE_MEMORY) throw Error(std::format("out of device memory while {}", doing));
+  if (result == VK_ERROR_OUT_OF_DEVICE_MEMORY)
+    throw Error(std::format("out of device memory while {}", doing));
   if (result == VK_ERROR_OUT_OF_HOST_MEMORY) throw Error(std::format("out of host memory while {}", doing));
   if (result == VK_ERROR_DEVICE_LOST) {
-    throw Error(std::format("the Vulkan device was lost while {}: a shader faulted or ran too long, or the driver "
-                            "was reset. All that it held is gone",
-                            doing));
+    throw Error(
+        std::format("the Vulkan device was lost while {}: a shader faulted or ran too long, or the driver "
+                    "was reset. All that it held is gone",
+                    doing));
   }
   throw Error(std::format("Vulkan failed with VkResult {} while {}", static_cast<int>(result), doing));
 }
@@ -142,7 +151,8 @@ void check_validation() {
 }
 
 bool lists(const std::vector<VkExtensionProperties>& extensions, std::string_view name) {
-  return std::ranges::any_of(extensions, [&](const auto& extension) { return extension.extensionName == name; });
+  return std::ranges::any_of(extensions,
+                             [&](const auto& extension) { return extension.extensionName == name; });
 }
 
 std::vector<Candidate> candidates() {
@@ -151,9 +161,10 @@ std::vector<Candidate> candidates() {
   for (VkPhysicalDevice device : enumerate<VkPhysicalDevice>(vkEnumeratePhysicalDevices, opened)) {
     VkPhysicalDeviceProperties properties;
     vkGetPhysicalDeviceProperties(device, &properties);
-    const auto families = enumerate<VkQueueFamilyProperties>(vkGetPhysicalDeviceQueueFamilyProperties, device);
-    const auto compute =
-        std::ranges::find_if(families, [](const auto& family) { return family.queueFlags & VK_QUEUE_COMPUTE_BIT; });
+    const auto families =
+        enumerate<VkQueueFamilyProperties>(vkGetPhysicalDeviceQueueFamilyProperties, device);
+    const auto compute = std::ranges::find_if(
+        families, [](const auto& family) { return family.queueFlags & VK_QUEUE_COMPUTE_BIT; });
     if (properties.apiVersion < VK_API_VERSION_1_1 || compute == families.end()) continue;
     found.push_back({device, properties.deviceName, properties.deviceType,
                      static_cast<std::uint32_t>(compute - families.begin())});
@@ -168,7 +179,8 @@ const Candidate& choose(const std::vector<Candidate>& candidates, std::string_vi
   const bool index = wanted.size() <= 2 && wanted.find_first_not_of("0123456789") == std::string_view::npos;
   std::string choices;
   for (std::size_t i = 0; i < candidates.size(); ++i) {
-    if (index ? wanted == std::to_string(i) : contains_in_any_case(candidates[i].name, wanted)) return candidates[i];
+    if (index ? wanted == std::to_string(i) : contains_in_any_case(candidates[i].name, wanted))
+      return candidates[i];
     choices += std::format("{}{}: {}", i == 0 ? "" : "; ", i, candidates[i].name);
   }
   throw Error(std::format("no Vulkan device matches \"{}\". The devices are {}", wanted, choices));

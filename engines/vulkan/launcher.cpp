@@ -76,8 +76,6 @@ std::uint64_t scalar_bits(const Operand& operand, bool real) {
   return real ? std::bit_cast<std::uint32_t>(static_cast<float>(*integer)) : *integer;
 }
 
-
-
 /// Only the part of the buffer that the view covers, so that a slice of a huge tensor is within the limit.
 Binding window(const View& view, std::int64_t reach) {
   const std::int64_t size = size_of(view.type);
@@ -115,7 +113,8 @@ const std::shared_ptr<Pipeline>& Launcher::pipeline(const Call& call) {
 void Launcher::launch(const Call& call) {
   const View& shape = call.shape ? *call.shape : std::get<View>(call.operands[0]);
   if (shape.count() > std::numeric_limits<std::int32_t>::max()) {
-    throw Error(std::format("a tensor of {} elements is past the vulkan engine's limit of 2^31", shape.count()));
+    throw Error(
+        std::format("a tensor of {} elements is past the vulkan engine's limit of 2^31", shape.count()));
   }
   Parameters parameters{static_cast<std::uint32_t>(call.invocations), static_cast<std::uint32_t>(shape.rank)};
   for (int axis = 0; axis < shape.rank; ++axis) parameters.shape[axis][0] = shape.shape[axis];
@@ -141,7 +140,8 @@ void Launcher::launch(const Call& call) {
 
   const std::int64_t groups = divide_up(call.invocations, group_size);
   const auto rows = static_cast<std::uint32_t>(divide_up(groups, most_groups));
-  device_.dispatch(pipeline(call), bindings, {}, {static_cast<std::uint32_t>(divide_up(groups, rows)), rows, 1});
+  device_.dispatch(pipeline(call), bindings, {},
+                   {static_cast<std::uint32_t>(divide_up(groups, rows)), rows, 1});
 }
 
 }  // namespace gradgate::vulkan

@@ -11,12 +11,14 @@ namespace gradgate::vulkan {
 Buffer::Buffer(std::shared_ptr<Context> owner, std::uint64_t size, Placement placement)
     : context(std::move(owner)), bytes(std::max<std::uint64_t>(size, 4)) {
   if (bytes > context->largest_allocation) {
-    throw Error(std::format("out of device memory: {} bytes were asked for, and {} allocates at most {} at once",
-                            bytes, context->description.device, context->largest_allocation));
+    throw Error(
+        std::format("out of device memory: {} bytes were asked for, and {} allocates at most {} at once",
+                    bytes, context->description.device, context->largest_allocation));
   }
   const VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                                 .size = bytes,
-                                .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
+                                .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
+                                         VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
                                          VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
   VmaAllocationCreateInfo where{.usage = VMA_MEMORY_USAGE_AUTO_PREFER_DEVICE};
   if (placement != Placement::device) {
@@ -48,17 +50,18 @@ Pipeline::~Pipeline() {
 
 void Pipeline::create_layout(const PipelineSpec& spec) {
   if (push_bytes > context->limits.push_bytes) {
-    throw Error(std::format("a shader has {} bytes of push constants, past the device's limit of {}", push_bytes,
-                            context->limits.push_bytes));
+    throw Error(std::format("a shader has {} bytes of push constants, past the device's limit of {}",
+                            push_bytes, context->limits.push_bytes));
   }
   for (const auto& [location, descriptor] : spec.bindings) {
     const auto [set, number] = location;
     if (set >= context->descriptor_sets) {
-      throw Error(std::format("a shader uses descriptor set {}, and the device has {}", set, context->descriptor_sets));
+      throw Error(std::format("a shader uses descriptor set {}, and the device has {}", set,
+                              context->descriptor_sets));
     }
     sets.resize(set + 1);
-    sets[set].shape[number] =
-        descriptor == Descriptor::storage ? VK_DESCRIPTOR_TYPE_STORAGE_BUFFER : VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER;
+    sets[set].shape[number] = descriptor == Descriptor::storage ? VK_DESCRIPTOR_TYPE_STORAGE_BUFFER
+                                                                : VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER;
   }
   std::vector<VkDescriptorSetLayout> layouts;
   for (Set& set : sets) {
@@ -71,7 +74,8 @@ void Pipeline::create_layout(const PipelineSpec& spec) {
                                         .pSetLayouts = layouts.data(),
                                         .pushConstantRangeCount = push_bytes > 0 ? 1U : 0U,
                                         .pPushConstantRanges = &push};
-  check(context->api.vkCreatePipelineLayout(context->device, &info, nullptr, &layout), "creating a pipeline layout");
+  check(context->api.vkCreatePipelineLayout(context->device, &info, nullptr, &layout),
+        "creating a pipeline layout");
 }
 
 VkResult Pipeline::create_pipeline(const PipelineSpec& spec) {
@@ -90,14 +94,16 @@ VkResult Pipeline::create_pipeline(const PipelineSpec& spec) {
   }
   const VkSpecializationInfo constants{static_cast<std::uint32_t>(entries.size()), entries.data(),
                                        std::span(values).size_bytes(), values.data()};
-  const VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-                                         .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
-                                                   .stage = VK_SHADER_STAGE_COMPUTE_BIT,
-                                                   .module = module,
-                                                   .pName = spec.entry.c_str(),
-                                                   .pSpecializationInfo = &constants},
-                                         .layout = layout};
-  result = context->api.vkCreateComputePipelines(context->device, context->pipeline_cache, 1, &info, nullptr, &handle);
+  const VkComputePipelineCreateInfo info{
+      .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+      .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                .module = module,
+                .pName = spec.entry.c_str(),
+                .pSpecializationInfo = &constants},
+      .layout = layout};
+  result = context->api.vkCreateComputePipelines(context->device, context->pipeline_cache, 1, &info, nullptr,
+                                                 &handle);
   context->api.vkDestroyShaderModule(context->device, module, nullptr);
   return result;
 }

@@ -15,7 +15,8 @@ constexpr std::size_t most_commands = 512;
 constexpr std::uint64_t most_held_bytes = 256 << 20;
 constexpr std::uint32_t sets_per_pool = 64;
 
-constexpr VkPipelineStageFlags device_stages = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
+constexpr VkPipelineStageFlags device_stages =
+    VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
 constexpr VkAccessFlags device_writes = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
 constexpr VkAccessFlags device_access =
     device_writes | VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_UNIFORM_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT;
@@ -30,9 +31,11 @@ Stream::Stream(std::shared_ptr<Context> context)
   const VkCommandPoolCreateInfo pool{.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
                                      .flags = VK_COMMAND_POOL_CREATE_TRANSIENT_BIT,
                                      .queueFamilyIndex = context_->queue_family};
-  check(api_.vkCreateCommandPool(context_->device, &pool, nullptr, &command_pool_), "creating a command pool");
-  const VkCommandBufferAllocateInfo buffer{
-      .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, .commandPool = command_pool_, .commandBufferCount = 1};
+  check(api_.vkCreateCommandPool(context_->device, &pool, nullptr, &command_pool_),
+        "creating a command pool");
+  const VkCommandBufferAllocateInfo buffer{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+                                           .commandPool = command_pool_,
+                                           .commandBufferCount = 1};
   check(api_.vkAllocateCommandBuffers(context_->device, &buffer, &commands_), "creating a command buffer");
   const VkFenceCreateInfo fence{.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
   check(api_.vkCreateFence(context_->device, &fence, nullptr, &fence_), "creating a fence");
@@ -41,7 +44,8 @@ Stream::Stream(std::shared_ptr<Context> context)
 Stream::~Stream() {
   api_.vkDestroyFence(context_->device, fence_, nullptr);
   api_.vkDestroyCommandPool(context_->device, command_pool_, nullptr);
-  for (VkDescriptorPool pool : descriptor_pools_) api_.vkDestroyDescriptorPool(context_->device, pool, nullptr);
+  for (VkDescriptorPool pool : descriptor_pools_)
+    api_.vkDestroyDescriptorPool(context_->device, pool, nullptr);
 }
 
 void Stream::begin_command(std::uint64_t bytes) {
@@ -75,7 +79,8 @@ void Stream::barrier(VkPipelineStageFlags stages, VkAccessFlags access) {
 
 void Stream::order_after_earlier_uses(std::span<const Binding> bindings) {
   const bool hazard = std::ranges::any_of(bindings, [this](const Binding& use) {
-    return use.buffer && (use.buffer->written_at == barriers_ || (use.written && use.buffer->read_at == barriers_));
+    return use.buffer &&
+           (use.buffer->written_at == barriers_ || (use.written && use.buffer->read_at == barriers_));
   });
   if (hazard) barrier(device_stages, device_access);
   for (const Binding& use : bindings) {
@@ -87,7 +92,8 @@ void Stream::order_after_earlier_uses(std::span<const Binding> bindings) {
   }
 }
 
-void Stream::upload(const std::shared_ptr<Buffer>& buffer, std::uint64_t offset, std::span<const std::byte> bytes) {
+void Stream::upload(const std::shared_ptr<Buffer>& buffer, std::uint64_t offset,
+                    std::span<const std::byte> bytes) {
   for (std::uint64_t done = 0; done < bytes.size(); done += staging_bytes) {
     const auto part = bytes.subspan(done, std::min(staging_bytes, bytes.size() - done));
     begin_command(part.size());
@@ -97,7 +103,8 @@ void Stream::upload(const std::shared_ptr<Buffer>& buffer, std::uint64_t offset,
   }
 }
 
-void Stream::download(const std::shared_ptr<Buffer>& buffer, std::uint64_t offset, std::span<std::byte> bytes) {
+void Stream::download(const std::shared_ptr<Buffer>& buffer, std::uint64_t offset,
+                      std::span<std::byte> bytes) {
   for (std::uint64_t done = 0; done < bytes.size(); done += staging_bytes) {
     const auto part = bytes.subspan(done, std::min(staging_bytes, bytes.size() - done));
     begin_command(0);
@@ -106,7 +113,8 @@ void Stream::download(const std::shared_ptr<Buffer>& buffer, std::uint64_t offse
     api_.vkCmdCopyBuffer(commands_, buffer->handle, downloads_.handle, 1, &region);
     barrier(VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT);
     finish();
-    check(vmaInvalidateAllocation(context_->allocator, downloads_.allocation, 0, part.size()), "reading a result");
+    check(vmaInvalidateAllocation(context_->allocator, downloads_.allocation, 0, part.size()),
+          "reading a result");
     std::copy_n(downloads_.mapped, part.size(), part.begin());
   }
 }
@@ -121,7 +129,8 @@ VkDescriptorSet Stream::next_set(const Pipeline::Set& set) {
                                                .poolSizeCount = static_cast<std::uint32_t>(sizes.size()),
                                                .pPoolSizes = sizes.data()};
     VkDescriptorPool pool = VK_NULL_HANDLE;
-    check(api_.vkCreateDescriptorPool(context_->device, &pool_info, nullptr, &pool), "creating a descriptor pool");
+    check(api_.vkCreateDescriptorPool(context_->device, &pool_info, nullptr, &pool),
+          "creating a descriptor pool");
     descriptor_pools_.push_back(pool);
     const std::vector layouts(sets_per_pool, set.layout);
     const VkDescriptorSetAllocateInfo info{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
@@ -160,8 +169,8 @@ void Stream::bind(const Pipeline& pipeline, std::span<const Binding> bindings) {
                         .pBufferInfo = range++});
     }
     api_.vkUpdateDescriptorSets(context_->device, writes.size(), writes.data(), 0, nullptr);
-    api_.vkCmdBindDescriptorSets(commands_, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline.layout, index, 1, &set, 0,
-                                 nullptr);
+    api_.vkCmdBindDescriptorSets(commands_, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline.layout, index, 1, &set,
+                                 0, nullptr);
   }
 }
 
@@ -175,7 +184,8 @@ void Stream::dispatch(const std::shared_ptr<Pipeline>& pipeline, std::span<const
   api_.vkCmdBindPipeline(commands_, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->handle);
   bind(*pipeline, bindings);
   if (!push.empty()) {
-    api_.vkCmdPushConstants(commands_, pipeline->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, push.size(), push.data());
+    api_.vkCmdPushConstants(commands_, pipeline->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, push.size(),
+                            push.data());
   }
   api_.vkCmdDispatch(commands_, groups[0], groups[1], groups[2]);
 }

@@ -1,0 +1,52 @@
+// Matrix products and distances.
+#include "engines/bridge/primitives.h"
+
+namespace gradgate::bridge {
+namespace {
+
+/// A parameter, or a view of one, is worth caching. The results of earlier operators are not.
+bool is_weight(const Tensor& matrix) { return (matrix.is_view() ? matrix._base() : matrix).is_leaf(); }
+
+/// beta * addend + alpha * a × b, on batches. With beta 0 the addend is not read, so its NaN do not spread.
+Tensor scaled_product(const Tensor& addend, const Tensor& a, const Tensor& b, double beta, double alpha,
+                      bool weights) {
+  Tensor term;
+  if (beta != 0) term = beta == 1 ? addend : addend * beta;
+  if (alpha == 1) return multiply_batches(a, b, term, weights);
+  return map(Op::mul_add, multiply_batches(a, b, {}, weights), alpha,
+             term.defined() ? Value(term) : Value(0));
+}
+
+Tensor dense(const Tensor& addend, const Tensor& a, const Tensor& b, double beta, double alpha) {
+  TORCH_CHECK(a.dim() == 2 && b.dim() == 2 && a.size(1) == b.size(0),
+              "mat1 and mat2 shapes cannot be multiplied (", a.sizes(), " and ", b.sizes(), ")");
+  return scaled_product(addend, a.unsqueeze(0), b.unsqueeze(0), beta, alpha, is_weight(b)).squeeze(0);
+}
+
+Tensor dot(const Tensor& a, const Tensor& b) {
+  TORCH_CHECK(a.dim() == 1 && a.sizes() == b.sizes(), "dot needs two vectors of one size, not ", a.sizes(),
+              " and ", b.sizes());
+  return (a * b).sum(a.scalar_type());
+}
+
+}  // namespace
+
+void define_linear() {
+  define("addmm", dense);
+  define("mm", [](const Tensor& a, const Tensor& b) { return dense({}, a, b, 0, 1); });
+  define("bmm", [](const Tensor& a, const Tensor& b) { return multiply_batches(a, b); });
+  define("baddbmm", [](const Tensor& addend, const Tensor& a, const Tensor& b, double beta, double alpha) {
+    return scaled_product(addend, a, b, beta, alpha, false);
+  });
+  define("addmv",
+         [](const Tensor& addend, const Tensor& matrix, const Tensor& vector, double beta, double alpha) {
+           return dense(addend, vector.unsqueeze(0), matrix.t(), beta, alpha).squeeze(0);
+         });
+  define("dot", dot);
+  define("vdot", dot);
+  compose("_cdist_forward", [](const Tensor& a, const Tensor& b, double p) {
+    return at::linalg_vector_norm(a.unsqueeze(-2) - b.unsqueeze(-3), p, -1);
+  });
+}
+
+}  // namespace gradgate::bridge
