@@ -27,6 +27,7 @@ template <class Result, class... Args>
 using Method = std::function<Result(torch::nn::Module&, Args...)>;
 
 struct Example {
+  std::size_t arguments = 0;
   NamedTensors inputs;
   /// Runs the layer with these tensors in the place of `inputs`.
   Method<NamedTensors, const std::vector<torch::Tensor>&> forward;
@@ -105,11 +106,12 @@ class TensorVisitor {
     (visit<false>(arguments, argument_name(index++)), ...);
   }
 
+  static std::string argument_name(std::size_t index);
+
   NamedTensors found;
 
  private:
   void visit_tensor(torch::Tensor& tensor, const std::string& name);
-  static std::string argument_name(std::size_t index);
   static std::string indexed(const std::string& name, std::size_t index);
   static std::string keyed(const std::string& name, const std::string& key);
 
@@ -130,7 +132,7 @@ Example make_example(const Forward& forward, Args... arguments) {
     outputs.visit<true>(result, "output");
     return std::move(outputs.found);
   };
-  return {std::move(inputs.found),
+  return {sizeof...(Args), std::move(inputs.found),
           [call, arguments...](torch::nn::Module& module, const std::vector<torch::Tensor>& tensors) mutable {
             return call(dynamic_cast<Impl&>(module), tensors, arguments...);
           }};
@@ -138,7 +140,7 @@ Example make_example(const Forward& forward, Args... arguments) {
 
 template <class Impl>
 std::shared_ptr<Impl> share(const torch::nn::ModuleHolder<Impl>& holder) {
-  return holder.ptr();
+  return holder.is_empty() ? nullptr : holder.ptr();
 }
 
 template <class Impl>

@@ -1,0 +1,166 @@
+#include "adapters/libtorch/elements.h"
+
+#include <algorithm>
+#include <numeric>
+#include <stdexcept>
+#include <string>
+
+#include "adapters/libtorch/placement.h"
+#include "adapters/libtorch/surface/registry.h"
+#include "harness/dlpack.h"
+
+namespace gradgate::libtorch {
+namespace {
+
+DLDataTypeCode code_of(torch::ScalarType type) {
+  if (type == torch::kBool) return kDLBool;
+  if (type == torch::kBFloat16) return kDLBfloat;
+  if (c10::isComplexType(type)) return kDLComplex;
+  if (c10::isFloatingType(type)) return kDLFloat;
+  return c10::isSignedType(type) ? kDLInt : kDLUInt;
+}
+
+/// `tensor` is dense and on the CPU.
+DLTensor described(const torch::Tensor& tensor, const void* data) {
+  const auto bits = static_cast<std::uint8_t>(8 * tensor.element_size());
+  return {.data = const_cast<void*>(data),
+          .device = {kDLCPU, 0},
+          .ndim = static_cast<std::int32_t>(tensor.dim()),
+          .dtype = {static_cast<std::uint8_t>(code_of(tensor.scalar_type())), bits, 1},
+          .shape = const_cast<std::int64_t*>(tensor.sizes().data()),
+          .strides = const_cast<std::int64_t*>(tensor.strides().data()),
+          .byte_offset = 0};
+}
+
+bool is_plain(const torch::Tensor& tensor) {
+  return tensor.is_cpu() && tensor.layout() == torch::kStrided && !tensor.is_conj() && !tensor.is_neg() &&
+         !tensor._is_zerotensor();
+}
+
+torch::Tensor plain_copy(const torch::Tensor& tensor) {
+  return torch::empty(tensor.sizes(), tensor.scalar_type()).copy_(tensor.detach().to_dense());
+}
+
+/// The part of a contiguous tensor that a read or write needs, so that no more crosses from or to a device.
+torch::Tensor window(const torch::Tensor& tensor, std::int64_t offset, std::int64_t count) {
+  return as_real(tensor.variable_data()).view(-1).narrow(0, offset, count);
+}
+
+bool has_windows(const torch::Tensor& tensor) {
+  return !tensor.is_cpu() && tensor.layout() == torch::kStrided && tensor.is_contiguous() && !tensor.is_conj();
+}
+
+void require_range(const torch::Tensor& tensor, std::int64_t offset, std::int64_t count) {
+  const std::int64_t size = tensor.numel() * (tensor.is_complex() ? 2 : 1);
+  if (offset >= 0 && offset + count <= size) return;
+  throw std::out_of_range(c10::str("elements ", offset, " to ", offset + count, " lie outside a tensor of ", size));
+}
+
+bool holds_already(const torch::Tensor& tensor, std::int64_t offset, std::span<const double> values) {
+  Values present(values.size());
+  read_elements(tensor, offset, present);
+  return std::ranges::equal(present, values);
+}
+
+Shape reversed_axes(const torch::Tensor& tensor) {
+  Shape axes(tensor.dim());
+  std::iota(axes.rbegin(), axes.rend(), 0);
+  return axes;
+}
+
+torch::Tensor strided_copy(const torch::Tensor& tensor) {
+  constexpr std::int64_t offset = 3;
+  constexpr double gap_filler = 7;
+  Shape strides;
+  std::int64_t extent = 2;
+  for (const std::int64_t size : tensor.sizes()) {
+    strides.push_back(extent);
+    extent *= std::max<std::int64_t>(size, 1);
+  }
+  const auto memory = torch::full({offset + extent}, gap_filler, tensor.options());
+  return memory.as_strided(tensor.sizes(), strides, offset).copy_(tensor);
+}
+
+}  // namespace
+
+Dtype dtype_of(const torch::Tensor& tensor) {
+  const auto type = tensor.scalar_type();
+  if (c10::isIntegralType(type, /*includeBool=*/true)) return Dtype::integer;
+  switch (c10::toRealValueType(type)) {
+    case torch::kDouble:
+      return Dtype::float64;
+    case torch::kFloat:
+      return Dtype::float32;
+    case torch::kHalf:
+      return Dtype::float16;
+    case torch::kBFloat16:
+      return Dtype::bfloat16;
+    default:
+      throw Unsupported(c10::str("gradgate cannot read tensors of type ", type));
+  }
+}
+
+Shape shape_of(const torch::Tensor& tensor) {
+  Shape shape = tensor.sizes().vec();
+  if (tensor.is_complex()) shape.push_back(2);
+  return shape;
+}
+
+void read_elements(const torch::Tensor& tensor, std::int64_t offset, std::span<double> values) {
+  require_range(tensor, offset, std::ssize(values));
+  if (values.empty()) return;
+  if (is_plain(tensor)) return gradgate::read_elements(described(tensor, tensor.const_data_ptr()), offset, values);
+  if (has_windows(tensor)) return read_elements(window(tensor, offset, std::ssize(values)).cpu(), 0, values);
+  read_elements(plain_copy(tensor), offset, values);
+}
+
+Values values_of(const torch::Tensor& tensor) {
+  Values values(tensor.numel() * (tensor.is_complex() ? 2 : 1));
+  read_elements(tensor, 0, values);
+  return values;
+}
+
+void write_elements(const torch::Tensor& tensor, std::int64_t offset, std::span<const double> values) {
+  require_range(tensor, offset, std::ssize(values));
+  // Putting back what was read must lose neither the low bits of a large integer nor a pattern of sparsity.
+  const bool dense = tensor.layout() == torch::kStrided;
+  const bool lossy = tensor.scalar_type() == torch::kLong || !dense;
+  if (values.empty() || (lossy && holds_already(tensor, offset, values))) return;
+  if (is_plain(tensor)) {
+    return gradgate::write_elements(described(tensor, tensor.mutable_data_ptr()), offset, values);
+  }
+  if (has_windows(tensor)) {
+    const auto target = window(tensor, offset, std::ssize(values));
+    const auto host = torch::empty(target.sizes(), target.scalar_type());
+    write_elements(host, 0, values);
+    target.copy_(host);
+    return;
+  }
+  const auto host = plain_copy(tensor);
+  write_elements(host, offset, values);
+  if (dense) {
+    tensor.variable_data().copy_(host);
+  } else {
+    tensor.set_data(host.to_sparse(tensor.layout()).to(tensor.device()));
+  }
+}
+
+torch::Tensor tensor_like(const torch::Tensor& model, std::span<const double> values) {
+  if (std::ssize(values) != element_count(shape_of(model))) {
+    throw std::out_of_range(c10::str(values.size(), " values do not fill a tensor of shape ", model.sizes()));
+  }
+  const auto host = torch::empty(model.sizes(), model.scalar_type());
+  gradgate::write_elements(described(host, host.mutable_data_ptr()), 0, values);
+  return host.to(model.device());
+}
+
+torch::Tensor copy_with_layout(const torch::Tensor& tensor, Layout layout) {
+  if (tensor.layout() != torch::kStrided) return tensor.clone();
+  if (layout == Layout::contiguous || tensor.numel() == 0) return tensor.clone(torch::MemoryFormat::Contiguous);
+  if (layout == Layout::strided) return strided_copy(tensor);
+  if (layout == Layout::broadcast) return tensor.reshape(-1).select(0, 0).clone().expand(tensor.sizes());
+  const Shape axes = reversed_axes(tensor);
+  return tensor.permute(axes).clone(torch::MemoryFormat::Contiguous).permute(axes);
+}
+
+}  // namespace gradgate::libtorch

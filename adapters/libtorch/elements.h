@@ -1,0 +1,29 @@
+// Tensors of any type, layout and device, as the harness's shapes and doubles.
+#pragma once
+
+#include <torch/types.h>
+
+#include <cstdint>
+#include <span>
+
+#include "harness/pass.h"
+#include "harness/slot.h"
+
+namespace gradgate::libtorch {
+
+/// Throws Unsupported for a type that the harness cannot read.
+Dtype dtype_of(const torch::Tensor& tensor);
+Shape shape_of(const torch::Tensor& tensor);
+
+void read_elements(const torch::Tensor& tensor, std::int64_t offset, std::span<double> values);
+Values values_of(const torch::Tensor& tensor);
+
+/// Leaves the tensor's version counter alone.
+void write_elements(const torch::Tensor& tensor, std::int64_t offset, std::span<const double> values);
+/// A contiguous tensor with the shape, type and device of `model`.
+torch::Tensor tensor_like(const torch::Tensor& model, std::span<const double> values);
+
+/// A differentiable copy.
+torch::Tensor copy_with_layout(const torch::Tensor& tensor, Layout layout);
+
+}  // namespace gradgate::libtorch

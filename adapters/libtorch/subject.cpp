@@ -1,0 +1,253 @@
+#include "adapters/libtorch/subject.h"
+
+#include <algorithm>
+
+#include "adapters/libtorch/class_name.h"
+#include "adapters/libtorch/elements.h"
+#include "adapters/libtorch/errors.h"
+#include "adapters/libtorch/framework.h"
+#include "adapters/libtorch/surface/registry.h"
+
+namespace gradgate::libtorch {
+namespace {
+
+/// Module::to would cast integer buffers too, and undo ties made by set_data.
+void place(const torch::nn::Module& module, const Placement& placement) {
+  for (const auto& state : registered_tensors(module)) {
+    const auto original = state.tensors.front().detach();
+    const auto placed = placement.apply(original);
+    for (const auto& tensor : state.tensors) {
+      tensor.mutable_grad().reset();
+      if (!placed.is_same(original)) tensor.set_data(placed);
+    }
+  }
+}
+
+bool belongs_to_argument(const std::string& input, std::size_t argument) {
+  return input.substr(0, input.find_first_of("[.")) == detail::TensorVisitor::argument_name(argument);
+}
+
+bool same_bits(const torch::Tensor& a, const torch::Tensor& b) {
+  const Values left = values_of(a);
+  const Values right = values_of(b);
+  return a.sizes() == b.sizes() && std::ranges::equal(std::as_bytes(std::span(left)), std::as_bytes(std::span(right)));
+}
+
+/// Keeps backward on the calling thread, where the Interception is, on every device.
+class OneThread {
+ public:
+  OneThread() { c10::AutogradState::get_tls_state().set_multithreading_enabled(false); }
+  OneThread(const OneThread&) = delete;
+  OneThread& operator=(const OneThread&) = delete;
+  ~OneThread() { c10::AutogradState::get_tls_state().set_multithreading_enabled(before_); }
+
+ private:
+  bool before_ = c10::AutogradState::get_tls_state().get_multithreading_enabled();
+};
+
+}  // namespace
+
+Tensors tensors_of(const detail::NamedTensors& named) {
+  Tensors tensors;
+  for (const auto& item : named) tensors.push_back(item.tensor);
+  return tensors;
+}
+
+LayerSubject::LayerSubject(detail::Description description, std::size_t example, const Placement& placement)
+    : description_(std::move(description)),
+      example_(example),
+      placement_(placement),
+      modes_(description_.module),
+      table_(module()),
+      abilities_(make_abilities(*this)) {
+  place(module(), placement_);
+  for (const auto& [name, tensor] : description_.examples.at(example_).inputs) {
+    const bool constant =
+        !has_derivative(tensor.scalar_type()) || tensor.layout() != torch::kStrided ||
+        std::ranges::any_of(description_.constants, [&](auto index) { return belongs_to_argument(name, index); });
+    const auto own = copy_with_layout(placement_.apply(tensor.detach()), Layout::contiguous);
+    table_.added.push_back(make_entry(name, constant ? Role::constant : Role::input, own));
+  }
+  table_.list(footprint_);
+  program = [this](const Tensors& inputs) { return description_.examples[example_].forward(module(), inputs); };
+}
+
+std::unique_ptr<LayerSubject> LayerSubject::with_module(std::shared_ptr<torch::nn::Module> module) {
+  auto description = description_;
+  description.module = std::move(module);
+  auto& inputs = description.examples[example_].inputs;
+  for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i].tensor = table_.added[i].tensor();
+  auto other = std::make_unique<LayerSubject>(std::move(description), example_, placement_);
+  const std::size_t first_input = other->table_.size() - inputs.size();
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (table_.added[i].slot.role == Role::constant) other->hold_constant(first_input + i);
+  }
+  return other;
+}
+
+std::vector<Slot> LayerSubject::slots() {
+  return with_short_errors([&] { return table_.list(footprint_); });
+}
+
+void LayerSubject::read(std::size_t slot, std::int64_t offset, std::span<double> values) {
+  with_short_errors([&] { read_elements(table_.at(slot).tensor(), offset, values); });
+}
+
+void LayerSubject::write(std::size_t slot, std::int64_t offset, std::span<const double> values, Route route) {
+  with_short_errors([&] {
+    const SlotEntry& entry = table_.at(slot);
+    write_elements(entry.tensor(), offset, values);
+    if (route == Route::raw) return;
+    for (const auto& tensor : entry.tensors) torch::autograd::impl::bump_version(tensor);
+  });
+}
+
+Tensors LayerSubject::copy_inputs(const Pass& pass) {
+  const torch::AutoGradMode autograd(pass.autograd);
+  Tensors copies;
+  for (std::size_t i = 0; i < description_.examples[example_].inputs.size(); ++i) {
+    const torch::Tensor& input = table_.added[i].tensor();
+    copies.push_back(copy_with_layout(input, has_derivative(input.scalar_type()) ? pass.inputs : Layout::contiguous));
+  }
+  return copies;
+}
+
+const detail::NamedTensors& LayerSubject::run_forward(const Pass& pass, const Tensors& inputs, Observer* observer) {
+  outputs_.clear();
+  footprint_ = {};
+  for (const auto& input : inputs) footprint_.known_memory.insert(memory_identity(input));
+  table_.mark_stale();
+  const LentGenerators generators(placement_.device, pass.seed);
+  const torch::AutoGradMode autograd(pass.autograd);
+  const OneThread one_thread;
+  {
+    const Interception interception(placement_, observer, &footprint_);
+    modes_.switch_to(pass.mode);
+    outputs_ = program(inputs);
+  }
+  for (auto& output : outputs_) {
+    if (output.tensor.layout() != torch::kStrided) output.tensor = output.tensor.to_dense();
+  }
+  generators_after_forward_ = generators.states();
+  return outputs_;
+}
+
+Forward LayerSubject::forward(const Pass& pass) {
+  return with_short_errors([&] {
+    const Tensors inputs = copy_inputs(pass);
+    Forward result;
+    for (const auto& [name, tensor] : run_forward(pass, inputs)) {
+      result.outputs.push_back(
+          {name, shape_of(tensor), dtype_of(tensor), pass.autograd && tensor.requires_grad(), values_of(tensor)});
+    }
+    for (std::size_t i = 0; pass.watch_inputs && i < inputs.size(); ++i) {
+      const SlotEntry& input = table_.added[i];
+      if (!same_bits(inputs[i], input.tensor())) result.overwritten.push_back(input.slot.name);
+    }
+    return result;
+  });
+}
+
+Roots LayerSubject::make_roots(std::span<const Values> upstream, Layout layout) const {
+  if (upstream.size() != outputs_.size()) {
+    throw std::invalid_argument(c10::str("backward got ", upstream.size(), " upstream gradients for ",
+                                         outputs_.size(), " outputs"));
+  }
+  Roots roots;
+  for (std::size_t i = 0; i < upstream.size(); ++i) {
+    const torch::Tensor& output = outputs_[i].tensor;
+    if (upstream[i].empty() || !output.requires_grad()) continue;
+    const auto gradient = tensor_like(output, upstream[i]);
+    roots.outputs.push_back(output);
+    roots.upstream.push_back(layout == Layout::contiguous ? gradient : copy_with_layout(gradient, layout));
+  }
+  return roots;
+}
+
+void LayerSubject::run_backward(const Roots& roots, bool accumulate, Observer* observer) {
+  for (std::size_t i = 0; i < table_.size(); ++i) table_.at(i).gradient.reset();
+  if (!accumulate) clear_gradients();
+  if (roots.outputs.empty()) return;
+  const LentGenerators generators(placement_.device, generators_after_forward_);
+  const OneThread one_thread;
+  const Interception interception(placement_, observer);
+  torch::autograd::backward(roots.outputs, roots.upstream);
+}
+
+void LayerSubject::clear_gradients() {
+  // The footprint adds the lazy tensors that are not listed yet, and the unregistered ones.
+  for (const auto& use : footprint_.uses) {
+    if (use.tensor.requires_grad()) use.tensor.mutable_grad().reset();
+  }
+  for (std::size_t i = 0; i < table_.size(); ++i) {
+    for (const auto& tensor : table_.at(i).tensors) tensor.mutable_grad().reset();
+  }
+}
+
+void LayerSubject::backward(std::span<const Values> upstream, const Backward& options) {
+  with_short_errors([&] { run_backward(make_roots(upstream, options.upstream), options.accumulate); });
+}
+
+bool LayerSubject::has_gradient(std::size_t slot) {
+  return std::ranges::any_of(table_.at(slot).tensors,
+                             [](const auto& tensor) { return tensor.is_leaf() && tensor.grad().defined(); });
+}
+
+void LayerSubject::read_gradient(std::size_t slot, std::int64_t offset, std::span<double> values) {
+  with_short_errors([&] {
+    SlotEntry& entry = table_.at(slot);
+    if (!entry.gradient.defined()) entry.gradient = total_gradient(entry.tensors);
+    if (!entry.gradient.defined()) throw std::logic_error(entry.slot.name + " has no gradient");
+    read_elements(entry.gradient, offset, values);
+  });
+}
+
+void LayerSubject::flush_caches() {
+  with_short_errors([&] {
+    flush_engine(placement_.device);
+    if (!description_.flush) return;
+    const Interception interception(placement_);
+    description_.flush(module());
+  });
+}
+
+void LayerSubject::hold_constant(std::size_t slot) {
+  SlotEntry& entry = table_.at(slot);
+  if (!entry.slot.is_input()) throw std::invalid_argument(entry.slot.name + " is not an input");
+  entry.slot.role = Role::constant;
+  entry.tensor().mutable_grad().reset();
+  entry.tensor().set_requires_grad(false);
+}
+
+bool LayerSubject::is_function() const { return module().as<detail::NoModule>() != nullptr; }
+
+std::optional<Mode> LayerSubject::mode() {
+  return is_function() ? std::nullopt : std::optional(modes_.present());
+}
+
+Declarations LayerSubject::declarations() {
+  Declarations declared{.examples = description_.examples.size(),
+                        .flush = static_cast<bool>(description_.flush),
+                        .writes_inputs = description_.writes_inputs,
+                        .writes_parameters = description_.writes_parameters,
+                        .allocation_budget = description_.allocation_budget};
+  for (const auto& [contract, reason, engines] : description_.known_failures) {
+    declared.known_failures.push_back({contract, reason, engines});
+  }
+  if (description_.surrogate_reason) {
+    declared.surrogate = {*description_.surrogate_reason, description_.surrogate_tensors};
+  }
+  return declared;
+}
+
+std::vector<std::string> LayerSubject::layer_classes() {
+  std::vector<std::string> classes;
+  if (is_function()) return classes;
+  for (const auto& part : module().modules()) {
+    std::string name = class_name(*part);
+    if (std::ranges::find(classes, name) == classes.end()) classes.push_back(std::move(name));
+  }
+  return classes;
+}
+
+}  // namespace gradgate::libtorch

@@ -1,0 +1,32 @@
+// The registered tensors of a module, with ties recognised.
+#pragma once
+
+#include <torch/nn/module.h>
+#include <torch/types.h>
+
+#include <string>
+#include <vector>
+
+namespace gradgate::libtorch {
+
+/// One piece of state. It has several names if it is tied, and several tensors if the tie was made by set_data,
+/// which leaves two leaves over the same memory.
+struct Registered {
+  std::vector<std::string> names;
+  std::vector<torch::Tensor> tensors;
+  bool buffer = false;
+};
+
+/// Parameters and then buffers, in the order of registration. Unresolved ones are included.
+std::vector<Registered> registered_tensors(const torch::nn::Module& module);
+
+/// The dense sum of these tensors' gradients; undefined if none has one.
+torch::Tensor total_gradient(const std::vector<torch::Tensor>& tensors);
+
+/// Equal for tensors that share memory.
+const void* memory_identity(const torch::Tensor& tensor);
+
+/// A complex tensor as a real one with a last axis of 2; any other as it is.
+torch::Tensor as_real(const torch::Tensor& tensor);
+
+}  // namespace gradgate::libtorch
