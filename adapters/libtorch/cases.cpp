@@ -16,8 +16,9 @@ void validate(const Description& description) {
   for (const std::size_t argument : description.constants) {
     const auto has_argument = [&](const Example& example) { return argument < example.arguments; };
     if (std::ranges::none_of(description.examples, has_argument)) {
-      throw std::invalid_argument(c10::str(".constant(", argument, ") names no input: positions start at 0, and ",
-                                           "the case has ", description.examples.front().arguments));
+      throw std::invalid_argument(c10::str(".constant(", argument,
+                                           ") names no input: positions start at 0, and ", "the case has ",
+                                           description.examples.front().arguments));
     }
   }
 }
@@ -68,7 +69,8 @@ class Builder {
 
 bool add_case(const char* stamp, std::string name, std::vector<std::string> tags,
               std::function<Description()> factory) {
-  register_case({std::move(name), std::move(tags), libtorch::framework(), Builder(stamp, std::move(factory))});
+  register_case(
+      {std::move(name), std::move(tags), libtorch::framework(), Builder(stamp, std::move(factory))});
   return true;
 }
 

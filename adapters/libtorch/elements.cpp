@@ -47,13 +47,15 @@ torch::Tensor window(const torch::Tensor& tensor, std::int64_t offset, std::int6
 }
 
 bool has_windows(const torch::Tensor& tensor) {
-  return !tensor.is_cpu() && tensor.layout() == torch::kStrided && tensor.is_contiguous() && !tensor.is_conj();
+  return !tensor.is_cpu() && tensor.layout() == torch::kStrided && tensor.is_contiguous() &&
+         !tensor.is_conj();
 }
 
 void require_range(const torch::Tensor& tensor, std::int64_t offset, std::int64_t count) {
   const std::int64_t size = tensor.numel() * (tensor.is_complex() ? 2 : 1);
   if (offset >= 0 && offset + count <= size) return;
-  throw std::out_of_range(c10::str("elements ", offset, " to ", offset + count, " lie outside a tensor of ", size));
+  throw std::out_of_range(
+      c10::str("elements ", offset, " to ", offset + count, " lie outside a tensor of ", size));
 }
 
 bool holds_already(const torch::Tensor& tensor, std::int64_t offset, std::span<const double> values) {
@@ -109,7 +111,8 @@ Shape shape_of(const torch::Tensor& tensor) {
 void read_elements(const torch::Tensor& tensor, std::int64_t offset, std::span<double> values) {
   require_range(tensor, offset, std::ssize(values));
   if (values.empty()) return;
-  if (is_plain(tensor)) return gradgate::read_elements(described(tensor, tensor.const_data_ptr()), offset, values);
+  if (is_plain(tensor))
+    return gradgate::read_elements(described(tensor, tensor.const_data_ptr()), offset, values);
   if (has_windows(tensor)) return read_elements(window(tensor, offset, std::ssize(values)).cpu(), 0, values);
   read_elements(plain_copy(tensor), offset, values);
 }
@@ -156,7 +159,8 @@ torch::Tensor tensor_like(const torch::Tensor& model, std::span<const double> va
 
 torch::Tensor copy_with_layout(const torch::Tensor& tensor, Layout layout) {
   if (tensor.layout() != torch::kStrided) return tensor.clone();
-  if (layout == Layout::contiguous || tensor.numel() == 0) return tensor.clone(torch::MemoryFormat::Contiguous);
+  if (layout == Layout::contiguous || tensor.numel() == 0)
+    return tensor.clone(torch::MemoryFormat::Contiguous);
   if (layout == Layout::strided) return strided_copy(tensor);
   if (layout == Layout::broadcast) return tensor.reshape(-1).select(0, 0).clone().expand(tensor.sizes());
   const Shape axes = reversed_axes(tensor);

@@ -16,20 +16,24 @@ constexpr const char* cuda_engine = "cuda";
 EngineInfo describe_cuda() {
   EngineInfo info{.name = cuda_engine, .driver = "LibTorch " TORCH_VERSION};
   if (!torch::cuda::is_available()) {
-    info.unavailable = at::hasCUDA() ? "LibTorch finds no CUDA device; check the driver and CUDA_VISIBLE_DEVICES"
-                                     : "this LibTorch has no CUDA; build gradgate against one that does";
+    info.unavailable = at::hasCUDA()
+                           ? "LibTorch finds no CUDA device; check the driver and CUDA_VISIBLE_DEVICES"
+                           : "this LibTorch has no CUDA; build gradgate against one that does";
     return info;
   }
-  for (int index = 0; index < torch::cuda::device_count(); ++index) info.devices.push_back(c10::str("cuda:", index));
+  for (int index = 0; index < torch::cuda::device_count(); ++index)
+    info.devices.push_back(c10::str("cuda:", index));
   info.device = info.devices.front();
   return info;
 }
 
 EngineInfo describe(const std::string& engine) {
-  if (engine == reference_engine) return {.name = engine, .device = "CPU", .driver = "LibTorch " TORCH_VERSION};
+  if (engine == reference_engine)
+    return {.name = engine, .device = "CPU", .driver = "LibTorch " TORCH_VERSION};
   if (engine == cuda_engine) return describe_cuda();
   const auto device = bridge::device_of(engine);
-  if (!device) return {.name = engine, .unavailable = "LibTorch cases run on reference, cpu, vulkan and cuda"};
+  if (!device)
+    return {.name = engine, .unavailable = "LibTorch cases run on reference, cpu, vulkan and cuda"};
   const auto description = bridge::describe(*device);
   return {engine, description.unavailable, description.device, description.driver, description.devices};
 }
@@ -49,7 +53,8 @@ std::shared_ptr<const Framework> framework() {
           {"writes_inputs", "add .writes_inputs() to the case"},
           {"writes_parameters", "add .writes_parameters() to the case"},
           {"clone", "derive the module from torch::nn::Cloneable<T>, and register its state in reset()"},
-          {"save", "register the state with register_parameter or register_buffer, or override save and load"},
+          {"save",
+           "register the state with register_parameter or register_buffer, or override save and load"},
           {"register", "use register_parameter, register_buffer or register_module"},
       }});
   return shared;
@@ -57,7 +62,8 @@ std::shared_ptr<const Framework> framework() {
 
 c10::Device device_for(const Build& build) {
   const EngineInfo info = describe(build.engine);
-  if (!info.unavailable.empty()) throw Unsupported(c10::str("engine \"", build.engine, "\": ", info.unavailable));
+  if (!info.unavailable.empty())
+    throw Unsupported(c10::str("engine \"", build.engine, "\": ", info.unavailable));
   if (build.engine == reference_engine) return c10::kCPU;
   if (build.engine == cuda_engine) {
     // TensorFloat-32, which cuDNN uses by default, rounds far more coarsely than the float32 that is checked.

@@ -9,8 +9,8 @@
 
 namespace gradgate::libtorch {
 
-/// Calls `visit` once on each node that leads to one of `tensors`, nearest first. The walk goes on past a node
-/// only if `visit` returns true.
+/// Calls `visit` once on each node that leads to one of `tensors`, nearest first. The walk goes on past a
+/// node only if `visit` returns true.
 template <class Visit>
 void walk_graph(const std::vector<at::Tensor>& tensors, const Visit& visit) {
   std::vector<torch::autograd::Edge> queue;

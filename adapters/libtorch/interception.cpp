@@ -41,12 +41,14 @@ void record_arguments(Footprint& footprint, const OperatorCall& call) {
   }
   if (!call.traits.looks_up_rows) return;
   const auto& row = arguments[call.traits.padding_index];
-  if (row.isInt() && row.toInt() >= 0) footprint.padding_rows.push_back({arguments[0].toTensor(), row.toInt()});
+  if (row.isInt() && row.toInt() >= 0)
+    footprint.padding_rows.push_back({arguments[0].toTensor(), row.toInt()});
 }
 
 void record_results(Footprint& footprint, const OperatorCall& call) {
   for (const auto& result : call.results()) {
-    for_each_tensor(result, [&](const at::Tensor& tensor) { footprint.known_memory.insert(memory_identity(tensor)); });
+    for_each_tensor(
+        result, [&](const at::Tensor& tensor) { footprint.known_memory.insert(memory_identity(tensor)); });
   }
 }
 
@@ -69,7 +71,8 @@ Interception::Interception(const Placement& placement, Observer* observer, Footp
 
 Interception::~Interception() { current = outer_; }
 
-void Interception::dispatch(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
+void Interception::dispatch(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
+                            torch::jit::Stack* stack) {
   // LibTorch hands the key on to the threads that a layer starts through it.
   if (current == nullptr) return op.redispatchBoxed(keys & keys_below, stack);
   current->handle({op, traits_of(op), *stack}, keys & keys_below);
@@ -87,8 +90,9 @@ void Interception::promote_types(const OperatorCall& call) const {
 void Interception::handle(const OperatorCall& call, c10::DispatchKeySet keys) {
   const auto& traits = call.traits;
   if (traits.fused_dropout) return run_unfused_dropout(call);
-  const bool look_inside = traits.kind == OperatorKind::composite ||
-                           (observer_ != nullptr && observer_->wants_primitives() && traits.made_of_operators);
+  const bool look_inside =
+      traits.kind == OperatorKind::composite ||
+      (observer_ != nullptr && observer_->wants_primitives() && traits.made_of_operators);
   const c10::impl::ExcludeDispatchKeyGuard own_calls(key);
   if (footprint_ != nullptr) record_arguments(*footprint_, call);
   if (placement_.float64) promote_types(call);

@@ -56,7 +56,8 @@ class DefaultType {
 /// - a tensor that was not placed, such as a plain member, is converted for each operator that reads it.
 class Interception {
  public:
-  explicit Interception(const Placement& placement, Observer* observer = nullptr, Footprint* footprint = nullptr);
+  explicit Interception(const Placement& placement, Observer* observer = nullptr,
+                        Footprint* footprint = nullptr);
   Interception(const Interception&) = delete;
   Interception& operator=(const Interception&) = delete;
   ~Interception();

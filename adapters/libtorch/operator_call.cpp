@@ -9,10 +9,10 @@ namespace gradgate::libtorch {
 namespace {
 
 constexpr std::array draws{
-    "aten::bernoulli",   "aten::bernoulli_", "aten::binomial",     "aten::cauchy_",     "aten::exponential_",
-    "aten::geometric_",  "aten::log_normal_", "aten::multinomial", "aten::normal",      "aten::normal_",
-    "aten::poisson",     "aten::rand",       "aten::rand_like",    "aten::randint",     "aten::randint_like",
-    "aten::randn",       "aten::randn_like", "aten::random_",      "aten::randperm",    "aten::uniform_"};
+    "aten::bernoulli",  "aten::bernoulli_",  "aten::binomial",    "aten::cauchy_",  "aten::exponential_",
+    "aten::geometric_", "aten::log_normal_", "aten::multinomial", "aten::normal",   "aten::normal_",
+    "aten::poisson",    "aten::rand",        "aten::rand_like",   "aten::randint",  "aten::randint_like",
+    "aten::randn",      "aten::randn_like",  "aten::random_",     "aten::randperm", "aten::uniform_"};
 constexpr std::array mixing_freely{"aten::copy_", "aten::_to_copy", "aten::requires_grad_",
                                    "aten::_has_compatible_shallow_copy_type"};
 constexpr std::array lookups{"aten::embedding", "aten::embedding_bag"};
@@ -45,17 +45,19 @@ OperatorTraits read_traits(const c10::OperatorHandle& op) {
   traits.fused_dropout = traits.name == "aten::native_dropout";
   traits.kind = kind_of(op, traits);
   traits.mixes_freely = traits.kind == OperatorKind::view || contains(mixing_freely, traits.name);
-  if (const auto padding = schema.argumentIndexWithName("padding_idx"); padding && contains(lookups, traits.name)) {
+  if (const auto padding = schema.argumentIndexWithName("padding_idx");
+      padding && contains(lookups, traits.name)) {
     traits.looks_up_rows = true;
     traits.padding_index = *padding;
   }
   // view(dtype) reinterprets bits: its type is no choice of precision.
   const bool reinterprets = traits.name == "aten::view";
   for (const auto& argument : schema.arguments()) {
-    traits.arguments.push_back({.written = argument.alias_info() != nullptr && argument.alias_info()->isWrite(),
-                                .is_dtype = !reinterprets && has_type(argument, c10::TypeKind::ScalarTypeType),
-                                .is_device = has_type(argument, c10::TypeKind::DeviceObjType),
-                                .host_only = contains(host_arguments, argument.name())});
+    traits.arguments.push_back(
+        {.written = argument.alias_info() != nullptr && argument.alias_info()->isWrite(),
+         .is_dtype = !reinterprets && has_type(argument, c10::TypeKind::ScalarTypeType),
+         .is_device = has_type(argument, c10::TypeKind::DeviceObjType),
+         .host_only = contains(host_arguments, argument.name())});
   }
   return traits;
 }

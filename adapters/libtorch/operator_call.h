@@ -24,7 +24,7 @@ struct OperatorTraits {
   bool made_of_operators = false;
   bool random = false;
   bool fused_dropout = false;
-  bool mixes_freely = false;  ///< Takes tensors of any types and devices together.
+  bool mixes_freely = false;   ///< Takes tensors of any types and devices together.
   bool looks_up_rows = false;  ///< An embedding: argument 0 is the table, and `padding_index` is set.
   std::size_t padding_index = 0;
   std::size_t results = 0;

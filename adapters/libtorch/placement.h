@@ -5,7 +5,9 @@
 
 namespace gradgate::libtorch {
 
-inline bool has_derivative(c10::ScalarType type) { return c10::isFloatingType(type) || c10::isComplexType(type); }
+inline bool has_derivative(c10::ScalarType type) {
+  return c10::isFloatingType(type) || c10::isComplexType(type);
+}
 
 struct Placement {
   c10::Device device = c10::kCPU;
@@ -17,7 +19,9 @@ struct Placement {
   }
 
   /// The tensor itself if it is in place already.
-  at::Tensor apply(const at::Tensor& tensor) const { return tensor.to(device, type_for(tensor.scalar_type())); }
+  at::Tensor apply(const at::Tensor& tensor) const {
+    return tensor.to(device, type_for(tensor.scalar_type()));
+  }
 };
 
 }  // namespace gradgate::libtorch

@@ -12,13 +12,15 @@ namespace {
 
 Role role_of(const Registered& state) {
   if (state.buffer) return Role::buffer;
-  const bool trains = std::ranges::any_of(state.tensors, [](const auto& tensor) { return tensor.requires_grad(); });
+  const bool trains =
+      std::ranges::any_of(state.tensors, [](const auto& tensor) { return tensor.requires_grad(); });
   return trains ? Role::parameter : Role::frozen;
 }
 
 Range padding_row(const SlotEntry& entry, const Footprint& footprint) {
   for (const auto& [table, row] : footprint.padding_rows) {
-    if (std::ranges::none_of(entry.tensors, [&](const auto& tensor) { return tensor.is_same(table); })) continue;
+    if (std::ranges::none_of(entry.tensors, [&](const auto& tensor) { return tensor.is_same(table); }))
+      continue;
     const std::int64_t width = entry.slot.size() / table.size(0);
     return {row * width, (row + 1) * width};
   }
@@ -38,7 +40,8 @@ std::vector<Slot> SlotTable::list(const Footprint& footprint) {
   stale_ = false;
   for (const auto& state : registered_tensors(module_)) {
     if (is_unresolved(state.tensors.front())) continue;
-    auto& entry = registered_.emplace_back(make_entry(state.names.front(), role_of(state), state.tensors.front()));
+    auto& entry =
+        registered_.emplace_back(make_entry(state.names.front(), role_of(state), state.tensors.front()));
     entry.tensors = state.tensors;
     entry.slot.aliases.assign(state.names.begin() + 1, state.names.end());
     entry.slot.held = padding_row(entry, footprint);

@@ -9,7 +9,7 @@ namespace {
 /// A member made as a view of a parameter, such as its transpose, still points at the memory from before.
 at::Tensor rebased(const at::Tensor& tensor) {
   if (!tensor.is_view() || !tensor.has_storage()) return tensor;
-  const at::Tensor& base = tensor._base();
+  const at::Tensor base(tensor._base());
   if (base.is_alias_of(tensor) || base.is_complex() != tensor.is_complex()) return tensor;
   return (tensor.requires_grad() ? base : base.detach())
       .as_strided(tensor.sizes(), tensor.strides(), tensor.storage_offset());

@@ -30,7 +30,8 @@ bool belongs_to_argument(const std::string& input, std::size_t argument) {
 bool same_bits(const torch::Tensor& a, const torch::Tensor& b) {
   const Values left = values_of(a);
   const Values right = values_of(b);
-  return a.sizes() == b.sizes() && std::ranges::equal(std::as_bytes(std::span(left)), std::as_bytes(std::span(right)));
+  return a.sizes() == b.sizes() &&
+         std::ranges::equal(std::as_bytes(std::span(left)), std::as_bytes(std::span(right)));
 }
 
 /// Keeps backward on the calling thread, where the Interception is, on every device.
@@ -62,14 +63,16 @@ LayerSubject::LayerSubject(detail::Description description, std::size_t example,
       abilities_(make_abilities(*this)) {
   place(module(), placement_);
   for (const auto& [name, tensor] : description_.examples.at(example_).inputs) {
-    const bool constant =
-        !has_derivative(tensor.scalar_type()) || tensor.layout() != torch::kStrided ||
-        std::ranges::any_of(description_.constants, [&](auto index) { return belongs_to_argument(name, index); });
+    const bool constant = !has_derivative(tensor.scalar_type()) || tensor.layout() != torch::kStrided ||
+                          std::ranges::any_of(description_.constants,
+                                              [&](auto index) { return belongs_to_argument(name, index); });
     const auto own = copy_with_layout(placement_.apply(tensor.detach()), Layout::contiguous);
     table_.added.push_back(make_entry(name, constant ? Role::constant : Role::input, own));
   }
   table_.list(footprint_);
-  program = [this](const Tensors& inputs) { return description_.examples[example_].forward(module(), inputs); };
+  program = [this](const Tensors& inputs) {
+    return description_.examples[example_].forward(module(), inputs);
+  };
 }
 
 std::unique_ptr<LayerSubject> LayerSubject::with_module(std::shared_ptr<torch::nn::Module> module) {
@@ -107,12 +110,14 @@ Tensors LayerSubject::copy_inputs(const Pass& pass) {
   Tensors copies;
   for (std::size_t i = 0; i < description_.examples[example_].inputs.size(); ++i) {
     const torch::Tensor& input = table_.added[i].tensor();
-    copies.push_back(copy_with_layout(input, has_derivative(input.scalar_type()) ? pass.inputs : Layout::contiguous));
+    copies.push_back(
+        copy_with_layout(input, has_derivative(input.scalar_type()) ? pass.inputs : Layout::contiguous));
   }
   return copies;
 }
 
-const detail::NamedTensors& LayerSubject::run_forward(const Pass& pass, const Tensors& inputs, Observer* observer) {
+const detail::NamedTensors& LayerSubject::run_forward(const Pass& pass, const Tensors& inputs,
+                                                      Observer* observer) {
   outputs_.clear();
   footprint_ = {};
   for (const auto& input : inputs) footprint_.known_memory.insert(memory_identity(input));
@@ -137,8 +142,8 @@ Forward LayerSubject::forward(const Pass& pass) {
     const Tensors inputs = copy_inputs(pass);
     Forward result;
     for (const auto& [name, tensor] : run_forward(pass, inputs)) {
-      result.outputs.push_back(
-          {name, shape_of(tensor), dtype_of(tensor), pass.autograd && tensor.requires_grad(), values_of(tensor)});
+      result.outputs.push_back({name, shape_of(tensor), dtype_of(tensor),
+                                pass.autograd && tensor.requires_grad(), values_of(tensor)});
     }
     for (std::size_t i = 0; pass.watch_inputs && i < inputs.size(); ++i) {
       const SlotEntry& input = table_.added[i];
@@ -150,8 +155,8 @@ Forward LayerSubject::forward(const Pass& pass) {
 
 Roots LayerSubject::make_roots(std::span<const Values> upstream, Layout layout) const {
   if (upstream.size() != outputs_.size()) {
-    throw std::invalid_argument(c10::str("backward got ", upstream.size(), " upstream gradients for ",
-                                         outputs_.size(), " outputs"));
+    throw std::invalid_argument(
+        c10::str("backward got ", upstream.size(), " upstream gradients for ", outputs_.size(), " outputs"));
   }
   Roots roots;
   for (std::size_t i = 0; i < upstream.size(); ++i) {

@@ -61,7 +61,8 @@ class LayerSubject final : public Subject {
   // copies can be told from the layer's work. These steps let LibTorch's exceptions through.
 
   Tensors copy_inputs(const Pass& pass);
-  const detail::NamedTensors& run_forward(const Pass& pass, const Tensors& inputs, Observer* observer = nullptr);
+  const detail::NamedTensors& run_forward(const Pass& pass, const Tensors& inputs,
+                                          Observer* observer = nullptr);
   Roots make_roots(std::span<const Values> upstream, Layout layout) const;
   void run_backward(const Roots& roots, bool accumulate, Observer* observer = nullptr);
 

@@ -2,9 +2,9 @@
 // Link gradgate::surface, which needs only LibTorch.
 #pragma once
 
-#include <torch/types.h>
 #include <torch/nn/cloneable.h>
 #include <torch/nn/pimpl.h>
+#include <torch/types.h>
 
 #include <cstdint>
 #include <functional>

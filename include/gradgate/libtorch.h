@@ -13,7 +13,8 @@ namespace gradgate {
 using AnyLayer = detail::Description;
 
 /// The result of gradgate::layer and gradgate::function. Each method declares one thing, and can be chained.
-/// Callbacks take the module as `Impl&`, because they are also called on its clones; member pointers work too.
+/// Callbacks take the module as `Impl&`, because they are also called on its clones; member pointers work
+/// too.
 template <class Impl, class Forward>
 class Layer {
  public:
@@ -48,7 +49,8 @@ class Layer {
     return *this;
   }
 
-  /// This contract is expected to fail on these engines (on all, if none is named). Passing is then a failure.
+  /// This contract is expected to fail on these engines (on all, if none is named). Passing is then a
+  /// failure.
   Layer& known_failure(const std::string& contract, const std::string& reason,
                        const std::vector<std::string>& engines = {}) {
     description_.known_failures.push_back({contract, reason, engines});
@@ -126,7 +128,8 @@ class Layer {
 };
 
 /// Checks `forward(*module, inputs...)`. `module` is a module holder, a shared pointer or a module by value.
-/// Inputs and results are tensors, or tuples, vectors, maps and optionals of them; other inputs pass as given.
+/// Inputs and results are tensors, or tuples, vectors, maps and optionals of them; other inputs pass as
+/// given.
 template <class Module, class Forward, class... Args>
   requires std::invocable<Forward&, detail::ImplOf<Module>&, Args&...>
 auto layer(Module module, Forward forward, Args... inputs) {
@@ -162,7 +165,8 @@ auto function(Args... inputs) {
 }
 
 /// GRADGATE_CASE as a function, for cases made in a loop. Returns true, so that it can initialise a static.
-inline bool add_case(std::string name, std::function<AnyLayer()> factory, std::vector<std::string> tags = {}) {
+inline bool add_case(std::string name, std::function<AnyLayer()> factory,
+                     std::vector<std::string> tags = {}) {
   return detail::add_case(GRADGATE_BUILD_STAMP, std::move(name), std::move(tags), std::move(factory));
 }
 

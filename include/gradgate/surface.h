@@ -2,8 +2,8 @@
 // Link gradgate::surface, which needs only LibTorch.
 #pragma once
 
-#include <torch/types.h>
 #include <torch/nn/module.h>
+#include <torch/types.h>
 
 #include <cstdint>
 #include <vector>
@@ -11,7 +11,8 @@
 namespace gradgate {
 
 /// The walk: every parameter, frozen ones too, then every floating buffer, each in the order of registration.
-/// A tied tensor comes once; unresolved ones (<gradgate/lazy.h>) are left out. The tensors are the module's own.
+/// A tied tensor comes once; unresolved ones (<gradgate/lazy.h>) are left out. The tensors are the module's
+/// own.
 std::vector<torch::Tensor> chunks(const torch::nn::Module& module);
 
 /// The number of elements in the walk. A complex element counts as two, here and below.

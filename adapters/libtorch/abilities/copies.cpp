@@ -25,7 +25,8 @@ class ModuleCloning final : public Cloning {
       const std::string name = class_name(subject_.module());
       if (!copy) throw std::runtime_error("clone() of " + name + " returned null");
       if (class_name(*copy) != name) {
-        throw no_clone(name + " has no clone() of its own: the one that it inherits makes a " + class_name(*copy));
+        throw no_clone(name + " has no clone() of its own: the one that it inherits makes a " +
+                       class_name(*copy));
       }
       return subject_.with_module(copy);
     });
@@ -37,7 +38,8 @@ class ModuleCloning final : public Cloning {
   }
 
   std::shared_ptr<torch::nn::Module> clone_module() const {
-    // clone() initialises anew before it copies. Under the factory's seed, weights that it left out would match.
+    // clone() initialises anew before it copies. Under the factory's seed, weights that it left out would
+    // match.
     constexpr std::uint64_t unlikely_seed = 0x9e3779b9;
     const LentGenerators generators(subject_.placement().device, unlikely_seed);
     try {
@@ -81,7 +83,9 @@ class ModuleSaving final : public Saving {
 
 }  // namespace
 
-std::unique_ptr<Cloning> make_cloning(LayerSubject& subject) { return std::make_unique<ModuleCloning>(subject); }
+std::unique_ptr<Cloning> make_cloning(LayerSubject& subject) {
+  return std::make_unique<ModuleCloning>(subject);
+}
 
 std::unique_ptr<Saving> make_saving(LayerSubject& subject) { return std::make_unique<ModuleSaving>(subject); }
 

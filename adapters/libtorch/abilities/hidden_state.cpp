@@ -28,10 +28,12 @@ class UsedState final : public HiddenState {
     const auto trained = memory_of_reached_leaves();
     for (const auto& [tensor, first_operator] : subject_.footprint().uses) {
       const void* memory = memory_identity(tensor);
-      const bool views_a_slot = tensor.is_view() && slots.contains(memory_identity(tensor._base()));
+      const bool views_a_slot =
+          tensor.is_view() && slots.contains(memory_identity(torch::Tensor(tensor._base())));
       if (slots.contains(memory) || views_a_slot || is_transient(tensor)) continue;
-      hidden.push_back({c10::str("unregistered", hidden.size(), " (read by ", *first_operator, ")"), shape_of(tensor),
-                        trained.contains(memory), with_short_errors([&] { return values_of(tensor); })});
+      hidden.push_back({c10::str("unregistered", hidden.size(), " (read by ", *first_operator, ")"),
+                        shape_of(tensor), trained.contains(memory),
+                        with_short_errors([&] { return values_of(tensor); })});
     }
     return hidden;
   }
@@ -39,7 +41,8 @@ class UsedState final : public HiddenState {
  private:
   std::unordered_set<const void*> memory_of_slots() const {
     std::unordered_set<const void*> memory;
-    for (const auto& state : registered_tensors(subject_.module())) memory.insert(memory_identity(state.tensors.front()));
+    for (const auto& state : registered_tensors(subject_.module()))
+      memory.insert(memory_identity(state.tensors.front()));
     for (const auto& entry : subject_.table().added) memory.insert(memory_identity(entry.tensor()));
     return memory;
   }
@@ -58,6 +61,8 @@ class UsedState final : public HiddenState {
 
 }  // namespace
 
-std::unique_ptr<HiddenState> make_hidden_state(LayerSubject& subject) { return std::make_unique<UsedState>(subject); }
+std::unique_ptr<HiddenState> make_hidden_state(LayerSubject& subject) {
+  return std::make_unique<UsedState>(subject);
+}
 
 }  // namespace gradgate::libtorch

@@ -10,7 +10,8 @@
 namespace gradgate::libtorch {
 namespace {
 
-/// Adds `sign` times what gradgate's engines have counted so far, so that -1 and then +1 add what lies between.
+/// Adds `sign` times what gradgate's engines have counted so far, so that -1 and then +1 add what lies
+/// between.
 void add_transfers(Usage& usage, int sign) {
   const auto counters = bridge::counters();
   usage.uploads += sign * counters.tensors.uploads;
@@ -26,8 +27,8 @@ void add_engine_usage(Usage& usage, int sign) {
   for (const auto& [name, calls] : counters.fallbacks) usage.fallbacks[name] += sign * calls;
 }
 
-/// On LibTorch's own devices it counts the new tensors that operators return. Their kernels' scratch memory is
-/// left out, since it varies with the number of threads.
+/// On LibTorch's own devices it counts the new tensors that operators return. Their kernels' scratch memory
+/// is left out, since it varies with the number of threads.
 class Meter final : public Observer {
  public:
   explicit Meter(Usage& usage) : usage_(usage) {}
@@ -47,7 +48,8 @@ class Meter final : public Observer {
       for_each_tensor(result, [&](const torch::Tensor& tensor) {
         if (tensor.device().is_privateuseone() || !given.insert(memory_identity(tensor)).second) return;
         if (tensor.has_storage()) usage_.allocated_bytes += tensor.storage().nbytes();
-        if (tensor.is_sparse()) usage_.allocated_bytes += tensor._values().nbytes() + tensor._indices().nbytes();
+        if (tensor.is_sparse())
+          usage_.allocated_bytes += tensor._values().nbytes() + tensor._indices().nbytes();
       });
     }
   }
@@ -83,6 +85,8 @@ class PassMetering final : public Metering {
 
 }  // namespace
 
-std::unique_ptr<Metering> make_metering(LayerSubject& subject) { return std::make_unique<PassMetering>(subject); }
+std::unique_ptr<Metering> make_metering(LayerSubject& subject) {
+  return std::make_unique<PassMetering>(subject);
+}
 
 }  // namespace gradgate::libtorch

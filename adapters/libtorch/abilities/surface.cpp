@@ -24,8 +24,9 @@ class DeclaredSurface final : public Surface {
     const auto own = declared_.flat_vector ? call(declared_.flat_vector) : torch::Tensor();
     with_short_errors([&] {
       auto flat = tensor_like(torch::empty({std::ssize(values)}, torch::kDouble), values);
-      flat = own.defined() ? flat.to(own.scalar_type()).to(own.device())
-                           : subject_.placement().apply(subject_.placement().float64 ? flat : flat.to(torch::kFloat));
+      flat = own.defined()
+                 ? flat.to(own.scalar_type()).to(own.device())
+                 : subject_.placement().apply(subject_.placement().float64 ? flat : flat.to(torch::kFloat));
       call(declared_.set_flat_vector, flat);
     });
     subject_.table().mark_stale();
@@ -66,6 +67,8 @@ class DeclaredSurface final : public Surface {
 
 }  // namespace
 
-std::unique_ptr<Surface> make_surface(LayerSubject& subject) { return std::make_unique<DeclaredSurface>(subject); }
+std::unique_ptr<Surface> make_surface(LayerSubject& subject) {
+  return std::make_unique<DeclaredSurface>(subject);
+}
 
 }  // namespace gradgate::libtorch

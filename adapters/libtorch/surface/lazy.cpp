@@ -25,7 +25,8 @@ void resolve(const torch::Tensor& tensor, torch::IntArrayRef shape,
   if (tensor.sizes() == shape) return;
   if (!is_unresolved(tensor)) {
     throw std::invalid_argument(c10::str("this input needs a lazy tensor of shape ", shape,
-                                         ", but an earlier input or a checkpoint settled it as ", tensor.sizes()));
+                                         ", but an earlier input or a checkpoint settled it as ",
+                                         tensor.sizes()));
   }
   const torch::NoGradGuard no_grad;
   auto values = torch::zeros(shape, tensor.options());

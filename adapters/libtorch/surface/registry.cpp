@@ -1,5 +1,7 @@
 #include "adapters/libtorch/surface/registry.h"
 
+#include <torch/nn/module.h>
+
 #include <algorithm>
 #include <unordered_map>
 

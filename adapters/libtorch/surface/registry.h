@@ -1,19 +1,22 @@
 // The registered tensors of a module, with ties recognised.
 #pragma once
 
-#include <torch/nn/module.h>
-#include <torch/types.h>
+#include <ATen/core/Tensor.h>
 
 #include <string>
 #include <vector>
 
+namespace torch::nn {
+class Module;
+}
+
 namespace gradgate::libtorch {
 
-/// One piece of state. It has several names if it is tied, and several tensors if the tie was made by set_data,
-/// which leaves two leaves over the same memory.
+/// One piece of state. It has several names if it is tied, and several tensors if the tie was made by
+/// set_data, which leaves two leaves over the same memory.
 struct Registered {
   std::vector<std::string> names;
-  std::vector<torch::Tensor> tensors;
+  std::vector<at::Tensor> tensors;
   bool buffer = false;
 };
 
@@ -21,12 +24,12 @@ struct Registered {
 std::vector<Registered> registered_tensors(const torch::nn::Module& module);
 
 /// The dense sum of these tensors' gradients; undefined if none has one.
-torch::Tensor total_gradient(const std::vector<torch::Tensor>& tensors);
+at::Tensor total_gradient(const std::vector<at::Tensor>& tensors);
 
 /// Equal for tensors that share memory.
-const void* memory_identity(const torch::Tensor& tensor);
+const void* memory_identity(const at::Tensor& tensor);
 
 /// A complex tensor as a real one with a last axis of 2; any other as it is.
-torch::Tensor as_real(const torch::Tensor& tensor);
+at::Tensor as_real(const at::Tensor& tensor);
 
 }  // namespace gradgate::libtorch

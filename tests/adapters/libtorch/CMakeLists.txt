@@ -1,0 +1,2 @@
+gradgate_test(libtorch SOURCES subject.cpp LINK gradgate_libtorch)
+gradgate_precompiled_torch(test_libtorch)
