@@ -11,7 +11,9 @@ using spv::Op;
 constexpr std::uint64_t word_bytes = 4;
 /// How far before a tensor an index may go before it is clamped. The rest of that guard leaves room
 /// for a stride that does not divide the buffer.
-constexpr std::uint64_t reach_before = guard_bytes / 2 - max_stride;
+constexpr std::uint64_t reach_before = guard_bytes / 4;
+/// Negative indices count back from a multiple of this, so that float and vec4 views of a buffer agree.
+constexpr std::uint64_t wrap_alignment = 64;
 
 /// An open array over a tensor and its guards, in elements of the array.
 struct Extent {
@@ -28,7 +30,7 @@ Extent extent_of(const OpenArray& array, std::uint64_t tensor_bytes) {
   };
   return {.member = array.member,
           .length = elements(tensor_bytes),
-          .capacity = elements(tensor_bytes + guard_bytes),
+          .capacity = elements((tensor_bytes + guard_bytes) / wrap_alignment * wrap_alignment),
           .lowest = -static_cast<std::int64_t>(reach_before / array.stride),
           .highest = elements(tensor_bytes + guard_bytes / 2) - 1};
 }

@@ -17,7 +17,7 @@ namespace gradgate::shader {
 inline constexpr std::uint64_t guard_bytes = 16 << 10;
 
 /// Of the elements of an array that can be confined, in bytes.
-inline constexpr std::uint64_t max_stride = guard_bytes / 4;
+inline constexpr std::uint64_t max_stride = guard_bytes / 8;
 /// A stray access is placed exactly up to this many elements from the tensor, and clamped further out.
 inline constexpr std::int64_t exact_positions = 1000;
 
