@@ -62,4 +62,12 @@ double round_to(Dtype dtype, double value) {
   return std::nearbyint(value);
 }
 
+void round_to(Dtype dtype, std::span<double> values) {
+  if (dtype == Dtype::float32) {
+    for (double& value : values) value = static_cast<float>(value);
+  } else if (dtype != Dtype::float64) {
+    for (double& value : values) value = round_to(dtype, value);
+  }
+}
+
 }  // namespace gradgate

@@ -4,6 +4,7 @@
 #include <gradgate/result.h>
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -31,6 +32,7 @@ struct Range {
   std::int64_t begin = 0;
   std::int64_t end = 0;
   std::int64_t size() const { return end - begin; }
+  bool operator==(const Range&) const = default;
 };
 
 struct Slot {
@@ -46,6 +48,8 @@ struct Slot {
   /// Whether backward should give it a gradient.
   bool differentiable() const { return role == Role::parameter || role == Role::input || role == Role::tap; }
   bool is_input() const { return role == Role::input || role == Role::constant; }
+  /// A parameter, trainable or not.
+  bool is_weight() const { return role == Role::parameter || role == Role::frozen; }
 };
 
 std::int64_t element_count(const Shape& shape);
@@ -57,5 +61,6 @@ std::string_view to_string(Dtype dtype);
 double epsilon(Dtype dtype);
 /// The nearest number that `dtype` holds.
 double round_to(Dtype dtype, double value);
+void round_to(Dtype dtype, std::span<double> values);
 
 }  // namespace gradgate

@@ -1,0 +1,87 @@
+#include "harness/locate.h"
+
+#include <algorithm>
+
+#include "harness/magnitude.h"
+#include "harness/thresholds.h"
+
+namespace gradgate {
+namespace {
+
+class Search {
+ public:
+  Search(Point& point, std::size_t slot, Key key, double step)
+      : point_(point), slot_(slot), key_(key), step_(step) {}
+
+  std::optional<WrongElement> run() {
+    const Range whole = point_.rig.whole(slot_).range;
+    const Slopes total = residual(whole);
+    const std::int64_t position = halve(whole, root_mean_square(total));
+    std::optional<WrongElement> element = confirm(position);
+    if (element)
+      element->alone = distance(total, residual({position, position + 1})) < 0.01 * root_mean_square(total);
+    return element;
+  }
+
+ private:
+  /// Prediction minus measurement.
+  Slopes residual(Range range) {
+    const Part part{slot_, range};
+    Slopes result = point_.claims.along(key_, part);
+    std::ranges::transform(result, measure(point_.gauge, {key_, {part}}, step_).weighed, result.begin(),
+                           std::minus<>());
+    return result;
+  }
+
+  std::int64_t halve(Range range, double error) {
+    while (range.size() > 1) {
+      const Range left{range.begin, range.begin + range.size() / 2};
+      const Range right{left.end, range.end};
+      const double in_left = root_mean_square(residual(left));
+      // The halves' residuals add up to the whole's, so the second needs measuring only in a close call.
+      const double in_right = in_left < 0.01 * error                     ? error
+                              : std::abs(in_left - error) < 0.01 * error ? 0
+                                                                         : root_mean_square(residual(right));
+      range = in_left >= in_right ? left : right;
+      error = std::fmax(in_left, in_right);
+    }
+    return range.begin;
+  }
+
+  std::optional<WrongElement> confirm(std::int64_t position) {
+    const Part part{slot_, {position, position + 1}};
+    const Slopes predicted = point_.claims.along(std::nullopt, part);
+    const std::vector<Measurement> rungs = descend(point_.gauge, {std::nullopt, {part}});
+    WrongElement element{.position = position, .judgement = judge(point_.gauge, predicted, rungs)};
+    if (element.judgement.verdict != Verdict::fail) return std::nullopt;
+
+    double scale = 0;
+    point_.rig.components(std::nullopt, part, part.range, {&scale, 1});
+    const double per_element = point_.gauge.gain() / scale;
+    const Rung& best = *std::ranges::min_element(element.judgement.ladder, {}, [&](const Rung& rung) {
+      return std::abs(rung.step - element.judgement.step);
+    });
+    element.analytic = best.analytic * per_element;
+    element.numeric = best.numeric * per_element;
+    element.bracket = {best.bracket[0] * per_element, best.bracket[1] * per_element};
+    return element;
+  }
+
+  Point& point_;
+  std::size_t slot_;
+  Key key_;
+  double step_;
+};
+
+}  // namespace
+
+std::optional<WrongElement> locate(Point& point, std::size_t slot, const Judgement& whole) {
+  // A step that crosses a kink can send the search down the wrong half, and so can rounding. The first needs
+  // a narrower step and the second a wider one.
+  const double other_step = is_float64(point.gauge.epsilon()) ? whole.step / 16 : whole.step * 4;
+  const Key key = point.gauge.direction_key(whole.direction);
+  if (auto element = Search(point, slot, key, whole.step).run()) return element;
+  return Search(point, slot, key.fork("again"), std::min(other_step, widest_step)).run();
+}
+
+}  // namespace gradgate

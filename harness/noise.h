@@ -1,0 +1,27 @@
+// Seeded random numbers that can be drawn again at any position, so that none has to be stored.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace gradgate {
+
+/// Names a stream of random numbers.
+class Key {
+ public:
+  explicit Key(std::uint64_t seed) : bits_(seed) {}
+  /// An independent stream for each label.
+  Key fork(std::uint64_t label) const;
+  Key fork(std::string_view label) const;
+  std::uint64_t bits() const { return bits_; }
+
+ private:
+  std::uint64_t bits_;
+};
+
+/// The stream's numbers from `offset` on. Each has a random sign and a magnitude in [0.5, 1.5], so a
+/// projection on them skips no element.
+void draw(Key key, std::int64_t offset, std::span<double> numbers);
+
+}  // namespace gradgate

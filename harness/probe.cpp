@@ -1,0 +1,169 @@
+#include "harness/probe.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "harness/locate.h"
+#include "harness/magnitude.h"
+#include "harness/thresholds.h"
+
+namespace gradgate {
+namespace {
+
+using Group = std::vector<std::size_t>;
+
+/// After this many tensors have failed a whole ladder, a glance is enough to list the others with them.
+constexpr int failures_to_prove = 3;
+
+class Prober {
+ public:
+  explicit Prober(Point& point)
+      : point_(point), gauge_(point.gauge), exact_(exact_agreement(point.gauge.epsilon())) {}
+
+  Judgements run(Group slots) {
+    std::erase_if(slots, [&](std::size_t slot) { return settle_if_still(slot); });
+    if (is_float64(gauge_.epsilon()) && !point_.rig.trial().explain) {
+      // Tensors of like effect end up together, so that a large one does not drown a small one.
+      std::ranges::stable_sort(slots, {}, [&](std::size_t slot) { return point_.claims.size(slot); });
+      total_claim_ = claim_of(slots);
+      cover(slots, true);
+    } else {
+      for (const std::size_t slot : slots) examine(slot);
+    }
+    // Later tensors first: the last wrong one is the nearest to the fault, and deserves the whole ladder.
+    for (auto doubted = doubted_.rbegin(); doubted != doubted_.rend(); ++doubted) {
+      judgements_[doubted->first] = climb(doubted->first, doubted->second);
+    }
+    return std::move(judgements_);
+  }
+
+ private:
+  struct Disagreement {
+    double error = 0;
+    std::size_t direction = 0;
+  };
+
+  double claim_of(const Group& group) const {
+    Values sizes;
+    for (const std::size_t slot : group) sizes.push_back(point_.claims.size(slot));
+    return norm(sizes);
+  }
+
+  /// Backward claims nothing, and neither side of the widest step shows anything.
+  bool settle_if_still(std::size_t slot) {
+    const double noise = 100 * norm(gauge_.rounding()) / widest_step;
+    if (is_16_bit(gauge_.epsilon()) || point_.claims.size(slot) > noise) return false;
+    const Measurement widest = measure(gauge_, point_.through({&slot, 1}, 0), widest_step);
+    if (!(widest.size + norm(widest.gap) <= noise)) return false;
+    judgements_[slot] = {.verdict = Verdict::inert};
+    return true;
+  }
+
+  /// The worst over the gauge's directions. Stops at the first that is past `hopeless`.
+  Disagreement disagreement(const Group& group, double step, double hopeless) const {
+    Disagreement worst;
+    for (std::size_t number = 0; number < gauge_.directions() && worst.error <= hopeless; ++number) {
+      const Measurement measured = measure(gauge_, point_.through(group, number), step);
+      const double error = distance(point_.claims.along(group, number), measured.weighed);
+      if (error > worst.error) worst = {error, number};
+    }
+    return worst;
+  }
+
+  void pass(std::size_t slot, double error, double step) {
+    const double size = point_.claims.size(slot);
+    judgements_[slot] = {.verdict = Verdict::pass,
+                         .error = error / size,
+                         .size = size,
+                         .resolution = luck * std::max(error / size, exact_),
+                         .step = step};
+  }
+
+  /// One direction through many tensors verifies each whose own slope dwarfs the joint disagreement.
+  /// Comparing with the joint slope would pass a 1% error behind a layer scale of 1e-6.
+  void cover(const Group& group, bool first) {
+    if (group.empty()) return;
+    const double allowed = luck * exact_;
+    const double hopeless = allowed * point_.claims.size(group.back());
+    // Weak tensors need a wider step to lift their effect above the rounding of the outputs.
+    const double weakness = total_claim_ / claim_of(group);
+    double step = likely_step(gauge_.epsilon()) * (weakness < 1e6 ? std::cbrt(weakness) : 100);
+    Disagreement found = disagreement(group, step, hopeless);
+    if (found.error > hopeless && first) {
+      // In a large network the likely step crosses some kink.
+      const Disagreement narrower = disagreement(group, step / 16, hopeless);
+      if (narrower.error <= hopeless) {
+        found = narrower;
+        step /= 16;
+      }
+    }
+    Group rest;
+    for (const std::size_t slot : group) {
+      if (found.error < allowed * point_.claims.size(slot)) {
+        pass(slot, found.error, step);
+      } else {
+        rest.push_back(slot);
+      }
+    }
+    if (rest.size() < group.size()) return cover(rest, false);
+    if (rest.size() == 1) {
+      doubted_[rest.front()] = found.direction;
+      return;
+    }
+    const auto middle = rest.begin() + std::ssize(rest) / 2;
+    cover({rest.begin(), middle}, false);
+    cover({middle, rest.end()}, false);
+  }
+
+  /// A tensor by itself, for types too coarse to share a direction.
+  void examine(std::size_t slot) {
+    const double step = likely_step(gauge_.epsilon());
+    const Disagreement found = disagreement({slot}, step, INFINITY);
+    if (exact_ < coarsest && found.error < exact_ * point_.claims.size(slot) && !point_.rig.trial().explain) {
+      pass(slot, found.error, step);
+    } else {
+      doubted_[slot] = found.direction;
+    }
+  }
+
+  Judgement climb(std::size_t slot, std::size_t number) {
+    const Direction direction = point_.through({&slot, 1}, number);
+    const Slopes predicted = point_.claims.along({&slot, 1}, number);
+    if (proven_ >= failures_to_prove) {
+      const double step = likely_step(gauge_.epsilon());
+      if (const Glance seen = glance(gauge_, direction, predicted, step); seen.wrong) {
+        return {.verdict = Verdict::fail,
+                .error = seen.error / seen.size,
+                .size = seen.size,
+                .step = step,
+                .direction = number};
+      }
+    }
+    Judgement judgement = judge(gauge_, predicted, descend(gauge_, direction));
+    judgement.direction = number;
+    if (judgement.unexplained && hides_a_wrong_element(slot, judgement)) judgement.verdict = Verdict::fail;
+    proven_ += judgement.verdict == Verdict::fail;
+    return judgement;
+  }
+
+  /// The slack is for errors spread thinly over a tensor, not for one plainly wrong element among millions.
+  bool hides_a_wrong_element(std::size_t slot, const Judgement& judgement) {
+    if (!is_float64(gauge_.epsilon())) return false;
+    const std::optional<WrongElement> element = locate(point_, slot, judgement);
+    return element && element->alone && element->judgement.error > coarsest;
+  }
+
+  Point& point_;
+  const Gauge& gauge_;
+  double exact_;
+  double total_claim_ = 0;
+  int proven_ = 0;
+  Judgements judgements_;
+  std::map<std::size_t, std::size_t> doubted_;  ///< With the direction that disagreed most.
+};
+
+}  // namespace
+
+Judgements probe(Point& point, const std::vector<std::size_t>& slots) { return Prober(point).run(slots); }
+
+}  // namespace gradgate

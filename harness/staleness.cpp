@@ -1,0 +1,30 @@
+#include "harness/staleness.h"
+
+#include "harness/jitter.h"
+
+namespace gradgate {
+
+Rig cold_twin(const Rig& warm) {
+  Trial trial = warm.trial();
+  trial.flush = true;
+  Rig cold(trial, Instance::own);
+  if (warm.initialises_itself()) cold.settle();
+  return cold;
+}
+
+bool is_stale(const Trial& trial) {
+  for (const bool autograd : {true, false}) {
+    const Pass pass = trial.pass(autograd);
+    Rig warm(trial, Instance::own);
+    warm.settle(pass);
+    displace(warm, trial.key().fork("staleness"), {.frozen = true});
+    const Observation seen = outputs_of(warm.forward(pass));
+    Rig cold = cold_twin(warm);
+    cold.adopt(warm);
+    const auto look = [&] { return outputs_of(cold.forward(pass)); };
+    if (!compare(look(), seen, nudged(cold, look)).differences.empty()) return true;
+  }
+  return false;
+}
+
+}  // namespace gradgate

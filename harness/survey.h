@@ -1,0 +1,34 @@
+// Judging tensors over several jittered points, because one point proves no failure.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "harness/probe.h"
+
+namespace gradgate {
+
+class Survey {
+ public:
+  /// Jitters a settled rig to the first point. `shipped` is its narrower twin, if it has one.
+  explicit Survey(Rig& rig, const Rig* shipped = nullptr, GaugeOptions options = {});
+
+  Point& point() { return *point_; }
+  /// Goes on to a point near the present one.
+  void move_on(bool balance = true);
+
+  /// A failure counts when a second point repeats it. One that is not repeated is inconclusive.
+  Judgements run(std::vector<std::size_t> slots);
+
+ private:
+  Rig& rig_;
+  const Rig* shipped_;
+  GaugeOptions options_;
+  std::uint64_t points_ = 0;
+  std::optional<Point> point_;
+};
+
+/// The key of the first jittered point, which the contracts share.
+inline Key first_point(const Trial& trial) { return trial.key().fork("point"); }
+
+}  // namespace gradgate

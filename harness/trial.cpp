@@ -1,0 +1,35 @@
+#include "harness/trial.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace gradgate {
+
+std::unique_ptr<Subject> Trial::build(Instance instance) const {
+  Build request{.engine = engine, .seed = seed, .example = example, .float64 = instance == Instance::wide};
+  if (instance == Instance::reference || instance == Instance::wide) request.engine = reference_engine;
+  if (instance == Instance::stranger) request.layer_seed = Key(seed).fork("stranger").bits() >> 33;
+
+  const bool spare_fits = instance == Instance::own && example == 0 && ledger->spare;
+  std::unique_ptr<Subject> subject = spare_fits ? std::move(ledger->spare) : checked->build(request);
+  if (!refused.empty()) {
+    const std::vector<Slot> slots = subject->slots();
+    for (std::size_t i = 0; i < slots.size(); ++i) {
+      if (std::ranges::count(refused, slots[i].name) > 0) subject->hold_constant(i);
+    }
+  }
+  return subject;
+}
+
+Pass Trial::pass(bool autograd) const {
+  // 31 bits, which every generator accepts.
+  return {.mode = mode.value_or(Mode::train), .autograd = autograd, .seed = key().fork("pass").bits() >> 33};
+}
+
+std::string Trial::how_to(const std::string& declaration) const {
+  if (!checked->framework) return "";
+  const auto found = checked->framework->how_to.find(declaration);
+  return found == checked->framework->how_to.end() ? "" : found->second;
+}
+
+}  // namespace gradgate
