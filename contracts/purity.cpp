@@ -1,0 +1,86 @@
+// Forward changes only buffers and repeats, with autograd on or off; backward accumulates.
+#include <algorithm>
+
+#include "contracts/contracts.h"
+#include "harness/jitter.h"
+#include "harness/survey.h"
+
+namespace gradgate {
+namespace {
+
+void check_writes(Rig& rig, Outcome& outcome) {
+  const Trial& trial = rig.trial();
+  for (const bool autograd : {true, false}) {
+    Pass pass = trial.pass(autograd);
+    pass.watch_inputs = true;
+    const Forward forward = rig.forward(pass);
+    Outcome found;
+    for (const std::size_t slot : rig.notice_written_weights()) {
+      if (trial.declared.writes_parameters) break;
+      found.findings.push_back(
+          about(rig.slots()[slot], Severity::failure, "overwritten",
+                "the forward changes this parameter, after the first call too",
+                "keep state that a forward updates in a buffer" + if_meant(trial, "writes_parameters")));
+    }
+    for (const std::string& name : forward.overwritten) {
+      const auto slot = rig.find(name);
+      if (trial.declared.writes_inputs || !slot) continue;
+      found.findings.push_back(
+          about(rig.slots()[*slot], Severity::failure, "overwritten",
+                "the forward writes to this input, so the caller's tensor changes",
+                "use an operator that is not in place" + if_meant(trial, "writes_inputs")));
+    }
+    outcome.absorb(std::move(found));
+  }
+}
+
+/// Compares the gradients of two backward passes, added by the layer, with twice those of one.
+Comparison accumulation(Rig& rig) {
+  const auto differentiate = [&rig](bool accumulate) {
+    rig.backward(random_upstream(rig.forward(), rig.trial().key()), {.accumulate = accumulate});
+    return gradients_of(rig);
+  };
+  const auto doubled = [differentiate] {
+    Observation gradients = differentiate(false);
+    for (Reading& gradient : gradients) {
+      for (double& value : gradient.values) value *= 2;
+    }
+    return gradients;
+  };
+  const Observation expected = doubled();
+  return compare(expected, differentiate(true), nudged(rig, doubled));
+}
+
+Outcome check_trial(const Trial& trial) {
+  Rig rig = settled(trial, Instance::own);
+  Outcome outcome;
+  const auto require = [&](const Comparison& comparison, const char* kind, const char* lead,
+                           const char* hint) {
+    record_agreement(outcome, comparison);
+    if (comparison.differences.empty()) return true;
+    outcome.findings.push_back(about(comparison.differences.front(), kind, lead, hint));
+    return false;
+  };
+  const Observation first = outputs_of(jitter(rig, first_point(trial)));
+  const auto look = [&] { return outputs_of(rig.forward()); };
+  // No allowance is measured here, since a forward that wanders would measure its own excuse.
+  const bool repeats = require(
+      compare(first, look(), nullptr), "unrepeatable", "a second forward under the same seed differs",
+      "look for state outside parameters and buffers (a counter, a cache, a hidden state), or a random "
+      "generator of the layer's own");
+  check_writes(rig, outcome);
+  if (!repeats) return outcome;
+
+  const Observation plain = outputs_of(rig.forward(trial.pass(false)));
+  require(compare(first, plain, nudged(rig, look)), "autograd", "the forward differs with autograd off",
+          "the path that runs under no_grad computes something else than the one that trains");
+  require(accumulation(rig), "accumulation", "two backward passes do not add up to twice one",
+          "a backward must add to the gradient that is there, not replace it");
+  return outcome;
+}
+
+}  // namespace
+
+Outcome check_purity(const Trials& trials) { return over(trials, check_trial); }
+
+}  // namespace gradgate

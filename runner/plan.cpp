@@ -1,0 +1,73 @@
+#include <algorithm>
+#include <array>
+#include <format>
+#include <stdexcept>
+
+#include "contracts/contracts.h"
+#include "runner/runner.h"
+#include "runner/table.h"
+
+namespace gradgate {
+namespace {
+
+constexpr std::array contracts{
+    Contract{"finite", check_finite},
+    Contract{"purity", check_purity},
+    Contract{"residency", check_residency, WhenStale::ignore},
+    Contract{"allocation", check_allocation, WhenStale::ignore},
+    Contract{"memory", check_memory, WhenStale::ignore, false},
+};
+
+std::invalid_argument unknown(std::string_view noun, const std::string& given,
+                              const std::vector<std::string>& choices) {
+  std::string text;
+  for (const std::string& choice : choices) text += (text.empty() ? "" : ", ") + choice;
+  return std::invalid_argument(std::format("unknown {} \"{}\"; the choices are {}", noun, given, text));
+}
+
+void require_available(const Framework& framework, const std::string& engine) {
+  if (std::ranges::count(framework.engines, engine) == 0) throw unknown("engine", engine, framework.engines);
+  const std::string why = framework.describe ? framework.describe(engine).unavailable : "";
+  if (!why.empty())
+    throw std::invalid_argument(std::format("the engine \"{}\" is unavailable: {}", engine, why));
+}
+
+}  // namespace
+
+const Contract& contract_named(const std::string& name) {
+  const auto found = std::ranges::find(contracts, name, &Contract::name);
+  if (found == contracts.end()) throw unknown("contract", name, contract_names());
+  return *found;
+}
+
+std::vector<std::string> contract_names() {
+  std::vector<std::string> names(contracts.size());
+  std::ranges::transform(contracts, names.begin(), &Contract::name);
+  return names;
+}
+
+std::vector<std::string> default_contracts(const std::vector<std::string>& extra_contracts) {
+  std::vector<std::string> names;
+  for (const Contract& contract : contracts) {
+    if (contract.by_default || std::ranges::count(extra_contracts, contract.name) > 0) {
+      names.emplace_back(contract.name);
+    }
+  }
+  return names;
+}
+
+std::vector<PlanEntry> plan(const Case& checked, const std::vector<std::string>& engines,
+                            const std::vector<std::string>& contracts) {
+  const Framework& framework = *checked.framework;
+  std::vector<PlanEntry> entries;
+  for (const std::string& engine : engines.empty() ? std::vector{framework.engines.front()} : engines) {
+    require_available(framework, engine);
+    for (const std::string& name :
+         contracts.empty() ? default_contracts(framework.extra_contracts) : contracts) {
+      entries.push_back({engine, std::string(contract_named(name).name)});
+    }
+  }
+  return entries;
+}
+
+}  // namespace gradgate

@@ -1,0 +1,127 @@
+#include "runner/workarounds.h"
+
+#include <algorithm>
+#include <exception>
+#include <regex>
+
+#include "harness/staleness.h"
+
+namespace gradgate {
+namespace {
+
+/// Other errors also go away when an input is constant, such as a saved tensor that was changed in place.
+/// Those are faults, so the words of a refusal are required.
+bool sounds_like_refusal(const std::string& message) {
+  static const std::regex refusal("not differentiable|derivative.*not implemented|requires?[ _]grad");
+  return std::regex_search(message.substr(0, 1000), refusal);
+}
+
+/// The inputs to hold constant so that a forward and backward run and still give some gradient.
+std::vector<std::string> refused_inputs(Trial trial) {
+  const auto runs_without = [&trial](const std::vector<std::string>& inputs) {
+    trial.refused = inputs;
+    try {
+      Rig rig = settled(trial, Instance::own);
+      return std::ranges::count(observe(rig), Quantity::gradient, &Reading::quantity) > 0;
+    } catch (const std::exception&) {
+      return false;
+    }
+  };
+  if (runs_without({})) return {};
+  std::vector<std::string> inputs;
+  for (const Slot& slot : trial.build(Instance::own)->slots()) {
+    if (slot.role == Role::input) inputs.push_back(slot.name);
+  }
+  // Hold all of them, or all but one, then release each that can be released.
+  std::vector<std::string> held = inputs;
+  bool runs = runs_without(held);
+  for (const std::string& input : inputs) {
+    std::vector<std::string> fewer = held;
+    std::erase(fewer, input);
+    if (!runs_without(fewer)) continue;
+    held = fewer;
+    runs = true;
+  }
+  return runs ? held : std::vector<std::string>();
+}
+
+Outcome check_holding_refused(const Contract& contract, Trials& trials) {
+  try {
+    return contract.check(trials);
+  } catch (const std::exception& error) {
+    if (!sounds_like_refusal(error.what())) throw;
+    std::vector<std::string> refused;
+    for (Trial& trial : trials) {
+      trial.refused = refused_inputs(trial);
+      if (refused.empty()) refused = trial.refused;
+    }
+    if (refused.empty()) throw;
+    Outcome outcome = contract.check(trials);
+    for (const std::string& name : refused) {
+      outcome.findings.push_back({.severity = Severity::note,
+                                  .tensor = name,
+                                  .kind = "constant",
+                                  .message = "held constant, because the layer refuses to differentiate it"});
+    }
+    return outcome;
+  }
+}
+
+bool any_stale(const Trials& trials) {
+  return std::ranges::any_of(trials, [](const Trial& trial) {
+    try {
+      return is_stale(trial);
+    } catch (const std::exception&) {
+      return false;
+    }
+  });
+}
+
+/// Without the flush, a stale cache is what the user asked to see.
+void blame_cache(Outcome& outcome) {
+  for (Finding& finding : outcome.findings) {
+    if (finding.severity != Severity::failure) continue;
+    finding.kind = "flat";
+    finding.message =
+        "stale cache: the forward does not follow its weights, so their slopes cannot be measured";
+    finding.hint = "the backward is not to blame; run with the flush, and see the contract cache";
+  }
+  if (!outcome.undecided.empty()) outcome.undecided = "stale cache: the forward does not follow its weights";
+}
+
+void name_cache(Outcome& outcome) {
+  for (Finding& finding : outcome.findings) {
+    if (finding.severity != Severity::failure || !finding.index) continue;
+    finding.hint = "the layer has a stale cache, which is the likely cause; see the contract cache";
+  }
+}
+
+}  // namespace
+
+Outcome check_with_workarounds(const Contract& contract, Trials trials) {
+  Outcome outcome;
+  std::exception_ptr thrown;
+  try {
+    outcome = check_holding_refused(contract, trials);
+  } catch (const std::exception&) {
+    thrown = std::current_exception();
+  }
+  const bool complains = thrown || outcome.failed() || outcome.has(Severity::warning) ||
+                         !outcome.undecided.empty() || !outcome.blocked.empty();
+  const bool stale = complains && contract.when_stale != WhenStale::ignore && any_stale(trials);
+  if (stale && contract.when_stale == WhenStale::go_cold && trials.front().flush) {
+    for (Trial& trial : trials) trial.cold = true;
+    outcome = contract.check(trials);
+    outcome.findings.push_back({.severity = Severity::note,
+                                .kind = "cold",
+                                .message = "measured on a new instance for each forward, because a warm one "
+                                           "differs from a cold one; see the contracts cache and purity"});
+    return outcome;
+  }
+  if (thrown) std::rethrow_exception(thrown);
+  if (stale && contract.when_stale == WhenStale::go_cold) blame_cache(outcome);
+  if (stale && contract.when_stale == WhenStale::name_cause) name_cache(outcome);
+  return outcome;
+}
+
+}  // namespace gradgate
