@@ -1,4 +1,5 @@
-"""A running mean that starts at zero in a plain attribute: the same in every new instance, but never saved."""
+"""A running mean that starts at zero in a plain attribute: the same in every new instance, but never
+saved."""
 
 import torch
 
