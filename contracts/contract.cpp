@@ -4,32 +4,20 @@
 #include <format>
 #include <utility>
 
-#include "harness/rig.h"
-
 namespace gradgate {
 namespace {
 
-bool forward_runs(const Trial& trial) {
-  try {
-    settled(trial, Instance::own);
-    return true;
-  } catch (const std::exception&) {
-    return false;
-  }
-}
-
-Outcome attempt(const Trial& trial, bool as_built, const std::function<Outcome(const Trial&)>& check) {
+Outcome attempt(const Trial& trial, bool as_built, const Check& check) {
   try {
     return check(trial);
   } catch (const Unsupported& lack) {
     return {.vacuous = lack.what()};
   } catch (const std::exception& error) {
     if (as_built) throw;
-    const std::string_view step = forward_runs(trial) ? "the check" : "the forward";
     return {.findings = {{.severity = Severity::warning,
                           .kind = "unchecked",
-                          .message = std::format("{} mode was not checked, because {} threw: {}",
-                                                 to_string(*trial.mode), step, error.what())}}};
+                          .message = std::format("{} mode was not checked, because it threw: {}",
+                                                 to_string(*trial.mode), error.what())}}};
   }
 }
 
@@ -61,17 +49,21 @@ void Outcome::absorb(Outcome other) {
   for (const auto& [name, value] : other.measures) measures[name] = std::max(measures[name], value);
 }
 
-Outcome over(const Trials& trials, const std::function<Outcome(const Trial&)>& check) {
+Outcome in_trial(const Trial& trial, const Trials& trials, const Check& check) {
+  Outcome outcome = attempt(trial, trial.mode == trials.front().mode, check);
+  for (Finding& finding : outcome.findings) {
+    if (trial.mode) finding.mode = to_string(*trial.mode);
+    if (trial.declared.examples > 1 && finding.severity != Severity::note) {
+      finding.message += std::format(" (example {} of {})", trial.example + 1, trial.declared.examples);
+    }
+  }
+  return outcome;
+}
+
+Outcome over(const Trials& trials, const Check& check) {
   Outcome total;
   for (const Trial& trial : trials) {
-    Outcome outcome = attempt(trial, trial.mode == trials.front().mode, check);
-    for (Finding& finding : outcome.findings) {
-      if (trial.mode) finding.mode = to_string(*trial.mode);
-      if (trial.declared.examples > 1 && finding.severity != Severity::note) {
-        finding.message += std::format(" (example {} of {})", trial.example + 1, trial.declared.examples);
-      }
-    }
-    total.absorb(std::move(outcome));
+    total.absorb(in_trial(trial, trials, check));
     if (total.failed()) break;
   }
   return total;

@@ -33,9 +33,14 @@ struct Outcome {
 /// Every example in the mode as built, then every example in the other mode.
 using Trials = std::vector<Trial>;
 
-/// Runs `check` on the trials until one fails, and marks each finding with its mode and example. If the layer
-/// cannot run in the mode that it was not built in, that mode is listed as unchecked.
-Outcome over(const Trials& trials, const std::function<Outcome(const Trial&)>& check);
+using Check = std::function<Outcome(const Trial&)>;
+
+/// Runs `check` on one of the trials, and marks each finding with its mode and example. If it throws in the
+/// mode that the layer was not built in, that mode is listed as unchecked.
+Outcome in_trial(const Trial& trial, const Trials& trials, const Check& check);
+
+/// The same on each trial, until one fails.
+Outcome over(const Trials& trials, const Check& check);
 
 /// A finding about a slot.
 Finding about(const Slot& slot, Severity severity, std::string kind, std::string message,

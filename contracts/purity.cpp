@@ -3,6 +3,7 @@
 
 #include "contracts/contracts.h"
 #include "harness/jitter.h"
+#include "harness/staleness.h"
 #include "harness/survey.h"
 
 namespace gradgate {
@@ -51,6 +52,19 @@ Comparison accumulation(Rig& rig) {
   return compare(expected, differentiate(true), nudged(rig, doubled));
 }
 
+/// Each on an instance that has held no other weights, so that a stale cache is not taken for a second path.
+Comparison with_and_without_autograd(const Rig& rig) {
+  const auto twin = [&] {
+    Rig cold = cold_twin(rig);
+    cold.adopt(rig);
+    return cold;
+  };
+  Rig recording = twin();
+  const auto look = [&] { return outputs_of(recording.forward()); };
+  const Observation expected = look();
+  return compare(expected, outputs_of(twin().forward(rig.trial().pass(false))), nudged(recording, look));
+}
+
 Outcome check_trial(const Trial& trial) {
   Rig rig = settled(trial, Instance::own);
   Outcome outcome;
@@ -71,8 +85,7 @@ Outcome check_trial(const Trial& trial) {
   check_writes(rig, outcome);
   if (!repeats) return outcome;
 
-  const Observation plain = outputs_of(rig.forward(trial.pass(false)));
-  require(compare(first, plain, nudged(rig, look)), "autograd", "the forward differs with autograd off",
+  require(with_and_without_autograd(rig), "autograd", "the forward differs with autograd off",
           "the path that runs under no_grad computes something else than the one that trains");
   require(accumulation(rig), "accumulation", "two backward passes do not add up to twice one",
           "a backward must add to the gradient that is there, not replace it");

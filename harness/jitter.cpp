@@ -62,7 +62,7 @@ void displace(Rig& rig, Key key, Reach reach, const Rig* shipped) {
     const Slot& slot = rig.slots()[i];
     const bool weight = slot.role == Role::parameter || (slot.role == Role::frozen && reach.frozen);
     const double size = weight ? reach.parameters : slot.role == Role::input ? reach.inputs : 0;
-    if (size == 0 || slot.dtype == Dtype::integer) continue;
+    if (size == 0 || reach.only.value_or(i) != i || slot.dtype == Dtype::integer) continue;
     Values moved = weight ? displaced_weight(rig, i, key, size) : displaced_input(rig, i, key, size);
     round_to(shipped_dtype(slot, shipped), moved);
     rig.assign(i, std::move(moved));
@@ -75,7 +75,8 @@ Forward jitter(Rig& rig, Key key, Reach reach, const Rig* shipped) {
       {{1, 1}, {1, 0.01}, {0.1, 0.1}, {1, 0}, {0.001, 0.001}, {0.001, 0}}};
   Bookmark origin(rig);
   for (const auto& [parameters, inputs] : retreats) {
-    displace(rig, key, {reach.parameters * parameters, reach.inputs * inputs, reach.frozen}, shipped);
+    displace(rig, key, {reach.parameters * parameters, reach.inputs * inputs, reach.frozen, reach.only},
+             shipped);
     try {
       Forward result = rig.forward();
       rig.notice_written_weights();

@@ -11,7 +11,8 @@ namespace gradgate {
 struct Reach {
   double parameters = 0.1;
   double inputs = 0.01;
-  bool frozen = false;  ///< Move frozen parameters too.
+  bool frozen = false;              ///< Move frozen parameters too.
+  std::optional<std::size_t> only;  ///< Move just this slot.
 };
 
 /// For a point near one that is already jittered.

@@ -96,7 +96,7 @@ Difference of_element(const Reading& expected, const Reading& actual, Worst wors
                       actual.values[worst.position], to_string(index), expected.values[worst.position], count,
                       expected.values.size()),
           index,
-          worst.deviation};
+          std::abs(actual.values[worst.position] - expected.values[worst.position])};
 }
 
 }  // namespace

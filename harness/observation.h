@@ -43,7 +43,7 @@ struct Difference {
   /// Such as "output[1] is 0.5 at [0, 2] instead of 0.25 (12 of 40 elements differ)".
   std::string description;
   std::optional<Shape> index;  ///< The worst element.
-  double deviation = 0;        ///< Its error over its magnitude, or over the tensor's if that is larger.
+  double error = 0;            ///< Its absolute error.
 };
 
 struct Comparison {

@@ -124,6 +124,13 @@ Forward Rig::forward(const Direction& direction, double step) {
   return evaluate(trial_.pass());
 }
 
+std::vector<Values> Rig::push_forward(std::span<const Values> tangents) {
+  rebuild();
+  restore({});
+  begin_evaluation();
+  return subject_->forward_mode()->jacobian_vector_product(trial_.pass(), tangents);
+}
+
 std::vector<std::size_t> Rig::notice_written_weights() {
   std::vector<std::size_t> written;
   for (std::size_t i = 0; i < slots_.size(); ++i) {
@@ -227,10 +234,14 @@ void Rig::rebuild() {
   }
 }
 
-Forward Rig::evaluate(const Pass& pass) {
+void Rig::begin_evaluation() {
   if (std::exchange(unflushed_, false) && trial_.flush) subject_->flush_caches();
   ++trial_.ledger->evaluations;
   may_have_drifted_ = true;
+}
+
+Forward Rig::evaluate(const Pass& pass) {
+  begin_evaluation();
   return subject_->forward(pass);
 }
 

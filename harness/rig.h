@@ -25,6 +25,8 @@ class Rig {
   const Trial& trial() const { return trial_; }
   /// The subject, with its slots at the point.
   Subject& subject();
+  /// Undoes what steps and forwards have changed.
+  void return_to_point() { restore({}); }
   const std::vector<Slot>& slots() const { return slots_; }
   std::optional<std::size_t> find(const std::string& name) const;
   /// The non-empty slots that should get a gradient.
@@ -45,6 +47,7 @@ class Rig {
   /// Runs a forward and takes what it leaves as the point: lazy shapes, initialised weights, statistics.
   Forward settle(const Pass& pass);
   Forward settle() { return settle(trial_.pass()); }
+  bool is_settled() const { return settled_; }
   /// Whether the first forward made or changed a parameter.
   bool initialises_itself() const { return initialises_itself_; }
   /// How many outputs of the last settling forward were not ordinary numbers.
@@ -56,6 +59,8 @@ class Rig {
   Forward forward() { return forward(trial_.pass()); }
   /// A forward at `step` times `direction` from the point.
   Forward forward(const Direction& direction, double step);
+  /// The change of each output along `tangents`, by the subject's forward mode.
+  std::vector<Values> push_forward(std::span<const Values> tangents);
   /// Returns the parameters that the last forward changed. From now on they are put back like buffers.
   std::vector<std::size_t> notice_written_weights();
 
@@ -82,6 +87,7 @@ class Rig {
   /// Returns the subject to the point, apart from parts that are about to be written.
   void restore(const std::vector<Part>& overwritten);
   void rebuild();
+  void begin_evaluation();
   Forward evaluate(const Pass& pass);
 
   Trial trial_;

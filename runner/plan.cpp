@@ -11,11 +11,23 @@ namespace gradgate {
 namespace {
 
 constexpr std::array contracts{
+    Contract{"gradient", check_gradient},
+    Contract{"subgradient", check_subgradient},
+    Contract{"tape", check_tape},
     Contract{"finite", check_finite},
-    Contract{"purity", check_purity},
+    Contract{"surface", check_surface, WhenStale::ignore},
+    Contract{"clone", check_clone, WhenStale::name_cause},
+    Contract{"serialize", check_serialize, WhenStale::name_cause},
+    Contract{"cache", check_cache, WhenStale::ignore},
+    Contract{"purity", check_purity, WhenStale::ignore},
+    Contract{"parity", check_parity},
     Contract{"residency", check_residency, WhenStale::ignore},
+    Contract{"training", check_training},
     Contract{"allocation", check_allocation, WhenStale::ignore},
     Contract{"memory", check_memory, WhenStale::ignore, false},
+    Contract{"second_order", check_second_order, WhenStale::go_cold, false},
+    Contract{"forward_mode", check_forward_mode, WhenStale::go_cold, false},
+    Contract{"pipeline", check_pipeline, WhenStale::name_cause, false},
 };
 
 std::invalid_argument unknown(std::string_view noun, const std::string& given,

@@ -1,0 +1,142 @@
+// A clone, cold or after a forward, is the same layer and shares nothing with it.
+#include <algorithm>
+#include <format>
+
+#include "contracts/contracts.h"
+#include "contracts/registry.h"
+#include "harness/jitter.h"
+#include "harness/survey.h"
+
+namespace gradgate {
+namespace {
+
+std::vector<Finding> compare_structure(Rig& original, Rig& copy) {
+  std::vector<Finding> findings = compare_registries(original, copy, "the clone");
+  for (Finding& finding : findings) finding.hint = "the clone leaves a part out, or builds it anew";
+  for (const Slot& slot : original.slots()) {
+    const auto index = copy.find(slot.name);
+    if (!index || slot.is_input()) continue;
+    const Slot& twin = copy.slots()[*index];
+    if (twin.role != slot.role) {
+      findings.push_back(about(slot, Severity::failure, "role",
+                               slot.role == Role::frozen ? "it is frozen, and in the clone it is not"
+                                                         : "it is not trained alike in the clone",
+                               "copy each tensor's requires_grad flag"));
+    }
+    if (!std::ranges::is_permutation(slot.aliases, twin.aliases)) {
+      findings.push_back(
+          about(slot, Severity::failure, "tie",
+                slot.aliases.size() > twin.aliases.size()
+                    ? std::format("it is tied to {}, and in the clone it is not", listing(slot.aliases))
+                    : std::format("only in the clone is it tied to {}", listing(twin.aliases)),
+                "tie the clone's tensors as the original's are, after copying"));
+    }
+  }
+  if (original.subject().mode() != copy.subject().mode()) {
+    findings.push_back({.kind = "mode",
+                        .message = "the clone is not in the mode of the original",
+                        .hint = "copy the training flag"});
+  }
+  return findings;
+}
+
+/// Writes to every floating tensor of `writer`, and reports what `reader` notices.
+std::vector<Finding> shared_state(Rig& writer, Rig& reader, const std::string& leak) {
+  const auto look = [&] { return outputs_of(reader.forward()); };
+  const Observation before = look();
+  reader.return_to_point();
+  std::vector<std::pair<std::size_t, Values>> kept;
+  for (std::size_t i = 0; i < writer.slots().size(); ++i) {
+    const Slot& slot = writer.slots()[i];
+    if (slot.is_input() || slot.dtype == Dtype::integer) continue;
+    Values changed = kept.emplace_back(i, writer.values(i)).second;
+    for (double& value : changed) value = round_to(slot.dtype, value == 0 ? 0.125 : 0.75 * value);
+    writer.assign(i, std::move(changed));
+  }
+  std::vector<Finding> findings;
+  const std::string hint = "the two hold the same memory; copy it, or copy it at the first write";
+  for (std::size_t i = 0; i < reader.slots().size(); ++i) {
+    if (reader.slots()[i].is_input() || same_numbers(reader.read(i), reader.values(i))) continue;
+    findings.push_back(about(reader.slots()[i], Severity::failure, "shared", leak, hint));
+  }
+  if (findings.empty()) {
+    const Comparison after = compare(before, look(), nullptr);
+    if (!after.differences.empty()) {
+      findings.push_back(
+          about(after.differences.front(), "shared", leak,
+                "look for a hook, a closure or a pointer that still refers to the other instance"));
+    }
+  }
+  for (auto& [slot, values] : kept) writer.assign(slot, std::move(values));
+  return findings;
+}
+
+Outcome compare_behaviour(Rig& original, Rig& copy) {
+  if (!original.is_settled()) {
+    original.settle();
+    copy.settle();
+  }
+  Outcome outcome;
+  const Observation expected = observe(original);
+  const Comparison comparison =
+      compare(expected, observe(copy), nudged(original, [&] { return observe(original); }));
+  record_agreement(outcome, comparison);
+  if (comparison.differences.empty()) {
+    // A forward that does not repeat would look like a leak. That is for `purity` to report.
+    const Observation once = outputs_of(copy.forward());
+    if (!compare(once, outputs_of(copy.forward()), nullptr).differences.empty()) return outcome;
+    outcome.findings = shared_state(original, copy, "a write to the original shows in the clone");
+    if (!outcome.failed())
+      outcome.findings = shared_state(copy, original, "a write to the clone shows in the original");
+  } else if (const Difference& first = comparison.differences.front(); first.quantity == Quantity::output) {
+    outcome.findings = blame_unregistered(original, copy, first, "the clone computes something else");
+  } else {
+    outcome.findings = {about(first, "differs", "the clone gives the same outputs but does not train alike",
+                              "look for a hook, a closure or a pointer that still refers to the original")};
+  }
+  return outcome;
+}
+
+Outcome check_clone_of(Rig& original, const std::string& when) {
+  Cloning* cloning = original.subject().cloning();
+  if (cloning == nullptr) throw Unsupported("the layer offers no clone; " + original.trial().how_to("clone"));
+  std::unique_ptr<Subject> cloned;
+  Outcome outcome;
+  try {
+    cloned = cloning->clone();
+  } catch (const Unsupported&) {
+    throw;
+  } catch (const std::exception& error) {
+    outcome.findings.push_back(
+        {.kind = "throws",
+         .message = std::format("cloning throws: {}", error.what()),
+         .hint = "look for a member that cannot be copied, such as a tensor with a history"});
+  }
+  if (cloned) {
+    Rig copy(original.trial(), std::move(cloned));
+    outcome.findings = compare_structure(original, copy);
+    if (!outcome.failed()) outcome = compare_behaviour(original, copy);
+  }
+  for (Finding& finding : outcome.findings) finding.message += " (cloned " + when + ")";
+  return outcome;
+}
+
+Outcome check_trial(const Trial& trial) {
+  // Weights are moved first, or a clone that builds them anew would get the zeros and ones right.
+  Rig cold(trial, Instance::own);
+  displace(cold, first_point(trial), {.parameters = 0.01, .inputs = 0, .frozen = true});
+  Outcome outcome = check_clone_of(cold, "before any forward");
+  if (outcome.failed()) return outcome;
+
+  Rig warm = settled(trial, Instance::own);
+  jitter(warm, first_point(trial), {.frozen = true});
+  warm.settle();
+  outcome.absorb(check_clone_of(warm, "after a forward"));
+  return outcome;
+}
+
+}  // namespace
+
+Outcome check_clone(const Trials& trials) { return over(trials, check_trial); }
+
+}  // namespace gradgate

@@ -1,0 +1,67 @@
+// Jacobian-vector products agree with backward.
+#include <algorithm>
+#include <format>
+
+#include "contracts/contracts.h"
+#include "contracts/slopes.h"
+#include "harness/thresholds.h"
+
+namespace gradgate {
+namespace {
+
+/// The product with each of the gauge's directions through one slot, in the order of Claims::all.
+Slopes products(Point& point, std::size_t slot) {
+  const Part whole = point.rig.whole(slot);
+  const std::size_t directions = point.gauge.directions();
+  Slopes all(point.gauge.rows() * directions);
+  std::vector<Values> tangents(point.rig.slots().size());
+  tangents[slot].resize(whole.range.size());
+  for (std::size_t number = 0; number < directions; ++number) {
+    point.rig.components(point.gauge.direction_key(number), whole, whole.range, tangents[slot]);
+    const Slopes weighed = point.gauge.weigh(point.gauge.in_units(point.rig.push_forward(tangents)));
+    for (std::size_t row = 0; row < weighed.size(); ++row) all[row * directions + number] = weighed[row];
+  }
+  return all;
+}
+
+Outcome check_trial(const Trial& trial) {
+  Rig rig = settled_widest(trial);
+  if (rig.subject().forward_mode() == nullptr) return {.vacuous = "this kind of case has no forward mode"};
+  Survey survey(rig);
+  Point& point = survey.point();
+  if (auto outcome = unmeasurable(point)) return *outcome;
+
+  Outcome outcome{.vacuous = "no tensor moves the outputs"};
+  double largest = 0;
+  for (const std::size_t slot : rig.differentiable()) largest = std::fmax(largest, point.claims.size(slot));
+  const double epsilon = point.gauge.epsilon();
+  const double allowed = std::max(slack, std::min(luck * exact_agreement(epsilon), 0.25));
+  for (const std::size_t slot : rig.differentiable()) {
+    if (!point.claims.finite(slot)) {
+      outcome.blocked = "a gradient is not finite; see the contract finite";
+      continue;
+    }
+    const double size = point.claims.size(slot);
+    const double apart = distance(point.claims.all(slot), products(point, slot));
+    // A gradient that cancels to zero keeps the rounding of the others.
+    if (std::max(apart, size) <= rounding_allowance(epsilon) * largest) continue;
+    if (apart <= allowed * size + rounding_allowance(epsilon) * largest) {
+      outcome.verified = true;
+      outcome.resolve(luck * std::max(apart / size, exact_agreement(epsilon)));
+    } else if (!is_surrogate(trial, rig.slots()[slot])) {
+      outcome.findings.push_back(
+          about(rig.slots()[slot], Severity::failure, "mismatch",
+                size > 0 ? std::format("its Jacobian-vector product differs from backward by {:.3g}%",
+                                       100 * apart / size)
+                         : "its Jacobian-vector product is not zero, and backward is",
+                "if the contract gradient passes, the forward-mode rule is the wrong one"));
+    }
+  }
+  return outcome;
+}
+
+}  // namespace
+
+Outcome check_forward_mode(const Trials& trials) { return over(trials, check_trial); }
+
+}  // namespace gradgate

@@ -1,0 +1,151 @@
+#include "contracts/layouts.h"
+
+#include <algorithm>
+#include <array>
+#include <format>
+
+#include "harness/jitter.h"
+#include "harness/magnitude.h"
+
+namespace gradgate {
+namespace {
+
+struct Arrangement {
+  Layout inputs = Layout::contiguous;
+  Layout upstream = Layout::contiguous;
+};
+
+std::string describe(Arrangement arrangement) {
+  constexpr std::array names{"contiguous", "strided", "transposed", "broadcast"};
+  return arrangement.inputs != Layout::contiguous
+             ? std::format("the inputs are {}", names.at(static_cast<std::size_t>(arrangement.inputs)))
+             : std::format("the upstream gradient is {}",
+                           names.at(static_cast<std::size_t>(arrangement.upstream)));
+}
+
+class LayoutCheck {
+ public:
+  LayoutCheck(Rig& rig, const Gauge& gauge) : rig_(rig), random_(gauge.upstream(0)), uniform_(random_) {
+    for (Values& upstream : uniform_) {
+      // A masked element cannot be left out of a broadcast.
+      if (std::ranges::count(upstream, 0.0) > 0) upstream.clear();
+      std::ranges::fill(upstream, 1.0);
+    }
+  }
+
+  Outcome run() {
+    expected_ = look(random_, {});
+    for (const Layout layout : {Layout::strided, Layout::permuted}) {
+      if (agrees_at_once({layout, layout})) continue;
+      examine(random_, {.upstream = layout});
+      if (!outcome_.failed()) examine(random_, {.inputs = layout});
+      if (outcome_.failed()) return outcome_;
+    }
+    if (std::ranges::any_of(uniform_, [](const Values& upstream) { return upstream.size() > 1; })) {
+      examine(uniform_, {.upstream = Layout::broadcast});
+    }
+    return outcome_;
+  }
+
+ private:
+  Observation look(const std::vector<Values>& upstream, Arrangement arrangement) {
+    Pass pass = rig_.trial().pass();
+    pass.inputs = arrangement.inputs;
+    Observation observation = outputs_of(rig_.forward(pass));
+    rig_.backward(upstream, {.upstream = arrangement.upstream});
+    std::ranges::move(gradients_of(rig_), std::back_inserter(observation));
+    return observation;
+  }
+
+  bool agrees_at_once(Arrangement arrangement) {
+    try {
+      return compare(expected_, look(random_, arrangement), nullptr).differences.empty();
+    } catch (const std::exception&) {
+      return false;
+    }
+  }
+
+  std::vector<Difference> differences(const std::vector<Values>& upstream, Arrangement arrangement) {
+    const auto contiguous = [&] { return look(upstream, {}); };
+    const Observation expected = contiguous();
+    std::vector<Difference> found =
+        compare(expected, look(upstream, arrangement), nudged(rig_, contiguous)).differences;
+    // Under a uniform upstream whole gradients cancel, as after a softmax, and only rounding is left of them.
+    std::erase_if(found, [&](const Difference& difference) { return is_negligible(difference, expected); });
+    return found;
+  }
+
+  bool is_negligible(const Difference& difference, const Observation& expected) const {
+    const auto level = [&](const Observation& observation) {
+      const auto found = std::ranges::find_if(observation, [&](const Reading& reading) {
+        return reading.quantity == difference.quantity && reading.name == difference.name;
+      });
+      return found == observation.end() ? 0 : root_mean_square(found->values);
+    };
+    const double allowance = rounding_allowance(epsilon_of(rig_));
+    return level(expected) <= allowance * level(expected_) &&
+           difference.error <= 16 * allowance * level(expected_);
+  }
+
+  /// Random draws are laid down in memory order, so a random layer rightly differs with its inputs' layout.
+  bool is_random() {
+    Pass pass = rig_.trial().pass();
+    const Observation first = outputs_of(rig_.forward(pass));
+    for (int tries = 0; tries < 4; ++tries) {
+      ++pass.seed;
+      if (!compare(first, outputs_of(rig_.forward(pass)), nullptr).differences.empty()) return true;
+    }
+    return false;
+  }
+
+  void list_unchecked(Arrangement arrangement, const std::string& why) {
+    outcome_.findings.push_back(
+        {.severity = Severity::note,
+         .kind = "unchecked",
+         .message = std::format("not checked when {}: {}", describe(arrangement), why)});
+  }
+
+  void examine(const std::vector<Values>& upstream, Arrangement arrangement) {
+    std::vector<Difference> found;
+    try {
+      found = differences(upstream, arrangement);
+    } catch (const std::exception& error) {
+      if (arrangement.inputs != Layout::contiguous) return list_unchecked(arrangement, error.what());
+      outcome_.findings.push_back(
+          {.kind = "layout",
+           .message = std::format("backward throws when {}: {}", describe(arrangement), error.what()),
+           .hint = "a later sum, slice or transpose sends such a gradient; make it contiguous first"});
+      return;
+    }
+    if (found.empty()) return;
+    if (found.front().quantity == Quantity::output && is_random()) {
+      return list_unchecked(arrangement, "the layer's random draws follow the layout");
+    }
+    // Another order of summation can land on the other side of a kink, but not at two points.
+    jitter(rig_, rig_.trial().key().fork("layout").fork(++points_), short_reach);
+    expected_ = look(random_, {});
+    const std::vector<Difference> again = differences(upstream, arrangement);
+    for (const Difference& difference : found) {
+      if (std::ranges::count(again, difference.name, &Difference::name) == 0) continue;
+      outcome_.findings.push_back(
+          about(difference, "layout", "right for contiguous tensors, but not when " + describe(arrangement),
+                "a kernel reads memory without regard to strides; make the tensor contiguous first"));
+    }
+  }
+
+  Rig& rig_;
+  std::vector<Values> random_;
+  std::vector<Values> uniform_;
+  Observation expected_;
+  Outcome outcome_;
+  std::uint64_t points_ = 0;
+};
+
+}  // namespace
+
+Outcome check_layouts(Rig& rig, const Gauge& gauge) {
+  if (!rig.subject().has_layouts()) return {};
+  return LayoutCheck(rig, gauge).run();
+}
+
+}  // namespace gradgate

@@ -1,0 +1,69 @@
+// A layer that was captured once still gives eager's outputs and gradients, on new inputs and new weights.
+#include <format>
+
+#include "contracts/contracts.h"
+#include "harness/jitter.h"
+#include "harness/survey.h"
+
+namespace gradgate {
+namespace {
+
+Comparison compare_with_eager(Rig& eager, Rig& captured) {
+  captured.adopt(eager);
+  const auto look = [&] { return observe(eager); };
+  const Observation expected = look();
+  return compare(expected, observe(captured), nudged(eager, look));
+}
+
+Outcome check_capture(const Trial& trial, Capture what) {
+  Rig eager = settled(trial, Instance::own);
+  Rig captured = settled(trial, Instance::own);
+  if (captured.subject().capturing() == nullptr) return {.vacuous = "this kind of case cannot be captured"};
+  captured.alter([what, pass = trial.pass()](Subject& subject) { subject.capturing()->capture(pass, what); });
+  const std::string lead =
+      what == Capture::forward ? "traced once" : "with forward and backward captured once";
+
+  Outcome outcome;
+  Comparison comparison = compare_with_eager(eager, captured);
+  if (!comparison.differences.empty()) {
+    return {.findings = {about(comparison.differences.front(), "mismatch",
+                               lead + ", it differs from eager at once",
+                               "the capture drops or changes an operation")}};
+  }
+  // One tensor at a time, which names the one that was baked in. Inputs move far, to take other branches.
+  for (std::size_t slot = 0; slot < eager.slots().size(); ++slot) {
+    const Slot& tensor = eager.slots()[slot];
+    if ((!tensor.is_weight() && tensor.role != Role::input) || tensor.dtype == Dtype::integer) continue;
+    const Values kept = eager.values(slot);
+    jitter(eager, first_point(trial), {.inputs = 0.5, .frozen = true, .only = slot});
+    comparison = compare_with_eager(eager, captured);
+    record_agreement(outcome, comparison);
+    eager.assign(slot, kept);
+    if (comparison.differences.empty()) continue;
+    outcome.findings.push_back(about(tensor, Severity::failure, "baked",
+                                     std::format("{}, it does not follow a change of this tensor: {}", lead,
+                                                 comparison.differences.front().description),
+                                     "its values were baked in at capture: look for item(), tolist(), a "
+                                     "branch on them, or a cached copy"));
+  }
+  return outcome;
+}
+
+Outcome check_trial(const Trial& trial) {
+  Outcome outcome = check_capture(trial, Capture::forward);
+  if (outcome.failed() || !outcome.verified) return outcome;
+  try {
+    outcome.absorb(check_capture(trial, Capture::forward_and_backward));
+  } catch (const Unsupported& lack) {
+    outcome.findings.push_back({.severity = Severity::note,
+                                .kind = "unchecked",
+                                .message = std::format("only the forward was captured: {}", lack.what())});
+  }
+  return outcome;
+}
+
+}  // namespace
+
+Outcome check_pipeline(const Trials& trials) { return over(trials, check_trial); }
+
+}  // namespace gradgate

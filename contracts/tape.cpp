@@ -1,0 +1,123 @@
+// Every trainable tensor that moves the output gets a gradient.
+#include <algorithm>
+#include <map>
+
+#include "contracts/contracts.h"
+#include "contracts/slopes.h"
+#include "harness/blame.h"
+#include "harness/jitter.h"
+
+namespace gradgate {
+namespace {
+
+/// What the trials so far have shown of one tensor.
+struct Standing {
+  Slot slot;
+  bool reached = false;
+  bool live = false;  ///< It got a gradient other than zero, or moved the outputs.
+};
+
+class Coverage {
+ public:
+  Standing& of(const Slot& slot) {
+    const auto [entry, added] = places_.try_emplace(slot.name, standings_.size());
+    if (added) standings_.push_back({slot});
+    return standings_[entry->second];
+  }
+
+  void summarise(Outcome& outcome) const {
+    outcome.measures["reached"] = static_cast<double>(std::ranges::count_if(standings_, &Standing::reached));
+    outcome.measures["total"] = static_cast<double>(standings_.size());
+    for (const Standing& standing : standings_) {
+      if (standing.live) continue;
+      // A mask or a shape given as an input is not expected to train.
+      outcome.findings.push_back(about(
+          standing.slot, standing.slot.is_input() ? Severity::note : Severity::warning, "inert",
+          standing.reached ? "its gradient is zero and it does not move the outputs, in any example"
+                           : "it gets no gradient and does not move the outputs, in any example",
+          standing.slot.is_input() ? "" : "it will never train; add an example that uses it, or remove it"));
+    }
+  }
+
+ private:
+  std::vector<Standing> standings_;
+  std::map<std::string, std::size_t> places_;
+};
+
+Finding severed(const Trial& trial, const Slot& slot) {
+  return about(slot, Severity::failure, "severed", "it moves the outputs but gets no gradient",
+               "look for a detach, a no_grad block, or values copied out of a tensor and into a new one" +
+                   if_meant(trial, slot.is_input() ? "constant" : "surrogate"));
+}
+
+/// Returns the names of the tensors that got no gradient, or only zeros.
+std::vector<std::string> take_attendance(Rig& rig, Coverage& coverage, Outcome& outcome) {
+  rig.backward(random_upstream(jitter(rig, first_point(rig.trial())), rig.trial().key()));
+  std::vector<std::string> silent;
+  for (const std::size_t slot : rig.differentiable()) {
+    Standing& standing = coverage.of(rig.slots()[slot]);
+    standing.reached = standing.reached || rig.has_gradient(slot);
+    if (std::ranges::any_of(rig.gradient(slot), [](double value) { return value != 0; })) {
+      standing.live = outcome.verified = true;
+    } else {
+      silent.push_back(rig.slots()[slot].name);
+    }
+  }
+  return silent;
+}
+
+Outcome check_trial(const Trial& trial, Coverage& coverage) {
+  Rig shipped = settled(trial, Instance::own);
+  Outcome outcome{.vacuous = "no tensor moves the outputs"};
+  const std::vector<std::string> silent = take_attendance(shipped, coverage, outcome);
+  if (silent.empty()) return outcome;
+
+  // Whether a tensor moves the outputs is measured best in float64, if its tape is the same there.
+  std::vector<bool> reached;
+  for (const std::string& name : silent) reached.push_back(shipped.has_gradient(*shipped.find(name)));
+  std::optional<Rig> wide = settled_wide(trial);
+  if (wide && !std::ranges::all_of(silent, [&](const auto& name) { return wide->find(name).has_value(); }))
+    wide.reset();
+  Rig& rig = wide ? *wide : shipped;
+  Survey survey(rig, &shipped);
+  if (auto nothing = unmeasurable(survey.point())) return *nothing;
+
+  std::vector<std::size_t> slots;
+  for (const std::string& name : silent) slots.push_back(*rig.find(name));
+  const Judgements judgements = survey.run(slots);
+  std::vector<Finding> cuts;
+  for (std::size_t i = slots.size(); i-- > 0;) {
+    const Slot& slot = rig.slots()[slots[i]];
+    const Judgement& judgement = judgements.at(slots[i]);
+    if (judgement.verdict == Verdict::inert) continue;
+    coverage.of(slot).live = true;
+    // Zeros in place of a slope are a wrong gradient, not a cut.
+    if (reached[i] || is_surrogate(trial, slot)) continue;
+    if (judgement.verdict == Verdict::inconclusive) {
+      outcome.undecided = slot.name + " gets no gradient, and " + judgement.why;
+    } else {
+      cuts.push_back(severed(trial, slot));
+    }
+  }
+  std::ranges::stable_partition(
+      cuts, [&](const Finding& cut) { return !rig.slots()[*rig.find(cut.tensor)].is_input(); });
+  blame_stages(survey.point(), cuts);
+  outcome.findings = std::move(cuts);
+  return outcome;
+}
+
+}  // namespace
+
+Outcome check_tape(const Trials& trials) {
+  Coverage coverage;
+  Outcome outcome;
+  // Every example is run even after a failure, so that all cuts show at once.
+  for (const Trial& trial : trials) {
+    if (trial.mode != trials.front().mode && outcome.failed()) break;
+    outcome.absorb(in_trial(trial, trials, [&](const Trial& one) { return check_trial(one, coverage); }));
+  }
+  coverage.summarise(outcome);
+  return outcome;
+}
+
+}  // namespace gradgate

@@ -1,0 +1,116 @@
+// A gradient step lowers a loss, and every parameter that is not inert keeps its update.
+#include <algorithm>
+#include <format>
+
+#include "contracts/contracts.h"
+#include "contracts/slopes.h"
+#include "harness/jitter.h"
+#include "harness/magnitude.h"
+#include "harness/thresholds.h"
+
+namespace gradgate {
+namespace {
+
+/// A randomly weighted sum of the outputs, measured from its value at the start.
+double loss_change(const Forward& start, const Forward& now, const std::vector<Values>& upstream) {
+  double change = 0;
+  for (std::size_t i = 0; i < upstream.size(); ++i) {
+    if (upstream[i].empty()) continue;
+    if (i >= now.outputs.size() || now.outputs[i].values.size() != upstream[i].size()) return NAN;
+    for (std::size_t j = 0; j < upstream[i].size(); ++j) {
+      if (upstream[i][j] != 0)
+        change += upstream[i][j] * (now.outputs[i].values[j] - start.outputs[i].values[j]);
+    }
+  }
+  return change;
+}
+
+struct Update {
+  std::size_t slot = 0;
+  Values before;
+  Values descent;  ///< Minus the gradient, scaled so that its largest element is the tensor's typical one.
+};
+
+std::vector<Update> updates_of(Rig& rig, Outcome& outcome) {
+  std::vector<Update> updates;
+  for (const std::size_t slot : rig.differentiable()) {
+    if (rig.slots()[slot].role != Role::parameter) continue;
+    Values descent = rig.gradient(slot);
+    if (!std::isfinite(norm(descent))) outcome.blocked = "a gradient is not finite; see the contract finite";
+    double largest = 0;
+    for (const double value : descent) largest = std::max(largest, std::abs(value));
+    if (largest == 0) continue;
+    for (double& value : descent) value = -value / largest * rig.typical(slot);
+    updates.push_back({slot, rig.values(slot), std::move(descent)});
+  }
+  return updates;
+}
+
+void take_step(Rig& rig, const std::vector<Update>& updates, double step) {
+  for (const Update& update : updates) {
+    Values after = update.before;
+    for (std::size_t i = 0; i < after.size(); ++i) after[i] += step * update.descent[i];
+    round_to(rig.slots()[update.slot].dtype, after);
+    rig.assign(update.slot, std::move(after));
+  }
+}
+
+/// Parameters that a step changed, and that after the next forward are as they were.
+std::vector<Finding> lost_updates(Rig& rig, const std::vector<Update>& updates) {
+  std::vector<Finding> findings;
+  for (const Update& update : updates) {
+    if (rig.values(update.slot) == update.before || rig.read(update.slot) != update.before) continue;
+    findings.push_back(about(rig.slots()[update.slot], Severity::failure, "not_updated",
+                             "a gradient step was written to it, and after the next forward it is as before",
+                             "the layer puts back an old copy of it, or the write went to a temporary"));
+  }
+  return findings;
+}
+
+Outcome check_trial(const Trial& trial) {
+  Rig rig = settled_widest(trial);
+  const Forward start = jitter(rig, first_point(trial));
+  const std::vector<Values> upstream = random_upstream(start, trial.key());
+  rig.backward(upstream);
+  Outcome outcome{.vacuous = "no parameter gets a gradient"};
+  const std::vector<Update> updates = updates_of(rig, outcome);
+  if (updates.empty() || !outcome.blocked.empty()) return outcome;
+
+  for (int rung = 1; std::pow(widest_step, rung) > std::max(epsilon_of(rig), 1e-9); ++rung) {
+    take_step(rig, updates, std::pow(widest_step, rung));
+    double change = NAN;
+    try {
+      change = loss_change(start, rig.forward(), upstream);
+    } catch (const std::exception&) {
+      continue;  // Too wide for the layer's domain.
+    }
+    outcome.findings = lost_updates(rig, updates);
+    if (outcome.failed()) return outcome;
+    if (change < 0) return {.verified = true, .measures = {{"step", std::pow(widest_step, rung)}}};
+  }
+
+  const Outcome slopes = check_gradient({trial});
+  if (slopes.failed() || !slopes.blocked.empty() || !slopes.undecided.empty() || trial.declared.surrogate) {
+    return {
+        .blocked =
+            "no step lowers the loss, but the gradient is not known to be right; see the contract gradient"};
+  }
+  // Where every parameter is inert, its gradient is rounding and leads nowhere.
+  Survey survey(rig);
+  std::vector<std::size_t> slots;
+  for (const Update& update : updates) slots.push_back(update.slot);
+  for (const auto& [slot, judgement] : probe(survey.point(), slots)) {
+    if (judgement.verdict != Verdict::pass) continue;
+    outcome.findings.push_back(about(rig.slots()[slot], Severity::failure, "no_descent",
+                                     "no step against the gradient lowers the loss",
+                                     "the forward may not see the update: look for a copy of the weights"));
+  }
+  outcome.vacuous = "no parameter moves the outputs";
+  return outcome;
+}
+
+}  // namespace
+
+Outcome check_training(const Trials& trials) { return over(trials, check_trial); }
+
+}  // namespace gradgate
