@@ -1,0 +1,82 @@
+#include <boost/test/unit_test.hpp>
+
+#include "../c/scale.h"
+#include "workbench.h"
+
+namespace gradgate::testing {
+namespace {
+
+/// The manifest at the shapes of the C plugin's Scale, which is its reference.
+struct Referenced : Workbench {
+  Referenced() {
+    set("/sizes/0/n", "6");
+    set("/tensors/weight/shape", R"([2, "n / 2"])");
+    set("/reference", R"({"target": "libscale.so"})");
+    load_reference = [this](const std::string& target) {
+      BOOST_TEST(target == (folder / "libscale.so").string());
+      return cases;
+    };
+  }
+
+  std::unique_ptr<Subject> reference(std::size_t size = 0) const {
+    return load().at(size).build({.float64 = true});
+  }
+
+  ScalePlugin plugin;
+  std::vector<Case> cases = plugin.load();
+};
+
+}  // namespace
+
+BOOST_FIXTURE_TEST_SUITE(a_manifests_reference, Referenced)
+
+BOOST_AUTO_TEST_CASE(has_the_names_and_values_of_the_shader_in_float64) {
+  const Output wide = reference()->forward({}).outputs.at(0);
+  const Output narrow = build()->forward({}).outputs.at(0);
+  BOOST_TEST(wide.name == "y");
+  BOOST_TEST((wide.dtype == Dtype::float64));
+  for (std::size_t i = 0; i < 6; ++i)
+    BOOST_TEST(round_to(Dtype::float32, wide.values.at(i)) == narrow.values.at(i));
+}
+
+BOOST_AUTO_TEST_CASE(may_call_a_tensor_otherwise) {
+  set("/tensors/weight/reference", R"("gain")");
+  BOOST_TEST(contains(refusal(), R"(scale has no tensor "gain" (it has weight, x))"));
+  set("/tensors/weight/reference", R"("x")");
+  set("/tensors/x/reference", R"("weight")");
+  BOOST_TEST(reference()->slots().at(0).name == "weight");
+}
+
+BOOST_AUTO_TEST_CASE(may_lack_one_size_but_not_all) {
+  set("/sizes/1", R"({"n": 8})");
+  BOOST_TEST(
+      contains(testing::refusal<Unsupported>([&] { reference(1); }), "has \"weight\" as [2, 3], not [2, 4]"));
+  set("/sizes/0/n", "4");
+  BOOST_TEST(
+      refusal().starts_with("reference: no example of the reference has the manifest's tensors at n=4"));
+}
+
+BOOST_AUTO_TEST_CASE(must_be_named_where_two_cases_fit) {
+  cases.push_back(cases[0]);
+  cases[1].name = "other";
+  BOOST_TEST(contains(refusal(), "both scale and other fit"));
+  set("/reference/case", R"("absent")");
+  BOOST_TEST(contains(refusal(), "has no case \"absent\""));
+  set("/reference/case", R"("other")");
+  BOOST_TEST(reference()->slots().size() == 2);
+}
+
+BOOST_AUTO_TEST_CASE(must_return_the_outputs_of_the_manifest) {
+  set("/tensors/y/shape", "[6]");
+  BOOST_TEST(testing::refusal([&] { reference()->forward({}); }) ==
+             "the reference returns [2, 3] for \"y\", but the manifest says [6]");
+}
+
+BOOST_AUTO_TEST_CASE(that_is_absent_says_how_to_add_one) {
+  set("/reference", "");
+  BOOST_TEST(contains(testing::refusal<Unsupported>([&] { reference(); }), R"(add "reference")"));
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+}  // namespace gradgate::testing
