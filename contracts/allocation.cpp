@@ -1,8 +1,8 @@
 // The bytes that one forward and backward allocate stay within the declared budget.
-#include <format>
 
 #include "contracts/contracts.h"
 #include "contracts/usage.h"
+#include "harness/phrase.h"
 
 namespace gradgate {
 
@@ -13,8 +13,8 @@ Outcome check_allocation(const Trials& trials) {
     if (const auto budget = trial.declared.allocation_budget; budget && bytes > *budget) {
       outcome.findings.push_back(
           {.kind = "budget",
-           .message = std::format("one forward and backward allocate {} bytes, and the budget is {}", bytes,
-                                  *budget),
+           .message =
+               phrase("one forward and backward allocate {} bytes, and the budget is {}", bytes, *budget),
            .hint = "look for a tensor that is rebuilt inside a loop, or a broadcast that is made in full"});
     }
     return outcome;

@@ -1,10 +1,10 @@
 // After its weights change by any route, a warm instance agrees with a cold one.
 #include <algorithm>
-#include <format>
 
 #include "contracts/contracts.h"
 #include "harness/jitter.h"
 #include "harness/magnitude.h"
+#include "harness/phrase.h"
 #include "harness/staleness.h"
 
 namespace gradgate {
@@ -130,9 +130,9 @@ class CacheCheck {
   Finding describe(const Change& change, const Staleness& found) const {
     Finding finding =
         about(found.comparison.differences.front(), "stale",
-              std::format("stale cache: after {}, with autograd {}, a warm instance {}", change.route,
-                          pass_.autograd ? "on" : "off",
-                          found.unmoved ? "gives its old outputs" : "differs from a cold one"),
+              phrase("stale cache: after {}, with autograd {}, a warm instance {}", change.route,
+                     pass_.autograd ? "on" : "off",
+                     found.unmoved ? "gives its old outputs" : "differs from a cold one"),
               trial_.declared.flush
                   ? "the declared flush does not drop this copy of the weights"
                   : "a copy of the weights is keyed on something that this write leaves alone, such "

@@ -1,10 +1,10 @@
 // A clone, cold or after a forward, is the same layer and shares nothing with it.
 #include <algorithm>
-#include <format>
 
 #include "contracts/contracts.h"
 #include "contracts/registry.h"
 #include "harness/jitter.h"
+#include "harness/phrase.h"
 #include "harness/survey.h"
 
 namespace gradgate {
@@ -27,8 +27,8 @@ std::vector<Finding> compare_structure(Rig& original, Rig& copy) {
       findings.push_back(
           about(slot, Severity::failure, "tie",
                 slot.aliases.size() > twin.aliases.size()
-                    ? std::format("it is tied to {}, and in the clone it is not", listing(slot.aliases))
-                    : std::format("only in the clone is it tied to {}", listing(twin.aliases)),
+                    ? phrase("it is tied to {}, and in the clone it is not", listing(slot.aliases))
+                    : phrase("only in the clone is it tied to {}", listing(twin.aliases)),
                 "tie the clone's tensors as the original's are, after copying"));
     }
   }
@@ -109,7 +109,7 @@ Outcome check_clone_of(Rig& original, const std::string& when) {
   } catch (const std::exception& error) {
     outcome.findings.push_back(
         {.kind = "throws",
-         .message = std::format("cloning throws: {}", error.what()),
+         .message = phrase("cloning throws: {}", error.what()),
          .hint = "look for a member that cannot be copied, such as a tensor with a history"});
   }
   if (cloned) {

@@ -1,8 +1,8 @@
 #include "contracts/contract.h"
 
 #include <algorithm>
-#include <format>
 #include <utility>
+#include "harness/phrase.h"
 
 namespace gradgate {
 namespace {
@@ -16,8 +16,8 @@ Outcome attempt(const Trial& trial, bool as_built, const Check& check) {
     if (as_built) throw;
     return {.findings = {{.severity = Severity::warning,
                           .kind = "unchecked",
-                          .message = std::format("{} mode was not checked, because it threw: {}",
-                                                 to_string(*trial.mode), error.what())}}};
+                          .message = phrase("{} mode was not checked, because it threw: {}",
+                                            to_string(*trial.mode), error.what())}}};
   }
 }
 
@@ -54,7 +54,7 @@ Outcome in_trial(const Trial& trial, const Trials& trials, const Check& check) {
   for (Finding& finding : outcome.findings) {
     if (trial.mode) finding.mode = to_string(*trial.mode);
     if (trial.declared.examples > 1 && finding.severity != Severity::note) {
-      finding.message += std::format(" (example {} of {})", trial.example + 1, trial.declared.examples);
+      finding.message += phrase(" (example {} of {})", trial.example + 1, trial.declared.examples);
     }
   }
   return outcome;
@@ -102,7 +102,7 @@ std::string listing(const std::vector<std::string>& names) {
   for (std::size_t i = 0; i < std::min(names.size(), most); ++i) {
     text += (i == 0 ? "" : i + 1 == names.size() ? " and " : ", ") + names[i];
   }
-  return names.size() > most ? std::format("{} and {} more", text, names.size() - most) : text;
+  return names.size() > most ? phrase("{} and {} more", text, names.size() - most) : text;
 }
 
 std::string if_meant(const Trial& trial, const std::string& declaration) {

@@ -1,9 +1,9 @@
 // Finite outputs give finite gradients, as built and jittered, in the layer's own precision.
 #include <algorithm>
-#include <format>
 
 #include "contracts/contracts.h"
 #include "harness/jitter.h"
+#include "harness/phrase.h"
 #include "harness/survey.h"
 
 namespace gradgate {
@@ -16,9 +16,9 @@ std::optional<Finding> first_bad(const Reading& reading, const Bad& bad, std::st
   const Shape index = unravel(found - reading.values.begin(), reading.shape);
   return Finding{.tensor = reading.name,
                  .kind = std::isnan(*found) ? "nan" : "infinite",
-                 .message = std::format("{} is {} at {} {} ({} of {} elements)", reading.label(),
-                                        std::isnan(*found) ? "NaN" : "infinite", to_string(index), where,
-                                        std::ranges::count_if(reading.values, bad), reading.values.size()),
+                 .message = phrase("{} is {} at {} {} ({} of {} elements)", reading.label(),
+                                   std::isnan(*found) ? "NaN" : "infinite", to_string(index), where,
+                                   std::ranges::count_if(reading.values, bad), reading.values.size()),
                  .shape = reading.shape,
                  .index = index};
 }

@@ -1,9 +1,9 @@
 // Jacobian-vector products agree with backward.
 #include <algorithm>
-#include <format>
 
 #include "contracts/contracts.h"
 #include "contracts/slopes.h"
+#include "harness/phrase.h"
 #include "harness/thresholds.h"
 
 namespace gradgate {
@@ -49,12 +49,12 @@ Outcome check_trial(const Trial& trial) {
       outcome.verified = true;
       outcome.resolve(luck * std::max(apart / size, exact_agreement(epsilon)));
     } else if (!is_surrogate(trial, rig.slots()[slot])) {
-      outcome.findings.push_back(
-          about(rig.slots()[slot], Severity::failure, "mismatch",
-                size > 0 ? std::format("its Jacobian-vector product differs from backward by {:.3g}%",
-                                       100 * apart / size)
-                         : "its Jacobian-vector product is not zero, and backward is",
-                "if the contract gradient passes, the forward-mode rule is the wrong one"));
+      outcome.findings.push_back(about(
+          rig.slots()[slot], Severity::failure, "mismatch",
+          size > 0
+              ? phrase("its Jacobian-vector product differs from backward by {:.3g}%", 100 * apart / size)
+              : "its Jacobian-vector product is not zero, and backward is",
+          "if the contract gradient passes, the forward-mode rule is the wrong one"));
     }
   }
   return outcome;

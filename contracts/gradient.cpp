@@ -1,11 +1,11 @@
 // Backward matches measured slopes: in float64, in the precision that ships, and in every layout.
 #include <algorithm>
-#include <format>
 
 #include "contracts/contracts.h"
 #include "contracts/layouts.h"
 #include "contracts/slopes.h"
 #include "harness/blame.h"
+#include "harness/phrase.h"
 #include "harness/thresholds.h"
 #include "harness/twin.h"
 
@@ -49,10 +49,10 @@ Outcome report(Point& point, const Findings& found) {
   const bool custom = blame_stages(point, failures);
   if (!found.not_finite.empty()) {
     outcome.blocked =
-        std::format("the gradient of {} is not finite; see the contract finite", listing(found.not_finite));
+        phrase("the gradient of {} is not finite; see the contract finite", listing(found.not_finite));
   }
   if (!found.severed.empty()) {
-    outcome.blocked = std::format("no gradient reaches {}; see the contract tape", listing(found.severed));
+    outcome.blocked = phrase("no gradient reaches {}; see the contract tape", listing(found.severed));
     // What the cut spoils on its way is the same bug, unless a hand-written backward is wrong as well.
     if (!custom && !expects_failure(point.rig.trial(), "tape")) {
       for (Finding& finding : failures) {
@@ -87,14 +87,14 @@ Outcome fail_departures(const Rig& wide, const Kinship& kinship, Dtype dtype) {
   for (const auto& [slot, apart] : kinship.departing) {
     if (!std::isfinite(apart)) {
       outcome.blocked =
-          std::format("the gradient of {} is not finite; see the contract finite", wide.slots()[slot].name);
+          phrase("the gradient of {} is not finite; see the contract finite", wide.slots()[slot].name);
       continue;
     }
-    outcome.findings.push_back(about(
-        wide.slots()[slot], Severity::failure, "precision",
-        std::format("in {} backward is {:.3g}% from the verified float64 gradient, far beyond its rounding",
-                    to_string(dtype), 100 * apart),
-        "look for an overflow, an underflow or a long sum in the narrow type; accumulate in float32"));
+    outcome.findings.push_back(
+        about(wide.slots()[slot], Severity::failure, "precision",
+              phrase("in {} backward is {:.3g}% from the verified float64 gradient, far beyond its rounding",
+                     to_string(dtype), 100 * apart),
+              "look for an overflow, an underflow or a long sum in the narrow type; accumulate in float32"));
   }
   return outcome;
 }
@@ -118,7 +118,7 @@ Outcome check_precision(const Rig& wide, Rig& shipped, const Kinship& kinship,
   for (Finding& finding : outcome.findings) {
     if (finding.severity != Severity::failure || finding.kind == "layout") continue;
     finding.kind = "precision";
-    finding.message = std::format("right in float64, but in {} {}", to_string(dtype), finding.message);
+    finding.message = phrase("right in float64, but in {} {}", to_string(dtype), finding.message);
     finding.hint =
         "look for an overflow, an underflow or a cancellation in the backward, or a kernel for this type";
   }
@@ -128,9 +128,8 @@ Outcome check_precision(const Rig& wide, Rig& shipped, const Kinship& kinship,
     outcome.findings.push_back(
         {.severity = kinship.outputs_agree ? Severity::note : Severity::warning,
          .kind = "unchecked",
-         .message =
-             std::format("verified in float64 only: {} gives other results, and is too coarse to measure",
-                         to_string(dtype))});
+         .message = phrase("verified in float64 only: {} gives other results, and is too coarse to measure",
+                           to_string(dtype))});
     outcome.undecided.clear();
   }
   return outcome;

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <format>
 
 #include "harness/jitter.h"
 #include "harness/magnitude.h"
+#include "harness/phrase.h"
 
 namespace gradgate {
 namespace {
@@ -18,9 +18,9 @@ struct Arrangement {
 std::string describe(Arrangement arrangement) {
   constexpr std::array names{"contiguous", "strided", "transposed", "broadcast"};
   return arrangement.inputs != Layout::contiguous
-             ? std::format("the inputs are {}", names.at(static_cast<std::size_t>(arrangement.inputs)))
-             : std::format("the upstream gradient is {}",
-                           names.at(static_cast<std::size_t>(arrangement.upstream)));
+             ? phrase("the inputs are {}", names.at(static_cast<std::size_t>(arrangement.inputs)))
+             : phrase("the upstream gradient is {}",
+                      names.at(static_cast<std::size_t>(arrangement.upstream)));
 }
 
 class LayoutCheck {
@@ -99,10 +99,9 @@ class LayoutCheck {
   }
 
   void list_unchecked(Arrangement arrangement, const std::string& why) {
-    outcome_.findings.push_back(
-        {.severity = Severity::note,
-         .kind = "unchecked",
-         .message = std::format("not checked when {}: {}", describe(arrangement), why)});
+    outcome_.findings.push_back({.severity = Severity::note,
+                                 .kind = "unchecked",
+                                 .message = phrase("not checked when {}: {}", describe(arrangement), why)});
   }
 
   void examine(const std::vector<Values>& upstream, Arrangement arrangement) {
@@ -113,7 +112,7 @@ class LayoutCheck {
       if (arrangement.inputs != Layout::contiguous) return list_unchecked(arrangement, error.what());
       outcome_.findings.push_back(
           {.kind = "layout",
-           .message = std::format("backward throws when {}: {}", describe(arrangement), error.what()),
+           .message = phrase("backward throws when {}: {}", describe(arrangement), error.what()),
            .hint = "a later sum, slice or transpose sends such a gradient; make it contiguous first"});
       return;
     }

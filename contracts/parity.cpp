@@ -1,9 +1,9 @@
 // An engine's outputs, gradients and buffers match the float64 reference within float32's measured error.
 #include <algorithm>
-#include <format>
 
 #include "contracts/contracts.h"
 #include "harness/jitter.h"
+#include "harness/phrase.h"
 #include "harness/survey.h"
 
 namespace gradgate {
@@ -70,10 +70,9 @@ Outcome check_trial(const Trial& trial) {
 
   const std::optional<OperatorError> culprit = first_departure(shipped);
   const std::string hint =
-      culprit
-          ? std::format("the first operator to depart is {}, in the {} pass, by {:.2g} of its largest value",
-                        culprit->name, culprit->backward ? "backward" : "forward", culprit->error)
-          : "look for a coarse approximation, a wrong border, or a long sum in a narrow type";
+      culprit ? phrase("the first operator to depart is {}, in the {} pass, by {:.2g} of its largest value",
+                       culprit->name, culprit->backward ? "backward" : "forward", culprit->error)
+              : "look for a coarse approximation, a wrong border, or a long sum in a narrow type";
   Outcome outcome;
   for (const Difference& difference : lasting) {
     Finding finding = about(difference, "mismatch", "differs from the float64 reference", hint);

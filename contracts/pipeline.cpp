@@ -1,8 +1,8 @@
 // A layer that was captured once still gives eager's outputs and gradients, on new inputs and new weights.
-#include <format>
 
 #include "contracts/contracts.h"
 #include "harness/jitter.h"
+#include "harness/phrase.h"
 #include "harness/survey.h"
 
 namespace gradgate {
@@ -41,8 +41,8 @@ Outcome check_capture(const Trial& trial, Capture what) {
     eager.assign(slot, kept);
     if (comparison.differences.empty()) continue;
     outcome.findings.push_back(about(tensor, Severity::failure, "baked",
-                                     std::format("{}, it does not follow a change of this tensor: {}", lead,
-                                                 comparison.differences.front().description),
+                                     phrase("{}, it does not follow a change of this tensor: {}", lead,
+                                            comparison.differences.front().description),
                                      "its values were baked in at capture: look for item(), tolist(), a "
                                      "branch on them, or a cached copy"));
   }
@@ -57,7 +57,7 @@ Outcome check_trial(const Trial& trial) {
   } catch (const Unsupported& lack) {
     outcome.findings.push_back({.severity = Severity::note,
                                 .kind = "unchecked",
-                                .message = std::format("only the forward was captured: {}", lack.what())});
+                                .message = phrase("only the forward was captured: {}", lack.what())});
   }
   return outcome;
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <format>
+#include "harness/phrase.h"
 
 namespace gradgate {
 namespace {
@@ -18,7 +18,7 @@ std::optional<Finding> compare_values(const Slot& slot, const Values& expected, 
   const Shape index = unravel(want - expected.begin(), slot.shape);
   Finding finding =
       about(slot, Severity::failure, "differs",
-            std::format("{} holds {:.7g} at {} instead of {:.7g}", copy_is, *have, to_string(index), *want));
+            phrase("{} holds {:.7g} at {} instead of {:.7g}", copy_is, *have, to_string(index), *want));
   finding.index = index;
   return finding;
 }
@@ -47,7 +47,7 @@ std::vector<Finding> compare_registries(const Rig& original, const Rig& copy, co
       findings.push_back(about(slot, Severity::failure, "missing", copy_is + " has no tensor of this name"));
     } else if (const Shape& shape = copy.slots()[*twin].shape; shape != slot.shape) {
       findings.push_back(about(slot, Severity::failure, "shape",
-                               std::format("in {} it has shape {}", copy_is, to_string(shape))));
+                               phrase("in {} it has shape {}", copy_is, to_string(shape))));
     } else if (auto finding = compare_values(slot, original.values(i), copy.values(*twin), copy_is)) {
       findings.push_back(std::move(*finding));
     }
@@ -80,7 +80,7 @@ std::vector<Finding> blame_unregistered(Rig& original, Rig& copy, const Differen
     findings.push_back(
         {.tensor = tensor.name,
          .kind = "unregistered",
-         .message = std::format("this tensor is not registered, and {}: {}", lead, difference.description),
+         .message = phrase("this tensor is not registered, and {}: {}", lead, difference.description),
          .hint = hint,
          .shape = tensor.shape});
   }

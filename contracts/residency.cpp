@@ -1,8 +1,8 @@
 // A forward and backward on a device move nothing to or from the host.
-#include <format>
 
 #include "contracts/contracts.h"
 #include "contracts/usage.h"
+#include "harness/phrase.h"
 
 namespace gradgate {
 namespace {
@@ -20,9 +20,8 @@ Outcome check_trial(const Trial& trial) {
   if (usage.uploads + usage.downloads > 0) {
     outcome.findings.push_back(
         {.kind = "transfer",
-         .message =
-             std::format("one forward and backward download {} bytes in {} transfers and upload {} in {}",
-                         usage.downloaded_bytes, usage.downloads, usage.uploaded_bytes, usage.uploads),
+         .message = phrase("one forward and backward download {} bytes in {} transfers and upload {} in {}",
+                           usage.downloaded_bytes, usage.downloads, usage.uploaded_bytes, usage.uploads),
          .hint =
              "look for a copy to the host and back, or a constant that is built on the host in each call"});
   }
@@ -30,7 +29,7 @@ Outcome check_trial(const Trial& trial) {
     outcome.findings.push_back(
         {.severity = Severity::warning,
          .kind = "fallback",
-         .message = std::format("{} has no kernel on this engine, and ran on the host", name),
+         .message = phrase("{} has no kernel on this engine, and ran on the host", name),
          .stage = name});
   }
   return outcome;

@@ -1,10 +1,10 @@
 // A checkpoint, loaded into an instance from another seed, gives the same layer.
 #include <algorithm>
-#include <format>
 
 #include "contracts/contracts.h"
 #include "contracts/registry.h"
 #include "harness/jitter.h"
+#include "harness/phrase.h"
 #include "harness/survey.h"
 
 namespace gradgate {
@@ -87,10 +87,10 @@ Outcome check_trial(const Trial& trial) {
   } catch (const Unsupported&) {
     throw;
   } catch (const std::exception& error) {
-    return {.findings = {
-                {.kind = "throws",
-                 .message = std::format("saving and loading into a new instance throws: {}", error.what()),
-                 .hint = "look for a tensor that only a forward creates or resizes"}}};
+    return {
+        .findings = {{.kind = "throws",
+                      .message = phrase("saving and loading into a new instance throws: {}", error.what()),
+                      .hint = "look for a tensor that only a forward creates or resizes"}}};
   }
   restored.resync();
   for (std::size_t i = 0; i < source.slots().size(); ++i) {

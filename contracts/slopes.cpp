@@ -1,10 +1,10 @@
 #include "contracts/slopes.h"
 
 #include <algorithm>
-#include <format>
 
 #include "harness/diagnose.h"
 #include "harness/magnitude.h"
+#include "harness/phrase.h"
 #include "harness/thresholds.h"
 
 namespace gradgate {
@@ -46,9 +46,8 @@ std::vector<Finding> record(Outcome& outcome, Point& point, const Judgements& ju
       outcome.verified = true;
       outcome.resolve(judgement.resolution);
       if (!trial.explain || judgement.ladder.empty()) continue;
-      outcome.findings.push_back(
-          about(slot, Severity::note, "ladder",
-                std::format("agrees, at a resolution of {:.1e}", judgement.resolution)));
+      outcome.findings.push_back(about(slot, Severity::note, "ladder",
+                                       phrase("agrees, at a resolution of {:.1e}", judgement.resolution)));
       outcome.findings.back().ladder = judgement.ladder;
     } else if (judgement.verdict == Verdict::inert) {
       inert.push_back(slot.name);
@@ -71,8 +70,8 @@ std::vector<Finding> record(Outcome& outcome, Point& point, const Judgements& ju
     outcome.vacuous = "the case declares a surrogate gradient: " + trial.declared.surrogate->reason;
     outcome.findings.push_back({.severity = Severity::note,
                                 .kind = "surrogate",
-                                .message = std::format("not verified, as declared ({}): {}",
-                                                       trial.declared.surrogate->reason, listing(excused))});
+                                .message = phrase("not verified, as declared ({}): {}",
+                                                  trial.declared.surrogate->reason, listing(excused))});
   }
 
   std::vector<Finding> failures;

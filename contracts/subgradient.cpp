@@ -1,10 +1,10 @@
 // At the point as built, kinks included, backward lies between the one-sided slopes.
 #include <algorithm>
-#include <format>
 
 #include "contracts/contracts.h"
 #include "contracts/slopes.h"
 #include "harness/magnitude.h"
+#include "harness/phrase.h"
 #include "harness/thresholds.h"
 
 namespace gradgate {
@@ -93,7 +93,7 @@ class Inspection {
     }
     outcome.measures = {{"kinks", kinks()}, {"outputs", gauge_.measured()}};
     if (kinks() > 0) {
-      summary.message = std::format("{} of {} outputs sit on a kink as built", kinks(), gauge_.measured());
+      summary.message = phrase("{} of {} outputs sit on a kink as built", kinks(), gauge_.measured());
       outcome.findings.push_back(summary);
     }
     return outcome;
@@ -157,7 +157,7 @@ void drop_if_wrong_nearby(Outcome& outcome, Rig& rig, Rig& shipped) {
     const Glance seen = glance(gauge, survey.point().through({&slot, 1}, 0), claims.along({&twin, 1}, 0),
                                likely_step(gauge.epsilon()));
     if (seen.error <= std::max(slack, luck * exact_agreement(epsilon_of(shipped))) * seen.size) return false;
-    outcome.blocked = std::format(
+    outcome.blocked = phrase(
         "backward does not match the slope of {} at a nearby point either; see the "
         "contract gradient",
         finding.tensor);

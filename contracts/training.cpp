@@ -1,11 +1,11 @@
 // A gradient step lowers a loss, and every parameter that is not inert keeps its update.
 #include <algorithm>
-#include <format>
 
 #include "contracts/contracts.h"
 #include "contracts/slopes.h"
 #include "harness/jitter.h"
 #include "harness/magnitude.h"
+#include "harness/phrase.h"
 #include "harness/thresholds.h"
 
 namespace gradgate {

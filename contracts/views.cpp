@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <format>
 #include <map>
 #include <numeric>
+#include "harness/phrase.h"
 
 namespace gradgate {
 namespace {
@@ -87,11 +87,11 @@ class ViewCheck {
 
   void compare_views(const Owners& flat, const Owners& stream) {
     const std::string counts =
-        std::format("the flat vector has {} elements and the chunk stream {}", flat.size(), stream.size());
+        phrase("the flat vector has {} elements and the chunk stream {}", flat.size(), stream.size());
     for (const std::size_t i : state_) {
       if (share(flat, i) == share(stream, i)) continue;
       fail(i, "count",
-           std::format("{}: of this tensor they hold {} and {}", counts, share(flat, i), share(stream, i)),
+           phrase("{}: of this tensor they hold {} and {}", counts, share(flat, i), share(stream, i)),
            one_walk);
     }
     if (findings_.empty() && flat != stream) {
@@ -108,7 +108,7 @@ class ViewCheck {
       const bool whole = held == slot(i).size() || held == names * slot(i).size();
       if (whole || (held == 0 && slot(i).role != Role::parameter)) continue;
       fail(i, "count",
-           std::format("the {} holds {} elements of this tensor, which has {}", name, held, slot(i).size()),
+           phrase("the {} holds {} elements of this tensor, which has {}", name, held, slot(i).size()),
            one_walk);
     }
   }
@@ -124,10 +124,10 @@ class ViewCheck {
     }
     if (view) actual = std::ssize(*view);
     if (actual == *declared) return;
-    const std::string message = std::format("the layer declares {} elements, and its {} holds {}", *declared,
-                                            view ? name : "registry", actual);
+    const std::string message = phrase("the layer declares {} elements, and its {} holds {}", *declared,
+                                       view ? name : "registry", actual);
     for (const std::size_t i : making_up(std::abs(actual - *declared))) {
-      fail(i, "count", std::format("{}; this tensor has {}", message, slot(i).size()), one_walk);
+      fail(i, "count", phrase("{}; this tensor has {}", message, slot(i).size()), one_walk);
     }
     if (findings_.empty()) findings_.push_back({.kind = "count", .message = message, .hint = one_walk});
   }
@@ -167,7 +167,7 @@ class ViewCheck {
     } catch (const std::exception& error) {
       findings_.push_back(
           {.kind = "not_restored",
-           .message = std::format("writing a flat vector of the layer's own length throws: {}", error.what()),
+           .message = phrase("writing a flat vector of the layer's own length throws: {}", error.what()),
            .hint = one_walk});
       return;
     }
@@ -205,9 +205,9 @@ class ViewCheck {
       return;
     }
     const std::string message =
-        std::format("the flat gradient has {} elements and the flat vector {}", found->size(), flat->size());
+        phrase("the flat gradient has {} elements and the flat vector {}", found->size(), flat->size());
     for (const std::size_t i : making_up(std::abs(std::ssize(*found) - std::ssize(*flat)))) {
-      fail(i, "misaligned", std::format("{}; this tensor has {}", message, slot(i).size()), one_walk);
+      fail(i, "misaligned", phrase("{}; this tensor has {}", message, slot(i).size()), one_walk);
     }
     if (findings_.empty()) findings_.push_back({.kind = "misaligned", .message = message, .hint = one_walk});
   }

@@ -1,10 +1,10 @@
 #include "harness/diagnose.h"
 
 #include <algorithm>
-#include <format>
 
 #include "harness/extent.h"
 #include "harness/magnitude.h"
+#include "harness/phrase.h"
 #include "harness/thresholds.h"
 
 namespace gradgate {
@@ -97,7 +97,7 @@ bool name_whole_pattern(Finding& finding, const Evidence& evidence) {
   // Enough digits to tell the factor from 1.
   const int digits = std::clamp(3 - static_cast<int>(std::floor(std::log10(std::abs(*factor - 1)))), 4, 12);
   name(finding, "scaled",
-       std::format("backward is {:.{}g} times the measured slope on every element", *factor, digits),
+       phrase("backward is {:.{}g} times the measured slope on every element", *factor, digits),
        "look for a missing or repeated constant, a mean in place of a sum, or a path counted twice");
   return true;
 }
@@ -117,7 +117,7 @@ Finding diagnose(Point& point, std::size_t slot, const Judgement& judgement, Dep
   const bool named = name_whole_pattern(finding, evidence);
   if (!named) {
     name(finding, "mismatch",
-         std::format("backward differs from the measured slope by {:.3g}%", 100 * judgement.error),
+         phrase("backward differs from the measured slope by {:.3g}%", 100 * judgement.error),
          "look for a missing term, a detached path, or a saved tensor that changed before backward");
   }
   if (depth == Depth::pattern) return finding;

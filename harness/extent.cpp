@@ -1,9 +1,9 @@
 #include "harness/extent.h"
 
 #include <algorithm>
-#include <format>
 
 #include "harness/observation.h"
+#include "harness/phrase.h"
 
 namespace gradgate {
 namespace {
@@ -41,7 +41,7 @@ Range tighten(Range range, const Wrong& wrong) {
 }
 
 std::string describe_span(std::string_view noun, const std::string& first, const std::string& last) {
-  return first == last ? std::format("{} {}", noun, first) : std::format("{}s {} to {}", noun, first, last);
+  return first == last ? phrase("{} {}", noun, first) : phrase("{}s {} to {}", noun, first, last);
 }
 
 std::string describe_box(const Slot& slot, const Grid& grid, Range rows, Range columns) {
@@ -97,15 +97,15 @@ Extent map_extent(Point& point, std::size_t slot, const Judgement& whole, std::i
     rows = tighten(*rows, [&](Range some) { return look(some, *columns).wrong; });
     columns = tighten(*columns, [&](Range some) { return look(*rows, some).wrong; });
   }
-  extent.description = std::format("in {}{} of {} elements, within {}", counted ? "" : "up to ",
-                                   std::min(wrong, rows->size() * columns->size()), tensor.size(),
-                                   describe_box(tensor, grid, *rows, *columns));
+  extent.description = phrase("in {}{} of {} elements, within {}", counted ? "" : "up to ",
+                              std::min(wrong, rows->size() * columns->size()), tensor.size(),
+                              describe_box(tensor, grid, *rows, *columns));
   return extent;
 }
 
 Extent extent_of(const Slot& slot, const WrongElement& element, std::int64_t cells) {
   const Grid grid(slot, cells);
-  Extent extent{grid.blank(), std::format("in 1 of {} elements", slot.size())};
+  Extent extent{grid.blank(), phrase("in 1 of {} elements", slot.size())};
   const std::int64_t down = ((element.position / grid.width + 1) * grid.down - 1) / grid.height;
   const std::int64_t across = ((element.position % grid.width + 1) * grid.across - 1) / grid.width;
   extent.map.error[down * grid.across + across] = element.judgement.error;

@@ -1,9 +1,9 @@
 #include "harness/gauge.h"
 
 #include <algorithm>
-#include <format>
 
 #include "harness/magnitude.h"
+#include "harness/phrase.h"
 
 namespace gradgate {
 namespace {
@@ -50,8 +50,8 @@ void Gauge::choose_outputs(const Forward& centre, bool every_output) {
     const std::int64_t count = std::ranges::count_if(output.values, ordinary);
     measured_ += count;
     if (count < std::ssize(output.values)) {
-      left_out_.push_back(std::format("{} elements of {} (masked or not finite)",
-                                      std::ssize(output.values) - count, output.name));
+      left_out_.push_back(
+          phrase("{} elements of {} (masked or not finite)", std::ssize(output.values) - count, output.name));
     }
   }
   per_unit_.resize(centre_.size());

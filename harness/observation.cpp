@@ -1,11 +1,11 @@
 #include "harness/observation.h"
 
 #include <algorithm>
-#include <format>
 #include <utility>
 
 #include "harness/jitter.h"
 #include "harness/magnitude.h"
+#include "harness/phrase.h"
 
 namespace gradgate {
 namespace {
@@ -92,9 +92,9 @@ Difference of_element(const Reading& expected, const Reading& actual, Worst wors
   return {expected.quantity,
           expected.name,
           expected.shape,
-          std::format("{} is {:.7g} at {} instead of {:.7g} ({} of {} elements differ)", expected.label(),
-                      actual.values[worst.position], to_string(index), expected.values[worst.position], count,
-                      expected.values.size()),
+          phrase("{} is {:.7g} at {} instead of {:.7g} ({} of {} elements differ)", expected.label(),
+                 actual.values[worst.position], to_string(index), expected.values[worst.position], count,
+                 expected.values.size()),
           index,
           std::abs(actual.values[worst.position] - expected.values[worst.position])};
 }
@@ -170,8 +170,7 @@ Comparison compare(const Observation& expected, const Observation& actual, const
     }
     if (twin->shape != reading.shape) {
       comparison.differences.push_back(of_whole(
-          reading,
-          std::format("has shape {} instead of {}", to_string(twin->shape), to_string(reading.shape))));
+          reading, phrase("has shape {} instead of {}", to_string(twin->shape), to_string(reading.shape))));
       continue;
     }
     // NaN in a buffer is a way to say "not set yet".

@@ -1,10 +1,10 @@
 #include "harness/verdict.h"
 
 #include <algorithm>
-#include <format>
 #include <optional>
 
 #include "harness/magnitude.h"
+#include "harness/phrase.h"
 #include "harness/thresholds.h"
 #include "harness/uncertainty.h"
 
@@ -192,13 +192,13 @@ class Court {
              "domain, or declare this one constant";
     }
     if (!is_float64(gauge_.epsilon())) {
-      return std::format(
+      return phrase(
           "no step measures the slope to within {:g}% in this precision; try smaller inputs and shapes, or "
           "offer "
           "a float64 version of the layer",
           100 * coarsest);
     }
-    return std::format(
+    return phrase(
         "no step measures the slope to within {:g}%: the forward is noisy, chaotic or full of jumps here; "
         "try "
         "smaller inputs or fewer iterations, and look for a cast to a narrow type",

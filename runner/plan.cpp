@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <array>
-#include <format>
 #include <stdexcept>
 
 #include "contracts/contracts.h"
+#include "harness/phrase.h"
 #include "runner/runner.h"
 #include "runner/table.h"
 
@@ -34,14 +34,13 @@ std::invalid_argument unknown(std::string_view noun, const std::string& given,
                               const std::vector<std::string>& choices) {
   std::string text;
   for (const std::string& choice : choices) text += (text.empty() ? "" : ", ") + choice;
-  return std::invalid_argument(std::format("unknown {} \"{}\"; the choices are {}", noun, given, text));
+  return std::invalid_argument(phrase("unknown {} \"{}\"; the choices are {}", noun, given, text));
 }
 
 void require_available(const Framework& framework, const std::string& engine) {
   if (std::ranges::count(framework.engines, engine) == 0) throw unknown("engine", engine, framework.engines);
   const std::string why = framework.describe ? framework.describe(engine).unavailable : "";
-  if (!why.empty())
-    throw std::invalid_argument(std::format("the engine \"{}\" is unavailable: {}", engine, why));
+  if (!why.empty()) throw std::invalid_argument(phrase("the engine \"{}\" is unavailable: {}", engine, why));
 }
 
 }  // namespace

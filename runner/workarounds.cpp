@@ -1,8 +1,8 @@
 #include "runner/workarounds.h"
 
 #include <algorithm>
+#include <array>
 #include <exception>
-#include <regex>
 
 #include "harness/staleness.h"
 
@@ -12,8 +12,10 @@ namespace {
 /// Other errors also go away when an input is constant, such as a saved tensor that was changed in place.
 /// Those are faults, so the words of a refusal are required.
 bool sounds_like_refusal(const std::string& message) {
-  static const std::regex refusal("not differentiable|derivative.*not implemented|requires?[ _]grad");
-  return std::regex_search(message.substr(0, 1000), refusal);
+  constexpr std::array refusals{"not differentiable", "is not implemented", "requires grad", "require grad",
+                                "requires_grad"};
+  return std::ranges::any_of(refusals,
+                             [&](const char* words) { return message.find(words) != std::string::npos; });
 }
 
 /// The inputs to hold constant so that a forward and backward run and still give some gradient.
