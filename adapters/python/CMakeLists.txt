@@ -1,6 +1,3 @@
-if(NOT TARGET gradgate_worker)
-  return()
-endif()
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 

@@ -1,3 +1,1 @@
-if(TARGET gradgate_python)
-  gradgate_pytest(python)
-endif()
+gradgate_pytest(python)
