@@ -17,12 +17,9 @@ set_source_files_properties(${hot_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON
 gradgate_library(libtorch
   SOURCES cases.cpp draws.cpp elements.cpp framework.cpp generators.cpp operator_call.cpp slot_table.cpp subject.cpp
           ${hot_sources}
-          abilities/copies.cpp abilities/hidden_state.cpp abilities/metering.cpp abilities/surface.cpp
-  PUBLIC gradgate_harness gradgate_stamp gradgate_surface)
-if(TARGET gradgate_bridge)
-  target_link_libraries(gradgate_libtorch PRIVATE gradgate_bridge)
-else()
-  target_sources(gradgate_libtorch PRIVATE without_bridge.cpp)
-  target_include_directories(gradgate_libtorch PRIVATE ${PROJECT_SOURCE_DIR})
-endif()
+          abilities/audit.cpp abilities/capturing.cpp abilities/copies.cpp abilities/derivatives.cpp
+          abilities/hidden_state.cpp abilities/metering.cpp abilities/stages.cpp abilities/surface.cpp
+          abilities/tapping.cpp
+  PUBLIC gradgate_harness gradgate_stamp gradgate_surface
+  PRIVATE gradgate_bridge)
 gradgate_precompiled_torch(gradgate_libtorch)

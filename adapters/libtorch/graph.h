@@ -9,25 +9,26 @@
 
 namespace gradgate::libtorch {
 
-/// Calls `visit` once on each node that leads to one of `tensors`, nearest first. The walk goes on past a
+using torch::autograd::Edge;
+
+/// Where the tensor's gradient goes; not valid if it asks for none.
+inline Edge edge_of(const at::Tensor& tensor) { return torch::autograd::impl::gradient_edge(tensor); }
+
+/// Calls `visit` on these edges and on those behind them, nearest first. The walk goes on through an edge's
 /// node only if `visit` returns true.
 template <class Visit>
-void walk_graph(const std::vector<at::Tensor>& tensors, const Visit& visit) {
-  std::vector<torch::autograd::Edge> queue;
-  for (const auto& tensor : tensors) {
-    if (tensor.requires_grad()) queue.push_back(torch::autograd::impl::gradient_edge(tensor));
-  }
-  std::unordered_set<const torch::autograd::Node*> seen;
+void walk_graph(std::vector<Edge> queue, const Visit& visit) {
+  std::unordered_set<const torch::autograd::Node*> passed;
   for (std::size_t next = 0; next < queue.size(); ++next) {
-    const torch::autograd::Node* node = queue[next].function.get();
-    if (node == nullptr || !seen.insert(node).second || !visit(*node)) continue;
-    queue.insert(queue.end(), node->next_edges().begin(), node->next_edges().end());
+    const Edge edge = queue[next];
+    if (!edge.is_valid() || !visit(edge) || !passed.insert(edge.function.get()).second) continue;
+    queue.insert(queue.end(), edge.function->next_edges().begin(), edge.function->next_edges().end());
   }
 }
 
-/// The tensor whose gradient a node accumulates; undefined for any other node.
-inline at::Tensor leaf_of(const torch::autograd::Node& node) {
-  const auto* accumulator = dynamic_cast<const torch::autograd::AccumulateGrad*>(&node);
+/// The tensor whose gradient an edge accumulates; undefined for any other edge.
+inline at::Tensor leaf_of(const Edge& edge) {
+  const auto* accumulator = dynamic_cast<const torch::autograd::AccumulateGrad*>(edge.function.get());
   return accumulator == nullptr ? at::Tensor() : accumulator->variable;
 }
 

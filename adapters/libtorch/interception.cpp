@@ -63,7 +63,7 @@ DefaultType::~DefaultType() { c10::set_default_dtype(previous_); }
 Interception::Interception(const Placement& placement, Observer* observer, Footprint* footprint)
     : placement_(placement),
       observer_(observer),
-      footprint_(footprint),
+      footprint_(footprint == nullptr && current != nullptr ? current->footprint_ : footprint),
       outer_(std::exchange(current, this)),
       key_(key) {
   if (placement.float64) default_type_.emplace(c10::kDouble);

@@ -54,6 +54,7 @@ class DefaultType {
 /// - random numbers are drawn in float32, in row-major order, from the CPU generator;
 /// - under a float64 placement, casts and factories give float64;
 /// - a tensor that was not placed, such as a plain member, is converted for each operator that reads it.
+/// One that is made inside another takes its place, and adds to its footprint.
 class Interception {
  public:
   explicit Interception(const Placement& placement, Observer* observer = nullptr,

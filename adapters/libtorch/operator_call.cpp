@@ -43,6 +43,9 @@ OperatorTraits read_traits(const c10::OperatorHandle& op) {
                              !op.hasKernelForDispatchKey(c10::DispatchKey::CPU);
   traits.random = op.hasTag(at::Tag::nondeterministic_seeded);
   traits.fused_dropout = traits.name == "aten::native_dropout";
+  traits.returns_tensors = std::ranges::any_of(schema.returns(), [](const c10::Argument& result) {
+    return has_type(result, c10::TypeKind::TensorType) || has_type(result, c10::TypeKind::ListType);
+  });
   traits.kind = kind_of(op, traits);
   traits.mixes_freely = traits.kind == OperatorKind::view || contains(mixing_freely, traits.name);
   if (const auto padding = schema.argumentIndexWithName("padding_idx");

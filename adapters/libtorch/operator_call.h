@@ -23,6 +23,7 @@ struct OperatorTraits {
   OperatorKind kind = OperatorKind::compute;
   bool made_of_operators = false;
   bool random = false;
+  bool returns_tensors = false;
   bool fused_dropout = false;
   bool mixes_freely = false;   ///< Takes tensors of any types and devices together.
   bool looks_up_rows = false;  ///< An embedding: argument 0 is the table, and `padding_index` is set.

@@ -48,12 +48,6 @@ class OneThread {
 
 }  // namespace
 
-Tensors tensors_of(const detail::NamedTensors& named) {
-  Tensors tensors;
-  for (const auto& item : named) tensors.push_back(item.tensor);
-  return tensors;
-}
-
 LayerSubject::LayerSubject(detail::Description description, std::size_t example, const Placement& placement)
     : description_(std::move(description)),
       example_(example),
@@ -108,8 +102,9 @@ void LayerSubject::write(std::size_t slot, std::int64_t offset, std::span<const 
 Tensors LayerSubject::copy_inputs(const Pass& pass) {
   const torch::AutoGradMode autograd(pass.autograd);
   Tensors copies;
-  for (std::size_t i = 0; i < description_.examples[example_].inputs.size(); ++i) {
-    const torch::Tensor& input = table_.added[i].tensor();
+  for (const SlotEntry& entry : table_.added) {
+    if (!entry.slot.is_input()) break;
+    const torch::Tensor& input = entry.tensor();
     copies.push_back(
         copy_with_layout(input, has_derivative(input.scalar_type()) ? pass.inputs : Layout::contiguous));
   }

@@ -19,7 +19,7 @@ namespace gradgate::libtorch {
 
 using Tensors = std::vector<torch::Tensor>;
 
-Tensors tensors_of(const detail::NamedTensors& named);
+using Program = std::function<detail::NamedTensors(const Tensors& inputs)>;
 
 /// Outputs, and the upstream gradients to differentiate them with.
 struct Roots {
@@ -61,13 +61,17 @@ class LayerSubject final : public Subject {
   // copies can be told from the layer's work. These steps let LibTorch's exceptions through.
 
   Tensors copy_inputs(const Pass& pass);
+  /// These copies if autograd is on, and else new ones that lead back to the input slots.
+  Tensors with_history(const Tensors& copies) {
+    return torch::GradMode::is_enabled() ? copies : copy_inputs({});
+  }
   const detail::NamedTensors& run_forward(const Pass& pass, const Tensors& inputs,
                                           Observer* observer = nullptr);
   Roots make_roots(std::span<const Values> upstream, Layout layout) const;
   void run_backward(const Roots& roots, bool accumulate, Observer* observer = nullptr);
 
   /// Computes the outputs from copies of the inputs, under an Interception. An ability may replace it.
-  std::function<detail::NamedTensors(const Tensors& inputs)> program;
+  Program program;
 
   /// The same case around another module, with copies of the present inputs.
   std::unique_ptr<LayerSubject> with_module(std::shared_ptr<torch::nn::Module> module);

@@ -1,4 +1,4 @@
-// The abilities of a LibTorch subject. Each has a file of its own in this folder.
+// The abilities of a LibTorch subject.
 #pragma once
 
 #include <memory>
@@ -14,6 +14,11 @@ std::unique_ptr<Saving> make_saving(LayerSubject& subject);
 std::unique_ptr<Surface> make_surface(LayerSubject& subject);
 std::unique_ptr<HiddenState> make_hidden_state(LayerSubject& subject);
 std::unique_ptr<Metering> make_metering(LayerSubject& subject);
+std::unique_ptr<Stages> make_stages(LayerSubject& subject);
+std::unique_ptr<OperatorAudit> make_operator_audit(LayerSubject& subject);
+std::unique_ptr<SecondOrder> make_second_order(LayerSubject& subject);
+std::unique_ptr<ForwardMode> make_forward_mode(LayerSubject& subject);
+std::unique_ptr<Capturing> make_capturing(LayerSubject& subject);
 
 struct Abilities {
   std::unique_ptr<Cloning> cloning;
@@ -29,8 +34,10 @@ struct Abilities {
 };
 
 inline Abilities make_abilities(LayerSubject& subject) {
-  return {make_cloning(subject), make_saving(subject), make_surface(subject), make_hidden_state(subject),
-          make_metering(subject)};
+  return {make_cloning(subject),        make_saving(subject),       make_surface(subject),
+          make_hidden_state(subject),   make_metering(subject),     make_stages(subject),
+          make_operator_audit(subject), make_second_order(subject), make_forward_mode(subject),
+          make_capturing(subject)};
 }
 
 }  // namespace gradgate::libtorch

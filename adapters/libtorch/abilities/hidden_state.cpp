@@ -49,8 +49,10 @@ class UsedState final : public HiddenState {
 
   std::unordered_set<const void*> memory_of_reached_leaves() const {
     std::unordered_set<const void*> memory;
-    walk_graph(tensors_of(subject_.outputs()), [&](const torch::autograd::Node& node) {
-      if (const auto leaf = leaf_of(node); leaf.defined()) memory.insert(memory_identity(leaf));
+    std::vector<Edge> outputs;
+    for (const auto& output : subject_.outputs()) outputs.push_back(edge_of(output.tensor));
+    walk_graph(outputs, [&](const Edge& edge) {
+      if (const auto leaf = leaf_of(edge); leaf.defined()) memory.insert(memory_identity(leaf));
       return true;
     });
     return memory;
