@@ -30,7 +30,9 @@ std::shared_ptr<const Framework> shader_framework() {
                            {"surrogate", R"(add "surrogate": "REASON" to the manifest)"},
                            {"writes_inputs", R"(add "writes_inputs": true to the manifest)"},
                            {"writes_parameters", R"(add "writes_parameters": true to the manifest)"},
-                           {"register", R"(list it under "tensors" in the manifest)"}}});
+                           {"clone", "check the engine that owns the shaders through the C interface"},
+                 {"save", "check the engine that owns the shaders through the C interface"},
+                 {"register", R"(list it under "tensors" in the manifest)"}}});
 }
 
 Factory unsupported(const std::string& reason) {

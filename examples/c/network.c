@@ -4,27 +4,34 @@
 #include <math.h>
 #include <string.h>
 
-void network_invalidate(Network* network) { network->packed_valid = false; }
+#ifdef BROKEN_CACHE /* Rounds down, so the last panel keeps its first weights for ever. */
+enum { INVALIDATED_PANELS = HIDDEN / PANEL };
+#else
+enum { INVALIDATED_PANELS = PANELS };
+#endif
+
+void network_invalidate(Network* network) {
+  for (int panel = 0; panel < INVALIDATED_PANELS; ++panel) network->packed_valid[panel] = false;
+}
 
 void network_load(Network* network, const void* checkpoint) {
   memcpy(&network->parameters, checkpoint, sizeof network->parameters);
-#ifndef BROKEN_CACHE /* Without this, a network that has run once keeps computing with its old weights. */
   network_invalidate(network);
-#endif
 }
 
-static void pack(Network* network) {
-  memset(network->packed, 0, sizeof network->packed);
-  for (int unit = 0; unit < HIDDEN; ++unit) {
+static void pack(Network* network, int panel) {
+  for (int lane = 0; lane < PANEL; ++lane) {
+    const int unit = panel * PANEL + lane;
     for (int i = 0; i < INPUTS; ++i) {
-      network->packed[unit / PANEL][i][unit % PANEL] = network->parameters.hidden_weight[unit][i];
+      network->packed[panel][i][lane] = unit < HIDDEN ? network->parameters.hidden_weight[unit][i] : 0;
     }
   }
-  network->packed_valid = true;
+  network->packed_valid[panel] = true;
 }
 
-static void hidden_layer(const Network* network, const float* x, float* hidden) {
+static void hidden_layer(Network* network, const float* x, float* hidden) {
   for (int panel = 0; panel < PANELS; ++panel) {
+    if (!network->packed_valid[panel]) pack(network, panel);
     float sums[PANEL] = {0};
     for (int i = 0; i < INPUTS; ++i) {
       for (int lane = 0; lane < PANEL; ++lane) sums[lane] += x[i] * network->packed[panel][i][lane];
@@ -37,7 +44,6 @@ static void hidden_layer(const Network* network, const float* x, float* hidden) 
 
 void network_forward(Network* network, const float* x, float* y) {
   const Parameters* parameters = &network->parameters;
-  if (!network->packed_valid) pack(network);
   for (int row = 0; row < BATCH; ++row) {
     float* hidden = network->hidden[row];
     hidden_layer(network, x + row * INPUTS, hidden);

@@ -22,7 +22,7 @@ typedef struct Network {
   Parameters parameters;
   Parameters gradients;
   float packed[PANELS][INPUTS][PANEL]; /* A cache of hidden_weight, in the order that forward reads it. */
-  bool packed_valid;
+  bool packed_valid[PANELS];
   float hidden[BATCH][HIDDEN]; /* Kept by forward for backward. */
 } Network;
 
