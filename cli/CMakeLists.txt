@@ -1,6 +1,3 @@
-if(NOT TARGET gradgate_runner)
-  return()
-endif()
 find_package(CLI11 CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 add_subdirectory(worker)
@@ -22,3 +19,5 @@ target_link_libraries(gradgate_cli PRIVATE gradgate_command)
 add_dependencies(gradgate_cli gradgate_native_worker)
 add_dependencies(gradgate_product gradgate_cli)
 install(TARGETS gradgate_cli gradgate_native_worker RUNTIME DESTINATION bin)
+install(FILES ${PROJECT_SOURCE_DIR}/schemas/config.schema.json ${PROJECT_SOURCE_DIR}/schemas/report.schema.json
+        DESTINATION share/gradgate)

@@ -119,6 +119,7 @@ Invocation interpret(const CLI::App& parser, Command command, const std::vector<
     settings.selection.filters.clear();
     settings.selection.tags.clear();
     settings.selection.targets = operands;
+    settings.targets_are_configured = false;
   }
   for (const Flag& flag : flags_of(command)) {
     if (const CLI::Option* option = parser.get_option(flag.name); !option->empty())

@@ -50,12 +50,22 @@ std::vector<RemoteCase> select(std::vector<RemoteCase> cases, const Selection& s
   return cases;
 }
 
+void warn_of_idle_known_failures(const std::vector<RemoteCase>& inventory, const Settings& settings) {
+  for (const ConfiguredFailure& known : settings.known_failures) {
+    if (std::ranges::none_of(inventory,
+                             [&](const RemoteCase& each) { return matches(known.cases, each.name()); })) {
+      log_warning("the configuration's known failure of " + in_quotes(known.cases) + " matches no case");
+    }
+  }
+}
+
 /// Fills in the report as it goes, so that what is known survives an interruption.
 void fill_report(Report& report, const std::vector<Target>& targets, const Settings& settings,
                  const std::optional<Baseline>& baseline) {
   Pool pool(settings.workers);
   const std::vector<RemoteCase> inventory = take_inventory(targets, pool);
   const std::vector<RemoteCase> selected = select(inventory, report.selection);
+  if (settings.targets_are_configured) warn_of_idle_known_failures(inventory, settings);
   const Schedule schedule = make_schedule(selected, settings);
   report.versions = versions_of(selected);
   report.engines = schedule.engines;

@@ -52,6 +52,7 @@ struct Settings {
   std::vector<ConfiguredFailure> known_failures;
 
   std::vector<std::string> replay_flags;  ///< The words that a replay line must repeat.
+  bool targets_are_configured = true;     ///< False if the command line replaced them.
   bool configuration_selects = false;     ///< So a replay line must name its case in a filter.
 };
 

@@ -1,6 +1,7 @@
 #include "cli/target.h"
 
 #include <algorithm>
+#include <cctype>
 #include <filesystem>
 #include <set>
 #include <stdexcept>
@@ -14,14 +15,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::size_t max_source_bytes = 64 << 20;
+
 constexpr const char* kinds =
     "a target is catalogue, faults, a plugin (libNAME.so), file.py, file.py:function, a shader manifest "
     "(NAME.gradgate.json), or a folder of Python files and manifests";
 
 bool has_python_reference(const std::string& manifest) {
-  constexpr std::size_t max_manifest_bytes = 16 << 20;
   try {
-    const Json json = parse_json(read_file(manifest, max_manifest_bytes));
+    const Json json = parse_json(read_file(manifest, max_source_bytes));
     return TargetName(json.at("reference").at("target").get<std::string>()).is_python();
   } catch (const std::exception&) {
     return false;  // It has no reference, or it is broken and the worker will say how.
@@ -39,19 +41,49 @@ std::string worker_for(const TargetName& name) {
   return name.file;
 }
 
+bool is_passed_over(const fs::path& path) {
+  const std::string leaf = path.filename();
+  std::error_code unreadable;
+  const bool environment =
+      fs::exists(path / "pyvenv.cfg", unreadable) || fs::exists(path / "conda-meta", unreadable);
+  return leaf.starts_with('.') || leaf == "node_modules" || environment;
+}
+
+/// Whether `case` or `case_NAME` appears as code would define or import it, rather than as a word in prose.
+bool names_a_case(std::string_view source) {
+  constexpr std::string_view word = "case";
+  for (std::size_t at = source.find(word); at != std::string_view::npos; at = source.find(word, at + 1)) {
+    const std::string_view before = source.substr(0, at);
+    const std::string_view after = source.substr(at + word.size());
+    if (at > 0 && (std::isalnum(static_cast<unsigned char>(before.back())) != 0 || before.back() == '_'))
+      continue;
+    const bool defined =
+        after.starts_with('_') || after.starts_with('(') || after.starts_with('=') || after.starts_with(" =");
+    const std::string_view line = before.substr(before.rfind('\n') + 1);
+    if (defined || line.find(" import ") != std::string_view::npos) return true;
+  }
+  return false;
+}
+
+/// Loading a Python file runs it, and a train.py or setup.py beside the cases must not be run.
+bool may_hold_cases(const std::string& path) {
+  return is_manifest(path) ||
+         (path.ends_with(".py") && parse_file("file", path, max_source_bytes, names_a_case));
+}
+
 std::vector<Target> search_folder(const std::string& folder) {
   std::vector<Target> found;
   for (fs::recursive_directory_iterator entry(folder), end; entry != end; ++entry) {
-    const std::string leaf = entry->path().filename();
     const TargetName name(entry->path());
-    if (leaf.starts_with('.') || leaf.starts_with('_') || fs::exists(entry->path() / "pyvenv.cfg")) {
+    if (is_passed_over(entry->path())) {
       entry.disable_recursion_pending();
-    } else if (!entry->is_directory() && (leaf.ends_with(".py") || is_manifest(leaf))) {
+    } else if (entry->is_regular_file() && may_hold_cases(entry->path())) {
       found.push_back({name, worker_for(name), folder});
     }
   }
   if (found.empty())
-    throw std::runtime_error("the folder " + in_quotes(folder) + " has no Python file or shader manifest");
+    throw std::runtime_error("the folder " + in_quotes(folder) +
+                             " has no cases: no shader manifest, and no Python file that names a case");
   std::ranges::sort(found, {}, [](const Target& target) { return target.name.file; });
   return found;
 }

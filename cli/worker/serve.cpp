@@ -40,7 +40,10 @@ class Server {
     if (request.action == action::package_classes) return {.classes = host_.layer_classes(request.target)};
     if (request.action == action::list) return list(load(request.target).cases);
     const Case& checked = find(request);
-    if (request.action == action::describe) return {.engine = checked.framework->describe(request.engine)};
+    if (request.action == action::describe) {
+      const auto& describe = checked.framework->describe;
+      return {.engine = describe ? describe(request.engine) : EngineInfo{request.engine}};
+    }
     if (request.action == action::case_classes) {
       return {.classes = checked.build({.engine = request.engine})->layer_classes()};
     }
