@@ -12,6 +12,7 @@ from gradgate._errors import CaseError
 
 T = TypeVar("T")
 _COPY_HOOKS = ("__reduce_ex__", "__reduce__", "__getstate__", "__deepcopy__")
+_IMMUTABLE_TYPE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE, the mark of a type written in C.
 
 
 class Replica:
@@ -39,7 +40,7 @@ class Replica:
         """Whether an object is no more than its attributes."""
         cls = type(value)
         hooked = any(getattr(cls, hook, None) is not getattr(object, hook, None) for hook in _COPY_HOOKS)
-        return not hooked and cls.__new__ is object.__new__
+        return not hooked and cls.__new__ is object.__new__ and not cls.__flags__ & _IMMUTABLE_TYPE
 
     def _remember(self, value: object, made: T) -> T:
         self._originals.append(value)

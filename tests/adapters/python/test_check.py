@@ -77,6 +77,12 @@ def test_a_module_that_deepcopy_refuses_fails_only_clone():
     assert "lock" in str(failure)
 
 
+def test_a_lazy_module_stays_lazy():
+    model = nn.Sequential(nn.LazyLinear(3), nn.LazyBatchNorm1d())
+    gradgate.assert_ok(model, torch.randn(4, 2))
+    assert all(module.has_uninitialized_params() for module in model)
+
+
 def test_a_hook_that_is_bound_to_the_module_follows_the_private_copy():
     model = nn.Linear(2, 2)
     model.register_forward_hook(lambda _, inputs, output: output * model.bias)

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.parameter import is_lazy
+from torch.nn.parameter import UninitializedBuffer, is_lazy
 
 from gradgate._replica import Replica
 from gradgate._torch.memory import FLOATING, address
@@ -15,6 +15,11 @@ def widest(dtype: torch.dtype) -> torch.dtype:
     if dtype not in FLOATING:
         return dtype
     return torch.complex128 if dtype.is_complex else torch.float64
+
+
+def blank_like(buffer: UninitializedBuffer) -> UninitializedBuffer:
+    """PyTorch can copy a lazy parameter, but not a lazy buffer."""
+    return UninitializedBuffer(device=buffer.device, dtype=buffer.dtype)
 
 
 class Relocation:
@@ -66,6 +71,8 @@ class TorchReplica(Replica):
         return super().is_plain(value)
 
     def copy_array(self, array: Any) -> Any:
+        if isinstance(array, UninitializedBuffer):
+            return blank_like(array)
         if type(array) not in (Tensor, torch.nn.Parameter):
             return super().copy_array(array)
         if not array.is_leaf and array._base is not None and array._base.is_leaf:

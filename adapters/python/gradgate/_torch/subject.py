@@ -12,6 +12,7 @@ from gradgate._generators import globals_of, streams_among
 from gradgate._inputs import Inputs
 from gradgate._subject import Capsule, HiddenTensor, Values
 from gradgate._torch import auditing, capturing, derivatives, hidden, metering, stages
+from gradgate._torch.conversion import blank_like
 from gradgate._torch.instance import Instance
 
 
@@ -26,8 +27,9 @@ class TorchSubject(Instance):
         return abilities
 
     def clone(self) -> "TorchSubject":
+        lazy = [buffer for buffer in self.layer.buffers() if isinstance(buffer, torch.nn.UninitializedBuffer)]
         with torch.inference_mode(False):
-            layer = copy.deepcopy(self.layer)
+            layer = copy.deepcopy(self.layer, {id(buffer): blank_like(buffer) for buffer in lazy})
             inputs = Inputs(self.inputs.bind(self.inputs.masters), copy_leaf)
         parts = [part for _, part in _tree.walk(layer)]
         scope = replace(self.scope, streams=streams_among([*parts, *globals_of(layer.forward)]))
