@@ -150,20 +150,19 @@ class Builder:
     def __call__(
         self, engine: str, seed: int, layer_seed: int | None, example: int, float64: bool
     ) -> Subject:
-        with torch_settings():
-            made = self._fresh_layer(seed if layer_seed is None else layer_seed)
-            declared = made._declared
-            if layer_seed not in (None, seed):
-                declared = replace(declared, examples=self.run_factory(seed)._declared.examples)
-            if float64 and declared.keeps_precision:
-                raise Unsupported("the case declares keep_precision()")
-            if _uses_torch(made):
-                from gradgate._torch.build import torch_subject
+        made = self._fresh_layer(seed if layer_seed is None else layer_seed)
+        declared = made._declared
+        if layer_seed not in (None, seed):
+            declared = replace(declared, examples=self.run_factory(seed)._declared.examples)
+        if float64 and declared.keeps_precision:
+            raise Unsupported("the case declares keep_precision()")
+        if _uses_torch(made):
+            from gradgate._torch.build import torch_subject
 
-                return torch_subject(made._target, declared, example, engine, float64)
-            if engine != "reference":
-                raise Unsupported(f"only PyTorch layers can be moved to the engine {engine}")
-            return black_box_subject(made._target, declared, example, float64)
+            return torch_subject(made._target, declared, example, engine, float64)
+        if engine != "reference":
+            raise Unsupported(f"only PyTorch layers can be moved to the engine {engine}")
+        return black_box_subject(made._target, declared, example, float64)
 
     def run_factory(self, seed: int) -> Layer:
         with seeded(seed, self._streams), torch_settings(self._dtype):

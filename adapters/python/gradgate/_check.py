@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 from gradgate import _core, _tree
 from gradgate._black_box import is_black_box
 from gradgate._cases import Builder, factory_case, is_layer, make_case
-from gradgate._generators import seeded
+from gradgate._generators import preserved
 from gradgate._inputs import named_arrays
 from gradgate._layer import Example, Layer, layer, names_in
 from gradgate._report import Report
+from gradgate._settings import torch_settings
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -38,7 +39,7 @@ def _builds_layers(target: Any) -> bool:
         return False
     if not isinstance(target, type) and not _accepts(target):
         return False
-    with seeded(0):
+    with preserved():
         return isinstance(target, type) or is_layer(target())
 
 
@@ -116,9 +117,9 @@ class Checker:
         return _core.plan(case, list(self.engines), list(self.contracts))
 
     def _report(self, case: _core.Case, plan: list[tuple[str, str]]) -> Report:
-        results = [
-            _core.run(case, *entry, self.seed, self.strict, self.flush, self.explain) for entry in plan
-        ]
+        options = self.seed, self.strict, self.flush, self.explain
+        with preserved(), torch_settings():
+            results = [_core.run(case, engine, contract, *options) for engine, contract in plan]
         return Report(results, strict=self.strict, flush=self.flush, explain=self.explain)
 
     def _test(self, case: _core.Case, entry: tuple[str, str]) -> None:

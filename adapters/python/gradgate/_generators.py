@@ -1,8 +1,8 @@
-"""Seeds every random generator for a while, and then puts each back as it was."""
+"""Seeds every random generator, and puts each back as it was."""
 
 import random
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
@@ -52,16 +52,27 @@ def _global_streams() -> list[Stream]:
 
 
 @contextmanager
-def seeded(seed: int, own: Iterable[Stream] = ()) -> Iterator[None]:
-    """Seeds the global generators as a user would with `seed`, and each of `own` differently."""
-    seed = (seed ^ seed >> 32) % 2**32
-    plan = [(stream, seed) for stream in _global_streams()]
-    plan += [(stream, (seed + 0x9E3779B9 * place) % 2**32) for place, stream in enumerate(own, 1)]
-    states = [stream.get_state() for stream, _ in plan]
+def preserved(streams: Iterable[Stream] | None = None) -> Iterator[None]:
+    """Puts these generators back afterwards; by default, the global ones."""
+    states = [(stream, stream.get_state()) for stream in (_global_streams() if streams is None else streams)]
     try:
-        for stream, start in plan:
-            stream.seed(start)
         yield
     finally:
-        for (stream, _), state in zip(plan, states, strict=True):
+        for stream, state in states:
             stream.set_state(state)
+
+
+@contextmanager
+def seeded(seed: int, own: Sequence[Stream] = ()) -> Iterator[None]:
+    """Seeds the global generators as a user would with `seed`, and each of `own` differently.
+
+    Only `own` are put back. Saving the global ones costs as much as a small layer's forward, so a whole
+    check is `preserved` once.
+    """
+    seed = (seed ^ seed >> 32) % 2**32
+    for stream in _global_streams():
+        stream.seed(seed)
+    with preserved(own):
+        for place, stream in enumerate(own, 1):
+            stream.seed((seed + 0x9E3779B9 * place) % 2**32)
+        yield

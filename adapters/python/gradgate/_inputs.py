@@ -49,4 +49,5 @@ class Inputs:
 
     def bind(self, arrays: Mapping[str, Any]) -> Example:
         """Fresh arguments that hold these arrays in the places of the masters."""
-        return Replica({key: arrays[name] for key, name in self._names.items()})(self._example)
+        copy = Replica({key: arrays[name] for key, name in self._names.items()})
+        return Example(tuple(map(copy, self._example.args)), copy(self._example.kwargs))

@@ -12,6 +12,7 @@ from gradgate._errors import CaseError
 
 T = TypeVar("T")
 _COPY_HOOKS = ("__reduce_ex__", "__reduce__", "__getstate__", "__deepcopy__")
+_CONTAINERS = frozenset({dict, OrderedDict, list, set})
 _IMMUTABLE_TYPE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE, the mark of a type written in C.
 
 
@@ -27,7 +28,9 @@ class Replica:
         if type(value) in _tree.ATOMS:
             return value
         if id(value) not in self.memo:
-            self._remember(value, self._copy(value))
+            empty = type(value) in _CONTAINERS and not value  # A module has a dozen empty tables of hooks.
+            self.memo[id(value)] = type(value)() if empty else self._copy(value)
+            self._originals.append(value)
         made: T = self.memo[id(value)]
         return made
 
@@ -43,7 +46,7 @@ class Replica:
         return not hooked and cls.__new__ is object.__new__ and not cls.__flags__ & _IMMUTABLE_TYPE
 
     def _remember(self, value: object, made: T) -> T:
-        self._originals.append(value)
+        """Before its parts are copied, because they may refer back to it."""
         self.memo[id(value)] = made
         return made
 

@@ -20,8 +20,9 @@ DRAWING = frozenset(
 # On the CPU these draw the same masks in every precision, but not in every layout.
 DROPPING = frozenset(
     {"dropout", "dropout_", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout", "feature_alpha_dropout"}
-    | {"multi_head_attention_forward"}
 )
+# These drop from tensors of their own making, so only another device changes their masks.
+ATTENDING = frozenset({"multi_head_attention_forward", "scaled_dot_product_attention"})
 
 
 def _narrow(value: Any) -> Any:

@@ -33,6 +33,7 @@ class Instance(Subject):
         self.built_flags = {name: module.training for name, module in registry.named_modules()}
         self.outputs: Tensors = {}
         self._run: Pass | None = None
+        self._modules: list[torch.nn.Module] = []
         self._listing: list[Binding] = []
         self._surveys: dict[str, graph.Survey] = {}  # Of the first recorded forward in each mode.
         self._gradients: dict[int, Tensor | None] = {}
@@ -76,18 +77,14 @@ class Instance(Subject):
         return {name: memory.dense(torch.as_tensor(array)) for name, array in found.items()}
 
     def copy_inputs(self, run: Pass) -> Tensors:
-        with torch.inference_mode(False), torch.set_grad_enabled(run.autograd):
+        with torch.set_grad_enabled(run.autograd):
             return {name: memory.laid_out(master, run.inputs) for name, master in self.inputs.masters.items()}
 
     @contextmanager
     def running(self, run: Pass) -> Iterator[None]:
         """The conditions of a forward."""
         self._switch_mode(run.mode == "train")
-        with (
-            torch.inference_mode(False),
-            torch.set_grad_enabled(run.autograd),
-            self.scope(run.seed, run.inputs),
-        ):
+        with torch.set_grad_enabled(run.autograd), self.scope(run.seed, run.inputs):
             yield
 
     def evaluate(self, run: Pass, copies: Tensors) -> None:
@@ -97,6 +94,7 @@ class Instance(Subject):
         self._run = run
         if run.autograd and run.mode not in self._surveys:
             self._surveys[run.mode] = graph.survey(self.outputs.values())
+            self._modules = list(self.registry.modules())  # A first forward may add some.
 
     def forward(self, run: Pass) -> Forward:
         copies = self.copy_inputs(run)
@@ -137,19 +135,20 @@ class Instance(Subject):
         try:
             for leaf, _ in foreign:
                 leaf.grad = None
-            with torch.inference_mode(False), self.scope(run.seed ^ BACKWARD_SEED, run.inputs):
+            with self.scope(run.seed ^ BACKWARD_SEED, run.inputs):
                 graph.run_backward([self.outputs[name] for name in upstream], list(upstream.values()))
         finally:
             for leaf, gradient in foreign:
                 leaf.grad = gradient
 
     def _own_leaves(self) -> dict[int, Tensor]:
-        tensors = [*self.registry.parameters(), *self.inputs.masters.values(), *(t.tensor for t in self.taps)]
-        return {id(tensor): tensor for tensor in tensors if tensor is not None and tensor.is_leaf}
+        tensors = [*self.inputs.masters.values(), *(tap.tensor for tap in self.taps)]
+        for module in self._modules:
+            tensors += [tensor for _, tensor in module._parameters.items() if tensor is not None]
+        return {id(tensor): tensor for tensor in tensors if tensor.is_leaf}
 
     def backward(self, upstream: list[Values], layout: str, accumulate: bool) -> None:
-        with torch.inference_mode(False):
-            self.differentiate(self.upstream_tensors(upstream, layout), accumulate)
+        self.differentiate(self.upstream_tensors(upstream, layout), accumulate)
 
     def _gradient(self, slot: int) -> Tensor | None:
         if slot not in self._gradients:

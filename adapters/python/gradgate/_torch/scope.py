@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from torch.overrides import TorchFunctionMode
 
 from gradgate._generators import Stream, seeded
 from gradgate._torch.conversion import widest
-from gradgate._torch.draws import DRAWING, DROPPING, NarrowDraws
+from gradgate._torch.draws import ATTENDING, DRAWING, DROPPING, NarrowDraws
 
 _CASTS = {
     "float": torch.float32,
@@ -44,19 +44,29 @@ class _Promotion(TorchFunctionMode):
         if func in _DIFFERENTIATING and hasattr(torch.overrides, "redispatch_function"):
             with self:  # A mode is suspended inside its handler, but the user's backward runs in there.
                 return torch.overrides.redispatch_function(func, types, args, kwargs)
-        if self._promoted and name not in _LITERAL:
+        if name not in _LITERAL and (
+            name in _CASTS or name == "type" or self._is_narrow(*args, *kwargs.values())
+        ):
             func, args, kwargs = self._promote(func, name, args, kwargs)
         if name in self._drawing:
             with NarrowDraws():
                 return func(*args, **kwargs)
         return func(*args, **kwargs)
 
+    def _is_narrow(self, *values: Any) -> bool:
+        """Most calls have nothing to promote, and this is all that they pay."""
+        for value in values:
+            dtype = value.dtype if isinstance(value, Tensor) else value
+            if type(dtype) is torch.dtype and dtype in self._promoted:
+                return True
+        return False
+
     def _promote(
         self, func: Callable[..., Any], name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any]]:
         if _CASTS.get(name) in self._promoted:
             return Tensor.to, (*args, widest(_CASTS[name])), kwargs
-        if name == "type" and len(args) > 1 and args[1] in _LEGACY_TYPES:
+        if name == "type" and self._promoted and len(args) > 1 and args[1] in _LEGACY_TYPES:
             return Tensor.to, (args[0], torch.float64), {}
         written = int(name in _WRITING or (name.endswith("_") and not name.endswith("__")))
         args = (*args[:written], *map(self._widen, args[written:]))
@@ -68,9 +78,9 @@ class _Promotion(TorchFunctionMode):
 
     def _widen(self, value: Any) -> Any:
         """Tensors too, because globals and torch.from_numpy are out of reach of the cast after building."""
-        if isinstance(value, Tensor):
-            return value.to(widest(value.dtype)) if value.dtype in self._promoted else value
-        return widest(value) if type(value) is torch.dtype and value in self._promoted else value
+        if not self._is_narrow(value):
+            return value
+        return value.to(widest(value.dtype)) if isinstance(value, Tensor) else widest(value)
 
 
 def _replayed_seed() -> int:
@@ -78,6 +88,13 @@ def _replayed_seed() -> int:
     seed = int(torch.randint(2**31, (), device="cpu"))
     torch.default_generator.manual_seed(seed)
     return seed
+
+
+def _uncompiled() -> AbstractContextManager[Any]:
+    """torch.compile would compile the promotion too, and anew for every instance."""
+    if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
+        return torch.compiler.set_stance("force_eager")
+    return nullcontext()
 
 
 @dataclass(frozen=True)
@@ -88,17 +105,27 @@ class Scope:
     float32: bool  # The layer draws in float32 unaided.
     on_device: bool
 
+    def _drawing(self, layout: str) -> frozenset[str]:
+        """The functions whose draws would differ from those of a contiguous float32 run on the CPU."""
+        if self.on_device:
+            return DRAWING | DROPPING | ATTENDING
+        if layout != "contiguous":
+            return DRAWING | DROPPING
+        return frozenset() if self.float32 and not self.promoted else DRAWING
+
     @contextmanager
     def __call__(self, seed: int, layout: str = "contiguous") -> Iterator[None]:
-        with ExitStack() as stack:
-            stack.enter_context(seeded(seed, self.streams))
-            stack.callback(setattr, torch, "seed", torch.seed)
+        drawing = self._drawing(layout)
+        real_seed, outer_dtype = torch.seed, torch.get_default_dtype()
+        try:
             torch.seed = _replayed_seed
-            stack.callback(torch.set_default_dtype, torch.get_default_dtype())
             torch.set_default_dtype(self.default_dtype)
-            displaced = self.on_device or layout != "contiguous"
-            if self.promoted or displaced or not self.float32:
-                if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
-                    stack.enter_context(torch.compiler.set_stance("force_eager"))
-                stack.enter_context(_Promotion(self.promoted, DRAWING | DROPPING if displaced else DRAWING))
-            yield
+            with seeded(seed, self.streams):
+                if drawing:
+                    with _uncompiled(), _Promotion(self.promoted, drawing):
+                        yield
+                else:
+                    yield
+        finally:
+            torch.seed = real_seed
+            torch.set_default_dtype(outer_dtype)

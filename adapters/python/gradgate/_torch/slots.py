@@ -46,7 +46,8 @@ class Binding:
     def gradient(self) -> Tensor | None:
         """Dense, with the elements that the slot has, and summed over its ties."""
         own = self.tensor
-        parts = [_aligned(each, each.grad, own) for each in self.tensors() if each.grad is not None]
+        sources = self.tensors() if self.ties else [own]
+        parts = [_aligned(each, each.grad, own) for each in sources if each.grad is not None]
         return sum(parts[1:], parts[0]) if parts else None
 
 

@@ -28,9 +28,8 @@ class TorchSubject(Instance):
 
     def clone(self) -> "TorchSubject":
         lazy = [buffer for buffer in self.layer.buffers() if isinstance(buffer, torch.nn.UninitializedBuffer)]
-        with torch.inference_mode(False):
-            layer = copy.deepcopy(self.layer, {id(buffer): blank_like(buffer) for buffer in lazy})
-            inputs = Inputs(self.inputs.bind(self.inputs.masters), copy_leaf)
+        layer = copy.deepcopy(self.layer, {id(buffer): blank_like(buffer) for buffer in lazy})
+        inputs = Inputs(self.inputs.bind(self.inputs.masters), copy_leaf)
         parts = [part for _, part in _tree.walk(layer)]
         scope = replace(self.scope, streams=streams_among([*parts, *globals_of(layer.forward)]))
         made = TorchSubject(layer, layer, self.declared, inputs, scope)
@@ -44,11 +43,10 @@ class TorchSubject(Instance):
         return checkpoint.getvalue()
 
     def load(self, checkpoint: bytes) -> None:
-        with torch.inference_mode(False):
-            # The bytes are those that save() has just written, so any extra state in them can be trusted.
-            state = torch.load(io.BytesIO(checkpoint), weights_only=False)
-            with self.scope(0):
-                self.layer.load_state_dict(state)
+        # The bytes are those that save() has just written, so any extra state in them can be trusted.
+        state = torch.load(io.BytesIO(checkpoint), weights_only=False)
+        with self.scope(0):
+            self.layer.load_state_dict(state)
 
     def hidden_tensors(self) -> list[HiddenTensor]:
         return hidden.hidden_tensors(self)
