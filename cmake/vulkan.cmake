@@ -1,4 +1,5 @@
 # The Vulkan headers, volk, VMA and glslc, and a way to embed shaders.
+include(${CMAKE_CURRENT_LIST_DIR}/debian.cmake)
 find_package(VulkanHeaders CONFIG REQUIRED)
 find_path(GRADGATE_VMA_DIR vk_mem_alloc.h PATH_SUFFIXES vma REQUIRED)
 find_program(GRADGATE_GLSLC glslc REQUIRED)
@@ -7,23 +8,7 @@ find_library(GRADGATE_VULKAN_LOADER vulkan)
 # Sets `result` to a folder that holds volk.h and volk.c. conda-forge's package of that name is another library.
 function(gradgate_fetch_volk result)
   set(unpacked ${PROJECT_BINARY_DIR}/volk)
-  find_program(GRADGATE_APT_GET apt-get)
-  if(GRADGATE_APT_GET AND NOT EXISTS ${unpacked}/usr/include/volk.c)
-    # With package lists of its own, apt needs no root and works where `apt-get update` has never run.
-    file(MAKE_DIRECTORY ${unpacked}/lists/partial ${unpacked}/cache)
-    set(own_lists -o Dir::State::Lists=${unpacked}/lists -o Dir::Cache=${unpacked}/cache)
-    execute_process(COMMAND ${GRADGATE_APT_GET} download libvulkan-volk-dev WORKING_DIRECTORY ${unpacked}
-                    RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
-    if(failed)
-      execute_process(COMMAND ${GRADGATE_APT_GET} ${own_lists} update OUTPUT_QUIET ERROR_QUIET)
-      execute_process(COMMAND ${GRADGATE_APT_GET} ${own_lists} download libvulkan-volk-dev
-                      WORKING_DIRECTORY ${unpacked} OUTPUT_QUIET ERROR_QUIET)
-    endif()
-    file(GLOB package ${unpacked}/*.deb)
-    if(package)
-      execute_process(COMMAND dpkg-deb --extract ${package} ${unpacked} COMMAND_ERROR_IS_FATAL ANY)
-    endif()
-  endif()
+  gradgate_unpack_debian_package(libvulkan-volk-dev ${unpacked})
   if(EXISTS ${unpacked}/usr/include/volk.c)
     set(${result} ${unpacked}/usr/include PARENT_SCOPE)
     return()
@@ -56,18 +41,21 @@ target_link_libraries(gradgate_volk PUBLIC Vulkan::Headers ${CMAKE_DL_LIBS})
 set_target_properties(gradgate_volk PROPERTIES C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden
                       COMPILE_WARNING_AS_ERROR OFF)
 
-# Compiles each NAME.comp, so that TARGET can write `const std::uint32_t code[] = {\n#include "NAME.spv.inc"\n};`.
-function(gradgate_embed_shaders target)
+# Compiles SOURCE, with any further arguments as glslc's flags, into the array NAME_spirv of a header for TARGET,
+# "TARGET_shaders.h".
+function(gradgate_embed_shader target name source)
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/spirv)
-  file(MAKE_DIRECTORY ${folder})
-  foreach(shader IN LISTS ARGN)
-    cmake_path(GET shader STEM name)
-    set(output ${folder}/${name}.spv.inc)
-    add_custom_command(OUTPUT ${output}
-      COMMAND ${GRADGATE_GLSLC} --target-env=vulkan1.1 -Werror -mfmt=num -I ${PROJECT_SOURCE_DIR}
-              -MD -MF ${output}.d -o ${output} ${CMAKE_CURRENT_SOURCE_DIR}/${shader}
-      DEPENDS ${shader} DEPFILE ${output}.d VERBATIM)
-    target_sources(${target} PRIVATE ${output})
-  endforeach()
-  target_include_directories(${target} SYSTEM PRIVATE ${folder})
+  set(output ${folder}/${name}.inc)
+  add_custom_command(OUTPUT ${output}
+    COMMAND ${GRADGATE_GLSLC} --target-env=vulkan1.1 -Werror -mfmt=c ${ARGN} -MD -MF ${output}.d -o ${output}
+            ${CMAKE_CURRENT_SOURCE_DIR}/${source}
+    DEPENDS ${source} DEPFILE ${output}.d VERBATIM)
+  target_sources(${target} PRIVATE ${output})
+  get_target_property(embedded ${target} GRADGATE_SHADERS)
+  if(NOT embedded)
+    target_include_directories(${target} SYSTEM PRIVATE ${folder})
+    file(GENERATE OUTPUT ${folder}/${target}_shaders.h CONTENT "$<TARGET_PROPERTY:${target},GRADGATE_SHADERS>")
+  endif()
+  set_property(TARGET ${target} APPEND_STRING PROPERTY GRADGATE_SHADERS
+               "constexpr std::uint32_t ${name}_spirv[] =\n#include \"${name}.inc\"\n;\n")
 endfunction()

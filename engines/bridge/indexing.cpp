@@ -39,6 +39,21 @@ Tensor wrap_negative(const Tensor& index, std::int64_t size) {
   return choose(index < 0, index + size, index);
 }
 
+Tensor fill_slices(const Tensor& self, std::int64_t dim, const Tensor& index, const Value& value) {
+  const Tensor places = slices(self, dim, wrap_negative(index, self.dim() == 0 ? 1 : self.size(dim)));
+  return scattered(self, dim, places, value.tensor.defined() ? Value(value.tensor.expand_as(places)) : value,
+                   Op::copy);
+}
+
+/// How many of the sorted `bounds` lie before each value; rows of bounds go with rows of values.
+Tensor count_bounds_before(const Tensor& bounds, const Tensor& values, bool as_int32, bool right) {
+  constexpr std::int64_t most_comparisons = 1 << 24;
+  if (values.numel() * bounds.size(-1) > most_comparisons) throw Declined();
+  const Tensor row = bounds.dim() == 1 ? bounds : bounds.unsqueeze(-2);
+  const Tensor after = right ? row > values.unsqueeze(-1) : row >= values.unsqueeze(-1);
+  return (~after).sum(-1, false, as_int32 ? at::kInt : at::kLong);
+}
+
 /// The row-major positions of the elements that are not zero. Only their number is read by the host.
 Tensor nonzero_positions(const Tensor& self) {
   const Tensor chosen = self.flatten() != 0;
@@ -175,11 +190,8 @@ void define_scatters() {
   define("index_copy", [](const Tensor& self, std::int64_t dim, const Tensor& index, const Tensor& source) {
     return scattered(self, dim, slices(self, dim, index), source, Op::copy);
   });
-  define("index_fill.int_Scalar",
-         [](const Tensor& self, std::int64_t dim, const Tensor& index, const Scalar& value) {
-           const std::int64_t size = self.dim() == 0 ? 1 : self.size(dim);
-           return scattered(self, dim, slices(self, dim, wrap_negative(index, size)), value, Op::copy);
-         });
+  define("index_fill.int_Scalar", fill_slices);
+  define("index_fill.int_Tensor", fill_slices);
   define("_index_put_impl_",
          [](const Tensor& self, const Tensors& indices, const Tensor& values, bool accumulate) {
            AdvancedIndex(self, indices).put(values, accumulate ? Op::add : Op::copy);
@@ -204,6 +216,13 @@ void define_indexing() {
   define("masked_select", [](const Tensor& self, const Tensor& mask) {
     const Tensors both = at::broadcast_tensors({self, mask});
     return gather_along(both[0].flatten(), 0, nonzero_positions(both[1]));
+  });
+  define("bucketize.Tensor", [](const Tensor& values, const Tensor& bounds, bool as_int32, bool right) {
+    return count_bounds_before(bounds, values, as_int32, right);
+  });
+  define("repeat_interleave.Tensor", [](const Tensor& repeats) {
+    const Tensor places = positions(repeats.sum().item<std::int64_t>(), repeats);
+    return count_bounds_before(repeats.cumsum(0), places, repeats.scalar_type() == at::kInt, true);
   });
   define_scatters();
   define("embedding_dense_backward", embedding_backward);

@@ -42,6 +42,10 @@ void define_linear() {
          [](const Tensor& addend, const Tensor& matrix, const Tensor& vector, double beta, double alpha) {
            return dense(addend, vector.unsqueeze(0), matrix.t(), beta, alpha).squeeze(0);
          });
+  define("linalg_cross", [](const Tensor& a, const Tensor& b, std::int64_t dim) {
+    TORCH_CHECK(a.size(dim) == 3 && b.size(dim) == 3, "a cross product needs 3 elements along axis ", dim);
+    return (a * b.roll(-1, dim) - a.roll(-1, dim) * b).roll(-1, dim);
+  });
   define("dot", dot);
   define("vdot", dot);
   compose("_cdist_forward", [](const Tensor& a, const Tensor& b, double p) {

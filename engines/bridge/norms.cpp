@@ -1,4 +1,4 @@
-// Normalisation layers. Each also returns its mean and inverse deviation, which take no gradient.
+// Normalisation layers. Each also returns its mean and inverse deviation.
 #include "engines/bridge/primitives.h"
 
 namespace gradgate::bridge {
@@ -16,7 +16,7 @@ Standardised standardise(const Tensor& x, const Ints& dims, double epsilon) {
   const Tensor centred = x - mean;
   const Tensor variance = centred.square().mean(dims, true);
   const Tensor inverse_deviation = (variance + epsilon).rsqrt();
-  return {centred * inverse_deviation, mean.detach(), variance.detach(), inverse_deviation.detach()};
+  return {centred * inverse_deviation, mean, variance, inverse_deviation};
 }
 
 Tensor affine(const Tensor& x, const Tensor& weight, const Tensor& bias) {
@@ -39,7 +39,7 @@ Tensors layer_norm(const Tensor& x, const Ints& shape, const Tensor& weight, con
               "Given normalized_shape=", at::IntArrayRef(shape),
               ", expected an input that ends in it, but got ", x.sizes());
   const Standardised standard = standardise(x.contiguous(), axes(first, x.dim()), epsilon);
-  return {affine(standard.values, weight, bias), standard.mean, standard.inverse_deviation};
+  return {affine(standard.values, weight, bias), standard.mean.detach(), standard.inverse_deviation.detach()};
 }
 
 Tensors group_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, std::int64_t batch,
@@ -52,7 +52,7 @@ Tensors group_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, st
 
 /// Through .data(), as LibTorch's kernel moves no version counter either.
 void update_running(const Tensor& running, const Tensor& batch, double momentum) {
-  if (running.defined()) running.variable_data().mul_(1 - momentum).add_(batch.flatten(), momentum);
+  if (running.defined()) running.variable_data().mul_(1 - momentum).add_(batch.detach().flatten(), momentum);
 }
 
 Tensors batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& running_mean,
@@ -66,8 +66,8 @@ Tensors batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, co
   const double count = static_cast<double>(x.numel()) / x.size(1);
   update_running(running_mean, standard.mean, momentum);
   update_running(running_variance, standard.variance * (count / (count - 1)), momentum);
-  return {channel_affine(standard.values, weight, bias), standard.mean.flatten(),
-          standard.inverse_deviation.flatten()};
+  return {channel_affine(standard.values, weight, bias), standard.mean.detach().flatten(),
+          standard.inverse_deviation.detach().flatten()};
 }
 
 }  // namespace

@@ -1,4 +1,6 @@
 // Arithmetic, comparisons and elementary functions.
+#include <ATen/MemoryOverlap.h>
+
 #include <limits>
 #include <numbers>
 
@@ -202,7 +204,7 @@ void define_arithmetic() {
 }
 
 void define_functions() {
-  using std::numbers::ln10, std::numbers::ln2;
+  using std::numbers::ln10, std::numbers::ln2, std::numbers::pi;
   for (const char* name : {"pow.Tensor_Scalar", "pow.Tensor_Tensor", "pow.Scalar"}) define(name, power);
   define("rsqrt", [](const Tensor& x) { return x.sqrt().reciprocal(); });
   define("exp2", [](const Tensor& x) { return map(Op::pow, 2, x); });
@@ -217,6 +219,15 @@ void define_functions() {
   define("acos", [](const Tensor& x) { return at::atan2(((1 - x) * (1 + x)).sqrt(), x); });
   define("sinh", [](const Tensor& x) { return x.expm1() * 0.5 - (-x).expm1() * 0.5; });
   define("cosh", [](const Tensor& x) { return x.exp() * 0.5 + (-x).exp() * 0.5; });
+  define("asinh", [](const Tensor& x) {
+    return at::copysign((x.abs() + x.abs() * (x.abs() / (1 + at::hypot(x, at::ones_like(x))))).log1p(), x);
+  });
+  define("acosh", [](const Tensor& x) { return (x - 1 + (x - 1).sqrt() * (x + 1).sqrt()).log1p(); });
+  define("sinc", [](const Tensor& x) { return choose(x == 0, 1.0, (x * pi).sin() / (x * pi)); });
+  compose("logit", [](const Tensor& p, std::optional<double> margin) {
+    const Tensor inside = margin ? p.clamp(*margin, 1 - *margin) : p;
+    return (inside / (1 - inside)).log();
+  });
   define("atanh", [](const Tensor& x) { return (x.log1p() - (-x).log1p()) * 0.5; });
 }
 

@@ -72,6 +72,14 @@ Tensor as_int64(const Tensor& index) {
 
 }  // namespace
 
+Value::Value() = default;
+Value::Value(Scalar value) : number(std::move(value)) {}
+Value::Value(double value) : number(value) {}
+Value::Value(std::int64_t value) : number(value) {}
+Value::Value(int value) : number(value) {}
+Value::Value(const Value&) = default;
+Value::~Value() = default;
+
 Value::Value(const Tensor& value) {
   if (value.is_cpu() && value.dim() == 0) {
     number = value.item();

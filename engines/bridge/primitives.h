@@ -11,12 +11,15 @@ using engines::Op;
 
 /// An operand of a pointwise operation: a tensor, or a number, as which a 0-dim CPU tensor also counts.
 struct Value {
-  Value() = default;
+  // All out of line, so that they are optimised even where their caller is not.
+  Value();
   Value(const Tensor& value);
-  Value(const Scalar& value) : number(value) {}
-  Value(double value) : number(value) {}
-  Value(std::int64_t value) : number(value) {}
-  Value(int value) : number(value) {}
+  Value(Scalar value);
+  Value(double value);
+  Value(std::int64_t value);
+  Value(int value);
+  Value(const Value&);
+  ~Value();
 
   Tensor tensor;  ///< Undefined for a number.
   Scalar number = false;

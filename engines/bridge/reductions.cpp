@@ -161,6 +161,9 @@ void define_reductions() {
   });
   define("count_nonzero.dim_IntList",
          [](const Tensor& self, const Ints& dims) { return (self != 0).sum(dims); });
+  define("nansum", [](const Tensor& self, const Ints& dims, bool keepdim, Dtype dtype) {
+    return accumulate(Op::add, self.masked_fill(self.isnan(), 0), dims, keepdim, dtype);
+  });
   define("trace", [](const Tensor& self) { return self.diagonal().sum(); });
   define("equal", [](const Tensor& a, const Tensor& b) {
     return a.sizes() == b.sizes() && (a == b).all().item<bool>();

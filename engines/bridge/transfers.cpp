@@ -1,4 +1,6 @@
 // Copies to, from and within the engines.
+#include <ATen/MemoryOverlap.h>
+
 #include <span>
 
 #include "engines/bridge/counters.h"

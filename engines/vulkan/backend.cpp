@@ -77,6 +77,12 @@ bool fits_vec4(const Operand& operand) {
   return view->type == Type::float32 && view->rank == 1 && view->strides[0] == 1 && view->offset % 4 == 0;
 }
 
+/// The number by which fold.glsl knows `op`.
+std::uint32_t fold_variant(Op op) {
+  constexpr std::array folds{Op::copy, Op::add, Op::mul, Op::maximum, Op::minimum};
+  return std::ranges::find(folds, op) - folds.begin();
+}
+
 std::int64_t reach(engines::IndexedAxis axis) { return (axis.size - 1) * axis.stride; }
 
 class VulkanBackend : public engines::Backend {
@@ -122,8 +128,8 @@ class VulkanBackend : public engines::Backend {
       partial = reduce.out.buffer->engine().allocate(real ? Type::float32 : Type::int64, partial.view);
     }
     launcher_.launch({.shader = Shader::reduce,
-                      .op = reduce.op,
                       .real = real,
+                      .variant = fold_variant(reduce.op),
                       .invocations = reduce.out.count() * parts,
                       .operands = {partial.view, reduce.in},
                       .shape = reduce.in,
@@ -133,8 +139,8 @@ class VulkanBackend : public engines::Backend {
 
   void run(const engines::Scan& scan) override {
     launch_along_rows({.shader = Shader::scan,
-                       .op = scan.op,
                        .real = scan.in.type == Type::float32,
+                       .variant = fold_variant(scan.op),
                        .operands = {scan.out, scan.in}});
   }
 
@@ -172,8 +178,8 @@ class VulkanBackend : public engines::Backend {
   void run(const engines::Scatter& scatter) override {
     indexed_since_read_ = true;
     launch_along_rows({.shader = Shader::scatter,
-                       .op = scatter.op,
                        .real = scatter.in.type == Type::float32,
+                       .variant = fold_variant(scatter.op),
                        .operands = {scatter.out, scatter.in, scatter.index},
                        .arguments = {0, 0, scatter.axis.size, scatter.axis.stride},
                        .reach = {reach(scatter.axis)},

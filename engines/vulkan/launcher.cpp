@@ -14,34 +14,17 @@ namespace {
 using engines::Operand;
 using engines::View;
 
-constexpr std::uint32_t map_code[] = {
-#include "map.spv.inc"
-};
-constexpr std::uint32_t reduce_code[] = {
-#include "reduce.spv.inc"
-};
-constexpr std::uint32_t scan_code[] = {
-#include "scan.spv.inc"
-};
-constexpr std::uint32_t matmul_code[] = {
-#include "matmul.spv.inc"
-};
-constexpr std::uint32_t gather_code[] = {
-#include "gather.spv.inc"
-};
-constexpr std::uint32_t scatter_code[] = {
-#include "scatter.spv.inc"
-};
-/// In the order of Shader.
-constexpr std::span<const std::uint32_t> shader_code[] = {map_code,    reduce_code, scan_code,
-                                                          matmul_code, gather_code, scatter_code};
+#include "gradgate_vulkan_shaders.h"
 
-/// The numbers by which shaders know the operations.
-constexpr std::uint32_t op_lines[] = {
-#define OP(name, operands, domain) __LINE__,
+using Code = std::span<const std::uint32_t>;
+
+constexpr Code map_code[] = {
+#define OP(name, operands, domain) map_##name##_spirv,
 #include "engines/ops.def"
 #undef OP
 };
+/// In the order of Shader.
+constexpr Code other_code[] = {{}, reduce_spirv, scan_spirv, matmul_spirv, gather_spirv, scatter_spirv};
 
 constexpr std::int64_t group_size = 64;
 /// The least that Vulkan guarantees on one axis.
@@ -90,22 +73,22 @@ Binding window(const View& view, std::int64_t reach) {
 }  // namespace
 
 const std::shared_ptr<Pipeline>& Launcher::pipeline(const Call& call) {
-  const Specialization key{static_cast<std::uint32_t>(call.shader),
-                           op_lines[static_cast<int>(call.op)],
-                           call.real,
-                           call.variant,
-                           kind_of(call.operands[0]),
-                           kind_of(call.operands[1]),
-                           kind_of(call.operands[2]),
-                           kind_of(call.operands[3])};
-  std::shared_ptr<Pipeline>& pipeline = pipelines_[key];
+  const Code code = call.shader == Shader::map ? map_code[static_cast<int>(call.op)]
+                                               : other_code[static_cast<int>(call.shader)];
+  const Constants constants{call.real,
+                            call.variant,
+                            kind_of(call.operands[0]),
+                            kind_of(call.operands[1]),
+                            kind_of(call.operands[2]),
+                            kind_of(call.operands[3])};
+  std::shared_ptr<Pipeline>& pipeline = pipelines_[{code.data(), constants}];
   if (pipeline) return pipeline;
-  PipelineSpec spec{.spirv = shader_code[key[0]]};
+  PipelineSpec spec{.spirv = code};
   for (std::uint32_t number = 0; number < call.operands.size(); ++number) {
     spec.bindings[{0, number}] = Descriptor::storage;
   }
   spec.bindings[{0, call.operands.size()}] = Descriptor::uniform;
-  for (std::uint32_t id = 0; id + 1 < key.size(); ++id) spec.constants[id] = key[id + 1];
+  for (std::uint32_t id = 0; id < constants.size(); ++id) spec.constants[id] = constants[id];
   pipeline = device_.compile(spec);
   return pipeline;
 }

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <utility>
 
 #include "engines/backend.h"
 #include "engines/vulkan/device.h"
@@ -29,9 +30,9 @@ enum class Shader { map, reduce, scan, matmul, gather, scatter };
 /// One dispatch, of `invocations` along one line.
 struct Call {
   Shader shader = Shader::map;
-  engines::Op op = engines::Op::copy;
-  bool real = true;           ///< Computes in float32 rather than int64.
-  std::uint32_t variant = 0;  ///< Specialises the shader; each says how.
+  engines::Op op = engines::Op::copy;  ///< For a map.
+  bool real = true;                    ///< Computes in float32 rather than int64.
+  std::uint32_t variant = 0;           ///< Specialises the shader; each says how.
   std::int64_t invocations = 0;
   /// The output, which must be a view, and then the inputs.
   std::array<engines::Operand, 4> operands;
@@ -51,13 +52,13 @@ class Launcher {
   void launch(const Call& call);
 
  private:
-  /// The shader, and then its specialization constants.
-  using Specialization = std::array<std::uint32_t, 8>;
+  /// The specialization constants, by id.
+  using Constants = std::array<std::uint32_t, 6>;
 
   const std::shared_ptr<Pipeline>& pipeline(const Call& call);
 
   Device& device_;
-  std::map<Specialization, std::shared_ptr<Pipeline>> pipelines_;
+  std::map<std::pair<const std::uint32_t*, Constants>, std::shared_ptr<Pipeline>> pipelines_;
 };
 
 }  // namespace gradgate::vulkan

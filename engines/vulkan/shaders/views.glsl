@@ -6,21 +6,15 @@
 const uint group_size = 64;
 layout(local_size_x = group_size) in;
 
-layout(constant_id = 0) const uint op = 0;
-layout(constant_id = 1) const bool real = true;
-layout(constant_id = 2) const uint variant = 1;
-layout(constant_id = 3) const uint kind0 = 0;
-layout(constant_id = 4) const uint kind1 = 0;
-layout(constant_id = 5) const uint kind2 = 0;
-layout(constant_id = 6) const uint kind3 = 0;
+layout(constant_id = 0) const bool real = true;
+layout(constant_id = 1) const uint variant = 1;
+layout(constant_id = 2) const uint kind0 = 0;
+layout(constant_id = 3) const uint kind1 = 0;
+layout(constant_id = 4) const uint kind2 = 0;
+layout(constant_id = 5) const uint kind3 = 0;
 
 const uint kind_float32 = 0, kind_int64 = 1, kind_int32 = 2, kind_int8 = 3, kind_uint8 = 4, kind_boolean = 5,
            kind_scalar = 6, kind_position = 7;
-
-// GLSL has no enums, so an operation goes by its line in the table.
-#define OP(name, operands, domain) const uint op_##name = __LINE__;
-#include "engines/ops.def"
-#undef OP
 
 layout(binding = 0) buffer Words0 { uint words0[]; };
 layout(binding = 1) readonly buffer Words1 { uint words1[]; };
@@ -84,6 +78,8 @@ DEFINE_LOADS(3, integer3, real3, words3, kind3)
 uint magnitude_bits(float x) { return floatBitsToUint(x) & 0x7fffffffu; }
 bool is_nan(float x) { return magnitude_bits(x) > 0x7f800000u; }
 bool is_finite(float x) { return magnitude_bits(x) < 0x7f800000u; }
+float larger(float a, float b) { return is_nan(a) ? a : is_nan(b) ? b : max(a, b); }
+float smaller(float a, float b) { return is_nan(a) ? a : is_nan(b) ? b : min(a, b); }
 
 void store(uint at, int64_t value) {
   if (kind0 == kind_float32) {

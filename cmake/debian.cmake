@@ -1,0 +1,21 @@
+# Unpacks the files of a Debian package under FOLDER, without root. Leaves FOLDER/usr absent if it cannot.
+function(gradgate_unpack_debian_package package folder)
+  find_program(GRADGATE_APT_GET apt-get)
+  if(NOT GRADGATE_APT_GET OR EXISTS ${folder}/usr)
+    return()
+  endif()
+  file(MAKE_DIRECTORY ${folder}/lists/partial ${folder}/cache)
+  execute_process(COMMAND ${GRADGATE_APT_GET} download ${package} WORKING_DIRECTORY ${folder}
+                  RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
+  if(failed)
+    # The system's package lists may be missing or stale, and only root can update those.
+    set(apt_get ${GRADGATE_APT_GET} -o Dir::State::Lists=${folder}/lists -o Dir::Cache=${folder}/cache)
+    execute_process(COMMAND ${apt_get} update OUTPUT_QUIET ERROR_QUIET)
+    execute_process(COMMAND ${apt_get} download ${package} WORKING_DIRECTORY ${folder} OUTPUT_QUIET)
+  endif()
+  file(GLOB archive ${folder}/*.deb)
+  if(archive)
+    execute_process(COMMAND dpkg-deb --extract ${archive} ${folder} COMMAND_ERROR_IS_FATAL ANY)
+  endif()
+  file(REMOVE_RECURSE ${archive} ${folder}/lists ${folder}/cache)
+endfunction()
