@@ -1,7 +1,8 @@
 #include "adapters/c/call.h"
 
-#include <format>
 #include <stdexcept>
+
+#include "harness/phrase.h"
 
 namespace gradgate::c {
 namespace {
@@ -20,8 +21,8 @@ void receive(GradgateReply* from, const char* what, const char* name,
     add(reply);
   } catch (const std::exception& error) {
     if (!reply.complaint.empty()) return;
-    const std::string quoted = name == nullptr ? "" : std::format(" \"{}\"", name);
-    reply.complaint = std::format("a malformed {}{}: {}", what, quoted, error.what());
+    const std::string quoted = name == nullptr ? "" : phrase(" \"{}\"", name);
+    reply.complaint = phrase("a malformed {}{}: {}", what, quoted, error.what());
   }
 }
 
@@ -39,9 +40,9 @@ Role role_of(std::int32_t code) {
       return Role::constant;
     default:
       throw std::invalid_argument(
-          std::format("its role is {}, which is none of GRADGATE_PARAMETER, GRADGATE_FROZEN, "
-                      "GRADGATE_BUFFER, GRADGATE_INPUT and GRADGATE_CONSTANT",
-                      code));
+          phrase("its role is {}, which is none of GRADGATE_PARAMETER, GRADGATE_FROZEN, "
+                 "GRADGATE_BUFFER, GRADGATE_INPUT and GRADGATE_CONSTANT",
+                 code));
   }
 }
 
@@ -79,11 +80,10 @@ Answer call(std::string_view name, const std::function<std::int32_t(GradgateRepl
   const std::int32_t code = callback(&reply);
   const std::string cause = reply.message.empty() ? " and no message" : ": " + reply.message;
   if (code == GRADGATE_UNSUPPORTED) {
-    throw Unsupported(std::format("{} returned GRADGATE_UNSUPPORTED{}", name, cause));
+    throw Unsupported(phrase("{} returned GRADGATE_UNSUPPORTED{}", name, cause));
   }
-  if (code != GRADGATE_OK)
-    throw std::runtime_error(std::format("{} failed with code {}{}", name, code, cause));
-  if (!reply.complaint.empty()) throw std::runtime_error(std::format("{} gave {}", name, reply.complaint));
+  if (code != GRADGATE_OK) throw std::runtime_error(phrase("{} failed with code {}{}", name, code, cause));
+  if (!reply.complaint.empty()) throw std::runtime_error(phrase("{} gave {}", name, reply.complaint));
   return std::move(reply.answer);
 }
 

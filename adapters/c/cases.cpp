@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
-#include <format>
 #include <stdexcept>
 
 #include "adapters/c/subject.h"
+#include "harness/phrase.h"
 
 namespace gradgate {
 namespace {
@@ -23,9 +23,9 @@ constexpr std::uint64_t known_flags =
 void check(const GradgatePlugin& plugin) {
   if (plugin.version == 0 || plugin.version > GRADGATE_C_VERSION) {
     throw std::invalid_argument(
-        std::format("it declares version {} of the C interface, and this gradgate reads version {}; build it "
-                    "against this gradgate's <gradgate/c.h>, with version set to GRADGATE_C_VERSION",
-                    plugin.version, GRADGATE_C_VERSION));
+        phrase("it declares version {} of the C interface, and this gradgate reads version {}; build it "
+               "against this gradgate's <gradgate/c.h>, with version set to GRADGATE_C_VERSION",
+               plugin.version, GRADGATE_C_VERSION));
   }
   if (plugin.struct_size < least_plugin_size || plugin.case_size < least_case_size) {
     throw std::invalid_argument(
@@ -36,10 +36,10 @@ void check(const GradgatePlugin& plugin) {
 
 void check(const GradgateCase& listed, std::size_t index) {
   if (listed.name == nullptr || *listed.name == '\0') {
-    throw std::invalid_argument(std::format("cases[{}] has no name", index));
+    throw std::invalid_argument(phrase("cases[{}] has no name", index));
   }
   const auto require = [&](bool holds, std::string_view otherwise) {
-    if (!holds) throw std::invalid_argument(std::format("case \"{}\": {}", listed.name, otherwise));
+    if (!holds) throw std::invalid_argument(phrase("case \"{}\": {}", listed.name, otherwise));
   };
   require(listed.create != nullptr, "the required callback create is NULL");
   require(listed.destroy != nullptr, "the required callback destroy is NULL");
@@ -48,10 +48,9 @@ void check(const GradgateCase& listed, std::size_t index) {
   require(listed.backward != nullptr, "the required callback backward is NULL");
   require(listed.save == nullptr || listed.load != nullptr, "it has save, but load is NULL");
   require(listed.load == nullptr || listed.save != nullptr, "it has load, but save is NULL");
-  require((listed.flags & ~known_flags) == 0,
-          std::format("unknown flags {:#x}", listed.flags & ~known_flags));
+  require((listed.flags & ~known_flags) == 0, phrase("unknown flags {:#x}", listed.flags & ~known_flags));
   for (auto* known = listed.known_failures; known != nullptr && known->contract != nullptr; ++known) {
-    require(known->reason != nullptr, std::format("the known failure of {} has no reason", known->contract));
+    require(known->reason != nullptr, phrase("the known failure of {} has no reason", known->contract));
   }
 }
 
@@ -104,7 +103,7 @@ std::vector<Case> c_plugin_cases(const GradgatePlugin& plugin, const std::string
       const GradgateCase listed = case_at(plugin, index);
       check(listed, index);
       if (std::ranges::count(cases, listed.name, &Case::name) > 0) {
-        throw std::invalid_argument(std::format("two cases are called \"{}\"", listed.name));
+        throw std::invalid_argument(phrase("two cases are called \"{}\"", listed.name));
       }
       cases.push_back(make_case(listed, framework));
     }

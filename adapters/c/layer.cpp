@@ -1,11 +1,11 @@
 #include "adapters/c/layer.h"
 
 #include <algorithm>
-#include <format>
 #include <set>
 #include <stdexcept>
 
 #include "harness/dlpack.h"
+#include "harness/phrase.h"
 
 namespace gradgate::c {
 namespace {
@@ -14,13 +14,13 @@ void check(std::vector<ListedSlot>& slots) {
   std::set<std::string_view> names;
   for (ListedSlot& slot : slots) {
     if (!names.insert(slot.name).second) {
-      throw std::runtime_error(std::format("slots lists \"{}\" twice", slot.name));
+      throw std::runtime_error(phrase("slots lists \"{}\" twice", slot.name));
     }
     const bool trained = slot.role == Role::parameter || slot.role == Role::input;
     if (trained && dtype_of(slot.view.tensor()) == Dtype::integer) {
-      throw std::runtime_error(
-          std::format("slot \"{}\" holds integers, which have no gradient; list it as {}", slot.name,
-                      slot.role == Role::input ? "GRADGATE_CONSTANT" : "GRADGATE_FROZEN"));
+      throw std::runtime_error(phrase("slot \"{}\" holds integers, which have no gradient; list it as {}",
+                                      slot.name,
+                                      slot.role == Role::input ? "GRADGATE_CONSTANT" : "GRADGATE_FROZEN"));
     }
   }
 }
@@ -42,7 +42,7 @@ Layer Layer::clone() {
   invoke("clone", callbacks_.clone, &copy);
   if (handle_ != nullptr && (copy == nullptr || copy == handle_.get())) {
     throw std::runtime_error(
-        std::format("clone gave {} instead of a copy", copy == nullptr ? "NULL" : "the layer itself"));
+        phrase("clone gave {} instead of a copy", copy == nullptr ? "NULL" : "the layer itself"));
   }
   return {callbacks_, copy};
 }
@@ -59,7 +59,7 @@ std::vector<ListedSlot>& Layer::listed() {
 DLTensor Layer::tensor(const std::string& slot) {
   std::vector<ListedSlot>& slots = listed();
   const auto found = std::ranges::find(slots, slot, &ListedSlot::name);
-  if (found == slots.end()) throw std::runtime_error(std::format("slots no longer lists \"{}\"", slot));
+  if (found == slots.end()) throw std::runtime_error(phrase("slots no longer lists \"{}\"", slot));
   return found->view.tensor();
 }
 

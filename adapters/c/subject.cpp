@@ -1,7 +1,6 @@
 #include "adapters/c/subject.h"
 
 #include <algorithm>
-#include <format>
 #include <functional>
 #include <map>
 #include <stdexcept>
@@ -9,6 +8,7 @@
 
 #include "adapters/c/layer.h"
 #include "harness/dlpack.h"
+#include "harness/phrase.h"
 
 namespace gradgate::c {
 namespace {
@@ -175,11 +175,11 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface {
     if (getter == nullptr) return std::nullopt;
     std::vector<NamedTensor> given = layer_.invoke(name, getter).tensors;
     if (given.size() != 1) {
-      throw std::runtime_error(std::format("{} gave {} tensors instead of one", name, given.size()));
+      throw std::runtime_error(phrase("{} gave {} tensors instead of one", name, given.size()));
     }
     if (given[0].copy.axes.size() != 1) {
-      throw std::runtime_error(std::format("{} gave a tensor of shape {} instead of a vector", name,
-                                           shape_text(given[0].copy.axes)));
+      throw std::runtime_error(
+          phrase("{} gave a tensor of shape {} instead of a vector", name, shape_text(given[0].copy.axes)));
     }
     return std::move(given[0].copy.values);
   }
@@ -230,7 +230,7 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface {
     std::vector<Output> outputs;
     for (const auto& [given, copy] : outputs_) {
       std::string name = given;
-      if (name.empty()) name = outputs_.size() == 1 ? "output" : std::format("output[{}]", outputs.size());
+      if (name.empty()) name = outputs_.size() == 1 ? "output" : phrase("output[{}]", outputs.size());
       const bool claims_gradient = pass_.autograd && copy.dtype() != Dtype::integer;
       outputs.push_back({name, copy.shape(), copy.dtype(), claims_gradient, copy.values});
     }
@@ -252,7 +252,7 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface {
     for (auto& [name, copy] : given) {
       const Slot& slot = slot_for_gradient(slots, name, copy.shape());
       if (std::ranges::count(seen, &slot) > 0) {
-        throw std::runtime_error(std::format("backward gave slot \"{}\" two gradients", slot.name));
+        throw std::runtime_error(phrase("backward gave slot \"{}\" two gradients", slot.name));
       }
       seen.push_back(&slot);
       if (!slot.differentiable()) continue;
@@ -272,11 +272,11 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface {
       names += (names.empty() ? "" : ", ") + slot.name;
       if (slot.name != name && std::ranges::count(slot.aliases, name) == 0) continue;
       if (shape == slot.shape) return slot;
-      throw std::runtime_error(std::format("backward gave \"{}\" a gradient of shape {}, but the slot is {}",
-                                           name, shape_text(shape), shape_text(slot.shape)));
+      throw std::runtime_error(phrase("backward gave \"{}\" a gradient of shape {}, but the slot is {}", name,
+                                      shape_text(shape), shape_text(slot.shape)));
     }
-    throw std::runtime_error(std::format(
-        "backward gave a gradient for \"{}\", which is not a slot; the slots are {}", name, names));
+    throw std::runtime_error(
+        phrase("backward gave a gradient for \"{}\", which is not a slot; the slots are {}", name, names));
   }
 
   Layer layer_;
@@ -298,9 +298,8 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface {
 void require_float64(Subject& subject) {
   for (const Slot& slot : subject.slots()) {
     if (slot.dtype == Dtype::float64 || slot.dtype == Dtype::integer) continue;
-    throw Unsupported(
-        std::format("the plugin has no float64 build: with build->float64 set, slot \"{}\" is {}", slot.name,
-                    to_string(slot.dtype)));
+    throw Unsupported(phrase("the plugin has no float64 build: with build->float64 set, slot \"{}\" is {}",
+                             slot.name, to_string(slot.dtype)));
   }
 }
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <format>
 #include <stdexcept>
 
 #include "harness/dlpack.h"
+#include "harness/phrase.h"
 
 namespace gradgate::c {
 namespace {
@@ -17,16 +17,16 @@ constexpr double gap_value = 97;
 
 void check(const DLTensor& tensor) {
   if (tensor.device.device_type != kDLCPU) {
-    throw std::invalid_argument(std::format("its device type is {}, but only kDLCPU (1) can be read",
-                                            static_cast<int>(tensor.device.device_type)));
+    throw std::invalid_argument(phrase("its device type is {}, but only kDLCPU (1) can be read",
+                                       static_cast<int>(tensor.device.device_type)));
   }
   if (tensor.ndim < 0 || tensor.ndim > max_rank) {
-    throw std::invalid_argument(std::format("its ndim is {}, outside 0 to {}", tensor.ndim, max_rank));
+    throw std::invalid_argument(phrase("its ndim is {}, outside 0 to {}", tensor.ndim, max_rank));
   }
   if (tensor.ndim > 0 && tensor.shape == nullptr) throw std::invalid_argument("its shape is NULL");
   double elements = 1;
   for (const std::int64_t length : std::span(tensor.shape, tensor.ndim)) {
-    if (length < 0) throw std::invalid_argument(std::format("its shape has an axis of {}", length));
+    if (length < 0) throw std::invalid_argument(phrase("its shape has an axis of {}", length));
     elements *= length;
     if (elements > max_elements) throw std::invalid_argument("its shape has more than 2^40 elements");
   }
@@ -37,7 +37,7 @@ void check(const DLTensor& tensor) {
 void require_fit(std::int64_t offset, std::int64_t count, const Values& values) {
   if (offset >= 0 && offset + count <= std::ssize(values)) return;
   throw std::out_of_range(
-      std::format("elements {} to {} lie outside a tensor of {}", offset, offset + count, values.size()));
+      phrase("elements {} to {} lie outside a tensor of {}", offset, offset + count, values.size()));
 }
 
 DLTensor describe(void* data, DLDataType type, Shape& axes, Shape& strides, std::uint64_t byte_offset) {

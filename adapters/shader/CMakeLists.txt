@@ -13,3 +13,4 @@ gradgate_library(
   PUBLIC gradgate_harness
   PRIVATE gradgate_reports gradgate_vulkan SPIRV-Tools ${GRADGATE_SHADERC})
 target_include_directories(gradgate_shader SYSTEM PRIVATE ${GRADGATE_SHADERC_INCLUDE})
+install(FILES ${PROJECT_SOURCE_DIR}/schemas/manifest.schema.json DESTINATION share/gradgate/schemas)

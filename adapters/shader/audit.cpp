@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <format>
 #include <iterator>
 #include <set>
 
 #include "adapters/shader/guard.h"
 #include "adapters/shader/machine.h"
 #include "adapters/shader/text.h"
+#include "harness/phrase.h"
 
 namespace gradgate::shader {
 namespace {
@@ -43,10 +43,10 @@ std::string describe(const Tensor& tensor, const Positions& positions) {
   spans.reserve(low.size());
   for (std::size_t axis = 0; axis < low.size(); ++axis) {
     spans.push_back(low[axis] == high[axis] ? std::to_string(low[axis])
-                                            : std::format("{}..{}", low[axis], high[axis]));
+                                            : phrase("{}..{}", low[axis], high[axis]));
   }
-  return std::format("{} of the {} elements of {} ({}{})", positions.size(), tensor.size(), tensor.name,
-                     tensor.name, bracketed(spans));
+  return phrase("{} of the {} elements of {} ({}{})", positions.size(), tensor.size(), tensor.name,
+                tensor.name, bracketed(spans));
 }
 
 Finding finding_at(const Tensor& tensor, const Positions& positions, const Step* step) {
@@ -89,9 +89,9 @@ class Auditor {
     if (auto finding = stray_writes(index, outcomes)) return finding;
     const std::string& name = program_.tensors[index].name;
     return dependence(outcomes, index, "out_of_bounds_read", "memory outside " + name,
-                      std::format("A shader reads before the start or past the end of {}. Test the index "
-                                  "before loading: multiplying by zero afterwards does not remove a NaN.",
-                                  name));
+                      phrase("A shader reads before the start or past the end of {}. Test the index "
+                             "before loading: multiplying by zero afterwards does not remove a NaN.",
+                             name));
   }
 
   std::optional<Finding> check_contents(std::size_t index) {
@@ -103,16 +103,16 @@ class Auditor {
       Finding finding = finding_at(tensor, untouched, writer(index));
       finding.kind = "unwritten";
       finding.message = "no dispatch writes " + describe(tensor, untouched);
-      finding.hint = std::format(
+      finding.hint = phrase(
           "Round the group counts up, and check the bounds tests. If these elements are meant to be zero, "
           R"(add {{"clear": "{}"}} before the dispatch.)",
           tensor.name);
       return finding;
     }
-    return dependence(outcomes, index, "uninitialised", std::format("what {} held before", tensor.name),
-                      std::format("A shader reads or adds to {0} before it is written. If your engine zeroes "
-                                  R"(it first, add {{"clear": "{0}"}} before the dispatch.)",
-                                  tensor.name));
+    return dependence(outcomes, index, "uninitialised", phrase("what {} held before", tensor.name),
+                      phrase("A shader reads or adds to {0} before it is written. If your engine zeroes "
+                             R"(it first, add {{"clear": "{0}"}} before the dispatch.)",
+                             tensor.name));
   }
 
  private:
@@ -205,17 +205,17 @@ class Auditor {
       if (first == end) return;
       const std::int64_t last = *std::prev(end);
       const bool far = *first <= -exact_positions || last >= tensor.size() + exact_positions;
-      sides.push_back(std::format(
-          "{} ({}{})", side,
-          *first == last ? std::format("position {}", last) : std::format("positions {} to {}", *first, last),
-          far ? ", or further" : ""));
+      sides.push_back(
+          phrase("{} ({}{})", side,
+                 *first == last ? phrase("position {}", last) : phrase("positions {} to {}", *first, last),
+                 far ? ", or further" : ""));
     };
     add_side("before the start", widest.strays.begin(), widest.strays.lower_bound(0));
     add_side("past the end", widest.strays.lower_bound(0), widest.strays.end());
     return Finding{.tensor = tensor.name,
                    .kind = "out_of_bounds",
-                   .message = std::format("a shader writes outside the {} elements of {}: {}", tensor.size(),
-                                          tensor.name, listing(sides)),
+                   .message = phrase("a shader writes outside the {} elements of {}: {}", tensor.size(),
+                                     tensor.name, listing(sides)),
                    .hint =
                        "Test the index before storing. The last group, or the last vector, usually reaches "
                        "past the end of a tensor.",
@@ -236,7 +236,7 @@ class Auditor {
       if (positions.empty()) continue;
       Finding finding = finding_at(program_.tensors[index], positions, writer(index));
       finding.kind = kind;
-      finding.message = std::format("{} changes {}", cause, describe(program_.tensors[index], positions));
+      finding.message = phrase("{} changes {}", cause, describe(program_.tensors[index], positions));
       finding.hint = hint;
       return finding;
     }

@@ -1,12 +1,12 @@
 #include "adapters/shader/cases.h"
 
-#include <format>
 #include <stdexcept>
 
 #include "adapters/shader/manifest.h"
 #include "adapters/shader/reference.h"
 #include "adapters/shader/subject.h"
 #include "engines/vulkan/device.h"
+#include "harness/phrase.h"
 
 namespace gradgate {
 namespace {
@@ -31,8 +31,8 @@ std::shared_ptr<const Framework> shader_framework() {
                            {"writes_inputs", R"(add "writes_inputs": true to the manifest)"},
                            {"writes_parameters", R"(add "writes_parameters": true to the manifest)"},
                            {"clone", "check the engine that owns the shaders through the C interface"},
-                 {"save", "check the engine that owns the shaders through the C interface"},
-                 {"register", R"(list it under "tensors" in the manifest)"}}});
+                           {"save", "check the engine that owns the shaders through the C interface"},
+                           {"register", R"(list it under "tensors" in the manifest)"}}});
 }
 
 Factory unsupported(const std::string& reason) {
@@ -47,9 +47,8 @@ std::vector<Case> load_candidates(const shader::ReferenceTarget& reference, cons
   };
   if (!reference.case_name.empty()) std::erase_if(cases, is_other);
   if (!cases.empty()) return cases;
-  throw std::runtime_error(
-      std::format("{} has no case{}", reference.target,
-                  reference.case_name.empty() ? "" : " \"" + reference.case_name + "\""));
+  throw std::runtime_error(phrase("{} has no case{}", reference.target,
+                                  reference.case_name.empty() ? "" : " \"" + reference.case_name + "\""));
 }
 
 /// A size that the reference lacks goes without. A reference that fits no size is a mistake.
@@ -77,7 +76,7 @@ std::vector<Factory> references_of(const shader::Manifest& manifest, const LoadT
           unsupported(R"(the manifest has no float64 reference; add "reference": {"target": "FILE.py"}, )"
                       "or a plugin as the target")};
 } catch (const std::exception& error) {
-  throw std::runtime_error(std::format("reference: {}", error.what()));
+  throw std::runtime_error(phrase("reference: {}", error.what()));
 }
 
 Factory factory_of(const std::shared_ptr<const shader::Program>& program, const Factory& reference) {
@@ -103,7 +102,7 @@ std::vector<Case> manifest_cases(const std::filesystem::path& manifest,
   }
   return cases;
 } catch (const std::exception& error) {
-  throw std::runtime_error(std::format("{}: {}", manifest.string(), error.what()));
+  throw std::runtime_error(phrase("{}: {}", manifest.string(), error.what()));
 }
 
 }  // namespace gradgate

@@ -4,10 +4,10 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <format>
 #include <ranges>
 
 #include "adapters/shader/text.h"
+#include "harness/phrase.h"
 
 namespace gradgate::shader {
 namespace {
@@ -20,7 +20,7 @@ constexpr std::uint32_t max_integer_bits = 53;
 std::uint64_t float_bits(const Node& node, std::uint32_t bits) {
   const double value = node.number();
   if (bits == 64) return std::bit_cast<std::uint64_t>(value);
-  if (bits != 32) node.fail(std::format("gradgate cannot supply a float of {} bits", bits));
+  if (bits != 32) node.fail(phrase("gradgate cannot supply a float of {} bits", bits));
   if (std::isinf(static_cast<float>(value))) node.fail_expecting("a number that float32 holds");
   return std::bit_cast<std::uint32_t>(static_cast<float>(value));
 }
@@ -39,15 +39,15 @@ void store(const Node& node, const Member& member, Bytes& block) {
   static_assert(std::endian::native == std::endian::little);
   const std::vector<Node> values = node.json().is_array() ? node.items(max_values) : std::vector{node};
   if (values.size() != member.scalars.size()) {
-    node.fail(std::format("the shader's member holds {}, not {}", counted(member.scalars.size(), "number"),
-                          values.size()));
+    node.fail(phrase("the shader's member holds {}, not {}", counted(member.scalars.size(), "number"),
+                     values.size()));
   }
   for (std::size_t i = 0; i < values.size(); ++i) {
     const Scalar& scalar = member.scalars[i];
     const std::uint64_t bits = bits_of(values[i], scalar);
     const std::size_t end = std::size_t{scalar.offset} + scalar.bits / 8;
     if (end > max_block_bytes)
-      node.fail(std::format("the shader's block has more than {} bytes", max_block_bytes));
+      node.fail(phrase("the shader's block has more than {} bytes", max_block_bytes));
     // Vulkan counts push constants in whole words.
     block.resize(std::max(block.size(), (end + 3) / 4 * 4));
     std::memcpy(&block[scalar.offset], &bits, scalar.bits / 8);
@@ -57,8 +57,7 @@ void store(const Node& node, const Member& member, Bytes& block) {
 std::vector<Node> by_position(const Node& values, std::span<const Member> members) {
   std::vector<Node> items = values.items(max_values);
   if (items.size() != members.size()) {
-    values.fail(
-        std::format("the shader's block has {}, not {}", counted(members.size(), "member"), items.size()));
+    values.fail(phrase("the shader's block has {}, not {}", counted(members.size(), "member"), items.size()));
   }
   return items;
 }
@@ -76,15 +75,14 @@ std::vector<Node> by_name(const Node& values, std::span<const Member> members) {
   std::vector<Node> items;
   for (const Member& member : members) {
     if (!values.find(member.name))
-      values.fail(std::format("the shader's member \"{}\" has no value", member.name));
+      values.fail(phrase("the shader's member \"{}\" has no value", member.name));
     items.push_back(values[member.name]);
   }
   return items;
 }
 
 std::string label(const SpecializationConstant& constant) {
-  return constant.name.empty() ? std::to_string(constant.id)
-                               : std::format("{} ({})", constant.id, constant.name);
+  return constant.name.empty() ? std::to_string(constant.id) : phrase("{} ({})", constant.id, constant.name);
 }
 
 }  // namespace
@@ -110,7 +108,7 @@ std::map<std::uint32_t, std::uint32_t> read_specialization(
     }
     if (found->type.bits != 32) node.fail("gradgate can specialize only constants of 32 bits");
     if (!bits.emplace(found->id, bits_of(node, found->type)).second) {
-      node.fail(std::format("constant {} is given twice", label(*found)));
+      node.fail(phrase("constant {} is given twice", label(*found)));
     }
   }
   return bits;

@@ -4,11 +4,11 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
-#include <format>
 #include <ranges>
 #include <stdexcept>
 
 #include "adapters/shader/text.h"
+#include "harness/phrase.h"
 
 namespace gradgate::shader {
 namespace {
@@ -26,13 +26,13 @@ class Parser {
 
   double parse() {
     const double value = sum();
-    if (!rest_.empty()) fail(std::format("unexpected \"{}\"", rest_));
+    if (!rest_.empty()) fail(phrase("unexpected \"{}\"", rest_));
     return value;
   }
 
  private:
   [[noreturn]] void fail(const std::string& cause) const {
-    throw std::invalid_argument(std::format("in \"{}\": {}", text_, cause));
+    throw std::invalid_argument(phrase("in \"{}\": {}", text_, cause));
   }
 
   /// Checked where it arises, because min and max would hide it.
@@ -50,7 +50,7 @@ class Parser {
 
   double sum_then(char end) {
     const double value = sum();
-    if (!accept(end)) fail(std::format("\"{}\" is missing", end));
+    if (!accept(end)) fail(phrase("\"{}\" is missing", end));
     return value;
   }
 
@@ -88,7 +88,7 @@ class Parser {
     if (rest_.empty()) fail("a number or a name is missing at the end");
     if (is_digit(rest_.front()) || rest_.front() == '.') return number();
     const std::string_view name(rest_.begin(), std::ranges::find_if_not(rest_, is_name_letter));
-    if (name.empty()) fail(std::format("unexpected \"{}\"", rest_));
+    if (name.empty()) fail(phrase("unexpected \"{}\"", rest_));
     rest_.remove_prefix(name.size());
     return accept('(') ? function(name) : variable(name);
   }
@@ -96,7 +96,7 @@ class Parser {
   double number() {
     double value = 0;
     const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
-    if (error != std::errc()) fail(std::format("\"{}\" does not start with a number in range", rest_));
+    if (error != std::errc()) fail(phrase("\"{}\" does not start with a number in range", rest_));
     rest_.remove_prefix(end - rest_.data());
     return value;
   }
@@ -104,8 +104,8 @@ class Parser {
   double variable(std::string_view name) const {
     const auto found = variables_.find(name);
     if (found != variables_.end()) return found->second;
-    fail(std::format(R"(unknown name "{}"; "sizes" and "constants" define: {})", name,
-                     listing(std::views::keys(variables_))));
+    fail(phrase(R"(unknown name "{}"; "sizes" and "constants" define: {})", name,
+                listing(std::views::keys(variables_))));
   }
 
   double function(std::string_view name) {
@@ -113,7 +113,7 @@ class Parser {
     if (name == "floor") return std::floor(sum_then(')'));
     if (name == "sqrt") return finite(std::sqrt(sum_then(')')));
     if (name != "min" && name != "max") {
-      fail(std::format("unknown function \"{}\"; there are: ceil, floor, sqrt, min, max", name));
+      fail(phrase("unknown function \"{}\"; there are: ceil, floor, sqrt, min, max", name));
     }
     const double first = sum_then(',');
     const double second = sum_then(')');
@@ -129,7 +129,7 @@ class Parser {
 
 double evaluate(std::string_view expression, const Variables& variables) {
   if (expression.size() > max_length) {
-    throw std::invalid_argument(std::format("an expression may have {} characters at most", max_length));
+    throw std::invalid_argument(phrase("an expression may have {} characters at most", max_length));
   }
   return Parser(expression, variables).parse();
 }

@@ -1,11 +1,11 @@
 #include "adapters/shader/machine.h"
 
 #include <algorithm>
-#include <format>
 #include <stdexcept>
 
 #include "adapters/shader/guard.h"
 #include "adapters/shader/text.h"
+#include "harness/phrase.h"
 
 namespace gradgate::shader {
 namespace {
@@ -31,12 +31,12 @@ void require_within(const vulkan::Limits& limits, const Dispatch& dispatch) {
   }
   if (!fits || invocations == 0 || invocations > limits.invocations) {
     throw std::runtime_error(
-        std::format("its work group is {}, but the device takes {} at most, and 1 to {} invocations in all",
-                    bracketed(size), bracketed(limits.group_size), limits.invocations));
+        phrase("its work group is {}, but the device takes {} at most, and 1 to {} invocations in all",
+               bracketed(size), bracketed(limits.group_size), limits.invocations));
   }
   if (!std::ranges::equal(dispatch.groups, limits.groups, std::less_equal())) {
-    throw std::runtime_error(std::format("it has {} groups, but the device takes {} at most",
-                                         bracketed(dispatch.groups), bracketed(limits.groups)));
+    throw std::runtime_error(phrase("it has {} groups, but the device takes {} at most",
+                                    bracketed(dispatch.groups), bracketed(limits.groups)));
   }
 }
 
@@ -65,7 +65,7 @@ void Machine::set_upstream(std::span<const Values> upstream) {
     const Tensor& output = program_.tensors[outputs[i]];
     if (!output.gradient || upstream[i].empty()) continue;
     if (std::ssize(upstream[i]) != output.size()) {
-      throw std::out_of_range(std::format("the upstream gradient of {} has the wrong size", output.name));
+      throw std::out_of_range(phrase("the upstream gradient of {} has the wrong size", output.name));
     }
     write(*output.gradient, output.encode(upstream[i]));
   }
@@ -78,7 +78,7 @@ void Machine::run(const Step& step) try {
     dispatch(std::get<Dispatch>(step.action));
   }
 } catch (const std::exception& error) {
-  throw std::runtime_error(std::format("{}: {}", step.name, error.what()));
+  throw std::runtime_error(phrase("{}: {}", step.name, error.what()));
 }
 
 Words Machine::read(std::size_t tensor) { return read(tensor, 0, program_.tensors[tensor].bytes()); }

@@ -1,10 +1,9 @@
 #include "adapters/shader/manifest.h"
 
-#include <format>
-
 #include "adapters/shader/node.h"
 #include "adapters/shader/steps.h"
 #include "adapters/shader/tensors.h"
+#include "harness/phrase.h"
 
 namespace gradgate::shader {
 namespace {
@@ -51,7 +50,7 @@ Program read_program(const Json& json, std::optional<std::size_t> size, Shaders&
     const Node sizes = root["sizes"].items(max_sizes)[*size];
     define(sizes, variables);
     for (const auto& [name, value] : sizes.members(max_variables)) {
-      program.size += std::format("{}{}={:.15g}", program.size.empty() ? "" : ",", name, variables[name]);
+      program.size += phrase("{}{}={:.15g}", program.size.empty() ? "" : ",", name, variables[name]);
     }
     if (program.size.empty()) sizes.fail("a size needs at least one name");
   }
@@ -64,7 +63,7 @@ Program read_program(const Json& json, std::optional<std::size_t> size, Shaders&
   } catch (const BadValue& error) {
     // What went well at the first size can only fail for the sake of this one.
     if (size.value_or(0) == 0) throw;
-    throw std::runtime_error(std::format("at the size {}: {}", program.size, error.what()));
+    throw std::runtime_error(phrase("at the size {}: {}", program.size, error.what()));
   }
   return program;
 }
@@ -76,7 +75,7 @@ std::vector<std::shared_ptr<const Program>> read_programs(const Node& root, Shad
   for (const Node& size : sizes->items(max_sizes)) {
     Program program = read_program(root.json(), programs.size(), shaders);
     for (const auto& earlier : programs) {
-      if (earlier->size == program.size) size.fail(std::format("{} is listed twice", program.size));
+      if (earlier->size == program.size) size.fail(phrase("{} is listed twice", program.size));
     }
     programs.push_back(std::make_shared<const Program>(std::move(program)));
   }
@@ -100,7 +99,7 @@ ReferenceTarget read_reference(const Node& node, const std::filesystem::path& fo
 void require_format(const Node& root) {
   const std::optional<Node> given = root.find("format");
   if (given && given->json() != format_version) {
-    given->fail_expecting(std::format("{}, the only format that this gradgate reads", format_version));
+    given->fail_expecting(phrase("{}, the only format that this gradgate reads", format_version));
   }
 }
 

@@ -1,7 +1,8 @@
 #include "adapters/shader/node.h"
 
 #include <cmath>
-#include <format>
+
+#include "harness/phrase.h"
 
 namespace gradgate::shader {
 
@@ -20,7 +21,7 @@ void Node::require_keys(std::initializer_list<const char*> required,
 }
 
 Node Node::operator[](const std::string& key) const {
-  if (!json_->contains(key)) fail(std::format("the key \"{}\" is missing", key));
+  if (!json_->contains(key)) fail(phrase("the key \"{}\" is missing", key));
   return {json_->at(key), *variables_, place_.empty() ? key : place_ + "." + key};
 }
 
@@ -41,7 +42,7 @@ std::vector<Node> Node::items(std::size_t limit) const {
   require_at_most(limit);
   std::vector<Node> items;
   for (const Json& item : *json_)
-    items.emplace_back(item, *variables_, std::format("{}[{}]", place_, items.size()));
+    items.emplace_back(item, *variables_, phrase("{}[{}]", place_, items.size()));
   return items;
 }
 
@@ -58,14 +59,13 @@ std::int64_t Node::integer(std::int64_t low, std::int64_t high) const {
     return static_cast<std::int64_t>(value);
   }
   const std::string found =
-      json_->is_string() ? std::format("{} is {}, which", json_->dump(), value) : std::format("{}", value);
+      json_->is_string() ? phrase("{} is {}, which", json_->dump(), value) : phrase("{}", value);
   if (!whole) fail(found + " is not a whole number; round it with ceil() or floor()");
-  fail(std::format("{} is outside {} to {}", found, low, high));
+  fail(phrase("{} is outside {} to {}", found, low, high));
 }
 
 void Node::require_at_most(std::size_t limit) const {
-  if (json_->size() > limit)
-    fail(std::format("{} entries are more than the limit of {}", json_->size(), limit));
+  if (json_->size() > limit) fail(phrase("{} entries are more than the limit of {}", json_->size(), limit));
 }
 
 }  // namespace gradgate::shader

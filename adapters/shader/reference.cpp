@@ -1,13 +1,13 @@
 #include "adapters/shader/reference.h"
 
 #include <algorithm>
-#include <format>
 #include <optional>
 #include <ranges>
 #include <stdexcept>
 #include <utility>
 
 #include "adapters/shader/text.h"
+#include "harness/phrase.h"
 
 namespace gradgate::shader {
 namespace {
@@ -22,15 +22,15 @@ std::size_t counterpart(const Tensor& tensor, std::size_t input_position, const 
   const std::string& name = named ? tensor.reference_name : tensor.name;
   auto found = std::ranges::find(slots, name, &Slot::name);
   if (found == slots.end() && !named && tensor.slot().is_input()) {
-    found = std::ranges::find(slots, std::format("input{}", input_position), &Slot::name);
+    found = std::ranges::find(slots, phrase("input{}", input_position), &Slot::name);
   }
   if (found == slots.end()) {
-    throw Mismatch(std::format("has no tensor \"{}\" (it has {})", name,
-                               listing(slots | std::views::transform(&Slot::name))));
+    throw Mismatch(phrase("has no tensor \"{}\" (it has {})", name,
+                          listing(slots | std::views::transform(&Slot::name))));
   }
   if (found->shape != tensor.shape) {
-    throw Mismatch(std::format("has \"{}\" as {}, not {}", found->name, bracketed(found->shape),
-                               bracketed(tensor.shape)));
+    throw Mismatch(
+        phrase("has \"{}\" as {}, not {}", found->name, bracketed(found->shape), bracketed(tensor.shape)));
   }
   return found - slots.begin();
 }
@@ -46,8 +46,7 @@ std::vector<std::size_t> match_slots(const Program& program, const std::vector<S
   for (std::size_t index = 0; index < slots.size(); ++index) {
     const auto uses = std::ranges::count(matched, index);
     if (uses == 1 || (uses == 0 && slots[index].role == Role::buffer)) continue;
-    throw Mismatch(
-        std::format("has \"{}\", which matches {} tensors of the manifest", slots[index].name, uses));
+    throw Mismatch(phrase("has \"{}\", which matches {} tensors of the manifest", slots[index].name, uses));
   }
   return matched;
 }
@@ -87,16 +86,15 @@ class ReferenceSubject final : public Subject {
     Forward result = inner_->forward(as_built);
     const std::vector<std::size_t> outputs = program_->all(Use::output);
     if (result.outputs.size() != outputs.size()) {
-      throw std::runtime_error(
-          std::format("the reference returns {} tensors, but the manifest has {} outputs",
-                      result.outputs.size(), outputs.size()));
+      throw std::runtime_error(phrase("the reference returns {} tensors, but the manifest has {} outputs",
+                                      result.outputs.size(), outputs.size()));
     }
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const Tensor& tensor = program_->tensors[outputs[i]];
       if (result.outputs[i].shape != tensor.shape) {
-        throw std::runtime_error(std::format("the reference returns {} for \"{}\", but the manifest says {}",
-                                             bracketed(result.outputs[i].shape), tensor.name,
-                                             bracketed(tensor.shape)));
+        throw std::runtime_error(phrase("the reference returns {} for \"{}\", but the manifest says {}",
+                                        bracketed(result.outputs[i].shape), tensor.name,
+                                        bracketed(tensor.shape)));
       }
       result.outputs[i].name = tensor.name;
     }
@@ -142,7 +140,7 @@ std::optional<std::size_t> fitting_example(const Program& program, const Case& c
       match_slots(program, subject->slots());
       return example;
     } catch (const Mismatch& mismatch) {
-      differences.push_back(std::format("{} {}", candidate.name, mismatch.what()));
+      differences.push_back(phrase("{} {}", candidate.name, mismatch.what()));
     }
   }
   return std::nullopt;
@@ -158,9 +156,8 @@ Reference find_reference(const Program& program, std::span<const Case> candidate
     const std::optional<std::size_t> example = fitting_example(program, candidate, differences);
     if (!example) continue;
     if (found) {
-      throw std::invalid_argument(
-          std::format(R"(both {} and {} fit the manifest's tensors; choose with "case")", found->source.name,
-                      candidate.name));
+      throw std::invalid_argument(phrase(R"(both {} and {} fit the manifest's tensors; choose with "case")",
+                                         found->source.name, candidate.name));
     }
     found = {candidate, *example};
   }

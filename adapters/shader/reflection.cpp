@@ -1,12 +1,12 @@
 #include "adapters/shader/reflection.h"
 
 #include <algorithm>
-#include <format>
 #include <set>
 #include <stdexcept>
 #include <utility>
 
 #include "adapters/shader/text.h"
+#include "harness/phrase.h"
 
 namespace gradgate::shader {
 namespace {
@@ -25,7 +25,7 @@ Id find_entry(const Module& module, const std::string& entry) {
     if (names.emplace_back(point.text(2)) == entry) return point.operands[1];
   }
   throw std::invalid_argument(
-      std::format("the shader has no compute entry point \"{}\"; it has: {}", entry, listing(names)));
+      phrase("the shader has no compute entry point \"{}\"; it has: {}", entry, listing(names)));
 }
 
 /// Every id that a function, or one that it calls, refers to.
@@ -120,7 +120,7 @@ class Flattener {
 
   void add_scalar(const Instruction& type, std::uint32_t offset) {
     if (scalars_.size() == max_scalars) {
-      throw std::invalid_argument(std::format("a member of a block holds more than {} numbers", max_scalars));
+      throw std::invalid_argument(phrase("a member of a block holds more than {} numbers", max_scalars));
     }
     scalars_.push_back(scalar_of(type, offset));
   }
@@ -167,9 +167,9 @@ Resource resource_of(const Module& module, const Instruction& variable, bool use
   if (block.op != Op::OpTypeStruct) {
     if (!used) return resource;
     throw std::invalid_argument(
-        std::format("binding {} (\"{}\") is an image, a sampler or an array of buffers; gradgate binds only "
-                    "single storage and uniform buffers",
-                    resource.location.second, resource.name));
+        phrase("binding {} (\"{}\") is an image, a sampler or an array of buffers; gradgate binds only "
+               "single storage and uniform buffers",
+               resource.location.second, resource.name));
   }
   // Before SPIR-V 1.3 a storage buffer was a uniform with a decoration.
   resource.uniform = static_cast<StorageClass>(variable.operands[0]) == StorageClass::Uniform &&

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <cstring>
-#include <format>
 #include <fstream>
 #include <list>
 #include <shaderc/shaderc.hpp>
 #include <stdexcept>
+
+#include "harness/phrase.h"
 
 namespace gradgate::shader {
 namespace {
@@ -33,7 +34,7 @@ class Includer final : public shaderc::CompileOptions::IncluderInterface {
     auto& [name, text, result] = files_.emplace_back();
     try {
       if (files_.size() > max_includes) {
-        throw std::invalid_argument(std::format("more than {} files are included", max_includes));
+        throw std::invalid_argument(phrase("more than {} files are included", max_includes));
       }
       const auto file = beside(std::filesystem::path(from).parent_path(), requested);
       text = read_glsl(file);
@@ -83,9 +84,9 @@ std::filesystem::path beside(const std::filesystem::path& folder, std::string na
 std::string read_file(const std::filesystem::path& file, std::uintmax_t limit) {
   std::error_code error;
   const std::uintmax_t size = std::filesystem::file_size(file, error);
-  if (error) throw std::invalid_argument(std::format("cannot read {}: {}", file.string(), error.message()));
+  if (error) throw std::invalid_argument(phrase("cannot read {}: {}", file.string(), error.message()));
   if (size > limit) {
-    throw std::invalid_argument(std::format("{} is larger than {} MiB", file.string(), limit >> 20));
+    throw std::invalid_argument(phrase("{} is larger than {} MiB", file.string(), limit >> 20));
   }
   std::string bytes(size, '\0');
   if (!std::ifstream(file, std::ios::binary).read(bytes.data(), std::ssize(bytes))) {
@@ -100,8 +101,7 @@ Words load_spirv(const std::filesystem::path& file, const Defines& defines) {
     throw std::invalid_argument("\"defines\" cannot change a shader that is SPIR-V already");
   const std::string bytes = read_file(file, max_file_bytes);
   if (bytes.empty() || bytes.size() % sizeof(std::uint32_t) != 0) {
-    throw std::invalid_argument(
-        std::format("{} is not SPIR-V: it has {} bytes", file.string(), bytes.size()));
+    throw std::invalid_argument(phrase("{} is not SPIR-V: it has {} bytes", file.string(), bytes.size()));
   }
   Words words(bytes.size() / sizeof(std::uint32_t));
   std::memcpy(words.data(), bytes.data(), bytes.size());

@@ -1,13 +1,13 @@
 #include "adapters/shader/steps.h"
 
 #include <algorithm>
-#include <format>
 #include <ranges>
 
 #include "adapters/shader/constants.h"
 #include "adapters/shader/guard.h"
 #include "adapters/shader/tensors.h"
 #include "adapters/shader/text.h"
+#include "harness/phrase.h"
 
 namespace gradgate::shader {
 namespace {
@@ -19,7 +19,7 @@ constexpr std::size_t max_defines = 128;
 /// As a manifest spells it: "3" in set 0, and "1.3" in set 1.
 std::string key_of(const Location& location) {
   const auto [set, binding] = location;
-  return set == 0 ? std::to_string(binding) : std::format("{}.{}", set, binding);
+  return set == 0 ? std::to_string(binding) : phrase("{}.{}", set, binding);
 }
 
 std::string label(const Resource& resource) {
@@ -33,7 +33,7 @@ std::string interpolate(std::string_view text, const Variables& variables) {
     const std::size_t close = text.find('}', open);
     if (close == std::string_view::npos) throw std::invalid_argument("\"}\" is missing");
     const double value = evaluate(text.substr(open + 1, close - open - 1), variables);
-    result += std::format("{}{:.17g}", text.substr(0, open), value);
+    result += phrase("{}{:.17g}", text.substr(0, open), value);
     text.remove_prefix(close + 1);
   }
   return result.append(text);
@@ -64,11 +64,11 @@ std::map<Location, Node> declared_bindings(const Node& node, std::span<const Res
     if (value.json().is_null()) continue;
     const auto found = std::ranges::find_if(resources, [&](const Resource& resource) {
       const auto [set, binding] = resource.location;
-      return key == key_of(resource.location) || key == std::format("{}.{}", set, binding);
+      return key == key_of(resource.location) || key == phrase("{}.{}", set, binding);
     });
     if (found == resources.end()) {
-      value.fail(std::format("the shader has no binding {}; it has: {}", key,
-                             listing(resources | std::views::transform(label))));
+      value.fail(phrase("the shader has no binding {}; it has: {}", key,
+                        listing(resources | std::views::transform(label))));
     }
     if (!bindings.emplace(found->location, value).second) value.fail("this binding is given twice");
   }
@@ -77,29 +77,29 @@ std::map<Location, Node> declared_bindings(const Node& node, std::span<const Res
 
 void require_fit(const Node& node, const Tensor& tensor, const Resource& resource, bool uses_atomics) {
   if (tensor.bytes() < resource.fixed_bytes) {
-    node.fail(std::format("{} has {} bytes, but the shader's binding {} needs {}", tensor.name,
-                          tensor.bytes(), label(resource), resource.fixed_bytes));
+    node.fail(phrase("{} has {} bytes, but the shader's binding {} needs {}", tensor.name, tensor.bytes(),
+                     label(resource), resource.fixed_bytes));
   }
   if (resource.open_array && resource.open_array->stride > max_stride) {
-    node.fail(std::format("an element of the shader's binding {} has more than {} bytes", label(resource),
-                          max_stride));
+    node.fail(
+        phrase("an element of the shader's binding {} has more than {} bytes", label(resource), max_stride));
   }
   const bool holds_floats = tensor.element == Element::float32;
   bool same_kind = false;
   for (const Member& member : resource.members) {
     for (const Scalar& scalar : member.scalars) {
       if (scalar.bits != 32) {
-        node.fail(std::format("the shader's binding {} holds numbers of {} bits, but tensors have 32",
-                              label(resource), scalar.bits));
+        node.fail(phrase("the shader's binding {} holds numbers of {} bits, but tensors have 32",
+                         label(resource), scalar.bits));
       }
       same_kind = same_kind || (scalar.kind == Scalar::Kind::floating) == holds_floats;
     }
   }
   // Adding floats atomically is commonly done by compare-and-swap on their bits.
   if (same_kind || (holds_floats && uses_atomics)) return;
-  node.fail(std::format(R"({} holds {}, but the shader's binding {} holds {}; check the order and "dtype")",
-                        tensor.name, holds_floats ? "floats" : "integers", label(resource),
-                        holds_floats ? "integers" : "floats"));
+  node.fail(phrase(R"({} holds {}, but the shader's binding {} holds {}; check the order and "dtype")",
+                   tensor.name, holds_floats ? "floats" : "integers", label(resource),
+                   holds_floats ? "integers" : "floats"));
 }
 
 class StepReader {
@@ -114,7 +114,7 @@ class StepReader {
     }
     node.require_keys({"shader", "bindings", "groups"},
                       {"entry", "defines", "push_constants", "specialization"});
-    return {std::format("{} ({})", node.place(), node["shader"].as<std::string>()), read_dispatch(node)};
+    return {phrase("{} ({})", node.place(), node["shader"].as<std::string>()), read_dispatch(node)};
   }
 
  private:
@@ -154,8 +154,7 @@ class StepReader {
     for (const Resource& resource : reflection.resources) {
       const auto found = given.find(resource.location);
       if (found == given.end()) {
-        if (resource.used)
-          node.fail(std::format("nothing is bound to the shader's binding {}", label(resource)));
+        if (resource.used) node.fail(phrase("nothing is bound to the shader's binding {}", label(resource)));
         continue;
       }
       const Node& value = found->second;

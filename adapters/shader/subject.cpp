@@ -1,7 +1,6 @@
 #include "adapters/shader/subject.h"
 
 #include <algorithm>
-#include <format>
 #include <functional>
 #include <map>
 #include <stdexcept>
@@ -9,6 +8,7 @@
 
 #include "adapters/shader/audit.h"
 #include "adapters/shader/machine.h"
+#include "harness/phrase.h"
 
 namespace gradgate::shader {
 namespace {
@@ -17,7 +17,7 @@ template <class T>
 std::span<T> part(std::vector<T>& whole, std::int64_t offset, std::int64_t count) {
   if (offset < 0 || offset + count > std::ssize(whole)) {
     throw std::out_of_range(
-        std::format("elements {} to {} lie outside a tensor of {}", offset, offset + count, whole.size()));
+        phrase("elements {} to {} lie outside a tensor of {}", offset, offset + count, whole.size()));
   }
   return std::span(whole).subspan(offset, count);
 }

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <format>
 #include <limits>
 #include <ranges>
 #include <tuple>
 
 #include "adapters/shader/text.h"
+#include "harness/phrase.h"
 
 namespace gradgate::shader {
 namespace {
@@ -25,7 +25,7 @@ Shape read_shape(const Node& node) {
     elements *= std::max<std::int64_t>(shape.emplace_back(axis.integer(0, max_elements)), 1);
   }
   if (elements > max_elements) {
-    node.fail(std::format("{} has more than the limit of {} elements", bracketed(shape), max_elements));
+    node.fail(phrase("{} has more than the limit of {} elements", bracketed(shape), max_elements));
   }
   return shape;
 }
@@ -52,7 +52,7 @@ void read_initial_values(const Node& node, Tensor& tensor) {
       tensor.values.push_back(read_value(value, tensor.element));
     if (std::ssize(tensor.values) != tensor.size()) {
       values->fail(
-          std::format("{} values do not fit the shape {}", tensor.values.size(), bracketed(tensor.shape)));
+          phrase("{} values do not fit the shape {}", tensor.values.size(), bracketed(tensor.shape)));
     }
   } else if (tensor.element != Element::float32) {
     node.fail(R"(an integer tensor needs "range" or "values")");
@@ -121,8 +121,7 @@ std::vector<Tensor> read_tensors(const Node& tensors, bool has_backward) {
     }
   }
   if (elements > max_total_elements) {
-    tensors.fail(
-        std::format("{} elements in all are more than the limit of {}", elements, max_total_elements));
+    tensors.fail(phrase("{} elements in all are more than the limit of {}", elements, max_total_elements));
   }
   if (std::ranges::count(read, Use::output, &Tensor::use) == 0) tensors.fail(R"(none has the role "output")");
   std::ranges::stable_sort(read, {}, rank_in_listing);
@@ -134,11 +133,11 @@ std::size_t find_tensor(const Node& name, std::span<const Tensor> tensors, bool 
   const auto wanted = name.as<std::string>();
   const auto found = std::ranges::find(tensors, wanted, &Tensor::name);
   if (found == tensors.end()) {
-    name.fail(std::format("there is no tensor \"{}\"; there are: {}", wanted,
-                          listing(tensors | std::views::transform(&Tensor::name))));
+    name.fail(phrase("there is no tensor \"{}\"; there are: {}", wanted,
+                     listing(tensors | std::views::transform(&Tensor::name))));
   }
   if (!in_backward && (found->use == Use::upstream || found->use == Use::gradient)) {
-    name.fail(std::format("{} exists only in backward", wanted));
+    name.fail(phrase("{} exists only in backward", wanted));
   }
   return found - tensors.begin();
 }

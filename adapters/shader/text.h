@@ -1,15 +1,16 @@
 // Lists in messages.
 #pragma once
 
-#include <format>
 #include <string>
+
+#include "harness/phrase.h"
 
 namespace gradgate::shader {
 
 /// The items with commas between them, or `if_empty`.
 std::string listing(auto&& items, const char* if_empty = "none") {
   std::string text;
-  for (const auto& item : items) text += std::format("{}{}", text.empty() ? "" : ", ", item);
+  for (const auto& item : items) text += phrase("{}{}", text.empty() ? "" : ", ", item);
   return text.empty() ? if_empty : text;
 }
 

@@ -8,3 +8,4 @@ gradgate_test(
   SOURCES audit_test.cpp expression_test.cpp manifest_test.cpp reference_test.cpp subject_test.cpp workbench.cpp
   LINK gradgate_c gradgate_shader nlohmann_json::nlohmann_json ${GRADGATE_SHADERC})
 set_tests_properties(shader_adapter PROPERTIES ENVIRONMENT GRADGATE_VULKAN_VALIDATION=1)
+gradgate_pytest(shader_examples)

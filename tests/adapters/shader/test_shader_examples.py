@@ -1,0 +1,114 @@
+"""The shader examples, checked as a user would."""
+
+import json
+import sys
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+ROOT = Path(__file__).resolve().parents[3]
+SCHEMA = jsonschema.Draft202012Validator(json.loads((ROOT / "schemas/manifest.schema.json").read_text()))
+EXAMPLES = ROOT / "examples/shader"
+
+
+def manifest(name, twin=""):
+    return f"shader/{name}/{name}{twin}.gradgate.json"
+
+
+def wrong_gradients(installation, name):
+    """The one failing finding of each case that fails, where nothing but `gradient` does."""
+    run = installation.check(manifest(name, "_broken"))
+    assert run.code == 1, run.output
+    assert {contract for _, contract in run.failures()} == {"gradient"}
+    return {case.split("/")[1]: finding for (case, _), (finding,) in run.failures().items()}
+
+
+def edited(installation, name, edit):
+    original = installation.examples / manifest(name)
+    content = json.loads(original.read_text())
+    edit(content)
+    copy = original.with_name("edited.gradgate.json")
+    copy.write_text(json.dumps(content))
+    return copy
+
+
+@pytest.mark.parametrize("name", ["dense", "softmax", "bilinear"])
+def test_a_healthy_example_passes_without_a_warning(installation, name):
+    run = installation.check(manifest(name), "--strict")
+    assert run.code == 0, run.output
+    assert run.statuses("gradient") == run.statuses("memory") == {"pass"}
+
+
+def test_the_broken_dense_layer_is_wrong_in_its_border_tile(installation):
+    findings = wrong_gradients(installation, "dense")
+    assert set(findings) == {"m=5,k=7,n=11", "m=19,k=13,n=18"}
+    for finding in findings.values():
+        assert (finding["tensor"], finding["kind"]) == ("weight", "localised")
+        assert finding["index"][0] >= finding["shape"][0] // 8 * 8
+
+
+def test_the_broken_softmax_is_wrong_at_every_size(installation):
+    findings = wrong_gradients(installation, "softmax")
+    assert [(finding["tensor"], len(finding["index"])) for finding in findings.values()] == [("x", 2)] * 3
+
+
+def test_the_broken_sampling_is_wrong_at_the_edge(installation):
+    findings = wrong_gradients(installation, "bilinear")
+    assert len(findings) == 2
+    for finding in findings.values():
+        assert finding["tensor"] == "image"
+        assert any(
+            at in (0, length - 1) for at, length in zip(finding["index"], finding["shape"], strict=True)
+        )
+
+
+def test_a_missing_clear_fails_memory_alone(installation):
+    run = installation.check(edited(installation, "bilinear", lambda content: content["backward"].pop(0)))
+    assert run.code == 1
+    blamed = {
+        (contract, f["kind"], f["tensor"]) for (_, contract), found in run.failures().items() for f in found
+    }
+    assert blamed == {("memory", "uninitialised", "grad(image)")}
+
+
+def test_a_python_reference_adds_parity_and_sees_a_wrong_forward(installation):
+    pytest.importorskip("gradgate")
+    pytest.importorskip("torch")
+    path = edited(installation, "dense", lambda content: content.update(reference={"target": "reference.py"}))
+    run = installation.check(path, "--python", sys.executable)
+    assert run.code == 0, run.output
+    assert run.statuses("parity") == run.statuses("gradient") == {"pass"}
+
+    reference = path.with_name("reference.py")
+    path.with_name("leaky.py").write_text(reference.read_text().replace("torch.relu", "torch.nn.LeakyReLU()"))
+    path = edited(
+        installation, "dense", lambda content: content.update(reference={"target": "leaky.py:case"})
+    )
+    run = installation.check(path, "--python", sys.executable, "--contract", "parity")
+    assert run.statuses("parity") == {"fail"}
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*/*.gradgate.json")), ids=lambda path: path.name)
+def test_the_schema_accepts_each_example(path):
+    SCHEMA.validate(json.loads(path.read_text()))
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda content: content.update(foward=[]),
+        lambda content: content.update(sizes=[]),
+        lambda content: content["tensors"]["x"].update(role="weight"),
+        lambda content: content["tensors"]["y"].update(range=[0, 1]),
+        lambda content: content["forward"][0].pop("groups"),
+        lambda content: content["forward"][0].update(groups=[1, 1, 1, 1]),
+        lambda content: content["forward"][0].update(clear="y"),
+    ],
+)
+def test_the_schema_and_the_command_refuse_the_same_mistakes(installation, edit):
+    path = edited(installation, "softmax", edit)
+    assert not SCHEMA.is_valid(json.loads(path.read_text()))
+    run = installation.check(path)
+    assert run.code == 2
+    assert path.name in run.output
