@@ -23,3 +23,7 @@ gradgate_library(libtorch
   PUBLIC gradgate_harness gradgate_stamp gradgate_surface
   PRIVATE gradgate_bridge)
 gradgate_precompiled_torch(gradgate_libtorch)
+
+gradgate_library(check SOURCES check/check.cpp PUBLIC gradgate_harness PRIVATE gradgate_reports gradgate_runner)
+
+include(${PROJECT_SOURCE_DIR}/cmake/package.cmake)
