@@ -18,7 +18,8 @@ namespace detail {
 /// Without the characters that Boost's filters, or CMake's lists, give a meaning to.
 inline std::string boost_name(std::string name) {
   const auto reserved = [](unsigned char each) {
-    return each <= ' ' || std::string_view(":*@+!,;[]\\").find(static_cast<char>(each)) != std::string_view::npos;
+    return each <= ' ' ||
+           std::string_view(":*@+!,;[]\\").find(static_cast<char>(each)) != std::string_view::npos;
   };
   std::ranges::replace_if(name, reserved, '_');
   return name;
@@ -42,13 +43,14 @@ inline void run_boost_test(const CheckOptions& one) {
   const bool skipped = result.status == Status::skipped;
   // Boost cannot skip a test that has begun. gradgate_add_tests tells CTest to look for this line.
   if (skipped) std::cout << "gradgate skipped this test: " << result.reason << '\n';
-  BOOST_CHECK_MESSAGE(skipped || result.status == Status::known_failure || ok(results), '\n' << to_string(results));
+  BOOST_CHECK_MESSAGE(skipped || result.status == Status::known_failure || ok(results),
+                      '\n' << to_string(results));
 }
 
 }  // namespace detail
 
-/// Adds the test CASE/ENGINE/CONTRACT for each result of check(options). A failure, an error and an inconclusive
-/// result each fail their test. Call this in the initialisation function of unit_test_main.
+/// Adds the test CASE/ENGINE/CONTRACT for each result of check(options). A failure, an error and an
+/// inconclusive result each fail their test. Call this in the initialisation function of unit_test_main.
 inline void add_boost_tests(const CheckOptions& options = {}) {
   std::map<std::string, std::string> case_of_suite;
   for (const CheckOptions& one : split(options)) {

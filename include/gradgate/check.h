@@ -21,18 +21,19 @@ struct CheckOptions {
 };
 
 /// One result for each case, engine and contract. What a layer throws becomes an `error` result. Throws
-/// std::invalid_argument, listing the choices, for an unknown name or an unavailable engine; and if there is no
-/// case, or two have one name.
+/// std::invalid_argument, listing the choices, for an unknown name or an unavailable engine; and if there is
+/// no case, or two have one name.
 std::vector<Result> check(const CheckOptions& options = {});
 
-/// Whether the gradgate command would exit with 0: something was verified, and no result is a failure, an error
-/// or inconclusive.
+/// Whether the gradgate command would exit with 0: something was verified, and no result is a failure, an
+/// error or inconclusive.
 bool ok(const std::vector<Result>& results);
 
 /// The results as the gradgate command prints them.
 std::string to_string(const std::vector<Result>& results);
 
-/// What check(options) would run, as options that each select one case, engine and contract. Throws as it does.
+/// What check(options) would run, as options that each select one case, engine and contract. Throws as it
+/// does.
 std::vector<CheckOptions> split(const CheckOptions& options = {});
 
 }  // namespace gradgate

@@ -13,10 +13,13 @@ GRADGATE_CASE("half detached") {
 GRADGATE_CASE("throws") { throw std::runtime_error("no weights file"); }
 
 BOOST_AUTO_TEST_CASE(check_returns_a_result_for_each_case_engine_and_contract) {
-  const auto results = gradgate::check(
-      {.cases = {"dense/with bias"}, .engines = {"reference", "cpu"}, .contracts = {"gradient", "clone"}, .seed = 3});
+  const auto results = gradgate::check({.cases = {"dense/with bias"},
+                                        .engines = {"reference", "cpu"},
+                                        .contracts = {"gradient", "clone"},
+                                        .seed = 3});
   BOOST_TEST_REQUIRE(results.size() == 4);
-  BOOST_TEST((results.back().engine == "cpu" && results.back().contract == "clone" && results.back().seed == 3));
+  BOOST_TEST(
+      (results.back().engine == "cpu" && results.back().contract == "clone" && results.back().seed == 3));
   BOOST_TEST(gradgate::ok(results), gradgate::to_string(results));
 }
 
@@ -37,7 +40,9 @@ BOOST_AUTO_TEST_CASE(results_that_verified_nothing_are_not_ok) {
 
 BOOST_AUTO_TEST_CASE(unknown_names_are_refused_with_the_choices) {
   const auto lists = [](const char* choice) {
-    return [choice](const std::exception& error) { return std::string(error.what()).find(choice) != std::string::npos; };
+    return [choice](const std::exception& error) {
+      return std::string(error.what()).find(choice) != std::string::npos;
+    };
   };
   BOOST_CHECK_EXCEPTION(gradgate::check({.cases = {"dense"}}), std::invalid_argument, lists("half detached"));
   BOOST_CHECK_EXCEPTION(gradgate::check({.engines = {"tpu"}}), std::invalid_argument, lists("vulkan"));

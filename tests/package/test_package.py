@@ -41,7 +41,9 @@ def prefix(tmp_path_factory):
 def example(prefix):
     project = shutil.copytree(SOURCE / "examples/cpp", prefix.parent / "my layers")
     with (project / "CMakeLists.txt").open("a") as lists:
-        lists.write("gradgate_add_tests(broken_tests broken ENGINES reference cpu CONTRACTS gradient SEED 7 STRICT)\n")
+        lists.write(
+            "gradgate_add_tests(broken_tests broken ENGINES reference cpu CONTRACTS gradient SEED 7 STRICT)\n"
+        )
         lists.write("gradgate_add_tests(mistyped_tests broken CONTRACTS gradeint)\n")
     configure(project, f"-DCMAKE_PREFIX_PATH={prefix}")
     run("cmake", "--build", project / "build", "--parallel", os.environ.get("GRADGATE_BUILD_JOBS", "2"))
@@ -56,7 +58,9 @@ def check(prefix, plugin, *options, status):
 
 def test_the_example_passes_on_every_engine(prefix, example):
     results = check(prefix, example / "liblayers.so", "--engine", "reference,cpu,vulkan", status=0)
-    passed = {(r["case"], r["engine"]) for r in results if r["contract"] == "gradient" and r["status"] == "pass"}
+    passed = {
+        (r["case"], r["engine"]) for r in results if r["contract"] == "gradient" and r["status"] == "pass"
+    }
     assert len(passed) == 3 * 3
 
 
@@ -135,7 +139,7 @@ def test_an_included_gradgate_plans_the_plugin_and_the_command_and_no_more(tmp_p
     """Carrying the plan out would compile gradgate again."""
     lines = [*inclusion(tmp_path), "gradgate_add_cases(layers cases.cpp)", "gradgate_add_tests(tests layers)"]
     project = project_with(tmp_path / "project", *lines)
-    configure(project)
+    configure(project, "-DGRADGATE_VULKAN=OFF")  # With Vulkan, configuring downloads volk.
     commands = run("ninja", "-C", project / "build", "-t", "commands", "all")
     assert re.search(r"-std=\w+\+\+20.* -c \S*/project/cases\.cpp", commands)
     assert "bin/gradgate-worker" in commands

@@ -59,7 +59,8 @@ std::vector<CheckOptions> split(const CheckOptions& options) {
 std::vector<Result> check(const CheckOptions& options) {
   std::vector<Result> results;
   for_each_planned(options, [&](const Case& each, const PlanEntry& entry) {
-    results.push_back(run(each, entry.engine, entry.contract, {.seed = options.seed, .strict = options.strict}));
+    results.push_back(
+        run(each, entry.engine, entry.contract, {.seed = options.seed, .strict = options.strict}));
   });
   return results;
 }
