@@ -1,4 +1,5 @@
 // The losses that LibTorch does not itself compose from other operators.
+#include "engines/bridge/counters.h"
 #include "engines/bridge/primitives.h"
 
 namespace gradgate::bridge {
@@ -80,9 +81,23 @@ Tensors multilabel_margin(const Tensor& scores, const Tensor& target, std::int64
           listed.to(scores.scalar_type()).reshape(target.sizes())};
 }
 
+/// CTC falls back, and LibTorch's front for it moves the lengths to the host and back: traffic of that fallback.
+void define_ctc_front(const std::string& overload) {
+  const auto op = c10::Dispatcher::singleton().findSchemaOrThrow("aten::ctc_loss", overload.c_str());
+  const Body body = [op](Arguments arguments) {
+    const TransferAccount account(&Counters::fallback_traffic);
+    torch::jit::Stack stack = arguments.vec();
+    op.callBoxedForDispatchKey(c10::DispatchKey::CPU, stack);
+    return box(stack.back().toTensor());
+  };
+  define_boxed("ctc_loss." + overload, body, Kind::composite);
+}
+
 }  // namespace
 
 void define_losses() {
+  define_ctc_front("Tensor");
+  define_ctc_front("IntList");
   compose("mse_loss", [](const Tensor& x, const Tensor& target, std::int64_t reduction) {
     return reduced((x - target).square(), reduction);
   });
