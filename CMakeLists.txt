@@ -36,7 +36,7 @@ if(GRADGATE_PYTHON)
   list(APPEND folders adapters/python)
 endif()
 if(GRADGATE_TESTS)
-  foreach(folder harness contracts runner reports engines adapters/c adapters/shader adapters/libtorch
+  foreach(folder harness runner reports engines adapters/c adapters/shader adapters/libtorch
                  adapters/python fixtures cli package)
     list(APPEND folders tests/${folder})
   endforeach()

@@ -51,9 +51,8 @@ Outcome check_trial(const Trial& trial) {
     } else if (!is_surrogate(trial, rig.slots()[slot])) {
       outcome.findings.push_back(about(
           rig.slots()[slot], Severity::failure, "mismatch",
-          size > 0
-              ? phrase("its Jacobian-vector product differs from backward by {:.3g}%", 100 * apart / size)
-              : "its Jacobian-vector product is not zero, and backward is",
+          size > 0 ? phrase("its Jacobian-vector product differs from backward by {}", percent(apart / size))
+                   : "its Jacobian-vector product is not zero, and backward is",
           "if the contract gradient passes, the forward-mode rule is the wrong one"));
     }
   }

@@ -92,8 +92,8 @@ Outcome fail_departures(const Rig& wide, const Kinship& kinship, Dtype dtype) {
     }
     outcome.findings.push_back(
         about(wide.slots()[slot], Severity::failure, "precision",
-              phrase("in {} backward is {:.3g}% from the verified float64 gradient, far beyond its rounding",
-                     to_string(dtype), 100 * apart),
+              phrase("in {} backward is {} from the verified float64 gradient, far beyond its rounding",
+                     to_string(dtype), percent(apart)),
               "look for an overflow, an underflow or a long sum in the narrow type; accumulate in float32"));
   }
   return outcome;

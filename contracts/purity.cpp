@@ -87,8 +87,19 @@ Outcome check_trial(const Trial& trial) {
 
   require(with_and_without_autograd(rig), "autograd", "the forward differs with autograd off",
           "the path that runs under no_grad computes something else than the one that trains");
-  require(accumulation(rig), "accumulation", "two backward passes do not add up to twice one",
-          "a backward must add to the gradient that is there, not replace it");
+  try {
+    require(accumulation(rig), "accumulation", "two backward passes do not add up to twice one",
+            "a backward must add to the gradient that is there, not replace it");
+  } catch (const std::exception&) {
+    const std::optional<std::string> error = second_backward_error(trial);
+    if (!error) throw;
+    if (is_stale(trial))
+      return {.blocked = "a stale cache keeps backward from running twice; see the contract cache"};
+    outcome.findings.push_back({.kind = "accumulation",
+                                .message = "a second forward and backward throw: " + *error,
+                                .hint = "the layer keeps a result of the first forward, with its graph; "
+                                        "detach it, or compute it again"});
+  }
   return outcome;
 }
 

@@ -81,7 +81,10 @@ Outcome check_trial(const Trial& trial) {
   Rig source = trained(trial);
   Saving* saving = source.subject().saving();
   if (saving == nullptr) return {.vacuous = "the layer cannot be saved; " + trial.how_to("save")};
-  Rig restored(trial, Instance::stranger);
+  // A new instance has nothing to flush: loading alone must make it right.
+  Trial unflushed = trial;
+  unflushed.flush = false;
+  Rig restored(unflushed, Instance::stranger);
   try {
     restored.subject().saving()->load(saving->save());
   } catch (const Unsupported&) {

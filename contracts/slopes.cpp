@@ -79,7 +79,9 @@ std::vector<Finding> record(Outcome& outcome, Point& point, const Judgements& ju
     if (is_surrogate(trial, point.rig.slots()[slot])) continue;
     failures.push_back(
         diagnose(point, slot, judgements.at(slot), depth_for(failures.size(), is_large(point))));
-    failures.back().hint += if_meant(trial, "surrogate");
+    Finding& failure = failures.back();
+    if (failure.kind != "localised" && failure.kind != "transposed")
+      failure.hint += if_meant(trial, "surrogate");
   }
   return failures;
 }
@@ -88,7 +90,7 @@ std::optional<Outcome> unmeasurable(const Point& point) {
   if (point.rig.differentiable().empty())
     return Outcome{.vacuous = "there is no parameter or floating input"};
   if (point.gauge.measured() == 0) {
-    if (point.gauge.all_ordinary()) return Outcome{.vacuous = "there is no floating output"};
+    if (point.gauge.all_ordinary()) return Outcome{.vacuous = "the outputs are empty, or none is floating"};
     return Outcome{.undecided = "no output is finite; give inputs inside the layer's domain"};
   }
   // Scatter at the level of rounding is noise that the ladder measures.

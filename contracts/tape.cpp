@@ -28,6 +28,7 @@ class Coverage {
   void summarise(Outcome& outcome) const {
     outcome.measures["reached"] = static_cast<double>(std::ranges::count_if(standings_, &Standing::reached));
     outcome.measures["total"] = static_cast<double>(standings_.size());
+    if (!outcome.verified) return;
     for (const Standing& standing : standings_) {
       if (standing.live) continue;
       // A mask or a shape given as an input is not expected to train.

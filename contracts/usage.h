@@ -13,6 +13,7 @@ inline Usage steady_usage(const Trial& trial) {
     throw Unsupported("this kind of case does not count what it allocates and transfers");
   const std::vector<Values> upstream = random_upstream(rig.settle(), trial.key());
   metering->meter(trial.pass(), upstream);
+  if (trial.declared.flush) rig.subject().flush_caches();
   trial.ledger->evaluations += 2;
   return metering->meter(trial.pass(), upstream);
 }

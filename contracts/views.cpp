@@ -15,6 +15,12 @@ constexpr std::int64_t foreign = -1;
 using Owners = std::vector<std::int64_t>;
 using View = std::function<std::optional<Values>()>;
 
+std::int64_t occurrences(std::span<const double> whole, const Values& part) {
+  std::int64_t count = 0;
+  for (; const auto found = std::ranges::search(whole, part); ++count) whole = {found.end(), whole.end()};
+  return count;
+}
+
 class ViewCheck {
  public:
   ViewCheck(Rig& rig, Surface& surface) : rig_(rig), surface_(surface) {
@@ -206,8 +212,11 @@ class ViewCheck {
     }
     const std::string message =
         phrase("the flat gradient has {} elements and the flat vector {}", found->size(), flat->size());
-    for (const std::size_t i : making_up(std::abs(std::ssize(*found) - std::ssize(*flat)))) {
-      fail(i, "misaligned", phrase("{}; this tensor has {}", message, slot(i).size()), one_walk);
+    for (const auto& [i, gradient] : gradients) {
+      if (std::ranges::all_of(gradient, [](double value) { return value == 0; })) continue;
+      const std::int64_t times = occurrences(*found, gradient);
+      if (times == occurrences(full, gradient)) continue;
+      fail(i, "misaligned", phrase("{}; this tensor's gradient is in it {} times", message, times), one_walk);
     }
     if (findings_.empty()) findings_.push_back({.kind = "misaligned", .message = message, .hint = one_walk});
   }

@@ -19,11 +19,20 @@ struct Evidence {
   double explained = 0;
 };
 
+/// The judged step suits one direction. Along another it may cross a kink, which a narrower one rarely does.
+Slopes measure_clear_of_kinks(const Gauge& gauge, const Direction& direction, const Judgement& judgement) {
+  const Measurement usual = measure(gauge, direction, judgement.step);
+  if (!is_float64(gauge.epsilon()) || norm(usual.gap) < 0.01 * judgement.error * usual.size)
+    return usual.weighed;
+  const Measurement narrow = measure(gauge, direction, judgement.step / 16);
+  return norm(narrow.gap) < norm(usual.gap) ? narrow.weighed : usual.weighed;
+}
+
 Evidence gather(Point& point, std::size_t slot, const Judgement& judgement) {
   Evidence evidence;
   for (std::size_t number = 0; number < point.gauge.directions(); ++number) {
     std::ranges::copy(point.claims.along({&slot, 1}, number), std::back_inserter(evidence.predicted));
-    std::ranges::copy(measure(point.gauge, point.through({&slot, 1}, number), judgement.step).weighed,
+    std::ranges::copy(measure_clear_of_kinks(point.gauge, point.through({&slot, 1}, number), judgement),
                       std::back_inserter(evidence.measured));
   }
   evidence.error = distance(evidence.predicted, evidence.measured);
@@ -117,7 +126,7 @@ Finding diagnose(Point& point, std::size_t slot, const Judgement& judgement, Dep
   const bool named = name_whole_pattern(finding, evidence);
   if (!named) {
     name(finding, "mismatch",
-         phrase("backward differs from the measured slope by {:.3g}%", 100 * judgement.error),
+         phrase("backward differs from the measured slope by {}", percent(judgement.error)),
          "look for a missing term, a detached path, or a saved tensor that changed before backward");
   }
   if (depth == Depth::pattern) return finding;

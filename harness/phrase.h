@@ -14,4 +14,7 @@ std::string phrase(std::format_string<const Arguments&...> pattern, const Argume
   return fill_in(pattern.get(), std::make_format_args(arguments...));
 }
 
+/// Such as "0.125%" or "1140%".
+std::string percent(double fraction);
+
 }  // namespace gradgate

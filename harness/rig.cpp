@@ -48,6 +48,7 @@ void Rig::adopt(const Rig& other, Route route) {
     if (!twin || other.slots_[*twin].shape != slots_[i].shape) continue;
     const State& theirs = other.states_[*twin];
     states_[i].typical = theirs.typical;
+    slots_[i].held = other.slots_[*twin].held;
     states_[i].drifts = states_[i].drifts || theirs.drifts;
     if (states_[i].values == theirs.values) continue;
     states_[i].values = theirs.values;
@@ -143,6 +144,8 @@ std::vector<std::size_t> Rig::notice_written_weights() {
 
 void Rig::backward(std::span<const Values> upstream, const Backward& options) {
   subject_->backward(upstream, options);
+  // A declared cache may hold a result whose graph is now spent.
+  unflushed_ = unflushed_ || trial_.declared.flush;
 }
 
 void Rig::read_gradient(std::size_t slot, Range range, std::span<double> into) {

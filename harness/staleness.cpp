@@ -21,10 +21,20 @@ bool is_stale(const Trial& trial) {
     const Observation seen = outputs_of(warm.forward(pass));
     Rig cold = cold_twin(warm);
     cold.adopt(warm);
-    const auto look = [&] { return outputs_of(cold.forward(pass)); };
-    if (!compare(look(), seen, nudged(cold, look)).differences.empty()) return true;
+    if (!compare(outputs_of(cold.forward(pass)), seen, nullptr).differences.empty()) return true;
   }
   return false;
+}
+
+std::optional<std::string> second_backward_error(const Trial& trial) {
+  Rig rig = settled(trial, Instance::own);
+  observe(rig);
+  try {
+    observe(rig);
+    return std::nullopt;
+  } catch (const std::exception& error) {
+    return error.what();
+  }
 }
 
 }  // namespace gradgate

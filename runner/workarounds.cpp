@@ -72,7 +72,7 @@ Outcome check_holding_refused(const Contract& contract, Trials& trials) {
 bool any_stale(const Trials& trials) {
   return std::ranges::any_of(trials, [](const Trial& trial) {
     try {
-      return is_stale(trial);
+      return is_stale(trial) || second_backward_error(trial).has_value();
     } catch (const std::exception&) {
       return false;
     }
@@ -93,8 +93,10 @@ void blame_cache(Outcome& outcome) {
 
 void name_cache(Outcome& outcome) {
   for (Finding& finding : outcome.findings) {
-    if (finding.severity != Severity::failure || !finding.index) continue;
-    finding.hint = "the layer has a stale cache, which is the likely cause; see the contract cache";
+    if (finding.severity != Severity::failure || finding.kind != "unregistered") continue;
+    finding.hint =
+        "the layer keeps state from one forward to the next, such as a stale cache, which is the likely "
+        "cause; see the contracts cache and purity";
   }
 }
 
@@ -110,7 +112,7 @@ Outcome check_with_workarounds(const Contract& contract, Trials trials) {
   }
   const bool complains = thrown || outcome.failed() || outcome.has(Severity::warning) ||
                          !outcome.undecided.empty() || !outcome.blocked.empty();
-  const bool stale = complains && contract.when_stale != WhenStale::ignore && any_stale(trials);
+  const bool stale = complains && (thrown || contract.when_stale != WhenStale::ignore) && any_stale(trials);
   if (stale && contract.when_stale == WhenStale::go_cold && trials.front().flush) {
     for (Trial& trial : trials) trial.cold = true;
     outcome = contract.check(trials);
@@ -119,6 +121,9 @@ Outcome check_with_workarounds(const Contract& contract, Trials trials) {
                                 .message = "measured on a new instance for each forward, because a warm one "
                                            "differs from a cold one; see the contracts cache and purity"});
     return outcome;
+  }
+  if (thrown && stale && contract.name != "cache" && contract.name != "purity") {
+    return {.blocked = "the layer throws once it is warm; see the contracts cache and purity"};
   }
   if (thrown) std::rethrow_exception(thrown);
   if (stale && contract.when_stale == WhenStale::go_cold) blame_cache(outcome);
