@@ -8,6 +8,7 @@
 
 #include "adapters/c/layer.h"
 #include "harness/dlpack.h"
+#include "harness/observation.h"
 #include "harness/phrase.h"
 
 namespace gradgate::c {
@@ -19,12 +20,6 @@ struct Input {
   Role role;
   TensorCopy copy;
 };
-
-std::string shape_text(const Shape& shape) {
-  std::string text;
-  for (const std::int64_t length : shape) text += (text.empty() ? "" : ", ") + std::to_string(length);
-  return "[" + text + "]";
-}
 
 bool is_input(Role role) { return role == Role::input || role == Role::constant; }
 
@@ -179,7 +174,7 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface {
     }
     if (given[0].copy.axes.size() != 1) {
       throw std::runtime_error(
-          phrase("{} gave a tensor of shape {} instead of a vector", name, shape_text(given[0].copy.axes)));
+          phrase("{} gave a tensor of shape {} instead of a vector", name, to_string(given[0].copy.axes)));
     }
     return std::move(given[0].copy.values);
   }
@@ -273,7 +268,7 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface {
       if (slot.name != name && std::ranges::count(slot.aliases, name) == 0) continue;
       if (shape == slot.shape) return slot;
       throw std::runtime_error(phrase("backward gave \"{}\" a gradient of shape {}, but the slot is {}", name,
-                                      shape_text(shape), shape_text(slot.shape)));
+                                      to_string(shape), to_string(slot.shape)));
     }
     throw std::runtime_error(
         phrase("backward gave a gradient for \"{}\", which is not a slot; the slots are {}", name, names));

@@ -49,8 +49,9 @@ Program read_program(const Json& json, std::optional<std::size_t> size, Shaders&
   if (size) {
     const Node sizes = root["sizes"].items(max_sizes)[*size];
     define(sizes, variables);
-    for (const auto& [name, value] : sizes.members(max_variables)) {
-      program.size += phrase("{}{}={:.15g}", program.size.empty() ? "" : ",", name, variables[name]);
+    // In alphabetical order, so that a tool that sorts keys renames no case.
+    for (const auto& [name, value] : variables) {
+      program.size += phrase("{}{}={:.15g}", program.size.empty() ? "" : ",", name, value);
     }
     if (program.size.empty()) sizes.fail("a size needs at least one name");
   }

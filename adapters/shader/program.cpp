@@ -9,8 +9,11 @@
 namespace gradgate::shader {
 namespace {
 
-Words draw(const Tensor& tensor, std::uint64_t seed, std::uint64_t stream) {
-  std::seed_seq sequence{seed, seed >> 32, stream};
+/// Seeded by name, so that adding or moving a tensor leaves the values of the others alone.
+Words draw(const Tensor& tensor, std::uint64_t seed) {
+  std::vector<std::uint64_t> key{seed, seed >> 32};
+  for (const unsigned char letter : tensor.name) key.push_back(letter);
+  std::seed_seq sequence(key.begin(), key.end());
   std::mt19937_64 generator(sequence);
   const auto [low, high] = tensor.range;
   Words words(tensor.size());
@@ -78,7 +81,7 @@ std::vector<Words> Program::initial_values(const Build& build) const {
   for (const std::size_t index : all(Use::slot)) {
     const Tensor& tensor = tensors[index];
     const std::uint64_t seed = tensor.slot().is_input() ? build.seed : build.layer_seed.value_or(build.seed);
-    values.push_back(tensor.values.empty() ? draw(tensor, seed, index) : tensor.encode(tensor.values));
+    values.push_back(tensor.values.empty() ? draw(tensor, seed) : tensor.encode(tensor.values));
   }
   return values;
 }

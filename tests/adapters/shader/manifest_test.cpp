@@ -29,10 +29,10 @@ std::string as_windows_saves(const std::string& text) {
 BOOST_FIXTURE_TEST_SUITE(a_manifest, Workbench)
 
 BOOST_AUTO_TEST_CASE(gives_one_case_for_each_size) {
-  set("/sizes/1", R"({"n": 4, "other": "2 * n"})");
+  set("/sizes/1", R"({"n": 4, "double": "2 * n"})");
   const std::vector<Case> cases = load();
   BOOST_TEST(cases.at(0).name == "scale/n=10");
-  BOOST_TEST(cases.at(1).name == "scale/n=4,other=8");
+  BOOST_TEST(cases.at(1).name == "scale/double=8,n=4");
   set("/sizes", "");
   set("/constants", R"({"n": 6})");
   BOOST_TEST(load().at(0).name == "scale");

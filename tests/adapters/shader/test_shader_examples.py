@@ -42,7 +42,7 @@ def test_a_healthy_example_passes_without_a_warning(installation, name):
 
 def test_the_broken_dense_layer_is_wrong_in_its_border_tile(installation):
     findings = wrong_gradients(installation, "dense")
-    assert set(findings) == {"m=5,k=7,n=11", "m=19,k=13,n=18"}
+    assert set(findings) == {"k=7,m=5,n=11", "k=13,m=19,n=18"}
     for finding in findings.values():
         assert (finding["tensor"], finding["kind"]) == ("weight", "localised")
         assert finding["index"][0] >= finding["shape"][0] // 8 * 8
