@@ -87,7 +87,7 @@ void define_ctc_front(const std::string& overload) {
   const Body body = [op](Arguments arguments) {
     const TransferAccount account(&Counters::fallback_traffic);
     torch::jit::Stack stack = arguments.vec();
-    op.callBoxedForDispatchKey(c10::DispatchKey::CPU, stack);
+    op.callBoxedForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd, stack);
     return box(stack.back().toTensor());
   };
   define_boxed("ctc_loss." + overload, body, Kind::composite);
