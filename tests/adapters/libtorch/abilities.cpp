@@ -50,6 +50,14 @@ BOOST_AUTO_TEST_CASE(a_clone_has_the_present_values_and_its_own_inputs) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_clone_of_a_container_is_in_the_mode_of_its_children) {
+  const auto subject = subject_of(network);
+  subject->forward({.mode = Mode::eval});
+  const auto clone = subject->cloning()->clone();
+  BOOST_CHECK(clone->mode() == Mode::eval);
+  BOOST_TEST(output(*clone, {.mode = Mode::train}) == output(*subject, {.mode = Mode::train}));
+}
+
 BOOST_AUTO_TEST_CASE(a_module_without_a_clone_of_its_own_is_told_how_to_add_one) {
   const auto plain =
       subject_of([] { return layer(nn::Sequential(Custom([](Custom&) {}, {})), torch::ones({1})); });
