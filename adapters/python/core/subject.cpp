@@ -33,6 +33,13 @@ class PythonSubject final : public Subject,
  public:
   explicit PythonSubject(py::object subject)
       : subject_(std::move(subject)), abilities_(call("abilities").cast<std::set<std::string>>()) {}
+  ~PythonSubject() override {
+    try {
+      subject_.attr("close")();
+    } catch (py::error_already_set& error) {
+      error.discard_as_unraisable(subject_);
+    }
+  }
 
   std::vector<Slot> slots() override { return each(call("slots"), to_slot); }
   void read(std::size_t slot, std::int64_t offset, std::span<double> values) override {

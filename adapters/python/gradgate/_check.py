@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any, TypeVar
@@ -33,14 +34,17 @@ def _accepts(function: Any, /, *args: Any, **kwargs: Any) -> bool | None:
     return True
 
 
-def _builds_layers(target: Any) -> bool:
-    """Whether this is a function of no arguments, or a class, that returns a layer."""
-    if hasattr(target, "apply") and not hasattr(target, "parameters"):  # An autograd Function.
+def _builds_layers(target: Any, example: Example) -> bool:
+    """Whether this is a class, or a function of no arguments, that returns a layer."""
+    if isinstance(target, type):
+        return not hasattr(target, "_backward_cls")  # An autograd Function is a layer itself.
+    if not _accepts(target):
         return False
-    if not isinstance(target, type) and not _accepts(target):
-        return False
-    with preserved():
-        return isinstance(target, type) or is_layer(target())
+    if not _accepts(target, *example.args, **example.kwargs):
+        return True
+    with preserved(), suppress(Exception):  # It may be a layer whose inputs are all optional.
+        return is_layer(target())
+    return False
 
 
 def _name(target: object) -> str:
@@ -59,7 +63,7 @@ def _case(target: Any, example: Example) -> _core.Case:
     if not _tree.is_module(target) and not is_black_box(target):
         if not named_arrays(example):
             return factory_case(_name(target), partial(target, *args, **kwargs) if args or kwargs else target)
-        if _builds_layers(target):
+        if _builds_layers(target, example):
             return factory_case(_name(target), lambda: layer(target(), *args, **kwargs))
     return _case(layer(target, *args, **kwargs), Example((), {}))
 

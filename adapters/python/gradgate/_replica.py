@@ -75,7 +75,7 @@ class Replica:
             return functools.partial(self(value.func), *self(value.args), **self(value.keywords))
         if isinstance(value, _tree.SINGLETONS):
             return value
-        return self._copy_attributes(value) if self.is_plain(value) else self._copy_opaque(value)
+        return self._copy_attributes(value) if self.is_plain(value) else self.copy_opaque(value)
 
     def _copy_attributes(self, value: object) -> object:
         made = self._remember(value, object.__new__(type(value)))
@@ -87,7 +87,8 @@ class Replica:
                 object.__setattr__(made, name, self(child))
         return made
 
-    def _copy_opaque(self, value: object) -> object:
+    def copy_opaque(self, value: Any) -> Any:
+        """For an object that only its own class knows how to copy."""
         for array in _tree.arrays(value).values():
             self(array)
         try:

@@ -120,6 +120,10 @@ class Subject(ABC):
         views = (declared.count, declared.flat_vector, declared.chunks, declared.flat_gradient)
         return {"surface"} if any(views) else set()
 
+    def close(self) -> None:
+        """Frees the tensors now. A model's worth of memory cannot wait for the collector to find a cycle."""
+        vars(self).clear()
+
     def declarations(self) -> Declarations:
         return self.declared
 

@@ -1,11 +1,14 @@
 """Finds the arrays inside containers, objects and closures, and names each by its path."""
 
 import array
+import copy
+import dataclasses
 import functools
 import logging
+import operator
 import sys
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
@@ -118,3 +121,22 @@ def rebuild_tuple(original: tuple[Any, ...], items: list[Any]) -> tuple[Any, ...
         return original
     # A named tuple's constructor takes its fields one by one, and may be overridden.
     return tuple.__new__(type(original), items) if hasattr(original, "_make") else type(original)(items)
+
+
+def substitute(tree: Any, replace: Callable[[Any], Any]) -> Any:
+    """Maps the leaves of tuples, lists, dicts and dataclasses. A part where none changes is not copied."""
+    if isinstance(tree, tuple):
+        return rebuild_tuple(tree, [substitute(item, replace) for item in tree])
+    put: Callable[[Any, Any, Any], None] = operator.setitem
+    if isinstance(tree, dict | list):
+        parts: dict[Any, Any] = dict(tree if isinstance(tree, dict) else enumerate(tree))
+    elif dataclasses.is_dataclass(tree) and not isinstance(tree, type) and not is_module(tree):
+        parts, put = attributes(tree), object.__setattr__
+    else:
+        return replace(tree)
+    made = tree
+    for key, old in parts.items():
+        if (new := substitute(old, replace)) is not old:
+            made = copy.copy(tree) if made is tree else made
+            put(made, key, new)
+    return made

@@ -1,11 +1,14 @@
 """gradgate.check and its relatives, as a user calls them."""
 
+import copy
 import functools
+import gc
 import json
 import random
 import subprocess
 import sys
 import threading
+import weakref
 
 import gradgate
 import numpy as np
@@ -77,6 +80,14 @@ def test_a_module_that_deepcopy_refuses_fails_only_clone():
     assert "lock" in str(failure)
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_a_scripted_module_is_checked_and_its_deepcopy_does_not_train():
+    model = torch.jit.script(nn.Linear(2, 2))
+    assert [result.contract for result in gradgate.check(model, torch.randn(3, 2)).failures] == ["clone"]
+    assert model.weight.grad is None
+    assert not copy.deepcopy(model).weight.is_leaf
+
+
 def test_a_lazy_module_stays_lazy():
     model = nn.Sequential(nn.LazyLinear(3), nn.LazyBatchNorm1d())
     gradgate.assert_ok(model, torch.randn(4, 2))
@@ -96,6 +107,24 @@ def test_a_class_or_a_function_with_arguments_can_be_the_factory():
 
     assert gradient(nn.PReLU, torch.randn(4)).ok
     assert gradient(case, width=3).ok
+    assert gradient(lambda width=4: nn.Linear(width, 2), torch.randn(4)).ok
+    assert gradient(lambda x=None: x.sin(), torch.randn(4)).ok
+
+
+def test_no_copy_of_the_layer_waits_for_the_garbage_collector():
+    weights = []
+
+    def case():
+        layer = Halved(3, 2)
+        weights.append(weakref.ref(layer.weight))
+        return layer, (torch.randn(4, 3),)
+
+    gc.disable()
+    try:
+        assert gradgate.check(case)["gradient"].findings[0].stage == "Halved"
+        assert [weight for weight in weights if weight() is not None] == []
+    finally:
+        gc.enable()
 
 
 def test_keywords_are_always_inputs():

@@ -57,8 +57,7 @@ def test_every_case_function_is_found_and_any_function_can_be_named(write):
         ("random.py", HEALTHY),
         (
             "records.py",
-            "import dataclasses\n@dataclasses.dataclass\nclass A:\n    x: 'int'\n"
-            + HEALTHY,
+            "import dataclasses\n@dataclasses.dataclass\nclass A:\n    x: 'int'\n" + HEALTHY,
         ),
     ],
 )

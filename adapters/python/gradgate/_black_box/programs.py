@@ -66,7 +66,9 @@ class JaxFunction:
             leaves = jax.tree_util.tree_leaves_with_path(self._function(*args, **kwargs))
             outputs = {f"output{jax.tree_util.keystr(path)}": jax.numpy.asarray(y) for path, y in leaves}
             names[:] = outputs
-            inexact = {name: y for name, y in outputs.items() if jax.numpy.issubdtype(y.dtype, jax.numpy.inexact)}
+            inexact = {
+                name: y for name, y in outputs.items() if jax.numpy.issubdtype(y.dtype, jax.numpy.inexact)
+            }
             return inexact, {name: y for name, y in outputs.items() if name not in inexact}
 
         moving = {name: copies[name] for name in differentiable}

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from gradgate._core import Pass
-from gradgate._errors import Unsupported
+from gradgate._errors import Unsupported, describe
 from gradgate._torch.instance import Instance, Tensors
+from gradgate._torch.scope import uncompiled
 from gradgate._torch.slots import registered
 
 Flat = Callable[..., Sequence[Tensor]]
@@ -22,7 +23,9 @@ class _Replay(torch.autograd.Function):
     def forward(ctx: Any, joint: "_Joint", *arguments: Tensor) -> tuple[Tensor, ...]:
         ctx.joint, ctx.interpreter = joint, torch.fx.Interpreter(joint.record, garbage_collect_values=False)
         ctx.interpreter.env.update(zip(joint.arguments, (each.detach() for each in arguments), strict=True))
-        outputs = [each.clone() for each in _run(ctx.interpreter, joint.forward_nodes, joint.outputs)]
+        with torch.enable_grad():  # Some kernels keep what their backward needs only while autograd is on.
+            results = _run(ctx.interpreter, joint.forward_nodes, joint.outputs)
+        outputs = [each.clone() for each in results]
         ctx.mark_non_differentiable(
             *(y for y, claims in zip(outputs, joint.claims, strict=True) if not claims)
         )
@@ -104,7 +107,12 @@ def capture(instance: Instance, run: Pass, with_backward: bool) -> None:
         return tuple(eager(copies).values())
 
     examples = arguments(instance.copy_inputs(run))
-    with instance.running(run):
-        record = _Joint(flat, examples, list(outputs.values())) if with_backward else _trace(flat, examples)
+    try:
+        with instance.running(run), uncompiled():
+            record = (
+                _Joint(flat, examples, list(outputs.values())) if with_backward else _trace(flat, examples)
+            )
+    except RuntimeError as error:  # The same forward has just run eagerly, so the limit is the tracer's.
+        raise Unsupported(f"PyTorch cannot record this layer: {describe(error)}") from error
     names = list(outputs)
     instance.program = lambda copies: dict(zip(names, record(*arguments(copies)), strict=True))

@@ -1,5 +1,6 @@
 """Copies a layer, or moves it to another type and device, keeping which tensors share memory."""
 
+import copy
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -69,6 +70,15 @@ class TorchReplica(Replica):
             compiled = isinstance(value, torch.jit.ScriptModule) or "_orig_mod" in value._modules
             return not compiled
         return super().is_plain(value)
+
+    def copy_opaque(self, value: Any) -> Any:
+        if not isinstance(value, torch.jit.ScriptModule):
+            return super().copy_opaque(value)
+        with torch.no_grad():  # Otherwise the copy's parameters pass their gradients on to the original's.
+            made = copy.deepcopy(value)
+        for original, parameter in zip(value.parameters(), made.parameters(), strict=True):
+            parameter.requires_grad_(original.requires_grad)
+        return made
 
     def copy_array(self, array: Any) -> Any:
         if isinstance(array, UninitializedBuffer):

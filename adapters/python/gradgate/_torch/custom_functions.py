@@ -19,10 +19,9 @@ def _is_apply(value: Any) -> bool:
 
 
 class CustomFunctions:
-    def __init__(self, holders: Iterable[object], around: Around) -> None:
+    def __init__(self, holders: Iterable[object]) -> None:
         """Names bound earlier, as in `swish = Swish.apply`, are sought in globals and in `holders`."""
         namespaces = [getattr(each, "__dict__", None) for each in (*sys.modules.values(), *holders)]
-        self._around = around
         self._aliases = [
             (namespace, name, value)
             for namespace in namespaces
@@ -32,11 +31,11 @@ class CustomFunctions:
         ]
 
     @contextmanager
-    def routed(self) -> Iterator[None]:
+    def routed(self, around: Around) -> Iterator[None]:
         original = vars(Function)["apply"]
 
         def apply(cls: type, /, *args: Any, **kwargs: Any) -> Any:
-            return self._around(cls, original.__get__(None, cls), args, kwargs)
+            return around(cls, original.__get__(None, cls), args, kwargs)
 
         with ExitStack() as stack:
             stack.callback(setattr, Function, "apply", original)

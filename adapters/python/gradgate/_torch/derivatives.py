@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from gradgate._core import Pass
-from gradgate._errors import Unsupported
+from gradgate._errors import Unsupported, describe
 from gradgate._generators import seeded
 from gradgate._subject import Capsule, Values
 from gradgate._torch import memory
@@ -50,9 +50,15 @@ def differentiate_once(instance: Instance, run: Pass) -> None:
         return {f"grad({source.name})": memory.dense(each) for source, each in pairs if each is not None}
 
     instance.program = gradients
+    try:
+        instance.evaluate(run, instance.copy_inputs(run))
+    except RuntimeError as error:
+        raise Unsupported(f"its backward cannot be recorded: {describe(error)}") from error
 
 
 def jacobian_vector_product(instance: Instance, run: Pass, tangents: list[Values]) -> list[Capsule]:
+    if any(isinstance(module, torch.jit.ScriptModule) for module in instance.registry.modules()):
+        raise Unsupported("the parameters of a TorchScript module cannot be given tangents")
     copies = instance.copy_inputs(run)
     with ExitStack() as stack:
         stack.enter_context(forward_ad.dual_level())

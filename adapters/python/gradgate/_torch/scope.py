@@ -90,7 +90,7 @@ def _replayed_seed() -> int:
     return seed
 
 
-def _uncompiled() -> AbstractContextManager[Any]:
+def uncompiled() -> AbstractContextManager[Any]:
     """torch.compile would compile the promotion too, and anew for every instance."""
     if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
         return torch.compiler.set_stance("force_eager")
@@ -122,7 +122,7 @@ class Scope:
             torch.set_default_dtype(self.default_dtype)
             with seeded(seed, self.streams):
                 if drawing:
-                    with _uncompiled(), _Promotion(self.promoted, drawing):
+                    with uncompiled(), _Promotion(self.promoted, drawing):
                         yield
                 else:
                     yield

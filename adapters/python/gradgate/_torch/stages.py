@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map
 
 from gradgate import _tree
 from gradgate._core import Pass
@@ -54,7 +53,7 @@ class _Tapping:
         self._open: list[_Call | None] = []  # Innermost last; None for a call that has no taps.
         self._in_forward = False
         parts = list(_tree.walk(instance.layer))
-        self._functions = CustomFunctions((part for _, part in parts), self._around_function)
+        self._functions = CustomFunctions(part for _, part in parts)
         for path, part in parts:
             if isinstance(part, torch.nn.Module) and not isinstance(part, torch.jit.ScriptModule):
                 name = path or type(part).__name__
@@ -66,7 +65,7 @@ class _Tapping:
         self._open.clear()
         self._in_forward = True
         try:
-            with self._functions.routed():
+            with self._functions.routed(self._around_function):
                 return self._program(copies)
         finally:
             self._in_forward = False
@@ -123,7 +122,7 @@ class _Tapping:
                 tapped[id(value)] = self._tap(call, (side, len(tapped)), value)
             return tapped.get(id(value), value)
 
-        return tree_map(tap, tree)
+        return _tree.substitute(tree, tap)
 
     def _tap(self, call: _Call, key: tuple[str, int], tensor: Tensor) -> Tensor:
         if self.discovering and self._in_forward:

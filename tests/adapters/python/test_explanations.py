@@ -1,0 +1,119 @@
+"""Failures that name their stage, and the opt-in contracts, through the real harness."""
+
+import dataclasses
+
+import gradgate
+import pytest
+import torch
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+
+
+class Cube(torch.autograd.Function):
+    """Right to first order, but backward hides its dependence on x, and the jvp is half what it should be."""
+
+    @staticmethod
+    def forward(ctx, x):
+        ctx.slope = 3 * x**2
+        return x**3
+
+    @staticmethod
+    def backward(ctx, upstream):
+        return upstream * ctx.slope
+
+    @staticmethod
+    def jvp(ctx, tangent):
+        return tangent * ctx.slope / 2
+
+
+class Negated(Cube):
+    @staticmethod
+    def backward(ctx, upstream):
+        return -upstream * ctx.slope
+
+
+@torch.library.custom_op("gradgate_test::double", mutates_args=())
+def registered_double(x: torch.Tensor) -> torch.Tensor:
+    return 2 * x
+
+
+registered_double.register_autograd(lambda ctx, upstream: upstream)
+
+
+@dataclasses.dataclass(frozen=True)
+class State:
+    hidden: torch.Tensor
+
+
+class Block(nn.Module):
+    def __init__(self, activation):
+        super().__init__()
+        self.up, self.activation, self.down = nn.Linear(4, 6), activation, nn.Linear(6, 4)
+
+    def forward(self, state, log):
+        log.append("visited")
+        return State(self.down(self.activation(self.up(state.hidden).tanh())))
+
+
+class Deep(nn.Module):
+    def __init__(self, third):
+        super().__init__()
+        self.blocks = nn.ModuleList(Block(third if place == 2 else torch.sin) for place in range(4))
+
+    def forward(self, x):
+        state, log = State(x), []
+        for block in self.blocks:
+            state = block(state, log)
+        assert len(log) == 4
+        return state
+
+
+@pytest.mark.parametrize(
+    ("activation", "contract", "stage"),
+    [
+        (Negated.apply, "gradient", "NegatedBackward (in blocks.2)"),
+        (registered_double, "gradient", "gradgate_test_double"),
+        (torch.detach, "tape", "blocks.2"),
+    ],
+)
+def test_one_fault_in_a_deep_model_is_blamed_on_its_stage_and_the_rest_follow(activation, contract, stage):
+    (failure,) = (
+        gradgate.Checker(contracts="gradient,tape").check(Deep(activation), torch.randn(3, 4)).failures
+    )
+    assert failure.contract == contract
+    leader, *followers = failure.findings
+    assert stage in leader.stage
+    assert len(followers) == 10  # The other tensors before the fault.
+    assert {(finding.stage, finding.follows) for finding in followers} == {(leader.stage, True)}
+
+
+opt_in = gradgate.Checker(contracts="second_order,forward_mode,pipeline").check
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+class TestOptInContracts:
+    @staticmethod
+    def statuses(*arguments):
+        return [result.status for result in opt_in(*arguments)]
+
+    def test_stock_layers_pass(self):
+        convolution = nn.Sequential(nn.Conv1d(2, 3, 2), nn.BatchNorm1d(3), nn.GELU(), nn.Dropout())
+        assert self.statuses(convolution, torch.randn(3, 2, 4)) == ["pass"] * 3
+        assert opt_in(nn.LSTM(3, 2), torch.randn(2, 1, 3))["pipeline"].status == "pass"
+
+    def test_wrong_higher_derivatives_fail(self):
+        assert self.statuses(Cube, torch.randn(4)) == ["fail", "fail", "pass"]
+
+    def test_a_weight_that_is_baked_in_at_capture_fails_the_pipeline(self):
+        class Baked(nn.Linear):
+            def forward(self, x):
+                return x @ torch.from_numpy(self.weight.detach().numpy().copy()).T + self.bias
+
+        result = opt_in(Baked(3, 2), torch.randn(4, 3))["pipeline"]
+        assert result.status == "fail"
+        assert "weight" in str(result)
+
+    def test_what_pytorch_cannot_do_is_skipped(self):
+        statuses = self.statuses(lambda x: checkpoint(torch.sin, x, use_reentrant=True), torch.randn(3))
+        assert statuses[:2] == ["skipped", "skipped"]
+        assert opt_in(torch.jit.script(nn.Linear(2, 2)), torch.randn(2))["pipeline"].status == "skipped"
