@@ -81,23 +81,23 @@ Tensors multilabel_margin(const Tensor& scores, const Tensor& target, std::int64
           listed.to(scores.scalar_type()).reshape(target.sizes())};
 }
 
-/// CTC falls back, and LibTorch's front for it moves the lengths to the host and back: traffic of that fallback.
-void define_ctc_front(const std::string& overload) {
-  const auto op = c10::Dispatcher::singleton().findSchemaOrThrow("aten::ctc_loss", overload.c_str());
-  const Body body = [op](Arguments arguments) {
-    const TransferAccount account(&Counters::fallback_traffic);
-    torch::jit::Stack stack = arguments.vec();
-    op.callBoxedForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd, stack);
-    return box(stack.back().toTensor());
+/// CTC falls back, so its lengths are wanted on the host, and moving them is traffic of that fallback.
+Tensor ctc_with_tensor_lengths(const Tensor& log_p, const Tensor& targets, const Tensor& input_lengths,
+                               const Tensor& target_lengths, std::int64_t blank, std::int64_t reduction,
+                               bool zero_infinity) {
+  const TransferAccount account(&Counters::fallback_traffic);
+  const auto listed = [](const Tensor& lengths) {
+    const Tensor on_host = lengths.to(at::kCPU, at::kLong).contiguous();
+    return Ints(on_host.data_ptr<std::int64_t>(), on_host.data_ptr<std::int64_t>() + on_host.numel());
   };
-  define_boxed("ctc_loss." + overload, body, Kind::composite);
+  return at::ctc_loss(log_p, targets, listed(input_lengths), listed(target_lengths), blank, reduction,
+                      zero_infinity);
 }
 
 }  // namespace
 
 void define_losses() {
-  define_ctc_front("Tensor");
-  define_ctc_front("IntList");
+  compose("ctc_loss.Tensor", ctc_with_tensor_lengths);
   compose("mse_loss", [](const Tensor& x, const Tensor& target, std::int64_t reduction) {
     return reduced((x - target).square(), reduction);
   });
