@@ -1,0 +1,25 @@
+if(NOT TARGET gradgate_bridge)
+  return()
+endif()
+find_package(Boost CONFIG REQUIRED COMPONENTS iostreams)
+find_package(CLI11 CONFIG REQUIRED)
+add_executable(train_fashion_mnist fashion_mnist.cpp main.cpp training.cpp)
+target_link_libraries(train_fashion_mnist PRIVATE gradgate_bridge Boost::iostreams CLI11::CLI11)
+set_target_properties(train_fashion_mnist PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+gradgate_precompiled_torch(train_fashion_mnist)
+
+set(package ${PROJECT_BINARY_DIR}/examples/dataset-fashion-mnist)
+set(fetch ${CMAKE_COMMAND} -DFOLDER=${package} -P ${CMAKE_CURRENT_SOURCE_DIR}/fetch.cmake)
+set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS
+                            DEFAULT_DATA="${package}/usr/share/datasets/fashion-mnist")
+add_custom_target(fashion_mnist COMMAND ${fetch} VERBATIM)
+
+find_program(GRADGATE_APT_GET apt-get)
+if(GRADGATE_VULKAN AND GRADGATE_APT_GET)
+  add_test(NAME training_data COMMAND ${fetch})
+  add_test(NAME training COMMAND train_fashion_mnist --batches 30 --test-images 600)
+  add_test(NAME training_zero_batches COMMAND train_fashion_mnist --batches 0 --test-images 150)
+  set_tests_properties(training_data PROPERTIES FIXTURES_SETUP fashion_mnist)
+  set_tests_properties(training training_zero_batches PROPERTIES FIXTURES_REQUIRED fashion_mnist TIMEOUT 900
+                       ENVIRONMENT_MODIFICATION "LP_NUM_THREADS=set:0;OMP_NUM_THREADS=set:1")
+endif()
