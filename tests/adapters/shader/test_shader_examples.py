@@ -89,6 +89,21 @@ def test_a_python_reference_adds_parity_and_sees_a_wrong_forward(installation):
     assert run.statuses("parity") == {"fail"}
 
 
+def test_a_registered_cpp_case_serves_as_the_reference(installation):
+    if not (installation.prefix / "lib/libgradgate_catalogue.so").exists():
+        pytest.skip("built without LibTorch")
+
+    def edit(content):
+        content["sizes"] = [{"rows": 6, "columns": 7}]
+        content["reference"] = {"target": "catalogue", "case": "torch/softmax"}
+        for tensor in content["tensors"].values():
+            tensor["shape"] = [2, 3, 7]
+
+    run = installation.check(edited(installation, "softmax", edit))
+    assert run.code == 0, run.output
+    assert run.statuses("parity") == {"pass"}
+
+
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*/*.gradgate.json")), ids=lambda path: path.name)
 def test_the_schema_accepts_each_example(path):
     SCHEMA.validate(json.loads(path.read_text()))
