@@ -1,8 +1,7 @@
 """The dense layer in PyTorch, which gradgate runs in float64 as the reference of the shaders."""
 
-import torch
-
 import gradgate
+import torch
 
 
 def dense(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
