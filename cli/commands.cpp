@@ -84,11 +84,13 @@ void fill_report(Report& report, const std::vector<Target>& targets, const Setti
 
 std::string describe(const EngineInfo& engine) {
   constexpr std::size_t indent = 11;
-  std::string text = engine.unavailable.empty() ? engine.device : "unavailable: " + engine.unavailable;
-  if (text.empty()) text = "available";
+  std::string text = engine.device.empty() ? "available" : engine.device;
   if (!engine.driver.empty()) text += " (" + engine.driver + ")";
-  for (std::size_t i = 0; i < engine.devices.size(); ++i)
+  if (!engine.unavailable.empty()) text = "unavailable: " + engine.unavailable;
+  const bool offers_a_choice = engine.devices.size() > (engine.unavailable.empty() ? 1 : 0);
+  for (std::size_t i = 0; offers_a_choice && i < engine.devices.size(); ++i) {
     text += std::format("\n--device {}: {}", i, engine.devices[i]);
+  }
   return std::format("{:<{}} {}\n", printable_line(engine.name), indent - 1, hanging(text, indent));
 }
 

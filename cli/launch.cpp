@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
+#include <fstream>
 #include <map>
 #include <system_error>
 #include <thread>
@@ -15,11 +17,17 @@
 namespace gradgate {
 namespace {
 
-/// Those that this process may use, which under Slurm or taskset are fewer than the machine's.
+/// Those that this process may use, which under Slurm or in a container are fewer than the machine's.
 unsigned cores() {
   cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-  return std::max(1U, std::thread::hardware_concurrency());
+  const unsigned visible = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                               ? CPU_COUNT(&allowed)
+                               : std::thread::hardware_concurrency();
+  double quota = 0;
+  double period = 0;
+  const bool rationed = static_cast<bool>(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period);
+  return std::max(1U,
+                  rationed ? std::min(visible, static_cast<unsigned>(std::ceil(quota / period))) : visible);
 }
 
 std::vector<std::string> worker_environment(const WorkerSettings& settings) {

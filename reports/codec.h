@@ -74,6 +74,12 @@ Severity decode_severity(const Json& json);
 
 template <std::integral T>
 T decode_integer(const Json& json) {
+  // To JSON Schema, and to many programs that write JSON, 3.0 is a whole number.
+  if (json.is_number_float()) {
+    const double number = json.get<double>();
+    if (std::abs(number) < 0x1p53 && number == std::trunc(number))
+      return decode_integer<T>(static_cast<std::int64_t>(number));
+  }
   const bool fits = json.is_number_unsigned()
                         ? std::in_range<T>(json.get<std::uint64_t>())
                         : json.is_number_integer() && std::in_range<T>(json.get<std::int64_t>());

@@ -72,7 +72,10 @@ std::string evidence(const Finding& finding) {
   const int digits = digits_to_tell_apart(finding.analytic.value_or(0), finding.numeric.value_or(0));
   const auto number = [&](double value) { return std::format("{:.{}g}", value, digits); };
   std::vector<std::string> parts;
-  if (finding.index) parts.push_back("element " + bracketed(*finding.index));
+  if (finding.index &&
+      (finding.analytic || finding.message.find(bracketed(*finding.index)) == std::string::npos)) {
+    parts.push_back("element " + bracketed(*finding.index));
+  }
   if (finding.analytic) parts.push_back("got " + number(*finding.analytic));
   if (finding.numeric) parts.push_back("expected " + number(*finding.numeric));
   if (finding.bracket) {

@@ -5,6 +5,7 @@ const report = JSON.parse(byId("report").textContent);
 const tagsOf = new Map(report.cases.map((record) => [record.name, record.tags]));
 const distinct = (results, field) => [...new Set(results.map((result) => result[field]))];
 const gravestFirst = (groups) => groups.toSorted((a, b) => gravity(a) - gravity(b));
+const hasStatus = (result, status) => result.status === status || verdictOf(result) === status;
 const chosenStatuses = new Set();
 let rowLimit = 300;
 
@@ -22,7 +23,7 @@ function isChosen(result) {
   const words = [result.case, ...(tagsOf.get(result.case) ?? []), ...result.findings.map((f) => f.tensor)];
   return (
     ["engine", "contract"].every((field) => [result[field], ""].includes(byId(field).value)) &&
-    (chosenStatuses.size === 0 || chosenStatuses.has(result.status)) &&
+    (chosenStatuses.size === 0 || [...chosenStatuses].some((status) => hasStatus(result, status))) &&
     words.some((word) => word.toLowerCase().includes(wanted))
   );
 }
@@ -86,9 +87,11 @@ function drawControls() {
     byId(field).append(...distinct(report.results, field).map((name) => html("option", { value: name }, name)));
   }
   for (const id of ["search", "engine", "contract"]) byId(id).addEventListener("input", drawMatrix);
-  for (const status of verdicts.filter((verdict) => report.summary[verdict] > 0)) {
+  for (const status of verdicts) {
+    const count = report.results.filter((result) => hasStatus(result, status)).length;
+    if (count === 0) continue;
     const attributes = { "aria-pressed": false, "data-status": status };
-    const button = html("button", attributes, mark(status), ` ${report.summary[status]} ${status}`);
+    const button = html("button", attributes, mark(status), ` ${count} ${status}`);
     button.addEventListener("click", () => {
       if (!chosenStatuses.delete(status)) chosenStatuses.add(status);
       button.setAttribute("aria-pressed", chosenStatuses.has(status));

@@ -16,7 +16,8 @@ class Broken(torch.nn.Module):
 
 
 class Forgotten(torch.nn.Module):
-    pass
+    def forward(self, x):
+        return x
 
 
 def case():

@@ -85,12 +85,15 @@ def test_memory_left_by_earlier_cases_is_not_blamed_on_a_later_one(project):
     assert project.check("--jobs", "1", "--memory-limit", "150").code == 0
 
 
-@pytest.mark.parametrize("jobs", [1, 2])
-def test_workers_are_long_lived_and_share_the_cores(project, jobs):
+def test_workers_are_long_lived_and_share_the_cores(project):
     project.script(*(f"watched - {i}" for i in range(20)))
-    project.check("--jobs", str(jobs))
-    assert 1 <= len(project.noted("workers")) <= jobs
-    assert project.noted("threads") == {max(1, len(os.sched_getaffinity(0)) // jobs)}
+    project.check("--jobs", "1")
+    assert len(project.noted("workers")) == 1
+    (cores,) = project.noted("threads")
+    assert 1 <= cores <= len(os.sched_getaffinity(0))
+    project.check("--jobs", "2")
+    assert len(project.noted("workers")) in (2, 3)
+    assert project.noted("threads") == {max(1, cores // 2)}
 
 
 def test_two_workers_run_at_once(project):

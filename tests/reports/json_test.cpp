@@ -28,6 +28,11 @@ BOOST_AUTO_TEST_CASE(the_largest_seed_survives) {
   BOOST_TEST(report_from_json(to_json(Report{.seed = UINT64_MAX})).seed == UINT64_MAX);
 }
 
+BOOST_AUTO_TEST_CASE(a_whole_number_may_be_written_with_a_point) {
+  BOOST_TEST(report_from_json(R"({"format": 1.0, "seed": 3.0, "results": []})").seed == 3U);
+  BOOST_CHECK_THROW(report_from_json(R"({"format": 1, "seed": 3.5, "results": []})"), std::runtime_error);
+}
+
 BOOST_AUTO_TEST_CASE(fields_from_a_later_version_are_ignored) {
   BOOST_TEST(report_from_json(R"({"format": 1, "seed": 3, "added": {}, "results": []})").seed == 3U);
 }
