@@ -3,12 +3,16 @@
 #include <algorithm>
 #include <array>
 
+#include "contracts/slopes.h"
 #include "harness/jitter.h"
 #include "harness/magnitude.h"
 #include "harness/phrase.h"
 
 namespace gradgate {
 namespace {
+
+constexpr const char* ignores_strides =
+    "a kernel reads memory without regard to strides; make the tensor contiguous first";
 
 struct Arrangement {
   Layout inputs = Layout::contiguous;
@@ -104,6 +108,29 @@ class LayoutCheck {
                                  .message = phrase("not checked when {}: {}", describe(arrangement), why)});
   }
 
+  /// In this layout the forward computes something else. It may be meant to, as as_strided is, so what
+  /// decides is whether backward matches the slopes of what it does compute.
+  void examine_other_function(Arrangement arrangement, const Difference& difference) {
+    Trial trial = rig_.trial();
+    trial.inputs = arrangement.inputs;
+    Rig rig = settled(trial, Instance::own);
+    Survey survey(rig);
+    const bool repeats = !unmeasurable(survey.point());
+    const std::string lead = "the forward differs when " + describe(arrangement);
+    for (const std::size_t slot :
+         repeats ? failures_in(rig, survey.run(rig.differentiable())) : std::vector<std::size_t>()) {
+      if (is_surrogate(trial, rig.slots()[slot])) continue;
+      outcome_.findings.push_back(
+          about(rig.slots()[slot], Severity::failure, "layout",
+                phrase("{}, and backward does not match its slopes: {}", lead, difference.description),
+                ignores_strides));
+    }
+    if (outcome_.failed() || (repeats && is_random())) return;
+    outcome_.findings.push_back(
+        about(difference, "layout", repeats ? lead : lead + ", and does not repeat", ignores_strides));
+    if (repeats) outcome_.findings.back().severity = Severity::warning;
+  }
+
   void examine(const std::vector<Values>& upstream, Arrangement arrangement) {
     std::vector<Difference> found;
     try {
@@ -117,18 +144,16 @@ class LayoutCheck {
       return;
     }
     if (found.empty()) return;
-    if (found.front().quantity == Quantity::output && is_random()) {
-      return list_unchecked(arrangement, "the layer's random draws follow the layout");
-    }
+    if (found.front().quantity == Quantity::output) return examine_other_function(arrangement, found.front());
     // Another order of summation can land on the other side of a kink, but not at two points.
     jitter(rig_, rig_.trial().key().fork("layout").fork(++points_), short_reach);
     expected_ = look(random_, {});
     const std::vector<Difference> again = differences(upstream, arrangement);
     for (const Difference& difference : found) {
       if (std::ranges::count(again, difference.name, &Difference::name) == 0) continue;
-      outcome_.findings.push_back(
-          about(difference, "layout", "right for contiguous tensors, but not when " + describe(arrangement),
-                "a kernel reads memory without regard to strides; make the tensor contiguous first"));
+      outcome_.findings.push_back(about(difference, "layout",
+                                        "right for contiguous tensors, but not when " + describe(arrangement),
+                                        ignores_strides));
     }
   }
 

@@ -1,5 +1,6 @@
 // An engine's outputs, gradients and buffers match the float64 reference within float32's measured error.
 #include <algorithm>
+#include <cmath>
 
 #include "contracts/contracts.h"
 #include "harness/jitter.h"
@@ -66,6 +67,16 @@ Outcome check_trial(const Trial& trial) {
       return outcome;
     }
     lasting = comparison.differences;
+  }
+
+  if (std::ranges::none_of(lasting,
+                           [](const Difference& difference) { return std::isfinite(difference.error); })) {
+    Trial on_reference = trial;
+    on_reference.engine = reference_engine;
+
+    if (check_finite({on_reference}).failed()) {
+      return {.blocked = "the reference is not finite in this precision either; see the contract finite"};
+    }
   }
 
   const std::optional<OperatorError> culprit = first_departure(shipped);

@@ -23,7 +23,10 @@ std::unique_ptr<Subject> Trial::build(Instance instance) const {
 
 Pass Trial::pass(bool autograd) const {
   // 31 bits, which every generator accepts.
-  return {.mode = mode.value_or(Mode::train), .autograd = autograd, .seed = key().fork("pass").bits() >> 33};
+  return {.mode = mode.value_or(Mode::train),
+          .autograd = autograd,
+          .seed = key().fork("pass").bits() >> 33,
+          .inputs = inputs};
 }
 
 std::string Trial::how_to(const std::string& declaration) const {

@@ -36,9 +36,10 @@ struct Trial {
   std::optional<Mode> mode;  ///< Empty if the layer has none.
   Declarations declared;
   std::vector<std::string> refused;  ///< Inputs that the layer refuses to differentiate.
-  bool flush = true;                 ///< Flush caches after every write.
-  bool cold = false;                 ///< Build a new subject for every forward.
-  bool explain = false;              ///< Keep the ladders of tensors that pass.
+  Layout inputs = Layout::contiguous;
+  bool flush = true;     ///< Flush caches after every write.
+  bool cold = false;     ///< Build a new subject for every forward.
+  bool explain = false;  ///< Keep the ladders of tensors that pass.
 
   std::unique_ptr<Subject> build(Instance instance) const;
   Pass pass(bool autograd = true) const;

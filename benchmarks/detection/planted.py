@@ -1,0 +1,147 @@
+"""Planted errors of known size, put to gradgate, torch.autograd.gradcheck and JAX's check_grads."""
+
+import argparse
+import json
+import subprocess
+import sys
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+from unittest import mock
+
+import gradgate
+import torch
+
+from benchmarks.detection.plants import FLIP, LEAK, Plant, grid
+from benchmarks.table import print_table, print_targets
+
+JAX_PYTHON = Path(__file__).parents[2] / "tests/adapters/python/jax_environment/python"
+# Slow gradcheck takes two forwards for each element.
+LARGEST_FOR_SLOW = 100
+
+
+class Planted:
+    """The layer as a function of its weight. Records how large the error is beside the whole gradient."""
+
+    def __init__(self, plant: Plant) -> None:
+        self.kinked = plant.kinked
+        self.weight, self.x, self.factor = map(torch.from_numpy, plant.arrays())
+        self.wrong = self.whole = 0.0
+
+    def spoil(self, gradient: torch.Tensor | None) -> torch.Tensor | None:
+        if gradient is None:
+            return None
+        spoiled = gradient * self.factor
+        self.wrong += float((spoiled - gradient).norm()) ** 2
+        self.whole += float(gradient.norm()) ** 2
+        return spoiled
+
+    def forward(self, weight: torch.Tensor) -> torch.Tensor:
+        tapped = weight.view_as(weight)
+        if tapped.requires_grad:
+            hook: Any = tapped.register_hook
+            hook(self.spoil)
+        inner = self.x @ tapped.T
+        return torch.nn.functional.leaky_relu(inner, LEAK) if self.kinked else inner.tanh()
+
+
+class Outcome(NamedTuple):
+    plant: Plant
+    status: str
+    above_resolution: bool
+    rejected: dict[str, bool | None]
+
+
+def gradcheck_rejects(plant: Plant, fast: bool) -> bool | None:
+    if not fast and plant.side**2 > LARGEST_FOR_SLOW:
+        return None
+    layer = Planted(plant)
+    # After a failure fast mode runs slow mode, only to word its message.
+    with mock.patch.object(
+        sys.modules["torch.autograd.gradcheck"], "_run_slow_mode_and_get_error", return_value=""
+    ):
+        return not torch.autograd.gradcheck(
+            layer.forward, layer.weight.requires_grad_(), fast_mode=fast, raise_exception=False
+        )
+
+
+def examine(plant: Plant, jax_rejects: bool) -> Outcome:
+    layer = Planted(plant)
+    case = gradgate.layer(lambda weight: layer.forward(weight), layer.weight).keep_precision()
+    result = gradgate.Checker(contracts="gradient", seed=plant.seed).check(case)["gradient"]
+    size = (layer.wrong / layer.whole) ** 0.5
+    torch.manual_seed(plant.seed)
+    rejected = {
+        "gradgate": result.status == "fail",
+        "gradcheck, fast": gradcheck_rejects(plant, fast=True),
+        f"gradcheck, slow (≤ {LARGEST_FOR_SLOW} elements)": gradcheck_rejects(plant, fast=False),
+        "JAX check_grads": jax_rejects,
+    }
+    return Outcome(
+        plant, result.status, result.status == "pass" and size > (result.resolution or 0), rejected
+    )
+
+
+GROUPS: dict[str, Callable[[Plant], bool]] = {
+    "none (false alarms)": lambda plant: plant.error == 0,
+    "whole tensor, 100%": lambda plant: plant.everywhere and plant.error == 1,
+    "whole tensor, 10% and 1%": lambda plant: plant.everywhere and 5e-3 < plant.error < 1,
+    "whole tensor, 1e-3 and 1e-4": lambda plant: plant.everywhere and 5e-5 < plant.error < 5e-3,
+    "whole tensor, 1e-5 and 1e-6": lambda plant: plant.everywhere and 0 < plant.error < 5e-5,
+    "one element, flipped": lambda plant: plant.error == FLIP,
+    "one element, 100% to 1%": lambda plant: not plant.everywhere and 5e-3 < plant.error <= 1,
+    "one element, 1e-3 to 1e-6": lambda plant: not plant.everywhere and plant.error < 5e-3,
+}
+
+
+def share(verdicts: list[bool | None]) -> str:
+    return f"{verdicts.count(True)}/{len(verdicts) - verdicts.count(None)}"
+
+
+def report(outcomes: list[Outcome]) -> int:
+    checkers = list(outcomes[0].rejected)
+    rows = []
+    for dtype in ("float64", "float32"):
+        for name, belongs in GROUPS.items():
+            group = [each for each in outcomes if each.plant.dtype == dtype and belongs(each.plant)]
+            rows.append(
+                [dtype, name, *(share([each.rejected[checker] for each in group]) for checker in checkers)]
+            )
+    print_table(["Type", "Planted error", *checkers], rows)
+
+    planted = [each for each in outcomes if each.plant.error]
+    wide = [each for each in planted if each.plant.dtype == "float64"]
+    slipped = sum(each.above_resolution for each in planted)
+    whole = [each.rejected["gradgate"] for each in wide if each.plant.everywhere and each.plant.error > 5e-5]
+    flipped = [each.rejected["gradgate"] for each in wide if each.plant.error == FLIP]
+    healthy = [each.status != "pass" for each in outcomes if not each.plant.error]
+    undecided = sum(each.status == "inconclusive" for each in planted)
+    print(f"\nInconclusive among the planted errors: {undecided}")
+    return print_targets(
+        [
+            (
+                "Passed above the stated resolution",
+                f"{slipped}/{len(planted)}",
+                "none of 2,000 or more",
+                not slipped,
+            ),
+            ("float64: whole-tensor errors of 1e-4 or more caught", share(whole), "all", all(whole)),
+            ("float64: single flipped elements caught", share(flipped), "all", all(flipped)),
+            ("Healthy layers that did not pass", f"{sum(healthy)}/{len(healthy)}", "none", not any(healthy)),
+        ]
+    )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--largest", type=int, default=10**6, help="leave out tensors with more elements")
+    largest = parser.parse_args().largest
+    warnings.simplefilter("ignore")
+    command = [str(JAX_PYTHON), "-m", "benchmarks.detection.jax_peer", str(largest)]
+    by_jax = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    return report([examine(plant, rejects) for plant, rejects in zip(grid(largest), by_jax, strict=True)])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

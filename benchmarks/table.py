@@ -1,0 +1,17 @@
+"""Prints the benchmarks' results as Markdown."""
+
+from collections.abc import Iterable, Sequence
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print()
+    for row in [header, ["---"] * len(header), *rows]:
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+
+
+def print_targets(rows: Sequence[tuple[str, str, str, bool]]) -> int:
+    """Each row is the work, what was measured, the target and whether it was met. Returns an exit code."""
+    print_table(
+        ["Work", "Measured", "Target", "Met"], [(*row[:3], "yes" if row[3] else "NO") for row in rows]
+    )
+    return 0 if all(row[3] for row in rows) else 1
