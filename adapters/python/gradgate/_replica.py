@@ -12,7 +12,7 @@ from gradgate._errors import CaseError
 
 T = TypeVar("T")
 _COPY_HOOKS = ("__reduce_ex__", "__reduce__", "__getstate__", "__deepcopy__")
-_CONTAINERS = frozenset({dict, OrderedDict, list, set})
+_CONTAINERS: frozenset[type] = frozenset({dict, OrderedDict, list, set})
 _IMMUTABLE_TYPE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE, the mark of a type written in C.
 
 

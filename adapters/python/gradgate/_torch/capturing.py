@@ -85,7 +85,7 @@ def _trace(flat: Flat, arguments: list[Tensor]) -> Flat:
         traced = torch.jit.trace(flat, tuple(arguments), check_trace=False, strict=False)
 
     def replay(*tensors: Tensor) -> Sequence[Tensor]:
-        with torch.jit.optimized_execution(False):
+        with torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
             outputs: Sequence[Tensor] = traced(*tensors)
         return outputs
 

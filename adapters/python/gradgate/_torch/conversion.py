@@ -20,7 +20,7 @@ def widest(dtype: torch.dtype) -> torch.dtype:
 
 def blank_like(buffer: UninitializedBuffer) -> UninitializedBuffer:
     """PyTorch can copy a lazy parameter, but not a lazy buffer."""
-    return UninitializedBuffer(device=buffer.device, dtype=buffer.dtype)
+    return UninitializedBuffer(device=buffer.device, dtype=buffer.dtype)  # type: ignore[call-arg]
 
 
 class Relocation:

@@ -10,6 +10,9 @@ Operator: TypeAlias = "torch._ops.OpOverload[..., Any]"
 
 
 class Interception(TorchDispatchMode, ABC):
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+
     @abstractmethod
     def intercept(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any: ...
 

@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor
-from torch.utils.dlpack import to_dlpack
+from torch.utils.dlpack import to_dlpack  # type: ignore[attr-defined]
 
 from gradgate import _core
 from gradgate._subject import Capsule, Values, strides_for

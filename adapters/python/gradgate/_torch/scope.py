@@ -93,7 +93,8 @@ def _replayed_seed() -> int:
 def uncompiled() -> AbstractContextManager[Any]:
     """torch.compile would compile the promotion too, and anew for every instance."""
     if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
-        return torch.compiler.set_stance("force_eager")
+        stance: AbstractContextManager[Any] = torch.compiler.set_stance("force_eager")
+        return stance
     return nullcontext()
 
 
