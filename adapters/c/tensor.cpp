@@ -90,10 +90,11 @@ TensorCopy TensorCopy::of(const DLTensor& tensor) {
 
 Shape TensorCopy::shape() const {
   Shape lengths = axes;
-  return shape_of({.ndim = static_cast<std::int32_t>(axes.size()), .dtype = type, .shape = lengths.data()});
+  Shape dense;
+  return shape_of(describe(nullptr, type, lengths, dense, 0));
 }
 
-Dtype TensorCopy::dtype() const { return dtype_of({.dtype = type}); }
+Dtype TensorCopy::dtype() const { return dtype_of({.device = {kDLCPU, 0}, .dtype = type}); }
 
 void TensorCopy::read(std::int64_t offset, std::span<double> to) const {
   require_fit(offset, to.size(), values);

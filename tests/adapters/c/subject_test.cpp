@@ -186,7 +186,7 @@ BOOST_AUTO_TEST_CASE(refuses_a_malformed_tensor_without_reading_it) {
   BOOST_TEST(complaint(gradgate_floats(&value, 32, 2, shape.data())).ends_with("an axis of -3"));
   BOOST_TEST(complaint(gradgate_floats(&value, 32, 1, nullptr)).ends_with("its shape is NULL"));
   BOOST_TEST(complaint(gradgate_floats(&value, 24, 0, nullptr)).ends_with("with 24 bits"));
-  BOOST_TEST(complaint({}).ends_with("only kDLCPU (1) can be read"));
+  BOOST_TEST(complaint({.device = {kDLCUDA, 0}}).ends_with("only kDLCPU (1) can be read"));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -160,6 +160,7 @@ const GradgatePlugin* gradgate_c_plugin(void);
 
 /* Describes a row-major array of floats (`bits` is 32) or doubles (64). */
 static inline DLTensor gradgate_floats(void* data, uint8_t bits, int32_t rank, int64_t* shape) {
+  /* NOLINTNEXTLINE(modernize-use-nullptr): this is C. */
   DLTensor tensor = {data, {kDLCPU, 0}, rank, {kDLFloat, bits, 1}, shape, NULL, 0};
   return tensor;
 }
