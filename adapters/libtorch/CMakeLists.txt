@@ -10,19 +10,21 @@ target_include_directories(gradgate_stamp SYSTEM PRIVATE ${TORCH_INCLUDE_DIRS})
 gradgate_library(surface SOURCES surface/lazy.cpp surface/registry.cpp surface/walk.cpp PUBLIC torch)
 gradgate_precompiled_torch(gradgate_surface)
 
-# These run once for every operator of every forward, so unlike the rest they are worth optimising.
+# These run once for every operator of every forward, so unlike the rest they are worth optimising. They are
+# linked first, and symbolically, so that their copies of inline functions win over unoptimised ones.
 set(hot_sources interception.cpp strays.cpp)
 set_source_files_properties(${hot_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -O2)
 
 gradgate_library(libtorch
-  SOURCES cases.cpp draws.cpp elements.cpp framework.cpp generators.cpp operator_call.cpp slot_table.cpp subject.cpp
-          ${hot_sources}
+  SOURCES ${hot_sources} cases.cpp draws.cpp elements.cpp errors.cpp framework.cpp generators.cpp operator_call.cpp
+          slot_table.cpp subject.cpp
           abilities/audit.cpp abilities/capturing.cpp abilities/copies.cpp abilities/derivatives.cpp
           abilities/hidden_state.cpp abilities/metering.cpp abilities/stages.cpp abilities/surface.cpp
           abilities/tapping.cpp
   PUBLIC gradgate_harness gradgate_stamp gradgate_surface
   PRIVATE gradgate_bridge)
 gradgate_precompiled_torch(gradgate_libtorch)
+target_link_options(gradgate_libtorch PRIVATE LINKER:-Bsymbolic-functions)
 
 gradgate_library(check SOURCES check/check.cpp PUBLIC gradgate_harness PRIVATE gradgate_reports gradgate_runner)
 

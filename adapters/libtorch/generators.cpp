@@ -1,33 +1,36 @@
 #include "adapters/libtorch/generators.h"
 
+#include <ATen/Context.h>
+
 namespace gradgate::libtorch {
 
-LentGenerators::LentGenerators(torch::Device device) {
-  generators_.push_back(at::globalContext().defaultGenerator(torch::kCPU));
-  // gradgate's own engines draw from the CPU's.
-  if (device.is_cuda()) generators_.push_back(at::globalContext().defaultGenerator(device));
-  before_ = states();
-}
+LentGenerators::LentGenerators(c10::Device device)
+    : host_(*at::detail::getDefaultCPUGenerator().get<at::CPUGeneratorImpl>()),
+      device_(device.is_cuda() ? at::globalContext().defaultGenerator(device) : at::Generator()),
+      before_(state()) {}
 
-LentGenerators::LentGenerators(torch::Device device, std::uint64_t seed) : LentGenerators(device) {
+LentGenerators::LentGenerators(c10::Device device, std::uint64_t seed) : LentGenerators(device) {
   // The CPU's generator reads only the low half of its seed.
-  for (auto& generator : generators_) generator.set_current_seed(seed ^ (seed >> 32U));
+  host_.set_current_seed(seed ^ (seed >> 32U));
+  if (device_.defined()) device_.set_current_seed(seed);
 }
 
-LentGenerators::LentGenerators(torch::Device device, const States& states) : LentGenerators(device) {
-  restore(states);
+LentGenerators::LentGenerators(c10::Device device, const State& state) : LentGenerators(device) {
+  restore(state);
 }
 
 LentGenerators::~LentGenerators() { restore(before_); }
 
-LentGenerators::States LentGenerators::states() const {
-  States states;
-  for (const auto& generator : generators_) states.push_back(generator.get_state());
-  return states;
+LentGenerators::State LentGenerators::state() const {
+  return {host_.engine(), host_.next_float_normal_sample(), host_.next_double_normal_sample(),
+          device_.defined() ? device_.get_state() : at::Tensor()};
 }
 
-void LentGenerators::restore(const States& states) {
-  for (std::size_t i = 0; i < states.size(); ++i) generators_[i].set_state(states[i]);
+void LentGenerators::restore(const State& state) {
+  host_.set_engine(state.engine);
+  host_.set_next_float_normal_sample(state.next_float_normal);
+  host_.set_next_double_normal_sample(state.next_double_normal);
+  if (device_.defined()) device_.set_state(state.of_device);
 }
 
 }  // namespace gradgate::libtorch

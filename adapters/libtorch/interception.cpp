@@ -5,6 +5,7 @@
 #include <torch/library.h>
 
 #include <algorithm>
+#include <unordered_map>
 #include <utility>
 
 #include "adapters/libtorch/draws.h"
@@ -19,6 +20,23 @@ constexpr auto key = c10::DispatchKey::TESTING_ONLY_GenericMode;
 constexpr c10::DispatchKeySet keys_below(c10::DispatchKeySet::FULL_AFTER, key);
 
 thread_local Interception* current = nullptr;
+
+const OperatorTraits& traits_of(const c10::OperatorHandle& op) {
+  thread_local std::unordered_map<c10::OperatorHandle, OperatorTraits> known;
+  auto found = known.find(op);
+  if (found == known.end()) found = known.emplace(op, read_traits(op)).first;
+  return found->second;
+}
+
+bool draws_inside(const OperatorCall& call) {
+  if (call.traits.kind != OperatorKind::composite) return false;
+  const auto arguments = call.arguments();
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const bool is_switch = call.traits.arguments[i].enables_draws && arguments[i].isScalar();
+    if (is_switch && arguments[i].toScalar().toDouble() == 0) return false;
+  }
+  return true;
+}
 
 /// Autograd casts each gradient to the type of its tensor, and insists on getting that type.
 bool backward_needs_narrow_type(const Placement& placement) {
@@ -47,12 +65,19 @@ void record_arguments(Footprint& footprint, const OperatorCall& call) {
 
 void record_results(Footprint& footprint, const OperatorCall& call) {
   for (const auto& result : call.results()) {
-    for_each_tensor(
-        result, [&](const at::Tensor& tensor) { footprint.known_memory.insert(memory_identity(tensor)); });
+    for_each_tensor(result, [&](const at::Tensor& tensor) { footprint.leave_out(tensor); });
   }
 }
 
 }  // namespace
+
+void Footprint::clear() {
+  uses.clear();
+  padding_rows.clear();
+  known_memory.clear();
+}
+
+void Footprint::leave_out(const at::Tensor& tensor) { known_memory.insert(memory_identity(tensor)); }
 
 DefaultType::DefaultType(c10::ScalarType type) : previous_(c10::get_default_dtype()) {
   c10::set_default_dtype(c10::scalarTypeToTypeMeta(type));
@@ -90,9 +115,8 @@ void Interception::promote_types(const OperatorCall& call) const {
 void Interception::handle(const OperatorCall& call, c10::DispatchKeySet keys) {
   const auto& traits = call.traits;
   if (traits.fused_dropout) return run_unfused_dropout(call);
-  const bool look_inside =
-      traits.kind == OperatorKind::composite ||
-      (observer_ != nullptr && observer_->wants_primitives() && traits.made_of_operators);
+  const bool look_inside = draws_inside(call) || (observer_ != nullptr && observer_->wants_primitives() &&
+                                                  traits.made_of_operators);
   const c10::impl::ExcludeDispatchKeyGuard own_calls(key);
   if (footprint_ != nullptr) record_arguments(*footprint_, call);
   if (placement_.float64) promote_types(call);

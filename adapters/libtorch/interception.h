@@ -3,10 +3,10 @@
 
 #include <c10/core/impl/LocalDispatchKeySet.h>
 #include <c10/util/FunctionRef.h>
+#include <c10/util/flat_hash_map.h>
 
 #include <optional>
 #include <string>
-#include <unordered_set>
 #include <vector>
 
 #include "adapters/libtorch/operator_call.h"
@@ -35,7 +35,11 @@ struct Footprint {
   };
   std::vector<Use> uses;
   std::vector<PaddingRow> padding_rows;
-  std::unordered_set<const void*> known_memory;
+  ska::flat_hash_set<const void*> known_memory;
+
+  void clear();
+  /// Its uses will not be listed.
+  void leave_out(const at::Tensor& tensor);
 };
 
 /// The default type of LibTorch's factories, for as long as this lives.

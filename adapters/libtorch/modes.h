@@ -34,7 +34,8 @@ class Modes {
   /// The own flag of one of LibTorch's containers changes nothing, and its clone() does not keep it.
   static bool is_training(const torch::nn::Module& module) {
     const auto& type = typeid(module);
-    const bool container = type == typeid(torch::nn::SequentialImpl) || type == typeid(torch::nn::ModuleListImpl) ||
+    const bool container = type == typeid(torch::nn::SequentialImpl) ||
+                           type == typeid(torch::nn::ModuleListImpl) ||
                            type == typeid(torch::nn::ModuleDictImpl);
     if (!container || module.children().empty()) return module.is_training();
     return std::ranges::any_of(module.children(), [](const auto& child) { return is_training(*child); });

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <string_view>
-#include <unordered_map>
 
 namespace gradgate::libtorch {
 namespace {
@@ -16,6 +15,7 @@ constexpr std::array draws{
 constexpr std::array mixing_freely{"aten::copy_", "aten::_to_copy", "aten::requires_grad_",
                                    "aten::_has_compatible_shallow_copy_type"};
 constexpr std::array lookups{"aten::embedding", "aten::embedding_bag"};
+constexpr std::array draw_switches{"dropout", "dropout_p", "p", "train", "training"};
 constexpr std::array host_arguments{"lengths", "batch_sizes", "tensor_indices_or_sections"};
 
 template <std::size_t Size>
@@ -35,6 +35,8 @@ OperatorKind kind_of(const c10::OperatorHandle& op, const OperatorTraits& traits
   if (op.schema().is_mutable()) return OperatorKind::in_place;
   return op.schema().hasAnyAliasInfo() ? OperatorKind::view : OperatorKind::compute;
 }
+
+}  // namespace
 
 OperatorTraits read_traits(const c10::OperatorHandle& op) {
   const auto& schema = op.schema();
@@ -60,18 +62,10 @@ OperatorTraits read_traits(const c10::OperatorHandle& op) {
         {.written = argument.alias_info() != nullptr && argument.alias_info()->isWrite(),
          .is_dtype = !reinterprets && has_type(argument, c10::TypeKind::ScalarTypeType),
          .is_device = has_type(argument, c10::TypeKind::DeviceObjType),
-         .host_only = contains(host_arguments, argument.name())});
+         .host_only = contains(host_arguments, argument.name()),
+         .enables_draws = contains(draw_switches, argument.name())});
   }
   return traits;
-}
-
-}  // namespace
-
-const OperatorTraits& traits_of(const c10::OperatorHandle& op) {
-  thread_local std::unordered_map<c10::OperatorHandle, OperatorTraits> known;
-  auto found = known.find(op);
-  if (found == known.end()) found = known.emplace(op, read_traits(op)).first;
-  return found->second;
 }
 
 }  // namespace gradgate::libtorch

@@ -33,13 +33,13 @@ struct OperatorTraits {
     bool written = false;
     bool is_dtype = false;
     bool is_device = false;
-    bool host_only = false;  ///< LibTorch wants it on the CPU, wherever the others are.
+    bool host_only = false;      ///< LibTorch wants it on the CPU, wherever the others are.
+    bool enables_draws = false;  ///< A composite draws nothing if this is zero or false.
   };
   std::vector<Argument> arguments;
 };
 
-/// Computed once for each operator.
-const OperatorTraits& traits_of(const c10::OperatorHandle& op);
+OperatorTraits read_traits(const c10::OperatorHandle& op);
 
 struct OperatorCall {
   const c10::OperatorHandle& op;

@@ -114,8 +114,8 @@ Tensors LayerSubject::copy_inputs(const Pass& pass) {
 const detail::NamedTensors& LayerSubject::run_forward(const Pass& pass, const Tensors& inputs,
                                                       Observer* observer) {
   outputs_.clear();
-  footprint_ = {};
-  for (const auto& input : inputs) footprint_.known_memory.insert(memory_identity(input));
+  footprint_.clear();
+  for (const auto& input : inputs) footprint_.leave_out(input);
   table_.mark_stale();
   const LentGenerators generators(placement_.device, pass.seed);
   const torch::AutoGradMode autograd(pass.autograd);
@@ -128,7 +128,7 @@ const detail::NamedTensors& LayerSubject::run_forward(const Pass& pass, const Te
   for (auto& output : outputs_) {
     if (output.tensor.layout() != torch::kStrided) output.tensor = output.tensor.to_dense();
   }
-  generators_after_forward_ = generators.states();
+  generators_after_forward_ = generators.state();
   return outputs_;
 }
 

@@ -96,7 +96,7 @@ class LayerSubject final : public Subject {
   SlotTable table_;
   Footprint footprint_;
   detail::NamedTensors outputs_;
-  LentGenerators::States generators_after_forward_;
+  LentGenerators::State generators_after_forward_;
   Abilities abilities_;
 };
 

@@ -95,7 +95,8 @@ void Tapping::note_untapped_use(const at::Tensor& tensor, const std::string& ope
 void Tapping::observe(const OperatorCall& call, c10::function_ref<void()> run) {
   const auto& traits = call.traits;
   const bool recording = torch::GradMode::is_enabled();
-  const bool reads = traits.kind == OperatorKind::compute || traits.kind == OperatorKind::in_place;
+  const bool computes = traits.kind == OperatorKind::compute || traits.kind == OperatorKind::composite;
+  const bool reads = computes || traits.kind == OperatorKind::in_place;
   const bool cuts = !recording || !traits.returns_tensors || traits.name == "aten::detach";
   ++calls_;
   const auto arguments = call.arguments();
@@ -110,7 +111,7 @@ void Tapping::observe(const OperatorCall& call, c10::function_ref<void()> run) {
     });
   }
   run();
-  if (cuts || traits.kind != OperatorKind::compute) return;
+  if (cuts || !computes) return;
   for (auto& result : call.results()) {
     replace_tensors(result,
                     [&](const at::Tensor& tensor) { return tap(tensor, Tap::Side::made, traits.name); });

@@ -16,11 +16,6 @@ bool same_elements(const torch::Tensor& a, const torch::Tensor& b) {
 
 }  // namespace
 
-const void* memory_identity(const torch::Tensor& tensor) {
-  if (tensor.has_storage()) return tensor.storage().unsafeGetStorageImpl();
-  return tensor.unsafeGetTensorImpl();
-}
-
 torch::Tensor as_real(const torch::Tensor& tensor) {
   return tensor.is_complex() ? torch::view_as_real(tensor.resolve_conj()) : tensor;
 }

@@ -27,7 +27,10 @@ std::vector<Registered> registered_tensors(const torch::nn::Module& module);
 at::Tensor total_gradient(const std::vector<at::Tensor>& tensors);
 
 /// Equal for tensors that share memory.
-const void* memory_identity(const at::Tensor& tensor);
+inline const void* memory_identity(const at::Tensor& tensor) {
+  if (tensor.has_storage()) return tensor.storage().unsafeGetStorageImpl();
+  return tensor.unsafeGetTensorImpl();
+}
 
 /// A complex tensor as a real one with a last axis of 2; any other as it is.
 at::Tensor as_real(const at::Tensor& tensor);

@@ -125,6 +125,14 @@ BOOST_AUTO_TEST_CASE(slots_on_a_device_are_read_and_written_in_parts) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_sparse_tensor_is_unsupported_on_our_engines_and_said_so_briefly) {
+  const Factory sparse = [] { return layer(nn::Identity(), torch::eye(2).to_sparse()); };
+  BOOST_TEST(output(*subject_of(sparse, {.float64 = true})) == (Values{1, 0, 0, 1}));
+  BOOST_CHECK_EXCEPTION(subject_of(sparse, {.engine = "cpu"}), Unsupported, [](const std::exception& error) {
+    return says("sparse tensors")(error) && !says("\n")(error);
+  });
+}
+
 BOOST_AUTO_TEST_CASE(cuda_is_offered_exactly_where_libtorch_has_it) {
   BOOST_TEST(case_of(linear).framework->describe("cuda").unavailable.empty() == torch::cuda::is_available());
 }
