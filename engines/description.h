@@ -10,7 +10,7 @@ struct Description {
   std::string unavailable;  ///< Why it cannot run, and what to do; empty if it can.
   std::string device;       ///< The one in use.
   std::string driver;
-  std::vector<std::string> devices;  ///< Every one that could be chosen.
+  std::vector<std::string> devices;  ///< Every one that could be chosen, where there is a choice.
 };
 
 }  // namespace gradgate::engines

@@ -1,5 +1,6 @@
 // Convolutions of any rank, as one matmul for all groups: a row for each window, a column for each output
 // channel.
+#include "engines/bridge/counters.h"
 #include "engines/bridge/primitives.h"
 #include "engines/bridge/windows.h"
 #include "engines/packs.h"
@@ -60,18 +61,33 @@ class Convolution {
 
 Convolution between(at::IntArrayRef image, at::IntArrayRef features, const Tensor& weight, const Ints& stride,
                     const Ints& padding, const Ints& dilation, std::int64_t groups) {
-  // LibTorch has no CPU kernel to fall back on under the names that it gives to a backend's convolution.
-  TORCH_CHECK(weight.scalar_type() == at::kFloat, "gradgate's engines convolve only float32, not ",
-              weight.scalar_type());
   Windows windows(image, weight.sizes().slice(2).vec(), stride, padding, dilation);
   // A transposed convolution's output padding may leave room for windows that it does not use.
   if (!features.empty()) windows.counts = features.vec();
   return {std::move(windows), weight, groups};
 }
 
+/// LibTorch has no CPU kernel under the names that it gives to a backend's convolution, so the fallback for
+/// other dtypes than float32 is spelt out.
+Tensors fall_back(const char* name, Tensors tensors, const std::function<Tensors(const Tensors&)>& on_cpu) {
+  count_fallback(name);
+  const TransferAccount account(&Counters::fallback_traffic);
+  const c10::Device device = tensors[0].device();
+  for (Tensor& tensor : tensors) tensor = tensor.defined() ? tensor.cpu() : tensor;
+  Tensors results = on_cpu(tensors);
+  for (Tensor& result : results) result = result.defined() ? result.to(device) : result;
+  return results;
+}
+
 Tensor convolve(const Tensor& input, const Tensor& weight, const Tensor& bias, const Ints& stride,
                 const Ints& padding, const Ints& dilation, bool transposed, const Ints& output_padding,
                 std::int64_t groups) {
+  if (weight.scalar_type() != at::kFloat) {
+    return fall_back("aten::convolution", {input, weight, bias}, [&](const Tensors& host) {
+      return Tensors{at::convolution(host[0], host[1], host[2], stride, padding, dilation, transposed,
+                                     output_padding, groups)};
+    })[0];
+  }
   const at::IntArrayRef sizes = input.sizes().slice(2);
   if (!transposed) return between(sizes, {}, weight, stride, padding, dilation, groups).features(input, bias);
   Ints image;
@@ -84,8 +100,16 @@ Tensor convolve(const Tensor& input, const Tensor& weight, const Tensor& bias, c
 }
 
 Tensors convolve_backward(const Tensor& grad, const Tensor& input, const Tensor& weight, const Ints& stride,
-                          const Ints& padding, const Ints& dilation, bool transposed, Unused,
-                          std::int64_t groups, const std::vector<bool>& wanted) {
+                          const Ints& padding, const Ints& dilation, bool transposed,
+                          const Ints& output_padding, std::int64_t groups, const std::vector<bool>& wanted) {
+  if (weight.scalar_type() != at::kFloat) {
+    return fall_back("aten::convolution_backward", {grad, input, weight}, [&](const Tensors& host) {
+      const auto [to_input, to_weight, to_bias] =
+          at::convolution_backward(host[0], host[1], host[2], grad.size(1), stride, padding, dilation,
+                                   transposed, output_padding, groups, {wanted[0], wanted[1], wanted[2]});
+      return Tensors{to_input, to_weight, to_bias};
+    });
+  }
   const Tensor& images = transposed ? grad : input;
   const Tensor& features = transposed ? input : grad;
   const Convolution convolution =

@@ -203,32 +203,37 @@ void define_arithmetic() {
   define("nan_to_num", nan_to_num);
 }
 
+/// For a function of real numbers, to which integers are converted first.
+void define_real(const char* name, Tensor (*formula)(const Tensor&)) {
+  define(name, [formula](const Tensor& x) { return formula(x.to(at::kFloat)); });
+}
+
 void define_functions() {
   using std::numbers::ln10, std::numbers::ln2, std::numbers::pi;
   for (const char* name : {"pow.Tensor_Scalar", "pow.Tensor_Tensor", "pow.Scalar"}) define(name, power);
-  define("rsqrt", [](const Tensor& x) { return x.sqrt().reciprocal(); });
-  define("exp2", [](const Tensor& x) { return map(Op::pow, 2, x); });
-  define("log2", [](const Tensor& x) { return x.log() / ln2; });
-  define("log10", [](const Tensor& x) { return x.log() / ln10; });
+  define_real("rsqrt", [](const Tensor& x) { return x.sqrt().reciprocal(); });
+  define_real("exp2", [](const Tensor& x) { return map(Op::pow, 2, x); });
+  define_real("log2", [](const Tensor& x) { return x.log() / ln2; });
+  define_real("log10", [](const Tensor& x) { return x.log() / ln10; });
   define("logaddexp", log_add_exp);
   define("xlogy.Tensor", x_log_y);
   define("hypot", hypot);
-  define("tan", [](const Tensor& x) { return x.sin() / x.cos(); });
-  define("atan", [](const Tensor& x) { return map(Op::atan2, x, 1); });
-  define("asin", [](const Tensor& x) { return at::atan2(x, ((1 - x) * (1 + x)).sqrt()); });
-  define("acos", [](const Tensor& x) { return at::atan2(((1 - x) * (1 + x)).sqrt(), x); });
-  define("sinh", [](const Tensor& x) { return x.expm1() * 0.5 - (-x).expm1() * 0.5; });
-  define("cosh", [](const Tensor& x) { return x.exp() * 0.5 + (-x).exp() * 0.5; });
-  define("asinh", [](const Tensor& x) {
+  define_real("tan", [](const Tensor& x) { return x.sin() / x.cos(); });
+  define_real("atan", [](const Tensor& x) { return map(Op::atan2, x, 1); });
+  define_real("asin", [](const Tensor& x) { return at::atan2(x, ((1 - x) * (1 + x)).sqrt()); });
+  define_real("acos", [](const Tensor& x) { return at::atan2(((1 - x) * (1 + x)).sqrt(), x); });
+  define_real("sinh", [](const Tensor& x) { return x.expm1() * 0.5 - (-x).expm1() * 0.5; });
+  define_real("cosh", [](const Tensor& x) { return x.exp() * 0.5 + (-x).exp() * 0.5; });
+  define_real("asinh", [](const Tensor& x) {
     return at::copysign((x.abs() + x.abs() * (x.abs() / (1 + at::hypot(x, at::ones_like(x))))).log1p(), x);
   });
-  define("acosh", [](const Tensor& x) { return (x - 1 + (x - 1).sqrt() * (x + 1).sqrt()).log1p(); });
-  define("sinc", [](const Tensor& x) { return choose(x == 0, 1.0, (x * pi).sin() / (x * pi)); });
+  define_real("acosh", [](const Tensor& x) { return (x - 1 + (x - 1).sqrt() * (x + 1).sqrt()).log1p(); });
+  define_real("sinc", [](const Tensor& x) { return choose(x == 0, 1.0, (x * pi).sin() / (x * pi)); });
   compose("logit", [](const Tensor& p, std::optional<double> margin) {
     const Tensor inside = margin ? p.clamp(*margin, 1 - *margin) : p;
     return (inside / (1 - inside)).log();
   });
-  define("atanh", [](const Tensor& x) { return (x.log1p() - (-x).log1p()) * 0.5; });
+  define_real("atanh", [](const Tensor& x) { return (x.log1p() - (-x).log1p()) * 0.5; });
 }
 
 }  // namespace

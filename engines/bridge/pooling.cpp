@@ -33,13 +33,14 @@ Tensor average_pool(const Tensor& self, const Windows& windows, bool count_paddi
                     std::optional<std::int64_t> divisor) {
   const Ints kernel_axes = axes(-windows.rank(), 0);
   const Tensor sums = windows.unfold(self).sum(kernel_axes);
-  if (divisor) return sums / *divisor;
+  if (divisor) return (sums / *divisor).to(self.scalar_type());
   // What rounding up adds beyond the padding never counts.
   Windows counted = windows;
   for (std::int64_t axis = 0; count_padding && axis < windows.rank(); ++axis) {
     counted.image[axis] += 2 * std::exchange(counted.padding[axis], 0);
   }
-  return sums / counted.unfold(at::ones(counted.image, self.options())).sum(kernel_axes);
+  return (sums / counted.unfold(at::ones(counted.image, self.options())).sum(kernel_axes))
+      .to(self.scalar_type());
 }
 
 /// The windows of an adaptive pool along one axis, as [count, longest]. A shorter one repeats its last place.

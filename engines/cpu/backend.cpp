@@ -15,9 +15,8 @@ using namespace engines;
 class CpuBackend : public Backend {
  public:
   Description describe() const override {
-    const std::string device = std::format("this processor, with {}", vector_target());
-    return {
-        .device = device, .driver = std::format("Highway {}.{}", HWY_MAJOR, HWY_MINOR), .devices = {device}};
+    return {.device = std::format("this processor, with {}", vector_target()),
+            .driver = std::format("Highway {}.{}", HWY_MAJOR, HWY_MINOR)};
   }
 
   std::unique_ptr<Memory> allocate(std::int64_t bytes) override {

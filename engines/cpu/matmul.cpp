@@ -1,5 +1,7 @@
 // Matmul over panels: the right operand is packed into strips two vectors wide, and six rows at a time meet
 // one strip in registers. Highway compiles this file once for each instruction set.
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 
 #include "engines/cpu/elements.h"
@@ -107,9 +109,11 @@ HWY_NOINLINE void multiply_tile(const Matrix<float>& out, const Matrix<float>& a
     // Past the border the last row is repeated, and its sums are dropped.
     rows[row] = &a.at(std::min(tile.top + row, a.rows - 1), tile.front);
     low[row] = high[row] = hn::Zero(floats);
+    hwy::Prefetch(&out.at(std::min(tile.top + row, out.rows - 1), tile.left));
   }
   const std::int64_t stride = a.column_stride;
-  HWY_UNROLL(4)
+  // Unrolled, its row addresses no longer fit the registers.
+  HWY_UNROLL(1)
   for (std::int64_t k = 0; k < tile.depth; ++k) {
     const V panel_low = load_panel(panel + k * tile_columns);
     const V panel_high = load_panel(panel + k * tile_columns + lanes);

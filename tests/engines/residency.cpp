@@ -83,6 +83,39 @@ BOOST_AUTO_TEST_CASE(other_dtypes_are_stored_and_their_operators_fall_back) {
   });
 }
 
+BOOST_AUTO_TEST_CASE(a_float64_convolution_falls_back_in_both_directions) {
+  const auto gradient = [](const Tensor& x, const Tensor& weight) {
+    const Tensor leaf = weight.detach().requires_grad_();
+    return torch::autograd::grad({torch::conv1d(x, leaf).square().sum()}, {leaf})[0];
+  };
+  on_each_engine([&](torch::Device device) {
+    const Tensor x = torch::randn({2, 3, 7}, torch::kDouble),
+                 weight = torch::randn({4, 3, 2}, torch::kDouble);
+    BOOST_TEST(difference(gradient(x.to(device), weight.to(device)), gradient(x, weight), 1e-12) == "");
+    const auto fallbacks = bridge::take_fallbacks();
+    BOOST_TEST(fallbacks.contains("aten::convolution"));
+    BOOST_TEST(fallbacks.contains("aten::convolution_backward"));
+  });
+}
+
+BOOST_AUTO_TEST_CASE(ctc_moves_nothing_outside_its_fallback) {
+  on_each_engine([](torch::Device device) {
+    const Tensors host{torch::randn({7, 2, 5}).log_softmax(2), torch::tensor({{1, 3, 3}, {4, 2, 0}}),
+                       torch::tensor({7, 6}), torch::tensor({3, 2})};
+    Tensors there;
+    for (const Tensor& tensor : host) there.push_back(tensor.to(device));
+    Tensor loss;
+    const bridge::Transfers moved = moved_by([&] {
+      loss = torch::ctc_loss(there[0].requires_grad_(), there[1], there[2], there[3]);
+      loss.backward();
+    });
+    BOOST_TEST(moved.uploads + moved.downloads == 0);
+    BOOST_TEST(difference(loss, torch::ctc_loss(host[0], host[1], host[2], host[3]), 4 * float_epsilon) ==
+               "");
+    BOOST_TEST(bridge::take_fallbacks().contains("aten::_ctc_loss"));
+  });
+}
+
 BOOST_AUTO_TEST_CASE(sgd_and_adam_step_on_the_device_as_they_do_on_the_cpu) {
   using namespace torch::optim;
   const MakeOptimiser sgd = [](const Tensors& all) {
