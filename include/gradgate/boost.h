@@ -57,8 +57,10 @@ inline void add_boost_tests(const CheckOptions& options = {}) {
     const std::string& name = one.cases.front();
     const auto& [suite, owner] = *case_of_suite.try_emplace(detail::boost_name(name), name).first;
     if (owner != name) {
-      throw std::invalid_argument("the cases \"" + owner + "\" and \"" + name + "\" are both \"" + suite +
-                                  "\" to Boost.Test; rename one");
+      std::ostringstream message;
+      message << "the cases '" << owner << "' and '" << name << "' are both '" << suite
+              << "' to Boost.Test; rename one";
+      throw std::invalid_argument(message.str());
     }
     detail::boost_suite(suite + '/' + one.engines.front())
         .add(BOOST_TEST_CASE_NAME([one] { detail::run_boost_test(one); }, one.contracts.front()));

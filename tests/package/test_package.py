@@ -129,7 +129,8 @@ def from_git(tmp_path):
         run(*git, *arguments)
     return [
         "include(FetchContent)",
-        f'FetchContent_Declare(gradgate GIT_REPOSITORY "{repository.as_uri()}" GIT_TAG main EXCLUDE_FROM_ALL)',
+        f'FetchContent_Declare(gradgate GIT_REPOSITORY "{repository.as_uri()}"',
+        "                     GIT_TAG main EXCLUDE_FROM_ALL)",
         "FetchContent_MakeAvailable(gradgate)",
     ]
 

@@ -139,7 +139,7 @@ Example make_example(const Forward& forward, Args... arguments) {
 }
 
 template <class Impl>
-std::shared_ptr<Impl> share(const torch::nn::ModuleHolder<Impl>& holder) {
+std::shared_ptr<Impl> share(torch::nn::ModuleHolder<Impl>&& holder) {
   return holder.is_empty() ? nullptr : holder.ptr();
 }
 

@@ -56,6 +56,7 @@ inline Values output(Subject& subject, const Pass& pass = {}) {
 
 inline std::vector<Values> ones_for(const Forward& forward) {
   std::vector<Values> upstream;
+  upstream.reserve(forward.outputs.size());
   for (const auto& result : forward.outputs) upstream.emplace_back(result.values.size(), 1.0);
   return upstream;
 }
