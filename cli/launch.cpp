@@ -45,6 +45,10 @@ std::vector<std::string> worker_environment(const WorkerSettings& settings) {
     if (equals != std::string::npos) variables[text.substr(0, equals)] = text.substr(equals + 1);
   }
   if (!settings.device.empty()) variables["GRADGATE_DEVICE"] = settings.device;
+  if (std::filesystem::exists(python_folder() / "gradgate")) {
+    std::string& path = variables["PYTHONPATH"];
+    path += (path.empty() ? "" : ":") + python_folder().string();
+  }
 
   std::vector<std::string> environment;
   for (const auto& [name, value] : variables) environment.emplace_back(name).append("=").append(value);

@@ -17,6 +17,8 @@ std::filesystem::path plugin_path(const std::string& built_in) {
 
 std::filesystem::path native_worker() { return program_folder() / "gradgate-worker"; }
 
+std::filesystem::path python_folder() { return program_folder().parent_path() / "python"; }
+
 bool is_installed(const std::string& built_in) { return std::filesystem::exists(plugin_path(built_in)); }
 
 std::filesystem::path built_in_plugin(const std::string& built_in) {

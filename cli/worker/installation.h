@@ -13,6 +13,8 @@ inline bool is_built_in(std::string_view target) { return target == catalogue_ta
 inline bool is_manifest(std::string_view target) { return target.ends_with(".gradgate.json"); }
 
 std::filesystem::path native_worker();
+/// Holds the Python package in a build tree or a CMake installation; the wheel has no such folder.
+std::filesystem::path python_folder();
 bool is_installed(const std::string& built_in);
 /// Throws if this installation leaves it out.
 std::filesystem::path built_in_plugin(const std::string& built_in);

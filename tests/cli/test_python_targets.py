@@ -77,6 +77,12 @@ def test_the_flag_chooses_the_interpreter_before_the_launcher_does(project):
     assert project.run("list", "a.py", "--python", sys.executable).out == "a:case\n"
 
 
+def test_the_command_finds_the_python_package_beside_it(project):
+    project.write("a.py", "def case(): ...\n")
+    project.environment.pop("PYTHONPATH", None)
+    assert project.run("list", "a.py").out == "a:case\n"
+
+
 def test_an_interpreter_without_gradgate_is_explained(project):
     project.write("a.py", "")
     project.write("bare", f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -I -S "$@"\n').chmod(0o755)
