@@ -59,6 +59,7 @@ void declare(CLI::App& app, const Subcommand& subcommand, std::vector<std::strin
 
 [[noreturn]] void refuse_command(const CLI::App& app) {
   std::vector<std::string> names;
+  names.reserve(subcommands.size());
   for (const Subcommand& subcommand : subcommands) names.emplace_back(subcommand.name);
   const std::string problem = app.remaining().empty()
                                   ? "no command was given"

@@ -21,6 +21,7 @@ std::string label(const Shard& shard) { return std::format("{}/{}", shard.index,
 /// What all shards of one run agree on, the plainest causes first. Devices may differ.
 std::vector<std::pair<std::string, std::string>> identity_of(const Report& report) {
   std::vector<std::string> versions;
+  versions.reserve(report.versions.size());
   for (const auto& [name, version] : report.versions) versions.push_back(std::format("{} {}", name, version));
   return {{"the number of shards", std::to_string(shard_of(report).count)},
           {"--seed", std::to_string(report.seed)},

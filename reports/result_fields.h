@@ -55,6 +55,7 @@ void fields(auto& io, Is<Result> auto& result) {
   io.always("seconds", result.seconds);
   io.derived("fallbacks", [&] {
     std::vector<std::string> names;
+    names.reserve(result.fallbacks.size());
     for (const auto& fallback : result.fallbacks) names.push_back(fallback.first);
     return names;
   });
