@@ -142,7 +142,7 @@ std::vector<std::size_t> slots_of(const Judgements& judgements) {
 }
 
 /// On the reference engine float64 gives the verdict, and the precision that ships must bear it out.
-Outcome check_reference(Survey& survey, Rig& shipped) {
+Outcome check_reference(Survey& survey) {
   Rig& wide = survey.point().rig;
   Findings found = survey_slots(survey, wide.differentiable());
   Outcome outcome = report(survey.point(), found);
@@ -150,6 +150,7 @@ Outcome check_reference(Survey& survey, Rig& shipped) {
   std::erase_if(found.judgements, [](const auto& entry) {
     return entry.second.verdict == Verdict::fail || entry.second.verdict == Verdict::inconclusive;
   });
+  Rig shipped = settled(wide.trial(), Instance::own);
   const Kinship kinship = compare_with_twin(survey, shipped, slots_of(found.judgements));
   std::vector<std::string> doubted;
   for (const auto& [slot, judgement] : found.judgements) {
@@ -166,9 +167,10 @@ Outcome check_reference(Survey& survey, Rig& shipped) {
 
 /// Another engine takes over the reference's verdict on each tensor where it computes the same, and is no
 /// better resolved than that comparison.
-Outcome check_engine(Survey& survey, Rig& shipped) {
+Outcome check_engine(Survey& survey) {
   Rig& wide = survey.point().rig;
   Findings found = survey_slots(survey, wide.differentiable());
+  Rig shipped = settled(wide.trial(), Instance::own);
   const Kinship kinship = compare_with_twin(survey, shipped, wide.differentiable());
   if (!kinship.outputs_agree) return check_alone(shipped);
 
@@ -196,22 +198,25 @@ Outcome check_engine(Survey& survey, Rig& shipped) {
 }
 
 Outcome check_trial(const Trial& trial) {
-  Rig shipped = settled(trial, Instance::own);
   const bool on_reference = trial.engine == reference_engine;
-  if (on_reference && coarsest_dtype(shipped) == Dtype::float64) return check_alone(shipped);
-
+  const bool ships_wide = on_reference && !trial.shipped_types.empty() &&
+                          std::ranges::all_of(trial.shipped_types, [](const auto& entry) {
+                            return entry.second == Dtype::float64;
+                          });
   std::string why_not;
-  std::optional<Rig> wide = settled_wide(trial, &why_not);
+  std::optional<Rig> wide = ships_wide ? std::nullopt : settled_wide(trial, &why_not);
   if (!wide) {
+    Rig shipped = settled(trial, Instance::own);
     Outcome outcome = check_alone(shipped);
+    if (ships_wide) return outcome;
     outcome.findings.push_back({.severity = Severity::note,
                                 .kind = "no_float64",
                                 .message = "measured in the layer's own precision only: " + why_not});
     return outcome;
   }
-  Survey survey(*wide, &shipped);
+  Survey survey(*wide);
   if (auto outcome = unmeasurable(survey.point())) return *outcome;
-  return on_reference ? check_reference(survey, shipped) : check_engine(survey, shipped);
+  return on_reference ? check_reference(survey) : check_engine(survey);
 }
 
 }  // namespace

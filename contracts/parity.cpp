@@ -59,7 +59,7 @@ Outcome check_trial(const Trial& trial) {
   constexpr int points = 3;
   std::vector<Difference> lasting;
   for (int point = 0; point < points; ++point) {
-    jitter(*wide, first_point(trial).fork(point), point == 0 ? Reach{} : short_reach, &shipped);
+    jitter(*wide, first_point(trial).fork(point), point == 0 ? Reach{} : short_reach);
     const Comparison comparison = compare_at_point(*wide, shipped);
     if (comparison.differences.empty()) {
       Outcome outcome{.resolution = comparison.tolerance};

@@ -12,7 +12,7 @@ Outcome check_trial(const Trial& trial) {
   rig.alter([pass = trial.pass()](Subject& subject) { subject.second_order()->differentiate_once(pass); });
   rig.settle();
   // A gradient that claims no gradient of its own, and yet moves, is the commonest fault here.
-  Survey survey(rig, nullptr, {.every_output = true});
+  Survey survey(rig, {.every_output = true});
   if (auto outcome = unmeasurable(survey.point())) return *outcome;
   Outcome outcome;
   for (Finding& finding : record(outcome, survey.point(), survey.run(rig.differentiable()))) {

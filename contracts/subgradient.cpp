@@ -146,7 +146,7 @@ class Inspection {
 
 /// A backward that is wrong everywhere is the business of `gradient`.
 void drop_if_wrong_nearby(Outcome& outcome, Rig& rig, Rig& shipped) {
-  Survey survey(rig, &shipped);
+  Survey survey(rig);
   if (&rig != &shipped) shipped.adopt(rig);
   const Gauge& gauge = survey.point().gauge;
   const Claims claims(shipped, gauge);

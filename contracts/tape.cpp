@@ -80,7 +80,7 @@ Outcome check_trial(const Trial& trial, Coverage& coverage) {
   if (wide && !std::ranges::all_of(silent, [&](const auto& name) { return wide->find(name).has_value(); }))
     wide.reset();
   Rig& rig = wide ? *wide : shipped;
-  Survey survey(rig, &shipped);
+  Survey survey(rig);
   if (auto nothing = unmeasurable(survey.point())) return *nothing;
 
   std::vector<std::size_t> slots;

@@ -49,34 +49,27 @@ Values displaced_input(const Rig& rig, std::size_t slot, Key key, double reach) 
   return moved;
 }
 
-Dtype shipped_dtype(const Slot& slot, const Rig* shipped) {
-  if (shipped == nullptr) return slot.dtype;
-  const auto twin = shipped->find(slot.name);
-  return twin ? shipped->slots()[*twin].dtype : slot.dtype;
-}
-
 }  // namespace
 
-void displace(Rig& rig, Key key, Reach reach, const Rig* shipped) {
+void displace(Rig& rig, Key key, Reach reach) {
   for (std::size_t i = 0; i < rig.slots().size(); ++i) {
     const Slot& slot = rig.slots()[i];
     const bool weight = slot.role == Role::parameter || (slot.role == Role::frozen && reach.frozen);
     const double size = weight ? reach.parameters : slot.role == Role::input ? reach.inputs : 0;
     if (size == 0 || reach.only.value_or(i) != i || slot.dtype == Dtype::integer) continue;
     Values moved = weight ? displaced_weight(rig, i, key, size) : displaced_input(rig, i, key, size);
-    round_to(shipped_dtype(slot, shipped), moved);
+    round_to(rig.trial().shipped_type(slot), moved);
     rig.assign(i, std::move(moved));
   }
 }
 
-Forward jitter(Rig& rig, Key key, Reach reach, const Rig* shipped) {
+Forward jitter(Rig& rig, Key key, Reach reach) {
   // Shares of the full reach, for parameters and for inputs.
   constexpr std::array<std::pair<double, double>, 6> retreats{
       {{1, 1}, {1, 0.01}, {0.1, 0.1}, {1, 0}, {0.001, 0.001}, {0.001, 0}}};
   Bookmark origin(rig);
   for (const auto& [parameters, inputs] : retreats) {
-    displace(rig, key, {reach.parameters * parameters, reach.inputs * inputs, reach.frozen, reach.only},
-             shipped);
+    displace(rig, key, {reach.parameters * parameters, reach.inputs * inputs, reach.frozen, reach.only});
     try {
       Forward result = rig.forward();
       rig.notice_written_weights();

@@ -18,13 +18,12 @@ struct Reach {
 /// For a point near one that is already jittered.
 inline constexpr Reach short_reach{.parameters = 0.01, .inputs = 0.001};
 
-/// Moves off kinks, and off the zeros and ones that hide mistakes. Runs no forward. New values are rounded to
-/// the types that `shipped` has, so that a float64 rig and its narrower twin can share the point.
-void displace(Rig& rig, Key key, Reach reach, const Rig* shipped = nullptr);
+/// Moves off kinks, and off the zeros and ones that hide mistakes. Runs no forward.
+void displace(Rig& rig, Key key, Reach reach);
 
 /// Displaces a settled rig as far as the layer's domain allows: while the forward throws or gives more
 /// non-finite outputs than it did, less. Returns the forward at the new point.
-Forward jitter(Rig& rig, Key key, Reach reach = {}, const Rig* shipped = nullptr);
+Forward jitter(Rig& rig, Key key, Reach reach = {});
 
 /// Calls `measure` with every weight and input off by a unit or two in the last place of a type with this
 /// `epsilon`, then goes back. Whatever changes so much is rounding.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <numeric>
 #include <vector>
 
@@ -36,6 +37,12 @@ double typical_magnitude(std::span<const double> values) {
   sample.erase(std::unique(sample.begin(), sample.end()), sample.end());
   const auto end = std::ranges::upper_bound(sample, 1e3 * sample[(sample.size() + 1) / 4]);
   return std::accumulate(sample.begin(), end, 0.0) / static_cast<double>(end - sample.begin());
+}
+
+bool identical(std::span<const double> left, std::span<const double> right) {
+  // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): bits are what is meant.
+  return left.size() == right.size() &&
+         (left.empty() || std::memcmp(left.data(), right.data(), left.size_bytes()) == 0);
 }
 
 double dot(std::span<const double> left, std::span<const double> right) {

@@ -22,6 +22,8 @@ const Reading* find_twin(const Observation& observation, const Reading& reading)
 
 /// The root mean square, without mask-sized values.
 double level_of(const Values& values) {
+  if (const double whole = norm(values); whole < 1e6)
+    return values.empty() ? 0 : whole / std::sqrt(values.size());
   double sum = 0;
   double count = 0;
   for (const double value : values) {
@@ -30,6 +32,14 @@ double level_of(const Values& values) {
     ++count;
   }
   return count > 0 ? std::sqrt(sum / count) : 0;
+}
+
+double largest_gradient_level(const Observation& observation) {
+  double largest = 0;
+  for (const Reading& reading : observation) {
+    if (reading.quantity == Quantity::gradient) largest = std::max(largest, level_of(reading.values));
+  }
+  return largest;
 }
 
 /// The magnitude that a reading's small elements are judged against. A gradient that is zero but for
@@ -57,6 +67,8 @@ struct Worst {
 Worst worst_element(const Values& expected, const Values& actual, double level) {
   Worst worst;
   for (std::size_t i = 0; i < expected.size(); ++i) {
+    // Most elements cannot be the worst, which shows without a division.
+    if (std::abs(actual[i] - expected[i]) <= worst.deviation * level) continue;
     const double here = deviation(expected[i], actual[i], level);
     if (here > worst.deviation) worst = {here, i};
   }
@@ -156,11 +168,7 @@ double rounding_allowance(double epsilon) { return std::min(64 * epsilon, std::p
 Comparison compare(const Observation& expected, const Observation& actual, const RoundingSamples& rounding) {
   Comparison comparison;
   std::optional<std::vector<Observation>> samples;
-  double largest_gradient = 0;
-  for (const Reading& reading : expected) {
-    if (reading.quantity != Quantity::gradient) continue;
-    largest_gradient = std::max(largest_gradient, level_of(reading.values));
-  }
+  std::optional<double> largest_gradient;
   for (const Reading& reading : expected) {
     const Reading* twin = find_twin(actual, reading);
     if (twin == nullptr) {
@@ -174,13 +182,15 @@ Comparison compare(const Observation& expected, const Observation& actual, const
       continue;
     }
     // NaN in a buffer is a way to say "not set yet".
-    if (reading.quantity != Quantity::buffer &&
-        std::ranges::any_of(reading.values, [](double value) { return std::isnan(value); })) {
+    if (reading.quantity != Quantity::buffer && std::isnan(norm(reading.values))) {
       comparison.unmeasured = reading.label();
     }
-    const double level = judged_level(reading, largest_gradient);
-    const Worst worst = worst_element(reading.values, twin->values, level);
     double tolerance = rounding_allowance(std::max(epsilon(reading.dtype), epsilon(twin->dtype)));
+    comparison.tolerance = std::max(comparison.tolerance, tolerance);
+    if (identical(reading.values, twin->values)) continue;
+    if (!largest_gradient) largest_gradient = largest_gradient_level(expected);
+    const double level = judged_level(reading, *largest_gradient);
+    const Worst worst = worst_element(reading.values, twin->values, level);
     if (worst.deviation > tolerance && rounding) {
       if (!samples) samples = rounding();
       tolerance = std::max(tolerance, rounding_margin * measured_rounding(reading, *samples, level));

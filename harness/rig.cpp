@@ -50,7 +50,7 @@ void Rig::adopt(const Rig& other, Route route) {
     states_[i].typical = theirs.typical;
     slots_[i].held = other.slots_[*twin].held;
     states_[i].drifts = states_[i].drifts || theirs.drifts;
-    if (states_[i].values == theirs.values) continue;
+    if (identical(states_[i].values, theirs.values)) continue;
     states_[i].values = theirs.values;
     if (slots_[i].dtype != other.slots_[*twin].dtype) round_to(slots_[i].dtype, states_[i].values);
     write_point(whole(i), route);
@@ -197,8 +197,7 @@ bool Rig::holds_point(std::size_t slot) {
     if (!same) return;
     const std::span found = std::span(scratch_).first(chunk.size());
     subject_->read(slot, chunk.begin, found);
-    same = std::ranges::equal(std::as_bytes(found),
-                              std::as_bytes(std::span(values(slot)).subspan(chunk.begin, chunk.size())));
+    same = identical(found, std::span(values(slot)).subspan(chunk.begin, chunk.size()));
   });
   return same;
 }

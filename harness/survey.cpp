@@ -12,16 +12,15 @@ constexpr int most_points = 3;
 
 }  // namespace
 
-Survey::Survey(Rig& rig, const Rig* shipped, GaugeOptions options)
-    : rig_(rig), shipped_(shipped), options_(options) {
+Survey::Survey(Rig& rig, GaugeOptions options) : rig_(rig), options_(options) {
   const Key key = first_point(rig.trial());
-  point_.emplace(rig, jitter(rig, key, {}, shipped), key.fork("gauge"), options);
+  point_.emplace(rig, jitter(rig, key), key.fork("gauge"), options);
 }
 
 void Survey::move_on(bool balance) {
   const Key key = first_point(rig_.trial()).fork(++points_);
   point_.reset();
-  point_.emplace(rig_, jitter(rig_, key, short_reach, shipped_), key.fork("gauge"),
+  point_.emplace(rig_, jitter(rig_, key, short_reach), key.fork("gauge"),
                  GaugeOptions{balance, options_.every_output});
 }
 

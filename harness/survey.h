@@ -10,8 +10,8 @@ namespace gradgate {
 
 class Survey {
  public:
-  /// Jitters a settled rig to the first point. `shipped` is its narrower twin, if it has one.
-  explicit Survey(Rig& rig, const Rig* shipped = nullptr, GaugeOptions options = {});
+  /// Jitters a settled rig to the first point.
+  explicit Survey(Rig& rig, GaugeOptions options = {});
 
   Point& point() { return *point_; }
   /// Goes on to a point near the present one.
@@ -22,7 +22,7 @@ class Survey {
 
  private:
   Rig& rig_;
-  const Rig* shipped_;
+
   GaugeOptions options_;
   std::uint64_t points_ = 0;
   std::optional<Point> point_;

@@ -6,6 +6,7 @@
 namespace gradgate {
 
 std::unique_ptr<Subject> Trial::build(Instance instance) const {
+  if (instance == Instance::wide && !no_float64.empty()) throw Unsupported(no_float64);
   Build request{.engine = engine, .seed = seed, .example = example, .float64 = instance == Instance::wide};
   if (instance == Instance::reference || instance == Instance::wide) request.engine = reference_engine;
   if (instance == Instance::stranger) request.layer_seed = Key(seed).fork("stranger").bits() >> 33;
@@ -27,6 +28,14 @@ Pass Trial::pass(bool autograd) const {
           .autograd = autograd,
           .seed = key().fork("pass").bits() >> 33,
           .inputs = inputs};
+}
+
+Dtype Trial::shipped_type(const Slot& slot) const {
+  if (shipped_types.empty()) return slot.dtype;
+  // A lazy tensor is not listed, and is likely to have the type of the others.
+  const auto found = shipped_types.find(slot.name);
+  const Dtype shipped = (found == shipped_types.end() ? shipped_types.begin() : found)->second;
+  return epsilon(shipped) > epsilon(slot.dtype) ? shipped : slot.dtype;
 }
 
 std::string Trial::how_to(const std::string& declaration) const {

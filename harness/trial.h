@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -35,6 +36,10 @@ struct Trial {
   std::size_t example = 0;
   std::optional<Mode> mode;  ///< Empty if the layer has none.
   Declarations declared;
+  /// The types of the floating slots as the layer ships. Points are rounded to them, in float64 too, so that
+  /// every precision can be put at the same point.
+  std::map<std::string, Dtype> shipped_types;
+  std::string no_float64;            ///< If set, why float64 is not to be used.
   std::vector<std::string> refused;  ///< Inputs that the layer refuses to differentiate.
   Layout inputs = Layout::contiguous;
   bool flush = true;     ///< Flush caches after every write.
@@ -43,6 +48,7 @@ struct Trial {
 
   std::unique_ptr<Subject> build(Instance instance) const;
   Pass pass(bool autograd = true) const;
+  Dtype shipped_type(const Slot& slot) const;
   /// The same on every engine, so that they all see the same points.
   Key key() const { return Key(seed).fork(example); }
   /// The spelling of a declaration in the case's language; see Framework::how_to.

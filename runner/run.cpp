@@ -16,6 +16,10 @@ Trials trials_of(const Case& checked, const std::string& engine, const RunOption
               .explain = options.explain};
   ledger.spare = trial.build(Instance::own);
   trial.declared = ledger.spare->declarations();
+  for (const Slot& slot : ledger.spare->slots()) {
+    if (slot.dtype != Dtype::integer && slot.role != Role::buffer)
+      trial.shipped_types[slot.name] = slot.dtype;
+  }
   std::vector modes{ledger.spare->mode()};
   if (modes.front()) modes.emplace_back(modes.front() == Mode::train ? Mode::eval : Mode::train);
   Trials trials;

@@ -4,6 +4,8 @@
 #include <array>
 #include <exception>
 
+#include "harness/magnitude.h"
+#include "harness/phrase.h"
 #include "harness/staleness.h"
 
 namespace gradgate {
@@ -69,6 +71,74 @@ Outcome check_holding_refused(const Contract& contract, Trials& trials) {
   }
 }
 
+struct Attempt {
+  Outcome outcome;
+  std::exception_ptr thrown;
+
+  Attempt(const Contract& contract, Trials& trials) {
+    try {
+      outcome = check_holding_refused(contract, trials);
+    } catch (const std::exception&) {
+      thrown = std::current_exception();
+    }
+  }
+
+  /// Whether it complains in a way that the subjects, and not the layer's backward, could be behind.
+  bool needs_explaining() const {
+    constexpr std::array distinctive{"localised", "sign", "transposed", "layout"};
+    return thrown || !outcome.undecided.empty() || !outcome.blocked.empty() ||
+           std::ranges::any_of(outcome.findings, [&](const Finding& finding) {
+             return finding.severity != Severity::note && std::ranges::count(distinctive, finding.kind) == 0;
+           });
+  }
+};
+
+/// No rounding puts a quarter of the finite elements off by a tenth of their typical size.
+bool mostly_unlike(const Values& narrow, const Values& wide) {
+  const double typical = typical_magnitude(narrow);
+  std::size_t unlike = 0;
+  for (std::size_t i = 0; i < narrow.size(); ++i) {
+    unlike += ordinary(narrow[i]) &&
+              !(std::abs(wide[i] - narrow[i]) <= 0.1 * std::max(typical, std::abs(narrow[i])));
+  }
+  return 4 * unlike > narrow.size();
+}
+
+/// A kernel written for float32 may accept float64 tensors in the forward only, or read their bytes as
+/// floats.
+std::string why_float64_is_unsound(const Trial& trial) {
+  Observation narrow;
+  try {
+    Rig rig = settled(trial, Instance::reference);
+    narrow = observe(rig);
+  } catch (const std::exception&) {
+    return "";
+  }
+  std::optional<Rig> wide = settled_wide(trial);
+  if (!wide) return "";
+  try {
+    for (const Reading& reading : observe(*wide)) {
+      const auto twin = std::ranges::find(narrow, reading.name, &Reading::name);
+      if (reading.quantity != Quantity::output || twin == narrow.end() || twin->shape != reading.shape)
+        continue;
+      if (mostly_unlike(twin->values, reading.values)) return "in float64 the layer computes something else";
+    }
+  } catch (const std::exception& error) {
+    return phrase("in float64 the backward throws: {}", error.what());
+  }
+  return "";
+}
+
+Outcome check_cold(const Contract& contract, Trials trials) {
+  for (Trial& trial : trials) trial.cold = true;
+  Outcome outcome = contract.check(trials);
+  outcome.findings.push_back({.severity = Severity::note,
+                              .kind = "cold",
+                              .message = "measured on a new instance for each forward, because a warm one "
+                                         "differs from a cold one; see the contracts cache and purity"});
+  return outcome;
+}
+
 bool any_stale(const Trials& trials) {
   return std::ranges::any_of(trials, [](const Trial& trial) {
     try {
@@ -103,25 +173,18 @@ void name_cache(Outcome& outcome) {
 }  // namespace
 
 Outcome check_with_workarounds(const Contract& contract, Trials trials) {
-  Outcome outcome;
-  std::exception_ptr thrown;
-  try {
-    outcome = check_holding_refused(contract, trials);
-  } catch (const std::exception&) {
-    thrown = std::current_exception();
+  Attempt attempt(contract, trials);
+  if (attempt.needs_explaining() && contract.when_stale == WhenStale::go_cold) {
+    if (const std::string why = why_float64_is_unsound(trials.front()); !why.empty()) {
+      for (Trial& trial : trials) trial.no_float64 = why;
+      attempt = Attempt(contract, trials);
+    }
   }
-  const bool complains = thrown || outcome.failed() || outcome.has(Severity::warning) ||
-                         !outcome.undecided.empty() || !outcome.blocked.empty();
-  const bool stale = complains && (thrown || contract.when_stale != WhenStale::ignore) && any_stale(trials);
-  if (stale && contract.when_stale == WhenStale::go_cold && trials.front().flush) {
-    for (Trial& trial : trials) trial.cold = true;
-    outcome = contract.check(trials);
-    outcome.findings.push_back({.severity = Severity::note,
-                                .kind = "cold",
-                                .message = "measured on a new instance for each forward, because a warm one "
-                                           "differs from a cold one; see the contracts cache and purity"});
-    return outcome;
-  }
+  auto& [outcome, thrown] = attempt;
+  const bool stale =
+      attempt.needs_explaining() && (thrown || contract.when_stale != WhenStale::ignore) && any_stale(trials);
+  if (stale && contract.when_stale == WhenStale::go_cold && trials.front().flush)
+    return check_cold(contract, trials);
   if (thrown && stale && contract.name != "cache" && contract.name != "purity") {
     return {.blocked = "the layer throws once it is warm; see the contracts cache and purity"};
   }

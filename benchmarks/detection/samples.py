@@ -109,9 +109,9 @@ SEQUENCE_TO_SEQUENCE = {
 }
 ARCHITECTURES: dict[str, dict[str, Any]] = {
     **dict.fromkeys(["bert", "roberta", "deberta-v2", "gpt_neox", "mpnet", "phi"], WIDE),
-    **dict.fromkeys(["albert", "electra", "roformer"], {**WIDE, "embedding_size": 16}),
+    **{name: {**WIDE, "embedding_size": 16} for name in ["albert", "electra", "roformer"]},
     **dict.fromkeys(["llama", "mistral", "qwen2", "qwen3", "gemma", "gemma2", "olmo2"], GROUPED),
-    **dict.fromkeys(["gpt2", "bloom", "falcon"], {}),
+    **{name: {} for name in ["gpt2", "bloom", "falcon"]},
     "distilbert": {"hidden_dim": 24},
     "gptj": {"rotary_dim": 4},
     "opt": {"ffn_dim": 24, "word_embed_proj_dim": 16},

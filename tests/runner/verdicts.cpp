@@ -107,6 +107,17 @@ BOOST_AUTO_TEST_CASE(a_layer_without_float64_is_checked_at_a_coarser_resolution)
   BOOST_TEST((fine <= 1e-6 && *check(layer).resolution > 1e-3));
 }
 
+BOOST_AUTO_TEST_CASE(a_backward_that_exists_in_float32_only_is_checked_there) {
+  toy::Layer layer = toy::dense(4, 5);
+  layer.backward = [inner = layer.backward](const toy::Tensors& tensors, const Values& upstream,
+                                            Dtype dtype) {
+    if (dtype == Dtype::float64) throw std::runtime_error("expected Float");
+    return inner(tensors, upstream, dtype);
+  };
+  BOOST_TEST(failing(layer).empty());
+  BOOST_TEST(*check(layer).resolution > 1e-3);
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 BOOST_AUTO_TEST_SUITE(one_bug_is_one_failure)
