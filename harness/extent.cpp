@@ -48,14 +48,15 @@ std::string describe_box(const Slot& slot, const Grid& grid, Range rows, Range c
   const auto column_span = [&](std::string_view noun) {
     return describe_span(noun, std::to_string(columns.begin), std::to_string(columns.end - 1));
   };
-  if (slot.shape.size() < 2) return column_span("element");
+  if (rows.size() == grid.height && columns.size() == grid.width) return "scattered, or along the border";
+  if (slot.shape.size() < 2) return "within " + column_span("element");
   const auto row_name = [&](std::int64_t row) {
     if (slot.shape.size() == 2) return std::to_string(row);
     return to_string(unravel(row, Shape(slot.shape.begin(), slot.shape.end() - 1)));
   };
-  const std::string row_span = describe_span("row", row_name(rows.begin), row_name(rows.end - 1));
+  const std::string row_span = "within " + describe_span("row", row_name(rows.begin), row_name(rows.end - 1));
   if (columns.size() == grid.width && rows.size() < grid.height) return row_span;
-  if (rows.size() == grid.height) return column_span("column");
+  if (rows.size() == grid.height) return "within " + column_span("column");
   return row_span + ", " + column_span("column");
 }
 
@@ -97,7 +98,7 @@ Extent map_extent(Point& point, std::size_t slot, const Judgement& whole, std::i
     rows = tighten(*rows, [&](Range some) { return look(some, *columns).wrong; });
     columns = tighten(*columns, [&](Range some) { return look(*rows, some).wrong; });
   }
-  extent.description = phrase("in {}{} of {} elements, within {}", counted ? "" : "up to ",
+  extent.description = phrase("in {}{} of {} elements, {}", counted ? "" : "up to ",
                               std::min(wrong, rows->size() * columns->size()), tensor.size(),
                               describe_box(tensor, grid, *rows, *columns));
   return extent;

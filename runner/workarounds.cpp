@@ -149,14 +149,27 @@ bool any_stale(const Trials& trials) {
   });
 }
 
-/// Without the flush, a stale cache is what the user asked to see.
+bool never_moves(const Finding& finding) {
+  return finding.kind == "flat" ||
+         (finding.kind == "inconclusive" && !finding.ladder.empty() &&
+          std::ranges::all_of(finding.ladder, [](const Rung& rung) { return rung.numeric == 0; }));
+}
+
+/// Without the flush, a stale cache is what the user asked to see. The tensors that never move the outputs
+/// are the cached ones, even in float32; the others only meet old weights on their way.
 void blame_cache(Outcome& outcome) {
+  const bool found_cached = std::ranges::any_of(outcome.findings, never_moves);
   for (Finding& finding : outcome.findings) {
-    if (finding.severity != Severity::failure) continue;
-    finding.kind = "flat";
-    finding.message =
-        "stale cache: the forward does not follow its weights, so their slopes cannot be measured";
-    finding.hint = "the backward is not to blame; run with the flush, and see the contract cache";
+    if (found_cached ? never_moves(finding) : finding.severity == Severity::failure) {
+      finding.severity = Severity::failure;
+      finding.kind = "flat";
+      finding.follows = false;
+      finding.message = "stale cache: the forward does not follow its weights, so slopes cannot be measured";
+      finding.hint = "the backward is not to blame; run with the flush, and see the contract cache";
+    } else if (finding.severity == Severity::failure) {
+      finding.severity = Severity::note;
+      finding.hint = "the stale cache is the likely cause";
+    }
   }
   if (!outcome.undecided.empty()) outcome.undecided = "stale cache: the forward does not follow its weights";
 }

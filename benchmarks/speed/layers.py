@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -81,8 +82,8 @@ def overhead() -> list[Row]:
         ]
         return Block(*parts), (torch.randn(8, 256, 14, 14),)
 
-    graph: Any = torch.autograd
-    graph._engine_run_backward = watch.around(graph._engine_run_backward)
+    variable: Any = torch.autograd.Variable
+    variable._execution_engine = SimpleNamespace(run_backward=watch.around(variable._execution_engine.run_backward))
     results = []
     total = seconds(lambda: results.append(check_gradient(case)))
     share = total / watch.total - 1
