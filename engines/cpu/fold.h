@@ -1,6 +1,7 @@
 // The operations that reductions, scans and scatters combine elements with.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <type_traits>
 
@@ -18,9 +19,9 @@ T fold(engines::Op op, T total, T value) {
     case engines::Op::mul:
       return static_cast<Wrapping>(total) * static_cast<Wrapping>(value);
     case engines::Op::maximum:
-      return total > value || total != total ? total : value;
+      return total > value || std::isnan(total) ? total : value;
     case engines::Op::minimum:
-      return total < value || total != total ? total : value;
+      return total < value || std::isnan(total) ? total : value;
     default:
       return value;
   }

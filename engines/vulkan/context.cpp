@@ -46,7 +46,8 @@ void Context::read_properties(VkPhysicalDevice physical) {
       std::min(newest_version, VK_MAKE_API_VERSION(0, 1, VK_API_VERSION_MINOR(all.properties.apiVersion), 0));
   VkPhysicalDeviceMaintenance3Properties memory{
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};
-  VkPhysicalDeviceDriverProperties driver{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
+  VkPhysicalDeviceDriverProperties driver;
+  driver.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES;
   chain(all, memory);
   if (version_ >= VK_API_VERSION_1_2) chain(all, driver);
   vkGetPhysicalDeviceProperties2(physical, &all);

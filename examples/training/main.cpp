@@ -15,14 +15,15 @@ namespace {
 constexpr std::array engines{"reference", "cpu", "vulkan"};
 using Outcomes = std::array<Outcome, engines.size()>;
 
-/// Training amplifies rounding, so engines that are both right drift apart in the end. Over the first batches
-/// they must match closely, which a wrong gradient would not survive; after that, only as two runs of one
-/// recipe do.
-constexpr std::size_t early_batches = 30;
+/// Training amplifies rounding, so engines that are both right drift apart in the end. For one epoch their
+/// losses must match closely, which a wrong gradient would not survive; after that only their test errors
+/// must.
+constexpr std::size_t early_batches = 400;
 constexpr double early_loss_gap = 1e-4;
 constexpr double test_error_gap = 0.02;
 /// Guessing gets 90% wrong.
 constexpr double worst_trained_error = 0.7;
+constexpr std::size_t batches_to_learn = 30;
 
 void print_table(const Outcomes& outcomes) {
   const auto print_row = [&](const std::string& title, auto cell) {
@@ -57,7 +58,7 @@ std::string objection(const Outcome& outcome, const Outcome& reference) {
   }
   if (std::abs(outcome.test_error - reference.test_error) > test_error_gap)
     return "the test error differs from the reference's";
-  if (batches >= early_batches && outcome.test_error > worst_trained_error)
+  if (batches >= batches_to_learn && outcome.test_error > worst_trained_error)
     return "the model is little better than chance";
   if (outcome.weights_changed != (batches > 0))
     return "the weights must change if, and only if, a batch was run";

@@ -3,7 +3,11 @@
 namespace {
 
 constexpr std::int64_t width = 128;
-constexpr double learning_rate = 1e-3;
+/// At 1e-3 this RNN trains chaotically: even two runs of LibTorch that start one rounding apart have
+/// unrelated losses within 160 batches, so no engine could be compared with it.
+constexpr double learning_rate = 3e-4;
+constexpr double pixel_mean = 73;
+constexpr double pixel_deviation = 90;
 
 struct Classifier : torch::nn::Module {
   torch::nn::RNN rnn =
@@ -11,7 +15,7 @@ struct Classifier : torch::nn::Module {
   torch::nn::Linear head = register_module("head", torch::nn::Linear(width, classes));
 
   torch::Tensor forward(const torch::Tensor& images) {
-    const torch::Tensor rows = images.transpose(0, 1) / 255;
+    const torch::Tensor rows = (images.transpose(0, 1) - pixel_mean) / pixel_deviation;
     return head(std::get<1>(rnn(rows))[-1]);
   }
 };
