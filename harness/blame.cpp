@@ -34,11 +34,14 @@ class Inquiry {
   /// The nearest stage after a tensor's first use that spoils the gradient of an intermediate result.
   const Stage* spoiler_of(std::size_t slot) {
     if (!spoilers_) find_spoilers();
-    std::size_t first_use = 0;
     const auto user = std::ranges::find_if(stages_, [&](const Stage& stage) { return uses(stage, slot); });
-    if (user != stages_.end() && !point_.rig.slots()[slot].is_input()) first_use = reach(*user).begin;
-    for (const Stage* stage : *spoilers_) {
-      if (static_cast<std::size_t>(reach(*stage).end) > first_use) return stage;
+    const bool from_the_start = user == stages_.end() || point_.rig.slots()[slot].is_input();
+    const Range use = from_the_start ? Range{} : reach(*user);
+    // After the stage that uses it, or failing that, inside.
+    for (const std::int64_t position : {use.end, use.begin}) {
+      for (const Stage* stage : *spoilers_) {
+        if (reach(*stage).end > position) return stage;
+      }
     }
     return nullptr;
   }
