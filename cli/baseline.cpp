@@ -29,7 +29,7 @@ bool blames_more(const Result& now, const Result& before) {
   return now.seed == before.seed && !known.empty() && !std::ranges::includes(known, culprits(now));
 }
 
-void classify(const Result& now, const Result* before, Comparison& comparison) {
+void classify(const Result& now, const Result* before, BaselineChanges& comparison) {
   Change change{now.case_name, now.engine, now.contract, now.seed, std::nullopt, now.status};
   if (before != nullptr) change.before = before->status;
   const bool unchanged = change.before == now.status;
@@ -84,8 +84,8 @@ void Baseline::limit_allocation(Result& result) const {
                "the baseline"});
 }
 
-Comparison Baseline::compare(const Report& report) const {
-  Comparison comparison;
+BaselineChanges Baseline::compare(const Report& report) const {
+  BaselineChanges comparison;
   std::set<Key> present;
   for (const Result& result : report.results) {
     present.insert(key_of(result));

@@ -20,7 +20,7 @@ class Baseline {
   /// Fails an `allocation` result that takes more than 2.5 times the baseline's bytes.
   void limit_allocation(Result& result) const;
   /// Sorts a complete report's results, and finds those that it should have and lacks.
-  Comparison compare(const Report& report) const;
+  BaselineChanges compare(const Report& report) const;
 
  private:
   using Key = std::tuple<std::string, std::string, std::string>;

@@ -29,7 +29,7 @@ std::vector<ReportFile> report_files(const ReportPaths& paths) {
   return files;
 }
 
-ExitCode judge_changes(const Comparison& comparison) {
+ExitCode judge_changes(const BaselineChanges& comparison) {
   for (const ChangeGroup& group : change_groups(comparison)) {
     if (std::ranges::any_of(group.changes, &Change::blocks)) return exit_failed;
   }

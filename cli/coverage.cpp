@@ -42,7 +42,7 @@ std::set<std::string> built_classes(const std::vector<RemoteCase>& cases, Pool& 
     batches.push_back({target.worker, {{i, request}}});
   }
   std::set<std::string> built;
-  pool.run(std::move(batches), [&](const Outcome& outcome) {
+  pool.run(std::move(batches), [&](const Completion& outcome) {
     built.insert(outcome.reply.classes.begin(), outcome.reply.classes.end());
     if (outcome.reply.error) {
       log_warning(in_quotes(cases[outcome.id].name()) +

@@ -11,7 +11,7 @@ namespace {
 
 Reply list(const Target& target, Pool& pool) {
   const std::string word = target.name.word();
-  const Outcome outcome = pool.ask(target.worker, {action::list, word});
+  const Completion outcome = pool.ask(target.worker, {action::list, word});
   if (!outcome.reply.error) return outcome.reply;
   std::string message = *outcome.reply.error;
   if (outcome.lost || message.find(target.name.file) == std::string::npos) {

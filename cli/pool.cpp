@@ -33,7 +33,7 @@ Pool::~Pool() {
     wait_for_workers();
 }
 
-void Pool::run(std::vector<Batch> batches, const std::function<void(Outcome)>& done) {
+void Pool::run(std::vector<Batch> batches, const std::function<void(Completion)>& done) {
   Backlog backlog;
   std::size_t unfinished = 0;
   for (Batch& batch : batches) {
@@ -43,12 +43,12 @@ void Pool::run(std::vector<Batch> batches, const std::function<void(Outcome)>& d
   while (slots_.size() < std::min<std::size_t>(job_count(settings_), batches.size()))
     slots_.emplace_back(settings_);
 
-  std::vector<Outcome> outcomes;
+  std::vector<Completion> outcomes;
   while (unfinished > 0) {
     hand_out(backlog);
     // Workers have their next jobs before any time goes into the last ones' outcomes.
     for (WorkerSlot& slot : slots_) slot.proceed();
-    for (Outcome& outcome : std::exchange(outcomes, {})) {
+    for (Completion& outcome : std::exchange(outcomes, {})) {
       done(std::move(outcome));
       --unfinished;
     }
@@ -61,9 +61,9 @@ void Pool::run(std::vector<Batch> batches, const std::function<void(Outcome)>& d
   }
 }
 
-Outcome Pool::ask(const std::string& worker, const Request& request) {
-  Outcome answer;
-  run({{worker, {{0, request}}}}, [&](Outcome outcome) { answer = std::move(outcome); });
+Completion Pool::ask(const std::string& worker, const Request& request) {
+  Completion answer;
+  run({{worker, {{0, request}}}}, [&](Completion outcome) { answer = std::move(outcome); });
   return answer;
 }
 

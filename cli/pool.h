@@ -29,8 +29,8 @@ class Pool {
   const WorkerSettings& settings() const { return settings_; }
 
   /// Calls `done` once for each job, as it ends. Throws Interrupted.
-  void run(std::vector<Batch> batches, const std::function<void(Outcome)>& done);
-  Outcome ask(const std::string& worker, const Request& request);
+  void run(std::vector<Batch> batches, const std::function<void(Completion)>& done);
+  Completion ask(const std::string& worker, const Request& request);
 
  private:
   using Backlog = std::map<std::string, std::deque<std::deque<Job>>>;

@@ -39,7 +39,7 @@ std::vector<Batch> make_batches(const Schedule& schedule, const Settings& settin
   return batches;
 }
 
-Result result_of(Outcome outcome, const Result& blank) {
+Result result_of(Completion outcome, const Result& blank) {
   if (outcome.reply.result) return std::move(*outcome.reply.result);
   Result result = blank;
   result.status = Status::error;
@@ -59,7 +59,7 @@ void sweep(const Schedule& schedule, const Settings& settings, Pool& pool,
   std::map<std::size_t, std::vector<Result>> unprinted;
   std::size_t next_line = 0;
 
-  pool.run(std::move(batches), [&](Outcome outcome) {
+  pool.run(std::move(batches), [&](Completion outcome) {
     const auto [case_index, blank] = entries[outcome.id];
     Result& result = results.emplace_back(result_of(std::move(outcome), *blank));
     result.replay = replay_line(result, schedule.cases[case_index].remote->target.name, settings);

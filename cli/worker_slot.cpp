@@ -46,7 +46,7 @@ void WorkerSlot::proceed() {
   }
 }
 
-std::optional<Outcome> WorkerSlot::collect() {
+std::optional<Completion> WorkerSlot::collect() {
   if (!process_) return std::nullopt;
   if (phase_ == Phase::idle) {
     if (process_->ending()) discard_process();
@@ -71,7 +71,7 @@ double WorkerSlot::elapsed() const {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - sent_).count();
 }
 
-std::optional<Outcome> WorkerSlot::accept(const std::string& line) {
+std::optional<Completion> WorkerSlot::accept(const std::string& line) {
   Reply reply;
   try {
     reply = reply_from_line(line);
@@ -87,7 +87,7 @@ std::optional<Outcome> WorkerSlot::accept(const std::string& line) {
   return finish(std::move(reply), /*lost=*/false);
 }
 
-std::optional<Outcome> WorkerSlot::over_memory() {
+std::optional<Completion> WorkerSlot::over_memory() {
   if (!has_worked_) {
     return lose(std::format("the worker passed the memory limit of {} MiB (--memory-limit), and was killed",
                             *settings_->memory_limit >> 20U));
@@ -98,7 +98,7 @@ std::optional<Outcome> WorkerSlot::over_memory() {
   return std::nullopt;
 }
 
-std::optional<Outcome> WorkerSlot::lose(const std::string& cause) {
+std::optional<Completion> WorkerSlot::lose(const std::string& cause) {
   std::string reason = phase_ == Phase::preparing ? "while starting up, " + cause : cause;
   if (const std::string tail = process_->output_tail(); !tail.empty())
     reason += "; its last output:\n" + tail;
@@ -107,13 +107,13 @@ std::optional<Outcome> WorkerSlot::lose(const std::string& cause) {
   return outcome;
 }
 
-std::optional<Outcome> WorkerSlot::finish(Reply reply, bool lost) {
+std::optional<Completion> WorkerSlot::finish(Reply reply, bool lost) {
   const double seconds = phase_ == Phase::working ? elapsed() : 0;
   phase_ = Phase::idle;
   if (queue_.empty()) return std::nullopt;  // Another slot took the jobs that this one was preparing for.
   const std::size_t id = queue_.front().id;
   queue_.pop_front();
-  return Outcome{id, std::move(reply), lost, seconds};
+  return Completion{id, std::move(reply), lost, seconds};
 }
 
 void WorkerSlot::discard_process() {

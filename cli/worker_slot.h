@@ -21,7 +21,7 @@ struct Job {
   Request request;
 };
 
-struct Outcome {
+struct Completion {
   std::size_t id = 0;
   Reply reply;        ///< Has an error if the worker threw, or was lost.
   bool lost = false;  ///< The worker crashed, hung or outgrew its memory.
@@ -47,7 +47,7 @@ class WorkerSlot {
   /// Sends the next request, unless one is under way.
   void proceed();
   /// Looks for a reply, a death or a broken limit.
-  std::optional<Outcome> collect();
+  std::optional<Completion> collect();
 
  private:
   /// Loading the target and opening the engine is a request of its own, outside the job's time limit.
@@ -56,10 +56,10 @@ class WorkerSlot {
 
   void send(const Request& request, Phase phase, double limit);
   double elapsed() const;
-  std::optional<Outcome> accept(const std::string& line);
-  std::optional<Outcome> over_memory();
-  std::optional<Outcome> lose(const std::string& cause);
-  std::optional<Outcome> finish(Reply reply, bool lost);
+  std::optional<Completion> accept(const std::string& line);
+  std::optional<Completion> over_memory();
+  std::optional<Completion> lose(const std::string& cause);
+  std::optional<Completion> finish(Reply reply, bool lost);
   void discard_process();
 
   const WorkerSettings* settings_;

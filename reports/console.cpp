@@ -164,7 +164,7 @@ std::string format_case_line(std::span<const Result> results, const ConsoleStyle
   return line + "\n";
 }
 
-std::string format_comparison(const Comparison& comparison, const ConsoleStyle& style) {
+std::string format_comparison(const BaselineChanges& comparison, const ConsoleStyle& style) {
   constexpr std::size_t lines_per_group = 30;
   const auto name = [](const std::optional<Status>& status) {
     return status ? to_string(*status) : "absent";

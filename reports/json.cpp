@@ -41,7 +41,7 @@ void fields(auto& io, Is<Change> auto& change) {
   io.required("blocks", change.blocks);
 }
 
-void fields(auto& io, Is<Comparison> auto& comparison) {
+void fields(auto& io, Is<BaselineChanges> auto& comparison) {
   io.required("new_failures", comparison.new_failures);
   io.required("known", comparison.known);
   io.required("fixed", comparison.fixed);

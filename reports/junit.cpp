@@ -50,7 +50,7 @@ Test test_of(const Result& result, const Report& report) {
 std::vector<Test> gate_tests(const Report& report) {
   std::vector<Test> tests;
   if (!report.complete) tests.push_back({"the run is complete", "error", "the run was interrupted"});
-  const Comparison comparison = report.baseline.value_or(Comparison{});
+  const BaselineChanges comparison = report.baseline.value_or(BaselineChanges{});
   for (const ChangeGroup& group : change_groups(comparison)) {
     for (const Change& change : group.changes) {
       if (!change.blocks || (change.now && is_failure(*change.now))) continue;

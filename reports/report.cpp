@@ -2,7 +2,7 @@
 
 namespace gradgate {
 
-std::vector<ChangeGroup> change_groups(const Comparison& comparison) {
+std::vector<ChangeGroup> change_groups(const BaselineChanges& comparison) {
   return {{"new failure", comparison.new_failures},
           {"missing", comparison.missing},
           {"newly skipped", comparison.newly_skipped},

@@ -58,7 +58,7 @@ struct Change {
   bool blocks = false;           ///< It fails the gate.
 };
 
-struct Comparison {
+struct BaselineChanges {
   std::vector<Change> new_failures;
   std::vector<Change> known;
   std::vector<Change> fixed;
@@ -74,7 +74,7 @@ struct ChangeGroup {
 };
 
 /// The lists of a comparison with their names in words, the gravest first.
-std::vector<ChangeGroup> change_groups(const Comparison& comparison);
+std::vector<ChangeGroup> change_groups(const BaselineChanges& comparison);
 
 struct Coverage {
   std::uint64_t classes = 0;  ///< Layer classes that should have a case.
@@ -97,7 +97,7 @@ struct Report {
   std::string plan;                      ///< A digest of the plan before sharding; equal among shards.
   std::optional<std::uint64_t> planned;  ///< How many results a complete report holds.
   std::vector<CaseRecord> cases;
-  std::optional<Comparison> baseline;
+  std::optional<BaselineChanges> baseline;
   std::optional<Coverage> coverage;
   std::vector<Result> results;
 };

@@ -53,7 +53,9 @@ def layout_dependence(sample: Sample) -> str | None:
             swapped = [*inputs[:i], x.mT.contiguous().mT, *inputs[i + 1 :]]
             found = float(weighted_outputs(sample.layer, swapped).detach())
             if not abs(found - expected) <= 1e-6 * abs(expected):
-                return f"with input{i} transposed in memory, the outputs sum to {found:.4g}, not {expected:.4g}"
+                return (
+                    f"with input{i} transposed in memory, the outputs sum to {found:.4g}, not {expected:.4g}"
+                )
     return None
 
 

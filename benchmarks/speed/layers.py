@@ -83,7 +83,9 @@ def overhead() -> list[Row]:
         return Block(*parts), (torch.randn(8, 256, 14, 14),)
 
     variable: Any = torch.autograd.Variable
-    variable._execution_engine = SimpleNamespace(run_backward=watch.around(variable._execution_engine.run_backward))
+    variable._execution_engine = SimpleNamespace(
+        run_backward=watch.around(variable._execution_engine.run_backward)
+    )
     results = []
     total = seconds(lambda: results.append(check_gradient(case)))
     share = total / watch.total - 1

@@ -43,7 +43,7 @@ class Installation:
         done = subprocess.run(
             [self.prefix / "bin/gradgate", "check", *arguments, "--json", report],
             cwd=self.examples,
-            env={**os.environ, "PYTHONPATH": str(self.prefix / "python")},
+            env={name: value for name, value in os.environ.items() if name != "PYTHONPATH"},
             capture_output=True,
             text=True,
         )

@@ -1,6 +1,3 @@
-if(NOT TARGET gradgate_libtorch)
-  return()
-endif()
 gradgate_test(check SOURCES check.cpp LINK gradgate_check gradgate_libtorch)
 gradgate_precompiled_torch(test_check)
 gradgate_pytest(package)

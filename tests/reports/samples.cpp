@@ -44,7 +44,7 @@ Report sample_report() {
       .shard = Shard{},
       .plan = "digest",
       .cases = {{"blocks:case", "blocks.py", {"heavy"}}},
-      .baseline = Comparison{.missing = {{"gone", "cpu", "tape", 0, Status::pass, std::nullopt, true}}},
+      .baseline = BaselineChanges{.missing = {{"gone", "cpu", "tape", 0, Status::pass, std::nullopt, true}}},
       .coverage = Coverage{2, {"ours.Forgotten"}, true}};
   report.results = {sample_failure("reference"),
                     sample_failure("cpu"),

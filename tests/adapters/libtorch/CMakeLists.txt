@@ -1,5 +1,2 @@
-if(NOT TARGET gradgate_libtorch)
-  return()
-endif()
 gradgate_test(libtorch SOURCES subject.cpp abilities.cpp interception.cpp stages.cpp surface.cpp LINK gradgate_libtorch)
 gradgate_precompiled_torch(test_libtorch)

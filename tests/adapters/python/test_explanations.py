@@ -117,3 +117,41 @@ class TestOptInContracts:
         statuses = self.statuses(lambda x: checkpoint(torch.sin, x, use_reentrant=True), torch.randn(3))
         assert statuses[:2] == ["skipped", "skipped"]
         assert opt_in(torch.jit.script(nn.Linear(2, 2)), torch.randn(2))["pipeline"].status == "skipped"
+
+
+def test_one_flipped_element_among_three_million_is_all_that_is_blamed():
+    def flip(gradient):
+        gradient = gradient.clone()
+        gradient[617, 283] *= -1
+        return gradient
+
+    def case():
+        network = nn.Sequential(*(part for _ in range(3) for part in (nn.Linear(1000, 1000), nn.ReLU())))
+        network[2].weight.register_hook(flip)
+        return network, (torch.randn(16, 1000),)
+
+    (finding,) = gradgate.Checker(contracts="gradient").check(case)["gradient"].findings
+    assert (finding.tensor, list(finding.index), finding.stage) == ("2.weight", [617, 283], "2")
+    assert finding.kind == "localised"
+    assert finding.analytic == pytest.approx(-finding.numeric, rel=1e-4)
+
+
+class TestAForwardThatDependsOnLayout:
+    check = staticmethod(gradgate.Checker(contracts="gradient").check)
+
+    def test_is_a_warning_if_backward_follows_it(self):
+        result = self.check(lambda x: x.as_strided((3,), (1,)), torch.randn(2, 3))["gradient"]
+        assert result.status == "pass"
+        assert [(each.severity, each.kind) for each in result.findings] == [("warning", "layout")]
+
+    def test_fails_if_backward_does_not(self):
+        class Dense(torch.autograd.Function):
+            forward = staticmethod(lambda ctx, x: 2 * x.as_strided((2, 3), (3, 1)))
+            backward = staticmethod(lambda ctx, upstream: 2 * upstream)
+
+        result = self.check(Dense.apply, torch.randn(2, 3))["gradient"]
+        assert (result.status, result.findings[0].kind, result.findings[0].tensor) == (
+            "fail",
+            "layout",
+            "input0",
+        )
