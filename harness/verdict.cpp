@@ -27,7 +27,7 @@ class Court {
         claim_(root_mean_square(predicted)) {}
 
   Judgement decide() const {
-    if (nothing_moves()) return {.verdict = Verdict::inert};
+    if (nothing_moves() || flat_around_the_point()) return {.verdict = Verdict::inert};
     for (const auto& [doubt, estimate] : usable_estimates()) {
       if (size_of(*estimate) == 0)
         return {.verdict = Verdict::inert};  // Flat between jumps, as backward says.
@@ -65,9 +65,16 @@ class Court {
 
   /// Even the widest step moves nothing beyond noise, as predicted. 16 bits cannot tell.
   bool nothing_moves() const {
+    const Measurement& rung = rungs_.front();
     const double noise = std::max(10 * uncertainty_.noise(), 100 * uncertainty_.rounding());
-    return !is_16_bit(gauge_.epsilon()) && rungs_.front().size * widest_step <= noise &&
-           claim_ * widest_step <= noise;
+    return !is_16_bit(gauge_.epsilon()) && rung.size * rung.step <= noise && claim_ * rung.step <= noise;
+  }
+
+  /// Saturated, as a softmax or a hinge can be: only the widest steps get out of the flat region.
+  bool flat_around_the_point() const {
+    const Measurement& rung = rungs_[2];
+    return is_float64(gauge_.epsilon()) &&
+           std::max(rung.size, claim_) * rung.step <= 100 * uncertainty_.rounding();
   }
 
   /// With their relative doubt, the best first.

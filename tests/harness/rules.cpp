@@ -165,6 +165,12 @@ BOOST_AUTO_TEST_CASE(what_moves_nothing_is_inert_and_not_a_pass) {
       toy::pointwise({0.3, 1.4, 2.6}, [](double x) { return std::floor(x); }, [](double) { return 0.0; })));
 }
 
+BOOST_AUTO_TEST_CASE(a_saturated_layer_is_inert_though_a_wide_step_leaves_the_flat) {
+  const auto hinge = [](double x) { return x + std::max(0.0, 8.4 - x); };
+  BOOST_TEST(
+      always(Verdict::inert, toy::pointwise({7.4, -4.8, 5.6, 2.1}, hinge, [](double) { return 0.0; })));
+}
+
 BOOST_AUTO_TEST_CASE(flat_outputs_convict_only_in_float64) {
   const toy::Layer layer =
       toy::pointwise(random_values(9, 0), [](double) { return 2.0; }, [](double) { return 1.0; });

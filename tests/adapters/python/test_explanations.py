@@ -155,3 +155,7 @@ class TestAForwardThatDependsOnLayout:
             "layout",
             "input0",
         )
+
+
+def test_a_gradient_of_zeros_that_have_no_memory_can_be_read():
+    assert gradgate.check(torch.sgn, torch.randn(5, 5))["gradient"].status == "skipped"

@@ -43,7 +43,9 @@ def shape_of(tensor: Tensor) -> tuple[int, ...]:
 def _is_direct(tensor: Tensor) -> bool:
     """Whether the harness can use this tensor's memory as it lies."""
     readable = tensor.dtype in FLOATING or not tensor.is_floating_point()
-    return type(tensor) is Tensor and tensor.is_cpu and readable and not (tensor.is_conj() or tensor.is_neg())
+    # Signs that are applied lazily, and zeros that have no memory at all.
+    implicit = tensor.is_conj() or tensor.is_neg() or tensor._is_zerotensor()
+    return type(tensor) is Tensor and tensor.is_cpu and readable and not implicit
 
 
 def _host_copy(tensor: Tensor) -> Tensor:
