@@ -2,6 +2,7 @@
 
 import copy
 from typing import Any
+from unittest import mock
 
 import torch
 from torch.utils._pytree import tree_leaves
@@ -13,9 +14,10 @@ STEPS = (1e-5, 1e-6, 1e-7)
 
 def weighted_outputs(layer: Any, inputs: list[torch.Tensor]) -> torch.Tensor:
     torch.manual_seed(0)
-    outputs = [
-        y for y in tree_leaves(layer(*(x.clone() for x in inputs))) if torch.is_tensor(y) and y.requires_grad
-    ]
+    # Reformer would seed itself from the operating system.
+    with mock.patch("torch.seed", lambda: int(torch.randint(2**30, ()))):
+        returned = layer(*(x.clone() for x in inputs))
+    outputs = [y for y in tree_leaves(returned) if torch.is_tensor(y) and y.requires_grad]
     flat = torch.cat(
         [(torch.view_as_real(y.resolve_conj()) if y.is_complex() else y).flatten() for y in outputs]
     )

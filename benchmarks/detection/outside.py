@@ -15,7 +15,16 @@ from benchmarks.detection.confirm import confirm
 from benchmarks.detection.samples import SOURCES, Sample
 from benchmarks.table import print_table, print_targets
 
-COLUMNS = ["pass", "skipped", "not finite", "inconclusive", "error", "confirmed failure", "false failure"]
+COLUMNS = [
+    "pass",
+    "skipped",
+    "left to tape or finite",
+    "not finite",
+    "inconclusive",
+    "error",
+    "confirmed failure",
+    "false failure",
+]
 # Workers check the samples, because an operator can crash.
 CASE_FILE = """
 from benchmarks.detection.samples import SOURCES
@@ -53,6 +62,8 @@ def classify(sample: Sample, result: Any) -> tuple[str, str]:
     status = result["status"]
     if status == "inconclusive" and result["reason"].startswith("no output is finite"):
         return "not finite", ""
+    if status == "skipped" and "see the contract" in result["reason"]:
+        return "left to tape or finite", result["reason"]
     if status != "fail":
         return status, "" if status in ("pass", "skipped") else result["reason"].splitlines()[0]
     finding = result["findings"][0]
