@@ -125,7 +125,7 @@ class LayoutCheck {
                 phrase("{}, and backward does not match its slopes: {}", lead, difference.description),
                 ignores_strides));
     }
-    if (outcome_.failed() || (repeats && is_random())) return;
+    if (outcome_.failed() || (repeats && (outcome_.has(Severity::warning) || is_random()))) return;
     outcome_.findings.push_back(
         about(difference, "layout", repeats ? lead : lead + ", and does not repeat", ignores_strides));
     if (repeats) outcome_.findings.back().severity = Severity::warning;

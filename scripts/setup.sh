@@ -31,7 +31,8 @@ enter_environment() {
   export CMAKE_PREFIX_PATH=$prefix${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}
   export CC=$prefix/bin/$(uname -m)-conda-linux-gnu-gcc CXX=$prefix/bin/$(uname -m)-conda-linux-gnu-g++
   export LDFLAGS="-L$prefix/lib -Wl,-rpath,$prefix/lib -Wl,-rpath-link,$prefix/lib"
-  export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1 CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+  # Precompiled headers stay out of the cache, as by default: they hold the paths of the checkout that made them.
+  export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
 }
 
 # Builds the given targets. Silent when there is nothing to do; safe to call from several shells at once.
