@@ -27,7 +27,7 @@ std::vector<std::size_t> weights_of(const Rig& rig) {
 
 /// Doubles the given weights, and moves them a little, since a layer may normalise them or start them at
 /// zero.
-Change rewrite(std::vector<std::string> names, Route route, double factor) {
+Change rewrite(const std::vector<std::string>& names, Route route, double factor) {
   return {route == Route::raw ? "a raw write" : "an in-place update", [=](Rig& rig) {
             for (const std::string& name : names) {
               const std::size_t slot = *rig.find(name);

@@ -104,6 +104,7 @@ class Inspection {
 
   Slopes predict(const std::vector<std::size_t>& slots, const std::optional<Key>& key) {
     std::vector<std::size_t> twins;
+    twins.reserve(slots.size());
     for (const std::size_t slot : slots) twins.push_back(*shipped_.find(rig_.slots()[slot].name));
     return key ? claims_.along(twins, 0) : claims_.along(std::nullopt, shipped_.whole(twins.front()));
   }

@@ -75,6 +75,7 @@ Outcome check_trial(const Trial& trial, Coverage& coverage) {
 
   // Whether a tensor moves the outputs is measured best in float64, if its tape is the same there.
   std::vector<bool> reached;
+  reached.reserve(silent.size());
   for (const std::string& name : silent) reached.push_back(shipped.has_gradient(*shipped.find(name)));
   std::optional<Rig> wide = settled_wide(trial);
   if (wide && !std::ranges::all_of(silent, [&](const auto& name) { return wide->find(name).has_value(); }))
@@ -84,6 +85,7 @@ Outcome check_trial(const Trial& trial, Coverage& coverage) {
   if (auto nothing = unmeasurable(survey.point())) return *nothing;
 
   std::vector<std::size_t> slots;
+  slots.reserve(silent.size());
   for (const std::string& name : silent) slots.push_back(*rig.find(name));
   const Judgements judgements = survey.run(slots);
   std::vector<Finding> cuts;

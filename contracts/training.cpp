@@ -98,6 +98,7 @@ Outcome check_trial(const Trial& trial) {
   // Where every parameter is inert, its gradient is rounding and leads nowhere.
   Survey survey(rig);
   std::vector<std::size_t> slots;
+  slots.reserve(updates.size());
   for (const Update& update : updates) slots.push_back(update.slot);
   for (const auto& [slot, judgement] : probe(survey.point(), slots)) {
     if (judgement.verdict != Verdict::pass) continue;

@@ -72,9 +72,8 @@ class ViewCheck {
     constexpr std::int64_t base = 128;
     const auto low = showing(view, [&](std::size_t i) { return Values(slot(i).size(), 1.0 + i % base); });
     if (!low) return std::nullopt;
-    const auto high = showing(view, [&](std::size_t i) {
-      return Values(slot(i).size(), -1.0 - i / base);
-    });  // NOLINT(bugprone-integer-division)
+    const auto high = showing(
+        view, [&](std::size_t i) { return Values(slot(i).size(), -1.0 - std::floor(1.0 * i / base)); });
     Owners result(low->size(), foreign);
     for (std::size_t i = 0; i < std::min(low->size(), high->size()); ++i) {
       const double number = (*low)[i] - 1 - base * ((*high)[i] + 1);

@@ -68,7 +68,10 @@ def gradcheck_rejects(plant: Plant, fast: bool) -> bool | None:
 
 def examine(plant: Plant, jax_rejects: bool) -> Outcome:
     layer = Planted(plant)
-    case = gradgate.layer(lambda weight: layer.forward(weight), layer.weight).keep_precision()
+
+    def case() -> gradgate.Layer:
+        return gradgate.layer(lambda weight: layer.forward(weight), layer.weight.clone()).keep_precision()
+
     result = gradgate.Checker(contracts="gradient", seed=plant.seed).check(case)["gradient"]
     size = (layer.wrong / layer.whole) ** 0.5
     torch.manual_seed(plant.seed)
