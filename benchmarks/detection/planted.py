@@ -22,28 +22,28 @@ LARGEST_FOR_SLOW = 100
 
 
 class Planted:
-    """The layer as a function of its weight. Records how large the error is beside the whole gradient."""
+    """The layer as a function of its weight."""
 
     def __init__(self, plant: Plant) -> None:
         self.kinked = plant.kinked
         self.weight, self.x, self.factor = map(torch.from_numpy, plant.arrays())
-        self.wrong = self.whole = 0.0
 
-    def spoil(self, gradient: torch.Tensor | None) -> torch.Tensor | None:
-        if gradient is None:
-            return None
-        spoiled = gradient * self.factor
-        self.wrong += float((spoiled - gradient).norm()) ** 2
-        self.whole += float(gradient.norm()) ** 2
-        return spoiled
+    def activate(self, inner: torch.Tensor) -> torch.Tensor:
+        return torch.nn.functional.leaky_relu(inner, LEAK) if self.kinked else inner.tanh()
 
     def forward(self, weight: torch.Tensor) -> torch.Tensor:
         tapped = weight.view_as(weight)
         if tapped.requires_grad:
             hook: Any = tapped.register_hook
-            hook(self.spoil)
-        inner = self.x @ tapped.T
-        return torch.nn.functional.leaky_relu(inner, LEAK) if self.kinked else inner.tanh()
+            hook(lambda gradient: None if gradient is None else gradient * self.factor)
+        return self.activate(self.x @ tapped.T)
+
+    def error_size(self) -> float:
+        """The norm of the error in the Jacobian over the norm of the Jacobian."""
+        inner = (self.x @ self.weight.T).requires_grad_()
+        (slopes,) = torch.autograd.grad(self.activate(inner).sum(), inner)
+        squares = slopes.T.square() @ self.x.square()
+        return float(((squares * (1 - self.factor).square()).sum() / squares.sum()).sqrt())
 
 
 class Outcome(NamedTuple):
@@ -73,7 +73,7 @@ def examine(plant: Plant, jax_rejects: bool) -> Outcome:
         return gradgate.layer(lambda weight: layer.forward(weight), layer.weight.clone()).keep_precision()
 
     result = gradgate.Checker(contracts="gradient", seed=plant.seed).check(case)["gradient"]
-    size = (layer.wrong / layer.whole) ** 0.5
+    size = layer.error_size()
     torch.manual_seed(plant.seed)
     rejected = {
         "gradgate": result.status == "fail",
