@@ -54,7 +54,7 @@ std::string describe_box(const Slot& slot, const Grid& grid, Range rows, Range c
     if (slot.shape.size() == 2) return std::to_string(row);
     return to_string(unravel(row, Shape(slot.shape.begin(), slot.shape.end() - 1)));
   };
-  const std::string row_span = "within " + describe_span("row", row_name(rows.begin), row_name(rows.end - 1));
+  std::string row_span = "within " + describe_span("row", row_name(rows.begin), row_name(rows.end - 1));
   if (columns.size() == grid.width && rows.size() < grid.height) return row_span;
   if (rows.size() == grid.height) return "within " + column_span("column");
   return row_span + ", " + column_span("column");
