@@ -4,6 +4,7 @@
 #include <format>
 
 #include "cli/launch.h"
+#include "harness/case.h"
 
 namespace gradgate {
 namespace {
@@ -13,6 +14,13 @@ constexpr double least_start_up_limit = 300;
 
 bool builds_a_layer(const Request& request) {
   return request.action == action::run || request.action == action::case_classes;
+}
+
+std::string explain_ending(const std::string& ending, const std::string& engine) {
+  if (engine.empty() || engine == reference_engine || ending.find("SIGSEGV") == std::string::npos)
+    return ending;
+  return ending +
+         ", as happens if a layer takes data_ptr() or an accessor of a tensor that is not on the host";
 }
 
 }  // namespace
@@ -54,7 +62,9 @@ std::optional<Completion> WorkerSlot::collect() {
   }
   if (settings_->memory_limit && process_->peak_bytes() > *settings_->memory_limit) return over_memory();
   if (const auto line = process_->take_reply()) return accept(*line);
-  if (const auto ending = process_->ending()) return lose("the worker " + *ending);
+  if (const auto ending = process_->ending()) {
+    return lose("the worker " + explain_ending(*ending, queue_.empty() ? "" : queue_.front().request.engine));
+  }
   if (elapsed() > limit_)
     return lose(std::format("timed out after {:g} s (--timeout), and the worker was killed", limit_));
   return std::nullopt;

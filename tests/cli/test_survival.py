@@ -168,3 +168,10 @@ def test_a_report_can_go_into_a_pipe(project):
     assert project.run("check", project.plugin, "--json=pipe").code == 0
     assert '"format": 1' in project.finish(reader).out
     assert (project.folder / "pipe").is_fifo()
+
+
+@pytest.mark.parametrize(("engine", "suspected"), [("reference", False), ("twin", True)])
+def test_a_segfault_off_the_reference_engine_suggests_a_host_pointer(project, engine, suspected):
+    project.script("segfault - a")
+    _, result, _ = project.check("--engine", engine, contracts=CONTRACTS).results
+    assert ("data_ptr()" in result["reason"]) == suspected
