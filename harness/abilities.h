@@ -60,6 +60,7 @@ struct Stage {
   std::vector<std::size_t> inputs;  ///< Taps on what it reads, and the parameters that it uses itself.
   std::vector<std::size_t> outputs;  ///< Taps on what it returns.
   bool custom = false;               ///< Its backward is written by the user.
+  std::vector<std::size_t> fed_by;   ///< The parameters and inputs that the tape leads to from its inputs.
 };
 
 struct Stages : Ability {

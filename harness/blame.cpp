@@ -31,9 +31,24 @@ class Inquiry {
     return nullptr;
   }
 
-  /// The nearest stage after a tensor's first use that spoils the gradient of an intermediate result.
+  /// A stage inside `owner` that spoils a gradient on its way to the tensor, if any.
+  const Stage* spoiler_inside(const Stage& owner, std::size_t slot) {
+    for (const bool custom : {true, false}) {
+      for (const Stage& stage : stages_) {
+        if (&stage == &owner || glances_left_ <= 0) break;
+        if (stage.custom == custom && is_fed_by(stage, slot) && spoils(stage)) return &stage;
+      }
+    }
+    return nullptr;
+  }
+
+  /// The nearest stage after a tensor that spoils the gradient of an intermediate result.
   const Stage* spoiler_of(std::size_t slot) {
     if (!spoilers_) find_spoilers();
+    for (const Stage* stage : *spoilers_) {
+      if (is_fed_by(*stage, slot)) return stage;
+    }
+    // A cut hides where the tensor leads, so only the order of the forward is left to go by.
     const auto user = std::ranges::find_if(stages_, [&](const Stage& stage) { return uses(stage, slot); });
     const bool from_the_start = user == stages_.end() || point_.rig.slots()[slot].is_input();
     const Range use = from_the_start ? Range{} : reach(*user);
@@ -50,6 +65,10 @@ class Inquiry {
   bool is_tap(std::size_t slot) const { return point_.rig.slots()[slot].role == Role::tap; }
   static bool uses(const Stage& stage, std::size_t slot) {
     return std::ranges::count(stage.inputs, slot) > 0;
+  }
+
+  static bool is_fed_by(const Stage& stage, std::size_t slot) {
+    return std::ranges::count(stage.fed_by, slot) > 0;
   }
 
   /// Taps are numbered in the order of the forward, so a stage lies between its first and last.
@@ -112,8 +131,12 @@ struct Charge {
 
 Charge charge(Inquiry& inquiry, const Slot& tensor, std::size_t slot) {
   const Stage* owner = inquiry.owner_of(slot);
-  // An input passes through the outermost stage, which says nothing if an inner one is at fault.
-  if (owner != nullptr && (owner->custom || !tensor.is_input())) return {owner, true};
+  if (owner != nullptr && owner->custom) return {owner, true};
+  // That a submodule's own parameter is wrong says nothing of it, if a stage inside it is at fault.
+  if (owner != nullptr && !tensor.is_input()) {
+    const Stage* inner = inquiry.spoiler_inside(*owner, slot);
+    return inner != nullptr ? Charge{inner, false} : Charge{owner, true};
+  }
   const Stage* spoiler = inquiry.spoiler_of(slot);
   return spoiler != nullptr ? Charge{spoiler, false} : Charge{owner, true};
 }

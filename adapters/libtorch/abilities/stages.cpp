@@ -15,9 +15,15 @@ namespace {
 struct Sources {
   std::set<std::size_t> taps;
   std::set<std::size_t> slots;
+  std::set<std::size_t> all_slots;  ///< Those behind the taps too.
   std::vector<std::string> custom_nodes;
   const void* nearest_custom_node = nullptr;
 };
+
+void unite(std::vector<std::size_t>& slots, std::set<std::size_t> more) {
+  more.insert(slots.begin(), slots.end());
+  slots.assign(more.begin(), more.end());
+}
 
 class StageMap {
  public:
@@ -26,9 +32,15 @@ class StageMap {
     for (std::size_t slot = 0; slot < table_.size(); ++slot) {
       for (const auto& tensor : table_.at(slot).tensors) slot_of_leaf_[tensor.unsafeGetTensorImpl()] = slot;
     }
-    for (std::size_t tap = 0; tap < taps_.size(); ++tap) sources_.push_back(sources_of(tap));
+    for (std::size_t tap = 0; tap < taps_.size(); ++tap)
+      sources_.push_back(sources_of(tap, taps_[tap].before));
     for (std::size_t tap = 0; tap < taps_.size(); ++tap) {
-      for (const std::size_t source : sources_[tap].taps) readers_[source].push_back(tap);
+      Sources& sources = sources_[tap];
+      sources.all_slots = sources.slots;
+      for (const std::size_t source : sources.taps) {
+        readers_[source].push_back(tap);
+        sources.all_slots.insert(sources_[source].all_slots.begin(), sources_[source].all_slots.end());
+      }
     }
   }
 
@@ -44,9 +56,9 @@ class StageMap {
   }
 
  private:
-  Sources sources_of(std::size_t tap) const {
+  Sources sources_of(std::size_t tap, const Edge& start) const {
     Sources sources;
-    walk_graph({taps_[tap].before}, [&](const Edge& edge) {
+    walk_graph({start}, [&](const Edge& edge) {
       if (const auto found = tap_at_.find(edge); found != tap_at_.end() && found->second != tap) {
         sources.taps.insert(found->second);
         return false;
@@ -122,10 +134,10 @@ class StageMap {
       stages_.push_back({.name = name, .custom = custom});
     }
     Stage& stage = stages_[known->second];
-    std::set<std::size_t> inputs(stage.inputs.begin(), stage.inputs.end());
-    inputs.insert(sources.slots.begin(), sources.slots.end());
+    std::set<std::size_t> inputs = sources.slots;
     for (const std::size_t source : sources.taps) inputs.insert(slot_of_tap_.at(source));
-    stage.inputs.assign(inputs.begin(), inputs.end());
+    unite(stage.inputs, inputs);
+    unite(stage.fed_by, sources.all_slots);
     stage.outputs.push_back(slot_of_tap_.at(tap));
   }
 
@@ -133,6 +145,8 @@ class StageMap {
   void add_gap(std::size_t tap) {
     const std::string& use = taps_[tap].untapped_use;
     Stage gap{.name = located(use.empty() ? "code outside autograd" : use), .inputs = {slot_of_tap_.at(tap)}};
+    unite(gap.fed_by, sources_[tap].all_slots);
+    if (!use.empty()) unite(gap.fed_by, sources_of(tap, taps_[tap].at_use).slots);
     for (const std::size_t reader : useful_readers(tap)) {
       if (sources_[reader].nearest_custom_node != nullptr) return;
       gap.outputs.push_back(slot_of_tap_.at(reader));

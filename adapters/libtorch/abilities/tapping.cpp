@@ -46,7 +46,7 @@ void Tapping::begin_forward() {
 void Tapping::end_discovery() {
   discovering_ = false;
   tap_of_memory_.clear();
-  for (Tap& each : taps) each.before = each.after = {};
+  for (Tap& each : taps) each.before = each.after = each.at_use = {};
 }
 
 Tap* Tapping::next_tap(const at::Tensor& tensor, Tap::Side side, const std::string& operator_name) {
@@ -89,7 +89,10 @@ void Tapping::tap_between_functions(const at::Tensor& tensor) {
 
 void Tapping::note_untapped_use(const at::Tensor& tensor, const std::string& operator_name) {
   const auto found = tap_of_memory_.find(memory_identity(tensor));
-  if (found != tap_of_memory_.end()) taps[found->second.first].untapped_use = operator_name;
+  if (found == tap_of_memory_.end()) return;
+  Tap& used = taps[found->second.first];
+  used.untapped_use = operator_name;
+  used.at_use = edge_of(tensor);
 }
 
 void Tapping::observe(const OperatorCall& call, c10::function_ref<void()> run) {

@@ -29,6 +29,7 @@ struct Tap {
   std::string untapped_use;
   Edge before;  ///< The history of the tapped tensor.
   Edge after;   ///< The history of what the layer went on with.
+  Edge at_use;  ///< Its history at the untapped use, which in-place operators may have lengthened.
 };
 
 /// Returns such as "SwishBackward" for a node whose backward its user wrote; empty for LibTorch's own.

@@ -84,7 +84,8 @@ Stage to_stage(py::handle record) {
   return {.name = field<std::string>(record, "name"),
           .inputs = field<std::vector<std::size_t>>(record, "inputs"),
           .outputs = field<std::vector<std::size_t>>(record, "outputs"),
-          .custom = field<bool>(record, "custom")};
+          .custom = field<bool>(record, "custom"),
+          .fed_by = field<std::vector<std::size_t>>(record, "fed_by")};
 }
 
 OperatorError to_operator_error(py::handle record) {

@@ -87,6 +87,40 @@ def test_one_fault_in_a_deep_model_is_blamed_on_its_stage_and_the_rest_follow(ac
     assert {(finding.stage, finding.follows) for finding in followers} == {(leader.stage, True)}
 
 
+@pytest.mark.parametrize(
+    ("fault", "contract"), [(Negated.apply, "gradient"), (torch.detach, "tape")], ids=["backward", "cut"]
+)
+def test_faults_in_parallel_branches_each_take_their_own_tensors(fault, contract):
+    class Faulty(nn.Module):
+        def forward(self, x):
+            return fault(x)
+
+    class Branches(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.left, self.right, self.out = nn.Linear(3, 3), nn.Linear(3, 3), nn.Linear(3, 2)
+            self.left_gate, self.right_gate = Faulty(), Faulty()
+
+        def forward(self, x):
+            left, right = self.left(x), self.right(x)
+            return self.out(self.left_gate(left) + self.right_gate(right))
+
+    result = gradgate.Checker(contracts=contract).check(Branches(), torch.randn(4, 3))[contract]
+    stages = {finding.tensor: finding.stage for finding in result.findings}
+    for side in ("left", "right"):
+        assert f"{side}_gate" in stages[f"{side}.weight"]
+        assert f"{side}_gate" in stages[f"{side}.bias"]
+
+
+def test_a_function_inside_a_module_takes_the_blame_for_that_modules_parameters():
+    class Activated(nn.Linear):
+        def forward(self, x):
+            return Negated.apply(super().forward(x))
+
+    result = gradgate.Checker(contracts="gradient").check(Activated(3, 2), torch.randn(4, 3))["gradient"]
+    assert [finding.stage for finding in result.findings] == ["NegatedBackward (in Activated)"] * 3
+
+
 opt_in = gradgate.Checker(contracts="second_order,forward_mode,pipeline").check
 
 
@@ -158,4 +192,5 @@ class TestAForwardThatDependsOnLayout:
 
 
 def test_a_gradient_of_zeros_that_have_no_memory_can_be_read():
-    assert gradgate.check(torch.sgn, torch.randn(5, 5))["gradient"].status == "skipped"
+    report = gradgate.check(torch.sgn, torch.randn(5, 5))
+    assert (report["gradient"].status, report["allocation"].status) == ("skipped", "pass")

@@ -54,3 +54,29 @@ def survey(outputs: Iterable[Tensor]) -> Survey:
                 seen.add(following)
                 pending.append(following)
     return found
+
+
+class Ancestry:
+    """Tells which of some leaves, given by id, lie behind a tensor. It visits each node once in all."""
+
+    def __init__(self, leaves: set[int]) -> None:
+        self._leaves = leaves
+        self._behind: dict[Any, frozenset[int]] = {}
+
+    def leaves_behind(self, tensor: Tensor) -> frozenset[int]:
+        if tensor.grad_fn is None:
+            return frozenset({id(tensor)} & self._leaves)
+        pending: list[Any] = [tensor.grad_fn]
+        while pending:
+            node = pending[-1]
+            earlier = [each for each, _ in node.next_functions if each is not None]
+            if unknown := [each for each in earlier if each not in self._behind]:
+                pending += unknown
+                continue
+            own = {id(node.variable)} & self._leaves if type(node).__name__ == "AccumulateGrad" else ()
+            self._behind[pending.pop()] = frozenset(own).union(*(self._behind[each] for each in earlier))
+        return self._behind[tensor.grad_fn]
+
+    def forget(self) -> None:
+        """Lets go of the graph."""
+        self._behind.clear()

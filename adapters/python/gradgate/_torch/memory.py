@@ -116,4 +116,5 @@ def same_values(first: Tensor, second: Tensor) -> bool:
 def address(tensor: Tensor) -> int:
     """Where an ordinary tensor's storage begins; 0 for any other."""
     ordinary = type(tensor) in (Tensor, torch.nn.Parameter) and tensor.layout is torch.strided
-    return tensor.untyped_storage().data_ptr() if ordinary and not tensor.is_nested else 0
+    has_memory = ordinary and not tensor.is_nested and not tensor._is_zerotensor()
+    return tensor.untyped_storage().data_ptr() if has_memory else 0

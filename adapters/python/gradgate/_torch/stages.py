@@ -11,7 +11,7 @@ from torch import Tensor
 
 from gradgate import _tree
 from gradgate._core import Pass
-from gradgate._torch import memory
+from gradgate._torch import graph, memory
 from gradgate._torch.custom_functions import CustomFunctions
 from gradgate._torch.instance import Instance, Tensors
 from gradgate._torch.slots import Binding
@@ -22,6 +22,7 @@ class Stage(NamedTuple):
     inputs: list[int]
     outputs: list[int]
     custom: bool
+    fed_by: list[int]
 
 
 @dataclass
@@ -32,6 +33,7 @@ class _Call:
     custom: bool
     parameters: list[Tensor] = field(default_factory=list)
     taps: dict[tuple[str, int], Binding] = field(default_factory=dict)
+    fed_by: set[int] = field(default_factory=set)  # The ids of the leaves behind its inputs.
     trains: bool = False  # Something that it reads or holds asks for a gradient.
 
 
@@ -52,6 +54,9 @@ class _Tapping:
         self._counts: Counter[str] = Counter()
         self._open: list[_Call | None] = []  # Innermost last; None for a call that has no taps.
         self._in_forward = False
+        self._ancestry = graph.Ancestry(
+            {id(tensor) for each in instance.bindings() for tensor in each.tensors()}
+        )
         parts = list(_tree.walk(instance.layer))
         self._functions = CustomFunctions(part for _, part in parts)
         for path, part in parts:
@@ -69,6 +74,10 @@ class _Tapping:
                 return self._program(copies)
         finally:
             self._in_forward = False
+
+    def end_discovery(self) -> None:
+        self.discovering = False
+        self._ancestry.forget()
 
     def _begin(self, name: str, custom: bool) -> _Call | None:
         call = None
@@ -138,6 +147,7 @@ class _Tapping:
             return
         if side == "input":
             call.trains |= tensor.requires_grad
+            call.fed_by |= self._ancestry.leaves_behind(tensor)
         if id(tensor) in self._parameters:
             call.parameters += [tensor] if side == "input" else []
         # A result that has lost its history gets a tap too: a gradient that arrives there shows the cut.
@@ -151,7 +161,7 @@ class _Tapping:
 def open_stages(instance: Instance, run: Pass) -> list[Stage]:
     instance.program = tapping = _Tapping(instance)
     instance.evaluate(run, instance.copy_inputs(run))
-    tapping.discovering = False
+    tapping.end_discovery()
     index = {id(tensor): slot for slot, each in enumerate(instance.bindings()) for tensor in each.tensors()}
 
     def stage(call: _Call) -> Stage:
@@ -160,6 +170,7 @@ def open_stages(instance: Instance, run: Pass) -> list[Stage]:
             for side in ("input", "output")
         )
         inputs += [index[id(each)] for each in call.parameters if each.requires_grad and id(each) in index]
-        return Stage(call.name, inputs, outputs, call.custom)
+        fed_by = [index[leaf] for leaf in call.fed_by if leaf in index]
+        return Stage(call.name, inputs, outputs, call.custom, fed_by)
 
     return [each for each in map(stage, tapping.finished) if each.outputs]
