@@ -35,7 +35,7 @@ Outcome check_trial(const Trial& trial) {
   double largest = 0;
   for (const std::size_t slot : rig.differentiable()) largest = std::fmax(largest, point.claims.size(slot));
   const double epsilon = point.gauge.epsilon();
-  const double allowed = std::max(slack, std::min(luck * exact_agreement(epsilon), 0.25));
+  const double allowed = std::max(slack, std::min(close_agreement(epsilon), 0.25));
   for (const std::size_t slot : rig.differentiable()) {
     if (!point.claims.finite(slot)) {
       outcome.blocked = "a gradient is not finite; see the contract finite";
@@ -47,7 +47,7 @@ Outcome check_trial(const Trial& trial) {
     if (std::max(apart, size) <= rounding_allowance(epsilon) * largest) continue;
     if (apart <= allowed * size + rounding_allowance(epsilon) * largest) {
       outcome.verified = true;
-      outcome.resolve(luck * std::max(apart / size, exact_agreement(epsilon)));
+      outcome.resolve(resolution_of(apart / size, epsilon));
     } else if (!is_surrogate(trial, rig.slots()[slot])) {
       outcome.findings.push_back(about(
           rig.slots()[slot], Severity::failure, "mismatch",

@@ -27,9 +27,22 @@ std::string describe(Arrangement arrangement) {
                       names.at(static_cast<std::size_t>(arrangement.upstream)));
 }
 
+/// Random where the gauge measures. Its own upstream would magnify the tails of a function, in which the
+/// kernels for two layouts may round quite differently.
+std::vector<Values> unbalanced_upstream(const Gauge& gauge) {
+  std::vector<Values> upstream = gauge.upstream(0);
+  for (std::size_t i = 0; i < upstream.size(); ++i) {
+    Values drawn(upstream[i].size());
+    draw(gauge.direction_key(0).fork(i), 0, drawn);
+    for (std::size_t j = 0; j < drawn.size(); ++j) upstream[i][j] = upstream[i][j] == 0 ? 0 : drawn[j];
+  }
+  return upstream;
+}
+
 class LayoutCheck {
  public:
-  LayoutCheck(Rig& rig, const Gauge& gauge) : rig_(rig), random_(gauge.upstream(0)), uniform_(random_) {
+  LayoutCheck(Rig& rig, const Gauge& gauge)
+      : rig_(rig), random_(unbalanced_upstream(gauge)), uniform_(random_) {
     for (Values& upstream : uniform_) {
       // A masked element cannot be left out of a broadcast.
       if (std::ranges::count(upstream, 0.0) > 0) upstream.clear();
@@ -102,6 +115,16 @@ class LayoutCheck {
     return false;
   }
 
+  std::optional<Difference> other_outputs(Arrangement arrangement) {
+    Pass pass = rig_.trial().pass();
+    pass.inputs = Layout::contiguous;
+    const Observation contiguous = outputs_of(rig_.forward(pass));
+    pass.inputs = arrangement.inputs;
+    const std::vector<Difference> found =
+        compare(contiguous, outputs_of(rig_.forward(pass)), nullptr).differences;
+    return found.empty() ? std::nullopt : std::optional(found.front());
+  }
+
   void list_unchecked(Arrangement arrangement, const std::string& why) {
     outcome_.findings.push_back({.severity = Severity::note,
                                  .kind = "unchecked",
@@ -145,6 +168,10 @@ class LayoutCheck {
     }
     if (found.empty()) return;
     if (found.front().quantity == Quantity::output) return examine_other_function(arrangement, found.front());
+    // In 16 bits the measured rounding of an output can be wide enough to hide other random draws.
+    if (const auto difference = other_outputs(arrangement); difference && is_random()) {
+      return examine_other_function(arrangement, *difference);
+    }
     // Another order of summation can land on the other side of a kink, but not at two points.
     jitter(rig_, rig_.trial().key().fork("layout").fork(++points_), short_reach);
     expected_ = look(random_, {});

@@ -18,7 +18,7 @@ class Bracketing {
         // Wide enough that a kink still counts as here when rounding has put it just beside the point.
         wide_(measure(gauge, direction, is_float64(gauge.epsilon()) ? 0x1p-14 : 0x1p-7)),
         narrow_(measure(gauge, direction, wide_.step / 4)),
-        allowance_(std::max(slack, luck * exact_agreement(coarsest_epsilon))) {}
+        allowance_(std::max(slack, close_agreement(coarsest_epsilon))) {}
 
   bool usable() const { return std::isfinite(wide_.size + narrow_.size); }
 
@@ -157,7 +157,7 @@ void drop_if_wrong_nearby(Outcome& outcome, Rig& rig, Rig& shipped) {
     const std::size_t twin = *shipped.find(finding.tensor);
     const Glance seen = glance(gauge, survey.point().through({&slot, 1}, 0), claims.along({&twin, 1}, 0),
                                likely_step(gauge.epsilon()));
-    if (seen.error <= std::max(slack, luck * exact_agreement(epsilon_of(shipped))) * seen.size) return false;
+    if (seen.error <= std::max(slack, close_agreement(epsilon_of(shipped))) * seen.size) return false;
     outcome.blocked = phrase(
         "backward does not match the slope of {} at a nearby point either; see the "
         "contract gradient",

@@ -78,6 +78,14 @@ bool transposed(Point& point, std::size_t slot, const Evidence& evidence) {
          (rows != shape.back() && right_when_transposed(point, slot, evidence, shape.back(), rows));
 }
 
+/// Whether backward gives under both rows of a single output what is right under the first, an upstream of 1.
+bool ignores_upstream(const Evidence& evidence) {
+  Slopes under_one;
+  for (std::size_t i = 0; i < evidence.measured.size(); i += 2)
+    under_one.insert(under_one.end(), 2, evidence.measured[i]);
+  return distance(evidence.predicted, under_one) <= evidence.explained;
+}
+
 void name(Finding& finding, std::string kind, std::string message, std::string hint) {
   finding.kind = std::move(kind);
   finding.message = std::move(message);
@@ -85,7 +93,7 @@ void name(Finding& finding, std::string kind, std::string message, std::string h
 }
 
 /// Names the patterns that cover a whole tensor. Returns false if none fits.
-bool name_whole_pattern(Finding& finding, const Evidence& evidence) {
+bool name_whole_pattern(Finding& finding, const Evidence& evidence, const Gauge& gauge) {
   if (norm(evidence.measured) <= 1e-6 * norm(evidence.predicted)) {
     name(finding, "flat", "backward gives a gradient, but the outputs do not move with this tensor",
          "the forward may use a copy of it that is never refreshed, or round it");
@@ -94,6 +102,12 @@ bool name_whole_pattern(Finding& finding, const Evidence& evidence) {
   if (norm(evidence.predicted) <= 1e-6 * norm(evidence.measured)) {
     name(finding, "zero", "backward gives zeros, but the outputs move with this tensor",
          "look for a gradient that is never filled in, or a mask or factor of zero in the backward");
+    return true;
+  }
+  if (gauge.is_single() && ignores_upstream(evidence)) {
+    name(
+        finding, "scaled", "backward ignores its upstream gradient, so it is right only when that is 1",
+        "multiply by the upstream gradient, which loss weights, accumulation and mixed precision all change");
     return true;
   }
   const std::optional<double> factor = common_factor(evidence);
@@ -123,7 +137,7 @@ Finding diagnose(Point& point, std::size_t slot, const Judgement& judgement, Dep
   const Slot& tensor = point.rig.slots()[slot];
   Finding finding{.tensor = tensor.name, .shape = tensor.shape, .ladder = judgement.ladder};
   const Evidence evidence = gather(point, slot, judgement);
-  const bool named = name_whole_pattern(finding, evidence);
+  const bool named = name_whole_pattern(finding, evidence, point.gauge);
   if (!named) {
     name(finding, "mismatch",
          phrase("backward differs from the measured slope by {}", percent(judgement.error)),

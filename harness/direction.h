@@ -16,6 +16,7 @@ struct Part {
   std::size_t slot = 0;
   Range range;
   std::optional<Range> columns;  ///< Only these positions of the last axis.
+  double lift = 1;               ///< It moves this many times as far as the step says.
   bool operator==(const Part&) const = default;
 };
 

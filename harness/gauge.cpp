@@ -27,9 +27,10 @@ Gauge::Gauge(Rig& rig, const Forward& centre, Key key, GaugeOptions options)
     epsilon_ = std::max(epsilon_, gradgate::epsilon(rig.slots()[slot].dtype));
   }
   choose_outputs(centre, options.every_output);
-  choose_units(options.balance);
-  if (centre_.size() == 1) {
-    weights_ = {{1.0}};
+  choose_units(options);
+  if (is_single()) {
+    // The backward of a loss may be right only for an upstream gradient of 1, or only for the others.
+    weights_ = {{1.0}, {-0.75}};
     return;
   }
   weights_.assign(row_count, Values(centre_.size()));
@@ -59,7 +60,7 @@ void Gauge::choose_outputs(const Forward& centre, bool every_output) {
                          [](double value) { return ordinary(value) ? 1.0 : 0.0; });
 }
 
-void Gauge::choose_units(bool balance) {
+void Gauge::choose_units(GaugeOptions options) {
   Direction everything{key_.fork("response"), {}};
   for (const std::size_t slot : rig_->differentiable()) everything.parts.push_back(rig_->whole(slot));
   Values units = measured_ > 0 ? slopes(everything, response_step) : Values(centre_.size());
@@ -69,9 +70,9 @@ void Gauge::choose_units(bool balance) {
     total += unit;
   }
   const double least =
-      std::max(1e-20, balance || units.empty() ? 0 : total / static_cast<double>(units.size()));
+      std::max(1e-20, options.balance || units.empty() ? 0 : total / static_cast<double>(units.size()));
   // An output that hardly moves beside its own height is mostly rounding, which a small unit would magnify.
-  const double least_of_height = std::cbrt(epsilon_);
+  const double least_of_height = std::cbrt(std::max(epsilon_, options.units_for));
   rounding_.resize(centre_.size());
   for (const auto& [output, range] : stretches_) {
     const double usual =
@@ -92,7 +93,8 @@ std::vector<Values> Gauge::upstream(std::size_t row) const {
   for (const auto& [output, range] : stretches_) {
     result[output].resize(range.size());
     for (std::int64_t i = range.begin; i < range.end; ++i) {
-      result[output][i - range.begin] = gain_ * weights_[row][i] * per_unit_[i];
+      // A single output's gain is its unit, and a backward may compare its upstream with exactly 1.
+      result[output][i - range.begin] = weights_[row][i] * (is_single() ? 1 : gain_ * per_unit_[i]);
     }
   }
   return result;

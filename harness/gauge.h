@@ -21,6 +21,8 @@ struct GaugeOptions {
   bool balance = true;
   /// Measure outputs that claim no gradient too. They are measured anyway when none claims one.
   bool every_output = false;
+  /// Choose units as for a type with this epsilon, if that is coarser than the rig's.
+  double units_for = 0;
 };
 
 /// Lays the measured outputs end to end, and weights them by a few random rows. Weighted so, a slope of the
@@ -40,10 +42,11 @@ class Gauge {
   /// The rounding error of each output, in its units.
   const Values& rounding() const { return rounding_; }
 
-  /// One row and one direction can be unlucky. A single output has only one weighting, so it gets more
-  /// directions instead.
+  /// One row and one direction can be unlucky. The weightings of a single output are multiples of each other,
+  /// so it gets more directions instead.
+  bool is_single() const { return centre_.size() == 1; }
   std::size_t rows() const { return weights_.size(); }
-  std::size_t directions() const { return rows() == 1 ? 4 : 2; }
+  std::size_t directions() const { return is_single() ? 4 : 2; }
   Key direction_key(std::size_t number) const { return key_.fork("direction").fork(number); }
 
   /// The upstream gradients that stand for a row, times gain().
@@ -67,7 +70,7 @@ class Gauge {
   };
 
   void choose_outputs(const Forward& centre, bool every_output);
-  void choose_units(bool balance);
+  void choose_units(GaugeOptions options);
 
   Rig* rig_;
   Key key_;

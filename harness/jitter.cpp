@@ -58,7 +58,7 @@ void displace(Rig& rig, Key key, Reach reach) {
     const double size = weight ? reach.parameters : slot.role == Role::input ? reach.inputs : 0;
     if (size == 0 || reach.only.value_or(i) != i || slot.dtype == Dtype::integer) continue;
     Values moved = weight ? displaced_weight(rig, i, key, size) : displaced_input(rig, i, key, size);
-    round_to(rig.trial().shipped_type(slot), moved);
+    round_to(reach.as_shipped ? rig.trial().shipped_type(slot) : slot.dtype, moved);
     rig.assign(i, std::move(moved));
   }
 }
@@ -69,7 +69,10 @@ Forward jitter(Rig& rig, Key key, Reach reach) {
       {{1, 1}, {1, 0.01}, {0.1, 0.1}, {1, 0}, {0.001, 0.001}, {0.001, 0}}};
   Bookmark origin(rig);
   for (const auto& [parameters, inputs] : retreats) {
-    displace(rig, key, {reach.parameters * parameters, reach.inputs * inputs, reach.frozen, reach.only});
+    Reach shorter = reach;
+    shorter.parameters *= parameters;
+    shorter.inputs *= inputs;
+    displace(rig, key, shorter);
     try {
       Forward result = rig.forward();
       rig.notice_written_weights();

@@ -13,6 +13,7 @@ struct Reach {
   double inputs = 0.01;
   bool frozen = false;              ///< Move frozen parameters too.
   std::optional<std::size_t> only;  ///< Move just this slot.
+  bool as_shipped = true;           ///< Round to the type that the layer ships in, even in float64.
 };
 
 /// For a point near one that is already jittered.

@@ -42,7 +42,7 @@ Glance glance(const Gauge& gauge, const Direction& direction, const Slopes& pred
               double negligible) {
   const Measurement wide = measure(gauge, direction, step);
   Glance result{distance(predicted, wide.weighed), std::fmax(wide.size, root_mean_square(predicted))};
-  const double least = std::max(slack, luck * exact_agreement(gauge.epsilon())) * result.size;
+  const double least = std::max(slack, close_agreement(gauge.epsilon())) * result.size;
   if (result.error <= std::max(least, negligible)) return result;
   const Measurement narrow = measure(gauge, direction, step / 4);
   result.error = std::min(result.error, distance(predicted, narrow.weighed));

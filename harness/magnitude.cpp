@@ -39,6 +39,12 @@ double typical_magnitude(std::span<const double> values) {
   return std::accumulate(sample.begin(), end, 0.0) / static_cast<double>(end - sample.begin());
 }
 
+double largest_magnitude(std::span<const double> values) {
+  double largest = 0;
+  for (const double value : values) largest = std::max(largest, ordinary(value) ? std::abs(value) : 0);
+  return largest;
+}
+
 bool identical(std::span<const double> left, std::span<const double> right) {
   // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): bits are what is meant.
   return left.size() == right.size() &&

@@ -12,6 +12,9 @@ inline bool ordinary(double value) { return std::abs(value) < 1e30; }
 /// The usual magnitude of the non-zero values, which masks and outliers do not sway; 0.3 if all are zero.
 double typical_magnitude(std::span<const double> values);
 
+/// The largest magnitude among the ordinary values.
+double largest_magnitude(std::span<const double> values);
+
 /// Bit for bit.
 bool identical(std::span<const double> left, std::span<const double> right);
 

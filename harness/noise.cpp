@@ -26,8 +26,9 @@ struct Tables {
   Tables() {
     for (std::size_t i = 0; i < signs.size(); ++i) {
       const std::uint64_t bits = scramble((i + 1) * golden_ratio);
-      magnitudes[i] = 0.5F + static_cast<float>(bits >> 41) * 0x1p-23F;
-      signs[i] = (bits & 1) != 0 ? 1.0F : -1.0F;
+      magnitudes[i] = 0.5F + static_cast<float>(bits >> 41) * 0x1.FEp-24F;
+      // Not quite 1, or the few magnitudes would repeat in a long tensor, and jitter would leave ties.
+      signs[i] = ((bits & 1) != 0 ? 1.0F : -1.0F) * (1 + static_cast<float>(bits >> 1 & 0x3FFF) * 0x1p-23F);
     }
   }
 };

@@ -15,6 +15,11 @@ using Group = std::vector<std::size_t>;
 /// After this many tensors have failed a whole ladder, a glance is enough to list the others with them.
 constexpr int failures_to_prove = 3;
 
+/// A joint pass is never resolved worse than this.
+constexpr double coarsest_joint_resolution = 1e-6;
+/// The most that a weak tensor's step is widened beside a strong one's. Curvature then stays under 1e-8.
+constexpr double most_lift = 32;
+
 class Prober {
  public:
   explicit Prober(Point& point)
@@ -59,12 +64,24 @@ class Prober {
     return true;
   }
 
+  /// Weak tensors move further, so that each shows in a joint slope about as much as the last, the strongest.
+  double lift(std::size_t slot, const Group& group) const {
+    const double size = point_.claims.size(slot);
+    return size > 0 ? std::min(point_.claims.size(group.back()) / size, most_lift) : 1;
+  }
+
   /// The worst over the gauge's directions. Stops at the first that is past `hopeless`.
   Disagreement disagreement(const Group& group, double step, double hopeless) const {
     Disagreement worst;
     for (std::size_t number = 0; number < gauge_.directions() && worst.error <= hopeless; ++number) {
-      const Measurement measured = measure(gauge_, point_.through(group, number), step);
-      const double error = distance(point_.claims.along(group, number), measured.weighed);
+      Direction direction = point_.through(group, number);
+      Slopes predicted(gauge_.rows());
+      for (Part& part : direction.parts) {
+        part.lift = lift(part.slot, group);
+        const Slopes own = point_.claims.along({&part.slot, 1}, number);
+        for (std::size_t row = 0; row < own.size(); ++row) predicted[row] += part.lift * own[row];
+      }
+      const double error = distance(predicted, measure(gauge_, direction, step).weighed);
       if (error > worst.error) worst = {error, number};
     }
     return worst;
@@ -75,7 +92,7 @@ class Prober {
     judgements_[slot] = {.verdict = Verdict::pass,
                          .error = error / size,
                          .size = size,
-                         .resolution = luck * std::max(error / size, exact_),
+                         .resolution = resolution_of(error / size, gauge_.epsilon()),
                          .step = step};
   }
 
@@ -83,7 +100,7 @@ class Prober {
   /// Comparing with the joint slope would pass a 1% error behind a layer scale of 1e-6.
   void cover(const Group& group, bool first) {
     if (group.empty()) return;
-    const double allowed = luck * exact_;
+    const double allowed = coarsest_joint_resolution / luck;
     const double hopeless = allowed * point_.claims.size(group.back());
     // Weak tensors need a wider step to lift their effect above the rounding of the outputs.
     const double weakness = total_claim_ / claim_of(group);
@@ -99,8 +116,9 @@ class Prober {
     }
     Group rest;
     for (const std::size_t slot : group) {
-      if (found.error < allowed * point_.claims.size(slot)) {
-        pass(slot, found.error, step);
+      const double lifted = lift(slot, group);
+      if (found.error < allowed * lifted * point_.claims.size(slot)) {
+        pass(slot, found.error / lifted, step * lifted);
       } else {
         rest.push_back(slot);
       }

@@ -113,11 +113,12 @@ Forward Rig::forward(const Direction& direction, double step) {
   restore(direction.parts);
   displaced_ = direction.parts;
   for (const Part& part : direction.parts) {
+    const double reach = step * part.lift;
     for_each_chunk(part.range, [&](Range chunk) {
       const std::span moved = std::span(scratch_).first(chunk.size());
       const double* base = values(part.slot).data() + chunk.begin;
       components(direction.key, part, chunk, moved);
-      for (std::size_t i = 0; i < moved.size(); ++i) moved[i] = base[i] + step * moved[i];
+      for (std::size_t i = 0; i < moved.size(); ++i) moved[i] = base[i] + reach * moved[i];
       subject_->write(part.slot, chunk.begin, moved, Route::in_place);
     });
   }

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "harness/jitter.h"
 #include "harness/probe.h"
 
 namespace gradgate {
@@ -14,15 +15,17 @@ class Survey {
   explicit Survey(Rig& rig, GaugeOptions options = {});
 
   Point& point() { return *point_; }
-  /// Goes on to a point near the present one.
-  void move_on(bool balance = true);
+  /// Goes on to a point near the present one, which the type that ships can hold.
+  void move_on() { move_on(short_reach, /*balance=*/true); }
 
   /// A failure counts when a second point repeats it. One that is not repeated is inconclusive.
   Judgements run(std::vector<std::size_t> slots);
 
  private:
-  Rig& rig_;
+  void move_on(const Reach& reach, bool balance);
+  bool deserves_a_second_point(const Judgement& judgement) const;
 
+  Rig& rig_;
   GaugeOptions options_;
   std::uint64_t points_ = 0;
   std::optional<Point> point_;

@@ -43,6 +43,38 @@ Kinship compare_here(Point& wide, Rig& shipped, const std::vector<std::size_t>& 
   return kinship;
 }
 
+/// In its own units a saturated output is mostly the narrow type's rounding, so here none is magnified.
+/// `shipped` must be at the wide rig's point.
+Kinship compare_above_rounding(Rig& wide, Rig& shipped, const std::vector<std::size_t>& slots) {
+  const double epsilon = epsilon_of(shipped);
+  Point point(wide, wide.forward(), first_point(wide.trial()).fork("above rounding"),
+              {.balance = false, .units_for = epsilon});
+  Kinship kinship = compare_here(point, shipped, slots);
+
+  double largest = 0;
+  for (const std::size_t slot : slots) largest = std::max(largest, point.claims.size(slot));
+  // A backward that starts from rounded outputs knows its slopes no better than they are known. Where they
+  // hardly move, it may well give zero.
+  const double blur = std::fmin(1, norm(point.gauge.rounding()) / point.gauge.epsilon() * epsilon / largest);
+  // A tail's slope has more error than its value. So little would pass the ladder in float32 too.
+  const double negligible = std::max(blur, is_16_bit(epsilon) ? 0 : std::sqrt(epsilon));
+  std::erase_if(kinship.departing, [&](const auto& entry) {
+    return entry.second <= negligible && kinship.agreeing.insert(entry).second;
+  });
+  return kinship;
+}
+
+bool is_clear(const Kinship& kinship) { return kinship.outputs_agree && kinship.departing.empty(); }
+
+void take_the_better(Kinship& kinship, const Kinship& again) {
+  kinship.outputs_agree = kinship.outputs_agree || again.outputs_agree;
+  for (const auto& [slot, apart] : again.agreeing) {
+    kinship.departing.erase(slot);
+    const auto [known, added] = kinship.agreeing.try_emplace(slot, apart);
+    known->second = std::min(known->second, apart);
+  }
+}
+
 }  // namespace
 
 Kinship compare_with_twin(Survey& wide, Rig& shipped, const std::vector<std::size_t>& slots) {
@@ -50,17 +82,10 @@ Kinship compare_with_twin(Survey& wide, Rig& shipped, const std::vector<std::siz
   const auto blurred = [&](const auto& entry) {
     return entry.second > std::sqrt(epsilon_of(shipped)) && entry.second < 1;
   };
-  if (kinship.outputs_agree && kinship.departing.empty() && std::ranges::none_of(kinship.agreeing, blurred)) {
-    return kinship;
-  }
+  if (is_clear(kinship) && std::ranges::none_of(kinship.agreeing, blurred)) return kinship;
   wide.move_on();
-  const Kinship again = compare_here(wide.point(), shipped, slots);
-  kinship.outputs_agree = kinship.outputs_agree || again.outputs_agree;
-  for (const auto& [slot, apart] : again.agreeing) {
-    kinship.departing.erase(slot);
-    const auto [known, added] = kinship.agreeing.try_emplace(slot, apart);
-    known->second = std::min(known->second, apart);
-  }
+  take_the_better(kinship, compare_here(wide.point(), shipped, slots));
+  if (!is_clear(kinship)) take_the_better(kinship, compare_above_rounding(wide.point().rig, shipped, slots));
   return kinship;
 }
 

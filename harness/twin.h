@@ -12,7 +12,7 @@ struct Kinship {
   bool outputs_agree = true;
   /// For each of the twin's slots whose gradient agrees within rounding, the relative difference.
   std::map<std::size_t, double> agreeing;
-  /// The same for those that differed beyond rounding at two points.
+  /// The same for those that differed beyond rounding at two points, in whatever units.
   std::map<std::size_t, double> departing;
 };
 

@@ -56,6 +56,16 @@ double Uncertainty::floor(std::size_t rung, std::size_t output) const {
   return gauge_->rounding()[output] * (moved_[output] ? 1 : rungs_[rung].step / widest_step);
 }
 
+double Uncertainty::lasting_gap(std::size_t rung, std::size_t output, double noise) const {
+  const double gap = rungs_[rung].gap[output];
+  const auto keeps_it = [&](std::size_t k) {
+    return std::abs(rungs_[k].gap[output] - gap) < coarsest * std::abs(gap);
+  };
+  const bool above_noise =
+      std::abs(gap) * rungs_[rung + 2].step > margin * std::max(noise, floor(rung, output));
+  return above_noise && keeps_it(rung + 1) && keeps_it(rung + 2) ? std::abs(gap) : 0;
+}
+
 // Narrower rungs show the noise that a wide one also has. The rung above shows its curvature, which falls
 // with the cube of the step; a sixteenth leaves room.
 Values Uncertainty::doubts(const Values& drift, const Values& floors) const {
@@ -107,6 +117,11 @@ Estimate Uncertainty::at_each_outputs_best() const {
         const double apart = std::abs(rungs_[narrower].central[i] - rungs_[k].central[i]);
         doubt[k] = std::fmax(doubt[k], apart - margin * doubt[narrower]);
       }
+    }
+    // So has a step that is wider than those which show a kink.
+    for (std::size_t narrower = 1; narrower + 1 < count; ++narrower) {
+      const double half_width = lasting_gap(narrower, i, usual[narrower + 1]) / 2;
+      for (std::size_t k = 1; k < narrower; ++k) doubt[k] = std::max(doubt[k], half_width);
     }
     const auto best = std::ranges::min_element(doubt);
     central[i] = rungs_[best - doubt.begin()].central[i];

@@ -33,6 +33,8 @@ class Uncertainty {
 
  private:
   double floor(std::size_t rung, std::size_t output) const;
+  /// The gap of an output that is the same on this rung and the next two, as at a kink; otherwise 0.
+  double lasting_gap(std::size_t rung, std::size_t output, double noise) const;
   /// Given the drift below each rung and a floor for each, the uncertainty of a slope read there.
   Values doubts(const Values& drift, const Values& floors) const;
 

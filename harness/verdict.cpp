@@ -105,15 +105,14 @@ class Court {
   }
 
   bool agrees(const Judgement& judgement) const {
-    const double allowed =
-        std::max({margin * judgement.doubt, slack, luck * exact_agreement(gauge_.epsilon())});
+    const double allowed = std::max({margin * judgement.doubt, slack, close_agreement(gauge_.epsilon())});
     return judgement.error <= allowed && std::max(judgement.doubt, judgement.error) < coarsest;
   }
 
   Judgement passed(Judgement judgement) const {
     const double exact = exact_agreement(gauge_.epsilon());
     judgement.verdict = Verdict::pass;
-    judgement.resolution = luck * std::max({judgement.doubt, judgement.error, exact});
+    judgement.resolution = resolution_of(std::max(judgement.doubt, judgement.error), gauge_.epsilon());
     judgement.unexplained = judgement.error > std::max(margin * judgement.doubt, exact);
     return judgement;
   }

@@ -93,9 +93,10 @@ struct Attempt {
   }
 };
 
-/// No rounding puts a quarter of the finite elements off by a tenth of their typical size.
-bool mostly_unlike(const Values& narrow, const Values& wide) {
-  const double typical = typical_magnitude(narrow);
+/// No rounding puts a quarter of the finite elements off by a tenth of their typical size, unless they are
+/// the tails of a function and far below its other values.
+bool mostly_unlike(const Values& narrow, const Values& wide, double epsilon) {
+  const double typical = std::max(typical_magnitude(narrow), 10 * epsilon * largest_magnitude(narrow));
   std::size_t unlike = 0;
   for (std::size_t i = 0; i < narrow.size(); ++i) {
     unlike += ordinary(narrow[i]) &&
@@ -121,7 +122,8 @@ std::string why_float64_is_unsound(const Trial& trial) {
       const auto twin = std::ranges::find(narrow, reading.name, &Reading::name);
       if (reading.quantity != Quantity::output || twin == narrow.end() || twin->shape != reading.shape)
         continue;
-      if (mostly_unlike(twin->values, reading.values)) return "in float64 the layer computes something else";
+      if (mostly_unlike(twin->values, reading.values, epsilon(twin->dtype)))
+        return "in float64 the layer computes something else";
     }
   } catch (const std::exception& error) {
     return phrase("in float64 the backward throws: {}", error.what());

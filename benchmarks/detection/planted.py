@@ -49,8 +49,12 @@ class Planted:
 class Outcome(NamedTuple):
     plant: Plant
     status: str
-    above_resolution: bool
+    resolution: float | None
+    size: float
     rejected: dict[str, bool | None]
+
+    def passed_above_resolution(self) -> bool:
+        return self.status == "pass" and self.size > (self.resolution or 0)
 
 
 def gradcheck_rejects(plant: Plant, fast: bool) -> bool | None:
@@ -81,9 +85,7 @@ def examine(plant: Plant, jax_rejects: bool) -> Outcome:
         f"gradcheck, slow (≤ {LARGEST_FOR_SLOW} elements)": gradcheck_rejects(plant, fast=False),
         "JAX check_grads": jax_rejects,
     }
-    return Outcome(
-        plant, result.status, result.status == "pass" and size > (result.resolution or 0), rejected
-    )
+    return Outcome(plant, result.status, result.resolution, size, rejected)
 
 
 GROUPS: dict[str, Callable[[Plant], bool]] = {
@@ -115,17 +117,21 @@ def report(outcomes: list[Outcome]) -> int:
 
     planted = [each for each in outcomes if each.plant.error]
     wide = [each for each in planted if each.plant.dtype == "float64"]
-    slipped = sum(each.above_resolution for each in planted)
+    slipped = [each for each in planted if each.passed_above_resolution()]
     whole = [each.rejected["gradgate"] for each in wide if each.plant.everywhere and each.plant.error > 5e-5]
     flipped = [each.rejected["gradgate"] for each in wide if each.plant.error == FLIP]
     healthy = [each.status != "pass" for each in outcomes if not each.plant.error]
     undecided = sum(each.status == "inconclusive" for each in planted)
     print(f"\nInconclusive among the planted errors: {undecided}")
+    for each in slipped:
+        print(
+            f"Passed at a resolution of {each.resolution:.2g}, with a size of {each.size:.2g}: {each.plant}"
+        )
     return print_targets(
         [
             (
                 "Passed above the stated resolution",
-                f"{slipped}/{len(planted)}",
+                f"{len(slipped)}/{len(planted)}",
                 "none of 2,000 or more",
                 not slipped,
             ),

@@ -1,10 +1,12 @@
 // One input for each rule of the gradient check: the one that breaks the check without it.
 #include <boost/test/unit_test.hpp>
 #include <cmath>
+#include <numeric>
 #include <stdexcept>
 
 #include "harness/jitter.h"
 #include "harness/locate.h"
+#include "harness/magnitude.h"
 #include "harness/survey.h"
 #include "toy.h"
 
@@ -75,6 +77,30 @@ BOOST_AUTO_TEST_CASE(no_error_passes_above_the_stated_resolution) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_loss_is_checked_under_an_upstream_of_one_and_under_another) {
+  const auto loss = [](double (*use)(double)) {
+    toy::Layer layer = toy::pointwise(random_values(9, 0), sine, cosine);
+    layer.forward = [](toy::Tensors& t) { return Values{dot(t[0], t[0]) / 2}; };
+    layer.backward = [use](toy::Tensors t, const Values& upstream, Dtype) {
+      for (double& value : t[0]) value *= use(upstream[0]);
+      return t;
+    };
+    return layer;
+  };
+  BOOST_TEST(always(Verdict::pass, loss([](double upstream) { return upstream; })));
+  BOOST_TEST(always(Verdict::fail, loss([](double) { return 1.0; })));
+  BOOST_TEST(always(Verdict::fail, loss([](double upstream) { return std::abs(upstream); })));
+  BOOST_TEST(always(Verdict::fail, loss([](double upstream) { return upstream == 1 ? 2 : upstream; })));
+}
+
+BOOST_AUTO_TEST_CASE(weak_tensors_share_a_direction_with_strong_ones) {
+  Bench even(toy::dense(300, 400));
+  Bench uneven(toy::dense(300, 400, {}, 0.01));
+  even.survey();
+  uneven.survey();
+  BOOST_TEST(uneven.ledger.evaluations == even.ledger.evaluations);
+}
+
 BOOST_AUTO_TEST_CASE(a_short_constant_is_within_the_slack) {
   BOOST_TEST(always(
       Verdict::pass,
@@ -112,6 +138,30 @@ BOOST_AUTO_TEST_CASE(a_kink_that_jitter_cannot_leave_is_judged_by_its_bracket) {
   };
   BOOST_TEST((at_kink(0.5) == Verdict::pass));
   BOOST_TEST((at_kink(50) != Verdict::pass));
+}
+
+BOOST_AUTO_TEST_CASE(ties_in_a_long_sort_are_kinks_though_wide_steps_smooth_them_over) {
+  Values x = random_values(3000, 0);
+  x[1] = x[0];
+  toy::Layer layer = toy::pointwise(x, sine, cosine);
+  layer.forward = [](toy::Tensors& t) {
+    Values y = t[0];
+    std::ranges::sort(y);
+    return y;
+  };
+  layer.backward = [](const toy::Tensors& t, const Values& upstream, Dtype) {
+    std::vector<std::size_t> order(upstream.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](std::size_t i) { return t[0][i]; });
+    Values gradient(order.size());
+    for (std::size_t rank = 0; rank < order.size(); ++rank) gradient[order[rank]] = upstream[rank];
+    return toy::Tensors{gradient};
+  };
+  for (std::uint64_t seed = 0; seed < 10; ++seed) {
+    Bench bench(layer);
+    Point point(bench.rig, bench.rig.forward(), Key(seed));
+    BOOST_TEST((probe(point, {0}).at(0).verdict != Verdict::fail));
+  }
 }
 
 BOOST_AUTO_TEST_CASE(high_curvature_is_outwaited_down_the_ladder) {
