@@ -166,7 +166,9 @@ bool blame_stages(Point& point, std::vector<Finding>& findings) {
     rig.alter([stages, pass = rig.trial().pass()](Subject& subject) {
       *stages = subject.stages()->open_stages(pass);
     });
-    point.claims = Claims(rig, point.gauge);
+    std::vector<std::size_t> taps = rig.differentiable();
+    std::erase_if(taps, [&](std::size_t slot) { return rig.slots()[slot].role != Role::tap; });
+    point.claims = Claims(rig, point.gauge, taps);
   } catch (const std::exception&) {
     // Taps can upset a layer that inspects its intermediate results. The verdict stands without them.
     return false;

@@ -16,52 +16,67 @@ double slope_along(std::span<const double> gradient, std::span<const double> com
   return sum;
 }
 
-std::vector<Projection> project(Rig& rig, const Gauge& gauge) {
-  std::vector<Projection> projections(rig.slots().size(), {false, Slopes(gauge.directions())});
-  Values gradient;
-  Values components;
-  for (const std::size_t slot : rig.differentiable()) {
-    Projection& projection = projections[slot];
-    projection.reached = rig.has_gradient(slot);
-    if (!projection.reached) continue;
-    const Part whole = rig.whole(slot);
-    for_each_chunk(whole.range, [&](Range chunk) {
-      gradient.resize(chunk.size());
-      components.resize(chunk.size());
-      rig.read_gradient(slot, chunk, gradient);
-      for (std::size_t direction = 0; direction < gauge.directions(); ++direction) {
-        rig.components(gauge.direction_key(direction), whole, chunk, components);
-        projection.along[direction] += slope_along(gradient, components) / gauge.gain();
-      }
-    });
-  }
-  return projections;
-}
-
-Claims::Claims(Rig& rig, const Gauge& gauge) : rig_(&rig), gauge_(&gauge) {
+Claims::Claims(Rig& rig, const Gauge& gauge, std::span<const std::size_t> focus)
+    : rig_(&rig), gauge_(&gauge), reached_(rig.slots().size()), projections_(rig.slots().size()) {
+  if (focus.size() == 1) kept_slot_ = focus.front();
   for (std::size_t row = 0; row < gauge.rows(); ++row) {
     // A forward for each backward: a graph cannot always be differentiated twice.
     const double offset = norm(gauge.offsets(rig.forward()));
     scatter_ = std::isnan(offset) ? INFINITY : std::max(scatter_, offset);
     rig.backward(gauge.upstream(row));
-    rows_.push_back(project(rig, gauge));
+    for (const std::size_t slot : rig.differentiable()) {
+      if (row == 0) reached_[slot] = rig.has_gradient(slot);
+      if (focus.empty()) project(slot);
+    }
+    for (const std::size_t slot : focus) project(slot);
+    if (kept_slot_) kept_.push_back(rig.gradient(*kept_slot_));
   }
 }
 
-bool Claims::reached(std::size_t slot) const { return rows_.front()[slot].reached; }
+void Claims::project(std::size_t slot) const {
+  Slopes& projections = projections_[slot];
+  projections.resize(projections.size() + gauge_->directions());
+  if (!rig_->has_gradient(slot)) return;
+  const std::span along = std::span(projections).last(gauge_->directions());
+  const Part whole = rig_->whole(slot);
+  Values gradient;
+  Values components;
+  for_each_chunk(whole.range, [&](Range chunk) {
+    gradient.resize(chunk.size());
+    components.resize(chunk.size());
+    rig_->read_gradient(slot, chunk, gradient);
+    for (std::size_t direction = 0; direction < along.size(); ++direction) {
+      rig_->components(gauge_->direction_key(direction), whole, chunk, components);
+      along[direction] += slope_along(gradient, components) / gauge_->gain();
+    }
+  });
+}
+
+void Claims::project_the_rest() const {
+  std::vector<std::size_t> rest = rig_->differentiable();
+  std::erase_if(rest, [&](std::size_t slot) { return !projections_[slot].empty(); });
+  for (std::size_t row = 0; row < gauge_->rows(); ++row) {
+    rig_->forward();
+    rig_->backward(gauge_->upstream(row));
+    for (const std::size_t slot : rest) project(slot);
+  }
+}
+
+const Slopes& Claims::all(std::size_t slot) const {
+  Slopes& projections = projections_[slot];
+  if (projections.empty() && reached_[slot]) project_the_rest();
+  projections.resize(gauge_->rows() * gauge_->directions());
+  return projections;
+}
 
 Slopes Claims::along(std::span<const std::size_t> slots, std::size_t direction) const {
-  Slopes sum(rows_.size());
-  for (std::size_t row = 0; row < rows_.size(); ++row) {
-    for (const std::size_t slot : slots) sum[row] += rows_[row][slot].along[direction];
+  Slopes sum(gauge_->rows());
+  for (const std::size_t slot : slots) {
+    const Slopes& projections = all(slot);
+    for (std::size_t row = 0; row < sum.size(); ++row)
+      sum[row] += projections[row * gauge_->directions() + direction];
   }
   return sum;
-}
-
-Slopes Claims::all(std::size_t slot) const {
-  Slopes result;
-  for (const auto& row : rows_) result.insert(result.end(), row[slot].along.begin(), row[slot].along.end());
-  return result;
 }
 
 double Claims::size(std::size_t slot) const { return root_mean_square(all(slot)); }

@@ -10,27 +10,19 @@
 
 namespace gradgate {
 
-/// One gradient, seen along each of a gauge's directions.
-struct Projection {
-  bool reached = false;
-  Slopes along;
-};
-
-/// Projects the gradients of the rig's last backward, which are then not needed any more. One entry a slot.
-std::vector<Projection> project(Rig& rig, const Gauge& gauge);
-
 /// The slopes that a rig's backward predicts under each row of a gauge. The gauge may belong to a twin of the
 /// rig at the same point. Gradients are not stored, so memory does not grow with the rows.
 class Claims {
  public:
-  Claims(Rig& rig, const Gauge& gauge);
+  /// Given a focus, only those slots are projected now. Asking about another runs backward again.
+  Claims(Rig& rig, const Gauge& gauge, std::span<const std::size_t> focus = {});
 
-  bool reached(std::size_t slot) const;
+  bool reached(std::size_t slot) const { return reached_[slot]; }
   bool finite(std::size_t slot) const { return std::isfinite(size(slot)); }
   /// The prediction along one of the gauge's directions, through whole slots.
   Slopes along(std::span<const std::size_t> slots, std::size_t direction) const;
   /// Every prediction for a slot, over rows and directions.
-  Slopes all(std::size_t slot) const;
+  const Slopes& all(std::size_t slot) const;
   /// The root mean square of all().
   double size(std::size_t slot) const;
   /// The largest distance of a repeated forward from the gauge's centre, in its units.
@@ -42,9 +34,14 @@ class Claims {
   const std::vector<Values>& gradients(std::size_t slot);
 
  private:
+  /// Projects a gradient of the last backward along each of the gauge's directions.
+  void project(std::size_t slot) const;
+  void project_the_rest() const;
+
   Rig* rig_;
   const Gauge* gauge_;
-  std::vector<std::vector<Projection>> rows_;
+  std::vector<bool> reached_;
+  mutable std::vector<Slopes> projections_;  ///< For each slot, by row and then by direction.
   double scatter_ = 0;
   std::optional<std::size_t> kept_slot_;
   std::vector<Values> kept_;

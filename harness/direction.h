@@ -3,7 +3,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "harness/noise.h"
@@ -27,8 +29,11 @@ struct Direction {
   std::vector<Part> parts;
 };
 
+/// Fills in new values for one chunk of a part.
+using Move = std::function<void(const Part& part, Range chunk, std::span<double> moved)>;
+
 /// Large tensors are read and written in pieces that stay in the processor's cache.
-inline constexpr std::int64_t chunk_size = 1 << 14;
+inline constexpr std::int64_t chunk_size = 1 << 15;
 
 template <class Visit>
 void for_each_chunk(Range range, const Visit& visit) {

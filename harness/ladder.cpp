@@ -6,6 +6,23 @@
 #include "harness/thresholds.h"
 
 namespace gradgate {
+namespace {
+
+/// Stands for the drift of a step that left the layer's domain. Its square is still finite.
+constexpr double boundless = 1e99;
+
+/// A ripple that explained the error would make the last three rungs drift by its period over their step. If
+/// they drift so little, it would be too fine for the narrowest rungs to follow.
+bool error_is_final(std::span<const Measurement> rungs, const Slopes& predicted) {
+  constexpr double finest_period = 0x1p-24;
+  if (rungs.size() < 3) return false;
+  const std::span last = rungs.last(3);
+  const double drift = std::max(norm(drift_between(last[0], last[1])), norm(drift_between(last[1], last[2])));
+  const double error = distance(predicted, last[2].weighed);
+  return last[2].step < 1e-5 && std::isfinite(error) && drift < error * finest_period;
+}
+
+}  // namespace
 
 Measurement measure(const Gauge& gauge, const Direction& direction, double step) {
   Measurement result{step, gauge.slopes(direction, step), gauge.slopes(direction, -step)};
@@ -28,12 +45,23 @@ std::array<double, 2> bracket(const Gauge& gauge, const Measurement& measurement
   return {measurement.weighed[row] - half_width, measurement.weighed[row] + half_width};
 }
 
-std::vector<Measurement> descend(const Gauge& gauge, const Direction& direction) {
+Values drift_between(const Measurement& wide, const Measurement& narrow) {
+  Values drift(wide.central.size());
+  for (std::size_t i = 0; i < drift.size(); ++i) {
+    const double value = wide.step * (std::abs(wide.central[i] - narrow.central[i]) +
+                                      std::abs(narrow.gap[i] - wide.gap[i] / 4));
+    drift[i] = value < boundless ? value : boundless;
+  }
+  return drift;
+}
+
+std::vector<Measurement> descend(const Gauge& gauge, const Direction& direction, const Slopes& predicted) {
   constexpr int most_rungs = 15;
   const double too_narrow = std::min(gauge.epsilon(), 1e-4);
   std::vector<Measurement> rungs;
   for (int rung = 1; rung <= most_rungs && std::pow(widest_step, rung) > too_narrow; ++rung) {
     rungs.push_back(measure(gauge, direction, std::pow(widest_step, rung)));
+    if (error_is_final(rungs, predicted)) break;
   }
   return rungs;
 }

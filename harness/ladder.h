@@ -23,8 +23,13 @@ Measurement measure(const Gauge& gauge, const Direction& direction, double step)
 /// kinks hide each other.
 std::array<double, 2> bracket(const Gauge& gauge, const Measurement& measurement, std::size_t row);
 
-/// Measurements from the widest step down to where the type gives out, each a quarter of the last.
-std::vector<Measurement> descend(const Gauge& gauge, const Direction& direction);
+/// For a smooth output the central slope stays and the gap falls with the step. The rest is drift. It is kept
+/// as a change of the output, not a slope, because rounding is then the same on every rung.
+Values drift_between(const Measurement& wide, const Measurement& narrow);
+
+/// Measurements from the widest step down, each a quarter of the last, until the type gives out or no
+/// narrower one could bear out the prediction.
+std::vector<Measurement> descend(const Gauge& gauge, const Direction& direction, const Slopes& predicted);
 
 /// A cheap look at a part, good where a verdict has already been proven nearby. All three are absolute.
 struct Glance {

@@ -16,21 +16,40 @@ class Search {
   std::optional<WrongElement> run() {
     const Range whole = point_.rig.whole(slot_).range;
     const Slopes total = residual(whole);
-    const std::int64_t position = halve(whole, root_mean_square(total));
+    const auto explains_all = [&](std::int64_t position) {
+      return distance(total, residual({position, position + 1})) < 0.01 * root_mean_square(total);
+    };
+    const std::optional<std::int64_t> suspect = zoom(whole, total);
+    const bool alone = suspect && explains_all(*suspect);
+    const std::int64_t position = alone ? *suspect : halve(whole, root_mean_square(total));
     std::optional<WrongElement> element = confirm(position);
-    if (element)
-      element->alone = distance(total, residual({position, position + 1})) < 0.01 * root_mean_square(total);
+    if (element) element->alone = alone || explains_all(position);
     return element;
   }
 
  private:
   /// Prediction minus measurement.
-  Slopes residual(Range range) {
-    const Part part{slot_, range};
-    Slopes result = point_.claims.along(key_, part);
-    std::ranges::transform(result, measure(point_.gauge, {key_, {part}}, step_).weighed, result.begin(),
-                           std::minus<>());
+  Slopes residual(const std::vector<Part>& parts) {
+    Slopes result = measure(point_.gauge, {key_, parts}, step_).weighed;
+    for (double& slope : result) slope = -slope;
+    for (const Part& part : parts) add_scaled(result, part.lift, point_.claims.along(key_, part));
     return result;
+  }
+  Slopes residual(Range range) { return residual(std::vector{Part{slot_, range}}); }
+
+  /// A shortcut, for a residual that comes from one element.
+  std::optional<std::int64_t> zoom(Range range, const Slopes& total) {
+    while (range.size() > 1) {
+      const std::int64_t count = std::min<std::int64_t>(range.size(), 64);
+      const auto border = [&](std::int64_t i) { return range.begin + i * range.size() / count; };
+      std::vector<Part> parts;
+      parts.reserve(count);
+      for (std::int64_t i = 0; i < count; ++i) parts.push_back({slot_, {border(i), border(i + 1)}});
+      const auto holder = single_out(parts, total, [&](const auto& lifted) { return residual(lifted); });
+      if (!holder) return std::nullopt;
+      range = parts[*holder].range;
+    }
+    return range.begin;
   }
 
   std::int64_t halve(Range range, double error) {
@@ -51,7 +70,7 @@ class Search {
   std::optional<WrongElement> confirm(std::int64_t position) {
     const Part part{slot_, {position, position + 1}};
     const Slopes predicted = point_.claims.along(std::nullopt, part);
-    const std::vector<Measurement> rungs = descend(point_.gauge, {std::nullopt, {part}});
+    const std::vector<Measurement> rungs = descend(point_.gauge, {std::nullopt, {part}}, predicted);
     WrongElement element{.position = position, .judgement = judge(point_.gauge, predicted, rungs)};
     if (element.judgement.verdict != Verdict::fail) return std::nullopt;
 
@@ -74,6 +93,20 @@ class Search {
 };
 
 }  // namespace
+
+std::optional<std::size_t> single_out(std::vector<Part> parts, const Slopes& total,
+                                      const Residual& residual) {
+  const double spacing = 1 / static_cast<double>(parts.size());
+  const auto factor = [&](std::size_t place) { return 1 + static_cast<double>(place) * spacing; };
+  for (std::size_t place = 0; place < parts.size(); ++place) parts[place].lift *= factor(place);
+  const Slopes lifted = residual(parts);
+  for (std::size_t place = 0; place < parts.size(); ++place) {
+    Slopes rest = lifted;
+    add_scaled(rest, -factor(place), total);
+    if (norm(rest) < 0.1 * spacing * norm(total)) return place;
+  }
+  return std::nullopt;
+}
 
 std::optional<WrongElement> locate(Point& point, std::size_t slot, const Judgement& whole) {
   // A step that crosses a kink can send the search down the wrong half, and so can rounding. The first needs

@@ -1,13 +1,21 @@
-// Finding one wrong element of a gradient, by halving.
+// Finding where a gradient is wrong: one part among many, or one element.
 #pragma once
 
 #include <array>
+#include <functional>
 #include <optional>
 
 #include "harness/point.h"
 #include "harness/verdict.h"
 
 namespace gradgate {
+
+/// Prediction minus measurement, along some parts of one direction.
+using Residual = std::function<Slopes(const std::vector<Part>&)>;
+
+/// The place of the one part that holds all of the residual `total`, if one does. Each part is lifted by an
+/// amount of its own, so the factor by which the residual grows names it in a single measurement.
+std::optional<std::size_t> single_out(std::vector<Part> parts, const Slopes& total, const Residual& residual);
 
 struct WrongElement {
   std::int64_t position = 0;

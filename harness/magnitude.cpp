@@ -51,6 +51,10 @@ bool identical(std::span<const double> left, std::span<const double> right) {
          (left.empty() || std::memcmp(left.data(), right.data(), left.size_bytes()) == 0);
 }
 
+void add_scaled(std::span<double> sum, double factor, std::span<const double> values) {
+  for (std::size_t i = 0; i < sum.size(); ++i) sum[i] += factor * values[i];
+}
+
 double dot(std::span<const double> left, std::span<const double> right) {
   // Separate sums let the compiler use vector instructions without reordering any of them.
   std::array<double, 8> sums{};

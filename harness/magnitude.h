@@ -18,6 +18,9 @@ double largest_magnitude(std::span<const double> values);
 /// Bit for bit.
 bool identical(std::span<const double> left, std::span<const double> right);
 
+/// sum += factor * values
+void add_scaled(std::span<double> sum, double factor, std::span<const double> values);
+
 double dot(std::span<const double> left, std::span<const double> right);
 inline double norm(std::span<const double> values) { return std::sqrt(dot(values, values)); }
 inline double root_mean_square(std::span<const double> values) {

@@ -9,8 +9,9 @@
 namespace gradgate {
 
 struct Point {
-  Point(Rig& rig, const Forward& centre, Key key, GaugeOptions options = {})
-      : rig(rig), gauge(rig, centre, key, options), claims(rig, gauge) {}
+  Point(Rig& rig, const Forward& centre, Key key, GaugeOptions options = {},
+        std::span<const std::size_t> focus = {})
+      : rig(rig), gauge(rig, centre, key, options), claims(rig, gauge, focus) {}
   Point(const Point&) = delete;
   Point& operator=(const Point&) = delete;
 

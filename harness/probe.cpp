@@ -20,6 +20,9 @@ constexpr double coarsest_joint_resolution = 1e-6;
 /// The most that a weak tensor's step is widened beside a strong one's. Curvature then stays under 1e-8.
 constexpr double most_lift = 32;
 
+/// A smaller group is halved as cheaply.
+constexpr std::size_t least_to_single_out = 16;
+
 class Prober {
  public:
   explicit Prober(Point& point)
@@ -46,6 +49,7 @@ class Prober {
   struct Disagreement {
     double error = 0;
     std::size_t direction = 0;
+    Slopes residual;
   };
 
   double claim_of(const Group& group) const {
@@ -70,21 +74,45 @@ class Prober {
     return size > 0 ? std::min(point_.claims.size(group.back()) / size, most_lift) : 1;
   }
 
+  std::vector<Part> lifted_parts(const Group& group) const {
+    std::vector<Part> parts = point_.through(group, 0).parts;
+    for (Part& part : parts) part.lift = lift(part.slot, group);
+    return parts;
+  }
+
+  Slopes residual(const std::vector<Part>& parts, std::size_t number, double step) const {
+    Slopes result(gauge_.rows());
+    for (const Part& part : parts)
+      add_scaled(result, part.lift, point_.claims.along({&part.slot, 1}, number));
+    add_scaled(result, -1, measure(gauge_, {gauge_.direction_key(number), parts}, step).weighed);
+    return result;
+  }
+
   /// The worst over the gauge's directions. Stops at the first that is past `hopeless`.
   Disagreement disagreement(const Group& group, double step, double hopeless) const {
     Disagreement worst;
     for (std::size_t number = 0; number < gauge_.directions() && worst.error <= hopeless; ++number) {
-      Direction direction = point_.through(group, number);
-      Slopes predicted(gauge_.rows());
-      for (Part& part : direction.parts) {
-        part.lift = lift(part.slot, group);
-        const Slopes own = point_.claims.along({&part.slot, 1}, number);
-        for (std::size_t row = 0; row < own.size(); ++row) predicted[row] += part.lift * own[row];
-      }
-      const double error = distance(predicted, measure(gauge_, direction, step).weighed);
-      if (error > worst.error) worst = {error, number};
+      const Slopes found = residual(lifted_parts(group), number, step);
+      const double error = distance(found, Slopes(found.size()));
+      if (error > worst.error) worst = {error, number, found};
     }
     return worst;
+  }
+
+  /// Takes out the one tensor that spoils a large group, or else cuts the group in halves.
+  void divide(Group group, const Disagreement& found, double step) {
+    const auto spoiler = group.size() < least_to_single_out || found.residual.empty()
+                             ? std::nullopt
+                             : single_out(
+                                   lifted_parts(group), found.residual,
+                                   [&](const auto& parts) { return residual(parts, found.direction, step); });
+    auto border = group.begin() + std::ssize(group) / 2;
+    if (spoiler) {
+      border = group.begin() + 1;
+      std::rotate(group.begin(), group.begin() + *spoiler, border + *spoiler);
+    }
+    cover({group.begin(), border}, false);
+    cover({border, group.end()}, false);
   }
 
   void pass(std::size_t slot, double error, double step) {
@@ -128,9 +156,7 @@ class Prober {
       doubted_[rest.front()] = found.direction;
       return;
     }
-    const auto middle = rest.begin() + std::ssize(rest) / 2;
-    cover({rest.begin(), middle}, false);
-    cover({middle, rest.end()}, false);
+    divide(rest, found, step);
   }
 
   /// A tensor by itself, for types too coarse to share a direction.
@@ -157,7 +183,7 @@ class Prober {
                 .direction = number};
       }
     }
-    Judgement judgement = judge(gauge_, predicted, descend(gauge_, direction));
+    Judgement judgement = judge(gauge_, predicted, descend(gauge_, direction, predicted));
     judgement.direction = number;
     if (judgement.unexplained && hides_a_wrong_element(slot, judgement)) judgement.verdict = Verdict::fail;
     proven_ += judgement.verdict == Verdict::fail;

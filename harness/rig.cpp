@@ -42,6 +42,11 @@ void Rig::assign(std::size_t slot, Values values, Route route) {
   write_point(whole(slot), route);
 }
 
+void Rig::assign(const std::vector<Part>& parts, const Move& move) {
+  stay(parts, move);
+  for (const Part& part : parts) write_point(part);
+}
+
 void Rig::adopt(const Rig& other, Route route) {
   for (std::size_t i = 0; i < slots_.size(); ++i) {
     const auto twin = other.find(slots_[i].name);
@@ -109,21 +114,38 @@ Forward Rig::forward(const Pass& pass) {
 }
 
 Forward Rig::forward(const Direction& direction, double step) {
-  rebuild();
-  restore(direction.parts);
-  displaced_ = direction.parts;
-  for (const Part& part : direction.parts) {
+  return forward(direction.parts, [&](const Part& part, Range chunk, std::span<double> moved) {
+    const double* base = values(part.slot).data() + chunk.begin;
     const double reach = step * part.lift;
+    components(direction.key, part, chunk, moved);
+    for (std::size_t i = 0; i < moved.size(); ++i) moved[i] = base[i] + reach * moved[i];
+  });
+}
+
+Forward Rig::forward(const std::vector<Part>& parts, const Move& move) {
+  rebuild();
+  restore(parts);
+  displaced_ = parts;
+  for (const Part& part : parts) {
     for_each_chunk(part.range, [&](Range chunk) {
       const std::span moved = std::span(scratch_).first(chunk.size());
-      const double* base = values(part.slot).data() + chunk.begin;
-      components(direction.key, part, chunk, moved);
-      for (std::size_t i = 0; i < moved.size(); ++i) moved[i] = base[i] + reach * moved[i];
+      move(part, chunk, moved);
       subject_->write(part.slot, chunk.begin, moved, Route::in_place);
     });
   }
   unflushed_ = true;
   return evaluate(trial_.pass());
+}
+
+void Rig::stay(const std::vector<Part>& parts, const Move& move) {
+  for (const Part& part : parts) {
+    for_each_chunk(part.range, [&](Range chunk) {
+      const std::span moved = std::span(scratch_).first(chunk.size());
+      move(part, chunk, moved);
+      std::ranges::copy(moved, states_[part.slot].values.begin() + chunk.begin);
+    });
+    std::erase(displaced_, part);
+  }
 }
 
 std::vector<Values> Rig::push_forward(std::span<const Values> tangents) {

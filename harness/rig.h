@@ -38,6 +38,8 @@ class Rig {
   double typical(std::size_t slot) const { return states_[slot].typical; }
   /// Moves the point. The values must already be ones that the slot's type holds.
   void assign(std::size_t slot, Values values, Route route = Route::in_place);
+  /// The same in place, without a second copy of the point.
+  void assign(const std::vector<Part>& parts, const Move& move);
   /// Moves to another rig's point, in the slots that have the same name and shape.
   void adopt(const Rig& other, Route route = Route::in_place);
   /// Takes the subject's present slots and values as the point, and returns the slots that are new or
@@ -59,6 +61,10 @@ class Rig {
   Forward forward() { return forward(trial_.pass()); }
   /// A forward at `step` times `direction` from the point.
   Forward forward(const Direction& direction, double step);
+  /// A forward with some parts moved. The point stays.
+  Forward forward(const std::vector<Part>& parts, const Move& move);
+  /// Takes the place of the last forward, which had these arguments, as the point.
+  void stay(const std::vector<Part>& parts, const Move& move);
   /// The change of each output along `tangents`, by the subject's forward mode.
   std::vector<Values> push_forward(std::span<const Values> tangents);
   /// Returns the parameters that the last forward changed. From now on they are put back like buffers.

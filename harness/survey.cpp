@@ -22,11 +22,11 @@ Survey::Survey(Rig& rig, GaugeOptions options) : rig_(rig), options_(options) {
   point_.emplace(rig, jitter(rig, key), key.fork("gauge"), options);
 }
 
-void Survey::move_on(const Reach& reach, bool balance) {
+void Survey::move_on(const Reach& reach, bool balance, std::span<const std::size_t> focus) {
   const Key key = first_point(rig_.trial()).fork(++points_);
   point_.reset();
   point_.emplace(rig_, jitter(rig_, key, reach), key.fork("gauge"),
-                 GaugeOptions{balance, options_.every_output});
+                 GaugeOptions{balance, options_.every_output}, focus);
 }
 
 // Float64 resolves so coarsely only on a kink, such as a tie that rounding the point has made.
@@ -44,7 +44,7 @@ Judgements Survey::run(std::vector<std::size_t> slots) {
       Reach reach = short_reach;
       reach.as_shipped = false;
       // Balancing may be what made a tensor inconclusive, so it stays only to repeat a failure.
-      move_on(reach, std::ranges::any_of(slots, [&](std::size_t slot) { return failures[slot] > 0; }));
+      move_on(reach, std::ranges::any_of(slots, [&](std::size_t slot) { return failures[slot] > 0; }), slots);
     }
     std::vector<std::size_t> finite;
     std::ranges::copy_if(slots, std::back_inserter(finite),

@@ -16,13 +16,13 @@ class Survey {
 
   Point& point() { return *point_; }
   /// Goes on to a point near the present one, which the type that ships can hold.
-  void move_on() { move_on(short_reach, /*balance=*/true); }
+  void move_on() { move_on(short_reach, /*balance=*/true, {}); }
 
   /// A failure counts when a second point repeats it. One that is not repeated is inconclusive.
   Judgements run(std::vector<std::size_t> slots);
 
  private:
-  void move_on(const Reach& reach, bool balance);
+  void move_on(const Reach& reach, bool balance, std::span<const std::size_t> focus);
   bool deserves_a_second_point(const Judgement& judgement) const;
 
   Rig& rig_;

@@ -8,21 +8,6 @@
 namespace gradgate {
 namespace {
 
-/// Stands for the drift of a step that left the layer's domain. Its square is still finite.
-constexpr double boundless = 1e99;
-
-/// For a smooth output the central slope stays and the gap falls with the step. The rest is drift. It is kept
-/// as a change of the output, not a slope, because rounding is then the same on every rung.
-Values drift_between(const Measurement& wide, const Measurement& narrow) {
-  Values drift(wide.central.size());
-  for (std::size_t i = 0; i < drift.size(); ++i) {
-    const double value = wide.step * (std::abs(wide.central[i] - narrow.central[i]) +
-                                      std::abs(narrow.gap[i] - wide.gap[i] / 4));
-    drift[i] = value < boundless ? value : boundless;
-  }
-  return drift;
-}
-
 double median_where(const Values& values, const std::vector<bool>& chosen) {
   Values kept;
   for (std::size_t i = 0; i < values.size(); ++i) {

@@ -2,6 +2,7 @@
 #include <boost/test/unit_test.hpp>
 #include <cmath>
 #include <numeric>
+#include <set>
 #include <stdexcept>
 
 #include "harness/jitter.h"
@@ -262,13 +263,62 @@ BOOST_AUTO_TEST_CASE(jitter_retreats_from_the_edge_of_the_domain) {
   BOOST_TEST(bench.rig.values(0)[1] != 3);
 }
 
-BOOST_AUTO_TEST_CASE(halving_finds_one_flipped_element) {
+BOOST_AUTO_TEST_CASE(halving_finds_one_of_several_flipped_elements) {
+  const std::set<std::int64_t> positions{5, 31'415, 90'000};
+  Bench bench(toy::dense(300, 400, [&](toy::Tensors& gradients) {
+    for (const std::int64_t position : positions) gradients[0][position] *= -1;
+  }));
+  Survey survey(bench.rig);
+  const auto element = locate(survey.point(), 0, survey.run({0}).at(0));
+  BOOST_REQUIRE(element.has_value());
+  BOOST_TEST((positions.contains(element->position) && !element->alone));
+}
+
+BOOST_AUTO_TEST_CASE(a_ladder_ends_early_on_a_steady_error_but_not_on_a_fine_ripple) {
+  const auto rungs = [](const toy::Layer& layer) {
+    Bench bench(layer);
+    Point point(bench.rig, bench.rig.forward(), Key(0));
+    const std::vector<std::size_t> slots{0};
+    return descend(point.gauge, point.through(slots, 0), point.claims.along(slots, 0)).size();
+  };
+  const auto rippled = [](double x) { return x + 0x1p-20 * std::sin(0x1p20 * x); };
+  const auto slope = [](double x) { return 1 + std::cos(0x1p20 * x); };
+  BOOST_TEST(rungs(toy::pointwise(random_values(9, 0), sine, sine)) == 9);
+  BOOST_TEST(rungs(toy::pointwise(random_values(9, 0), rippled, slope)) == 15);
+}
+
+BOOST_AUTO_TEST_CASE(one_wrong_tensor_among_many_costs_no_more_than_among_few) {
+  const auto cost = [](int count) {
+    toy::Layer layer;
+    for (int i = 0; i < count; ++i) layer.add("term" + std::to_string(i), {5}, random_values(5, i));
+    layer.forward = [](toy::Tensors& terms) {
+      Values sum(5);
+      for (const Values& term : terms) add_scaled(sum, 1, term);
+      return sum;
+    };
+    layer.backward = [](const toy::Tensors& terms, const Values& upstream, Dtype) {
+      toy::Tensors gradients(terms.size(), upstream);
+      gradients[7][2] *= -1;
+      return gradients;
+    };
+    Bench bench(layer);
+    for (const auto& [slot, judgement] : bench.survey()) {
+      BOOST_TEST((judgement.verdict == (slot == 7 ? Verdict::fail : Verdict::pass)));
+    }
+    return bench.ledger.evaluations;
+  };
+  BOOST_TEST(cost(200) <= cost(20));
+}
+
+BOOST_AUTO_TEST_CASE(one_flipped_element_is_found_in_fewer_steps_than_halving_takes) {
   for (const std::int64_t position : {0, 31'415, 119'999}) {
     Bench bench(toy::dense(300, 400, [=](toy::Tensors& gradients) { gradients[0][position] *= -1; }));
     Survey survey(bench.rig);
     const Judgement judgement = survey.run({0}).at(0);
     BOOST_REQUIRE((judgement.verdict == Verdict::fail));
+    const std::int64_t before = bench.ledger.evaluations;
     const auto element = locate(survey.point(), 0, judgement);
+    BOOST_TEST(bench.ledger.evaluations - before < 2 * 17 + 2 * 9);  // 17 halvings and the shortest ladder.
     BOOST_REQUIRE(element.has_value());
     BOOST_TEST(element->position == position);
     BOOST_TEST(element->alone);
