@@ -32,11 +32,10 @@ unsigned cores() {
 
 std::vector<std::string> worker_environment(const WorkerSettings& settings) {
   const std::string threads = std::to_string(std::max(1U, cores() / job_count(settings)));
-  // With no thread of its own lavapipe computes on the caller's, and saves a hand-over for each dispatch.
-  const std::string lavapipe_threads = threads == "1" ? "0" : threads;
   // The user's own values win over these. OpenMP's count is followed by LibTorch, MKL and OpenBLAS.
+  // With no thread of its own lavapipe computes on the caller's, and saves a hand-over for each dispatch.
   std::map<std::string, std::string> variables{{"OMP_NUM_THREADS", threads},
-                                               {"LP_NUM_THREADS", lavapipe_threads},
+                                               {"LP_NUM_THREADS", "0"},
                                                {"PYTHONHASHSEED", "0"},
                                                {"PYTHONUNBUFFERED", "1"}};
   for (char** entry = environ; *entry != nullptr; ++entry) {
