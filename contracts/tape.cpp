@@ -6,6 +6,7 @@
 #include "contracts/slopes.h"
 #include "harness/blame.h"
 #include "harness/jitter.h"
+#include "harness/phrase.h"
 
 namespace gradgate {
 namespace {
@@ -67,8 +68,8 @@ std::vector<std::string> take_attendance(Rig& rig, Coverage& coverage, Outcome& 
   return silent;
 }
 
-Outcome check_trial(const Trial& trial, Coverage& coverage) {
-  Rig shipped = settled(trial, Instance::own);
+Outcome find_cuts(Rig& shipped, Coverage& coverage) {
+  const Trial& trial = shipped.trial();
   Outcome outcome{.vacuous = "no tensor moves the outputs"};
   const std::vector<std::string> silent = take_attendance(shipped, coverage, outcome);
   if (silent.empty()) return outcome;
@@ -106,6 +107,55 @@ Outcome check_trial(const Trial& trial, Coverage& coverage) {
       cuts, [&](const Finding& cut) { return !rig.slots()[*rig.find(cut.tensor)].is_input(); });
   blame_stages(survey.point(), cuts);
   outcome.findings = std::move(cuts);
+  return outcome;
+}
+
+std::vector<std::size_t> reached_slots(Rig& rig) {
+  rig.backward(random_upstream(rig.forward(), rig.trial().key()));
+  std::vector<std::size_t> slots = rig.differentiable();
+  std::erase_if(slots, [&](std::size_t slot) { return !rig.has_gradient(slot); });
+  return slots;
+}
+
+/// A model's first layer gets inputs that need no gradient. The first input is held alone before the others
+/// join it, because a function takes its weights as inputs.
+std::vector<Finding> lost_as_first_layer(Rig& rig) {
+  std::vector<std::size_t> inputs = rig.differentiable();
+  std::erase_if(inputs, [&](std::size_t slot) { return !rig.slots()[slot].is_input(); });
+  if (inputs.empty()) return {};
+  std::vector<std::size_t> expected = reached_slots(rig);
+  std::vector<Finding> lost;
+  for (const std::size_t input : inputs) {
+    std::erase(expected, input);
+    if (expected.empty() || !lost.empty()) break;
+    rig.alter([input](Subject& subject) { subject.hold_constant(input); });
+    if (input != inputs.front() && input != inputs.back()) continue;
+    const std::vector<std::size_t> reached = reached_slots(rig);
+    for (const std::size_t slot : expected) {
+      if (std::ranges::count(reached, slot) > 0) continue;
+      lost.push_back(about(
+          rig.slots()[slot], Severity::warning, "needs_input_gradient",
+          phrase("it loses its gradient when {}, so it will not train in a model's first layer",
+                 input == inputs.front() ? rig.slots()[input].name + " needs none" : "no input needs one"),
+          "look for a wrong index into needs_input_grad, or a reentrant checkpoint"));
+    }
+  }
+  return lost;
+}
+
+Outcome check_trial(const Trial& trial, Coverage& coverage) {
+  Rig shipped = settled(trial, Instance::own);
+  Outcome outcome = find_cuts(shipped, coverage);
+  // Only a subject with stages records a tape, and so knows which gradients are wanted.
+  if (!outcome.verified || outcome.failed() || shipped.subject().stages() == nullptr) return outcome;
+  try {
+    outcome.absorb({.findings = lost_as_first_layer(shipped)});
+  } catch (const std::exception& error) {
+    // A layer may differentiate its own inputs, as one that models a force does.
+    outcome.findings.push_back({.severity = Severity::note,
+                                .kind = "unchecked",
+                                .message = phrase("not checked with constant inputs: {}", error.what())});
+  }
   return outcome;
 }
 
