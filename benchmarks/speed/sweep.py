@@ -23,11 +23,13 @@ def wall_seconds(*arguments: str) -> float:
 
 
 def catalogue() -> list[Row]:
-    one, two = wall_seconds("--jobs", "1"), wall_seconds("--jobs", "2")
+    """The least of three alternating runs each, since a shared machine's pace drifts by a tenth."""
+    rounds = [(wall_seconds("--jobs", "1"), wall_seconds("--jobs", "2")) for _ in range(3)]
+    one, two = map(min, zip(*rounds, strict=True))
     return [
         (
             "The catalogue, --jobs 2 against --jobs 1",
-            f"{one / two:.2f} times faster",
+            f"{one / two:.2f} times faster ({two:.0f} s, {one:.0f} s)",
             "1.7 or more",
             one >= 1.7 * two,
         ),
