@@ -20,6 +20,7 @@ endfunction()
 function(gradgate_pytest name)
   add_test(NAME ${name} COMMAND Python::Interpreter -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
   set(environment PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin
-                  PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python GRADGATE_BUILD=set:${PROJECT_BINARY_DIR})
+                  PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python GRADGATE_BUILD=set:${PROJECT_BINARY_DIR}
+                  ${GRADGATE_PYTEST_ENVIRONMENT})
   set_tests_properties(${name} PROPERTIES TIMEOUT 1500 ENVIRONMENT_MODIFICATION "${environment}")
 endfunction()

@@ -21,6 +21,12 @@ void on_each_engine(const std::function<void(torch::Device)>& test) {
   }
 }
 
+/// Engines stay open until the process ends. Closing them lets a leak check see what they fail to free.
+struct CloseEngines {
+  void teardown() { on_each_engine(gradgate::bridge::reset); }
+};
+BOOST_TEST_GLOBAL_FIXTURE(CloseEngines);
+
 Tensor widened(const Tensor& tensor) {
   const Tensor on_host = tensor.detach().cpu();
   return on_host.is_floating_point() ? on_host.to(torch::kDouble) : on_host;

@@ -90,7 +90,8 @@ def browse(page, tmp_path):
         ]
         flags += ["no-sandbox"] if os.geteuid() == 0 else []
         command = [browser, *(f"--{flag}" for flag in flags), path.as_uri()]
-        shown = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True)
+        plain = {**os.environ, "LD_PRELOAD": ""}  # A sanitizer's runtime hangs the browser.
+        shown = subprocess.run(command, env=plain, capture_output=True, text=True, timeout=120, check=True)
         return json.loads(html.unescape(re.search(r'<body data-answer="([^"]*)"', shown.stdout)[1]))
 
     return run
