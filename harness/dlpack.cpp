@@ -46,7 +46,7 @@ bool is_complex(const DLTensor& tensor) { return tensor.dtype.code == kDLComplex
 /// Calls `visit` with a null pointer to the type of the tensor's real elements.
 template <class Visit>
 void with_element_type(const DLTensor& tensor, const Visit& visit) {
-  const int code = is_complex(tensor) ? kDLFloat : tensor.dtype.code;
+  const int code = is_complex(tensor) ? int{kDLFloat} : tensor.dtype.code;
   const int bits = is_complex(tensor) ? tensor.dtype.bits / 2 : tensor.dtype.bits;
   const auto is = [&]<class T>(int wanted, T* type) {
     if (code != wanted || bits != 8 * sizeof(T) || tensor.dtype.lanes != 1) return false;

@@ -245,7 +245,8 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface {
     const std::vector<Slot> slots = list_slots();
     std::vector<const Slot*> seen;
     for (auto& [name, copy] : given) {
-      const Slot& slot = slot_for_gradient(slots, name, copy.shape());
+      const Shape shape = copy.shape();
+      const Slot& slot = slot_for_gradient(slots, name, shape);
       if (std::ranges::count(seen, &slot) > 0) {
         throw std::runtime_error(phrase("backward gave slot \"{}\" two gradients", slot.name));
       }

@@ -4,7 +4,7 @@ configure_file(version.h.in ${generated}/gradgate/version.h @ONLY)
 # The worker asks this about a plugin before anything loads LibTorch, so it takes only LibTorch's headers.
 gradgate_library(stamp SOURCES stamp.cpp)
 target_include_directories(gradgate_stamp PUBLIC $<BUILD_INTERFACE:${generated}>)
-target_include_directories(gradgate_stamp SYSTEM PRIVATE ${TORCH_INCLUDE_DIRS})
+target_include_directories(gradgate_stamp SYSTEM PRIVATE $<TARGET_PROPERTY:torch,INTERFACE_INCLUDE_DIRECTORIES>)
 
 # Users' production code may link this one, so it needs nothing but LibTorch.
 gradgate_library(surface SOURCES surface/lazy.cpp surface/registry.cpp surface/walk.cpp PUBLIC torch)

@@ -137,7 +137,7 @@ def from_git(tmp_path):
 
 @pytest.mark.parametrize("inclusion", [as_subdirectory, from_git])
 def test_an_included_gradgate_plans_the_plugin_and_the_command_and_no_more(tmp_path, inclusion):
-    """Carrying the plan out would compile gradgate again."""
+    """Carrying the whole plan out would compile gradgate again."""
     lines = [*inclusion(tmp_path), "gradgate_add_cases(layers cases.cpp)", "gradgate_add_tests(tests layers)"]
     project = project_with(tmp_path / "project", *lines)
     configure(project, "-DGRADGATE_VULKAN=OFF")  # With Vulkan, configuring downloads volk.
@@ -145,3 +145,5 @@ def test_an_included_gradgate_plans_the_plugin_and_the_command_and_no_more(tmp_p
     assert re.search(r"-std=\w+\+\+20.* -c \S*/project/cases\.cpp", commands)
     assert "bin/gradgate-worker" in commands
     assert "fixtures" not in commands
+    # The one library that takes LibTorch's headers without linking it, here with the user's compiler.
+    run("ninja", "-C", project / "build", "gradgate_stamp")
