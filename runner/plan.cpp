@@ -70,11 +70,12 @@ std::vector<std::string> default_contracts(const std::vector<std::string>& extra
 std::vector<PlanEntry> plan(const Case& checked, const std::vector<std::string>& engines,
                             const std::vector<std::string>& contracts) {
   const Framework& framework = *checked.framework;
+  std::vector<std::string> extra = framework.extra_contracts;
+  extra.insert(extra.end(), checked.tags.begin(), checked.tags.end());
   std::vector<PlanEntry> entries;
   for (const std::string& engine : engines.empty() ? std::vector{framework.engines.front()} : engines) {
     require_available(framework, engine);
-    for (const std::string& name :
-         contracts.empty() ? default_contracts(framework.extra_contracts) : contracts) {
+    for (const std::string& name : contracts.empty() ? default_contracts(extra) : contracts) {
       entries.push_back({engine, std::string(contract_named(name).name)});
     }
   }

@@ -35,8 +35,9 @@ struct PlanEntry {
   std::string contract;
 };
 
-/// What to run for one case; an empty list selects the default. Throws std::invalid_argument, listing the
-/// choices, for an unknown contract or an engine that is unknown or unavailable.
+/// What to run for one case; an empty list selects the default, to which a tag adds the contract of its name.
+/// Throws std::invalid_argument, listing the choices, for an unknown contract or an engine that is unknown or
+/// unavailable.
 std::vector<PlanEntry> plan(const Case& checked, const std::vector<std::string>& engines,
                             const std::vector<std::string>& contracts);
 
