@@ -90,9 +90,11 @@ class Prober {
 
   /// The worst over the gauge's directions. Stops at the first that is past `hopeless`.
   Disagreement disagreement(const Group& group, double step, double hopeless) const {
+    const std::vector<Part> parts = lifted_parts(group);
     Disagreement worst;
     for (std::size_t number = 0; number < gauge_.directions() && worst.error <= hopeless; ++number) {
-      const Slopes found = residual(lifted_parts(group), number, step);
+      const Slopes found = residual(parts, number, step);
+      // Not norm(): a distance makes NaN infinite, so that it counts as the worst.
       const double error = distance(found, Slopes(found.size()));
       if (error > worst.error) worst = {error, number, found};
     }
