@@ -1,0 +1,11 @@
+cmake_minimum_required(VERSION 3.25)
+project(first_release LANGUAGES CXX)
+find_package(gradgate 0.1 REQUIRED)
+
+gradgate_add_cases(cases cases.cpp)
+enable_testing()
+gradgate_add_tests(suite cases ENGINES reference cpu CONTRACTS gradient SEED 2 STRICT)
+add_executable(results results.cpp)
+target_link_libraries(results PRIVATE -Wl,--no-as-needed cases gradgate::check gradgate::surface)
+add_test(NAME results COMMAND results)
+add_test(NAME command COMMAND gradgate::cli check $<TARGET_FILE:cases> --strict)
