@@ -5,18 +5,18 @@
 #include <optional>
 #include <set>
 
-#include "cli/baseline.h"
-#include "cli/conclusion.h"
-#include "cli/coverage.h"
-#include "cli/files.h"
-#include "cli/interrupt.h"
-#include "cli/inventory.h"
-#include "cli/merge.h"
-#include "cli/schedule.h"
-#include "cli/selection.h"
-#include "cli/sweep.h"
-#include "cli/terminal.h"
-#include "cli/worker/installation.h"
+#include "cli/gate/baseline.h"
+#include "cli/gate/conclusion.h"
+#include "cli/plan/coverage.h"
+#include "cli/os/files.h"
+#include "cli/os/interrupt.h"
+#include "cli/plan/inventory.h"
+#include "cli/gate/merge.h"
+#include "cli/plan/schedule.h"
+#include "cli/plan/selection.h"
+#include "cli/pool/sweep.h"
+#include "cli/os/terminal.h"
+#include "worker/installation.h"
 #include "reports/console.h"
 #include "reports/findings.h"
 #include "reports/json.h"
@@ -63,7 +63,7 @@ void warn_of_idle_known_failures(const std::vector<RemoteCase>& inventory, const
 void fill_report(Report& report, const std::vector<Target>& targets, const Settings& settings,
                  const std::optional<Baseline>& baseline) {
   Pool pool(settings.workers);
-  const std::vector<RemoteCase> inventory = take_inventory(targets, pool);
+  const std::vector<RemoteCase> inventory = list_cases(targets, pool);
   const std::vector<RemoteCase> selected = select(inventory, report.selection);
   if (settings.targets_are_configured) warn_of_idle_known_failures(inventory, settings);
   const Schedule schedule = make_schedule(selected, settings);
@@ -123,7 +123,7 @@ int run_list(const Settings& settings) {
   Report report = blank_report(settings, targets);
   defer_interrupts();
   Pool pool(settings.workers);
-  const std::vector<RemoteCase> inventory = take_inventory(targets, pool);
+  const std::vector<RemoteCase> inventory = list_cases(targets, pool);
   const std::vector<RemoteCase> selected = select(inventory, report.selection);
   report.coverage = measure_coverage(inventory, settings.coverage, pool);
   for (const RemoteCase& each : selected) {
@@ -148,7 +148,7 @@ int run_engines(const Settings& settings) {
   defer_interrupts();
   Pool pool(settings.workers);
   std::set<std::string> printed;
-  for (const RemoteCase& each : take_inventory(resolve_targets(settings.selection.targets), pool)) {
+  for (const RemoteCase& each : list_cases(resolve_targets(settings.selection.targets), pool)) {
     for (const std::string& engine : each.stand_in.framework->engines) {
       const std::string text = describe(each.stand_in.framework->describe(engine));
       if (printed.insert(text).second) print(text);

@@ -1,10 +1,10 @@
 #include <exception>
 
-#include "cli/arguments.h"
+#include "cli/options/arguments.h"
 #include "cli/commands.h"
-#include "cli/conclusion.h"
-#include "cli/interrupt.h"
-#include "cli/terminal.h"
+#include "cli/gate/conclusion.h"
+#include "cli/os/interrupt.h"
+#include "cli/os/terminal.h"
 
 namespace gradgate {
 namespace {

@@ -1,8 +1,8 @@
 // The bytes that one forward and backward allocate stay within the declared budget.
 
 #include "contracts/contracts.h"
-#include "contracts/usage.h"
-#include "harness/phrase.h"
+#include "contracts/support/usage.h"
+#include "core/phrase.h"
 
 namespace gradgate {
 

@@ -2,10 +2,10 @@
 #include <algorithm>
 
 #include "contracts/contracts.h"
-#include "harness/jitter.h"
-#include "harness/magnitude.h"
-#include "harness/phrase.h"
-#include "harness/staleness.h"
+#include "harness/state/jitter.h"
+#include "core/magnitude.h"
+#include "core/phrase.h"
+#include "contracts/support/cold_twin.h"
 
 namespace gradgate {
 namespace {
@@ -42,18 +42,18 @@ Change rewrite(const std::vector<std::string>& names, Route route, double factor
 }
 
 std::optional<Change> reload(const Trial& trial) {
-  Rig donor = settled(trial, Instance::stranger);
+  Rig donor = settled(trial, Twin::reseeded);
   displace(donor, trial.key().fork("cache"), {.inputs = 0});
   try {
     Saving* saving = donor.subject().saving();
     if (saving == nullptr) return std::nullopt;
     const std::string checkpoint = saving->save();
-    Rig(trial, Instance::own).subject().saving()->load(checkpoint);
+    Rig(trial, Twin::shipped).subject().saving()->load(checkpoint);
     return Change{"a load", [checkpoint](Rig& rig) {
                     rig.subject().saving()->load(checkpoint);
                     rig.resync();
                   }};
-  } catch (const std::exception&) {
+  } catch (const LayerError&) {
     return std::nullopt;  // For `serialize` to report.
   }
 }
@@ -98,7 +98,7 @@ class CacheCheck {
   };
 
   Rig warmed() const {
-    Rig rig(trial_, Instance::own);
+    Rig rig(trial_, Twin::shipped);
     rig.settle(pass_);
     return rig;
   }
@@ -170,7 +170,7 @@ class CacheCheck {
 /// so here the witness is backward: a weight with a gradient must move the outputs.
 std::vector<Finding> baked_weights(Trial trial) {
   trial.flush = trial.declared.flush;
-  Rig rig = settled(trial, Instance::own);
+  Rig rig = settled(trial, Twin::shipped);
   const Forward start = rig.forward();
   const std::vector<Values> upstream = random_upstream(start, trial.key());
   rig.backward(upstream);
@@ -195,7 +195,7 @@ std::vector<Finding> baked_weights(Trial trial) {
       try {
         return !std::ranges::equal(start.outputs, rig.forward().outputs, {}, &Output::values,
                                    &Output::values);
-      } catch (const std::exception&) {
+      } catch (const LayerError&) {
         return true;
       }
     });

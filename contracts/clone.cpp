@@ -2,10 +2,10 @@
 #include <algorithm>
 
 #include "contracts/contracts.h"
-#include "contracts/registry.h"
-#include "harness/jitter.h"
-#include "harness/phrase.h"
-#include "harness/survey.h"
+#include "contracts/support/registered_state.h"
+#include "harness/state/jitter.h"
+#include "core/phrase.h"
+#include "harness/slopes/survey.h"
 
 namespace gradgate {
 namespace {
@@ -106,7 +106,7 @@ Outcome check_clone_of(Rig& original, const std::string& when) {
     cloned = cloning->clone();
   } catch (const Unsupported&) {
     throw;
-  } catch (const std::exception& error) {
+  } catch (const LayerError& error) {
     outcome.findings.push_back(
         {.kind = "throws",
          .message = phrase("cloning throws: {}", error.what()),
@@ -123,12 +123,12 @@ Outcome check_clone_of(Rig& original, const std::string& when) {
 
 Outcome check_trial(const Trial& trial) {
   // Weights are moved first, or a clone that builds them anew would get the zeros and ones right.
-  Rig cold(trial, Instance::own);
+  Rig cold(trial, Twin::shipped);
   displace(cold, first_point(trial), {.parameters = 0.01, .inputs = 0, .frozen = true});
   Outcome outcome = check_clone_of(cold, "before any forward");
   if (outcome.failed()) return outcome;
 
-  Rig warm = settled(trial, Instance::own);
+  Rig warm = settled(trial, Twin::shipped);
   jitter(warm, first_point(trial), {.frozen = true});
   warm.settle();
   outcome.absorb(check_clone_of(warm, "after a forward"));

@@ -1,7 +1,7 @@
 // Every contract. docs/contracts.md says what each promises.
 #pragma once
 
-#include "contracts/contract.h"
+#include "contracts/support/contract.h"
 
 namespace gradgate {
 

@@ -2,9 +2,9 @@
 #include <algorithm>
 
 #include "contracts/contracts.h"
-#include "harness/jitter.h"
-#include "harness/phrase.h"
-#include "harness/survey.h"
+#include "harness/state/jitter.h"
+#include "core/phrase.h"
+#include "harness/slopes/survey.h"
 
 namespace gradgate {
 namespace {
@@ -61,7 +61,7 @@ Outcome inspect(Rig& rig, Forward forward, std::string_view where) {
 }
 
 Outcome check_trial(const Trial& trial) {
-  Rig rig = settled(trial, Instance::own);
+  Rig rig = settled(trial, Twin::shipped);
   Outcome outcome = inspect(rig, rig.forward(), "as built");
   if (!outcome.failed()) outcome.absorb(inspect(rig, jitter(rig, first_point(trial)), "at a nearby point"));
   return outcome;

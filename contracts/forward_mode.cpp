@@ -2,23 +2,23 @@
 #include <algorithm>
 
 #include "contracts/contracts.h"
-#include "contracts/slopes.h"
-#include "harness/phrase.h"
-#include "harness/thresholds.h"
+#include "contracts/support/slopes.h"
+#include "core/phrase.h"
+#include "harness/slopes/thresholds.h"
 
 namespace gradgate {
 namespace {
 
-/// The product with each of the gauge's directions through one slot, in the order of Claims::all.
+/// The product with each of the projector's directions through one slot, in the order of Predictions::all.
 Slopes products(Point& point, std::size_t slot) {
   const Part whole = point.rig.whole(slot);
-  const std::size_t directions = point.gauge.directions();
-  Slopes all(point.gauge.rows() * directions);
+  const std::size_t directions = point.projector.directions();
+  Slopes all(point.projector.rows() * directions);
   std::vector<Values> tangents(point.rig.slots().size());
   tangents[slot].resize(whole.range.size());
   for (std::size_t number = 0; number < directions; ++number) {
-    point.rig.components(point.gauge.direction_key(number), whole, whole.range, tangents[slot]);
-    const Slopes weighed = point.gauge.weigh(point.gauge.in_units(point.rig.push_forward(tangents)));
+    point.rig.components(point.projector.direction_key(number), whole, whole.range, tangents[slot]);
+    const Slopes weighed = point.projector.weigh(point.projector.in_units(point.rig.push_forward(tangents)));
     for (std::size_t row = 0; row < weighed.size(); ++row) all[row * directions + number] = weighed[row];
   }
   return all;
@@ -33,16 +33,16 @@ Outcome check_trial(const Trial& trial) {
 
   Outcome outcome{.vacuous = "no tensor moves the outputs"};
   double largest = 0;
-  for (const std::size_t slot : rig.differentiable()) largest = std::fmax(largest, point.claims.size(slot));
-  const double epsilon = point.gauge.epsilon();
+  for (const std::size_t slot : rig.differentiable()) largest = std::fmax(largest, point.predictions.size(slot));
+  const double epsilon = point.projector.epsilon();
   const double allowed = std::max(slack, std::min(close_agreement(epsilon), 0.25));
   for (const std::size_t slot : rig.differentiable()) {
-    if (!point.claims.finite(slot)) {
+    if (!point.predictions.finite(slot)) {
       outcome.blocked = "a gradient is not finite; see the contract finite";
       continue;
     }
-    const double size = point.claims.size(slot);
-    const double apart = distance(point.claims.all(slot), products(point, slot));
+    const double size = point.predictions.size(slot);
+    const double apart = distance(point.predictions.all(slot), products(point, slot));
     // A gradient that cancels to zero keeps the rounding of the others.
     if (std::max(apart, size) <= rounding_allowance(epsilon) * largest) continue;
     if (apart <= allowed * size + rounding_allowance(epsilon) * largest) {

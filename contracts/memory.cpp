@@ -5,7 +5,7 @@ namespace gradgate {
 
 Outcome check_memory(const Trials& trials) {
   return over(trials, [](const Trial& trial) {
-    Rig rig(trial, Instance::own);
+    Rig rig(trial, Twin::shipped);
     MemoryAudit* audit = rig.subject().memory_audit();
     if (audit == nullptr) return Outcome{.vacuous = "only the buffers of shaders can be guarded"};
     const std::vector<Values> upstream = random_upstream(rig.settle(), trial.key());

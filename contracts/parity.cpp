@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "contracts/contracts.h"
-#include "harness/jitter.h"
-#include "harness/phrase.h"
-#include "harness/survey.h"
+#include "harness/state/jitter.h"
+#include "core/phrase.h"
+#include "harness/slopes/survey.h"
 
 namespace gradgate {
 namespace {
@@ -15,7 +15,7 @@ RoundingSamples rounding_of(Rig& wide, double epsilon) {
   return [&wide, epsilon] {
     std::vector<Observation> samples = nudged(wide, [&] { return observe(wide); }, epsilon)();
     try {
-      Rig narrow = settled(wide.trial(), Instance::reference);
+      Rig narrow = settled(wide.trial(), Twin::host);
       narrow.adopt(wide);
       samples.push_back(observe(narrow));
     } catch (const Unsupported&) {  // NOLINT(bugprone-empty-catch): a reference may exist in float64 only.
@@ -49,8 +49,8 @@ std::optional<OperatorError> first_departure(Rig& shipped) {
 }
 
 Outcome check_trial(const Trial& trial) {
-  if (trial.engine == reference_engine) return {.vacuous = "this engine is the reference"};
-  Rig shipped = settled(trial, Instance::own);
+  if (trial.engine == host_engine) return {.vacuous = "this engine is the reference"};
+  Rig shipped = settled(trial, Twin::shipped);
   std::string why_not;
   std::optional<Rig> wide = settled_wide(trial, &why_not);
   if (!wide) return {.vacuous = why_not};
@@ -72,7 +72,7 @@ Outcome check_trial(const Trial& trial) {
   if (std::ranges::none_of(lasting,
                            [](const Difference& difference) { return std::isfinite(difference.error); })) {
     Trial on_reference = trial;
-    on_reference.engine = reference_engine;
+    on_reference.engine = host_engine;
 
     if (check_finite({on_reference}).failed()) {
       return {.blocked = "the reference is not finite in this precision either; see the contract finite"};

@@ -1,9 +1,9 @@
 // A layer that was captured once still gives eager's outputs and gradients, on new inputs and new weights.
 
 #include "contracts/contracts.h"
-#include "harness/jitter.h"
-#include "harness/phrase.h"
-#include "harness/survey.h"
+#include "harness/state/jitter.h"
+#include "core/phrase.h"
+#include "harness/slopes/survey.h"
 
 namespace gradgate {
 namespace {
@@ -16,8 +16,8 @@ Comparison compare_with_eager(Rig& eager, Rig& captured) {
 }
 
 Outcome check_capture(const Trial& trial, Capture what) {
-  Rig eager = settled(trial, Instance::own);
-  Rig captured = settled(trial, Instance::own);
+  Rig eager = settled(trial, Twin::shipped);
+  Rig captured = settled(trial, Twin::shipped);
   if (captured.subject().capturing() == nullptr) return {.vacuous = "this kind of case cannot be captured"};
   captured.alter([what, pass = trial.pass()](Subject& subject) { subject.capturing()->capture(pass, what); });
   const std::string lead =

@@ -2,9 +2,9 @@
 #include <algorithm>
 
 #include "contracts/contracts.h"
-#include "harness/jitter.h"
-#include "harness/staleness.h"
-#include "harness/survey.h"
+#include "harness/state/jitter.h"
+#include "contracts/support/cold_twin.h"
+#include "harness/slopes/survey.h"
 
 namespace gradgate {
 namespace {
@@ -66,7 +66,7 @@ Comparison with_and_without_autograd(const Rig& rig) {
 }
 
 Outcome check_trial(const Trial& trial) {
-  Rig rig = settled(trial, Instance::own);
+  Rig rig = settled(trial, Twin::shipped);
   Outcome outcome;
   const auto require = [&](const Comparison& comparison, const char* kind, const char* lead,
                            const char* hint) {
@@ -90,7 +90,7 @@ Outcome check_trial(const Trial& trial) {
   try {
     require(accumulation(rig), "accumulation", "two backward passes do not add up to twice one",
             "a backward must add to the gradient that is there, not replace it");
-  } catch (const std::exception&) {
+  } catch (const LayerError&) {
     const std::optional<std::string> error = second_backward_error(trial);
     if (!error) throw;
     if (is_stale(trial))

@@ -1,14 +1,14 @@
 // A forward and backward on a device move nothing to or from the host.
 
 #include "contracts/contracts.h"
-#include "contracts/usage.h"
-#include "harness/phrase.h"
+#include "contracts/support/usage.h"
+#include "core/phrase.h"
 
 namespace gradgate {
 namespace {
 
 Outcome check_trial(const Trial& trial) {
-  if (trial.engine == reference_engine)
+  if (trial.engine == host_engine)
     return {.vacuous = "the reference engine keeps its tensors on the host"};
   const Usage usage = steady_usage(trial);
   if (!usage.on_device) return {.vacuous = "this engine keeps its tensors on the host"};

@@ -1,6 +1,6 @@
 // The backward's own derivative matches its measured slopes.
 #include "contracts/contracts.h"
-#include "contracts/slopes.h"
+#include "contracts/support/slopes.h"
 
 namespace gradgate {
 namespace {

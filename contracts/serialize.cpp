@@ -2,24 +2,24 @@
 #include <algorithm>
 
 #include "contracts/contracts.h"
-#include "contracts/registry.h"
-#include "harness/jitter.h"
-#include "harness/phrase.h"
-#include "harness/survey.h"
+#include "contracts/support/registered_state.h"
+#include "harness/state/jitter.h"
+#include "core/phrase.h"
+#include "harness/slopes/survey.h"
 
 namespace gradgate {
 namespace {
 
 /// An instance after a forward and an update, with statistics that are no longer the initial ones.
 Rig trained(const Trial& trial) {
-  Rig rig = settled(trial, Instance::own);
+  Rig rig = settled(trial, Twin::shipped);
   jitter(rig, first_point(trial));
   if (trial.mode == Mode::eval) {
     Pass training = trial.pass();
     training.mode = Mode::train;
     try {
       rig.settle(training);
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the trial in train mode reports it.
+    } catch (const LayerError&) {  // NOLINT(bugprone-empty-catch): the trial in train mode reports it.
     }
   }
   return rig;
@@ -84,12 +84,12 @@ Outcome check_trial(const Trial& trial) {
   // A new instance has nothing to flush: loading alone must make it right.
   Trial unflushed = trial;
   unflushed.flush = false;
-  Rig restored(unflushed, Instance::stranger);
+  Rig restored(unflushed, Twin::reseeded);
   try {
     restored.subject().saving()->load(saving->save());
   } catch (const Unsupported&) {
     throw;
-  } catch (const std::exception& error) {
+  } catch (const LayerError& error) {
     return {
         .findings = {{.kind = "throws",
                       .message = phrase("saving and loading into a new instance throws: {}", error.what()),

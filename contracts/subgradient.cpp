@@ -2,10 +2,10 @@
 #include <algorithm>
 
 #include "contracts/contracts.h"
-#include "contracts/slopes.h"
-#include "harness/magnitude.h"
-#include "harness/phrase.h"
-#include "harness/thresholds.h"
+#include "contracts/support/slopes.h"
+#include "core/magnitude.h"
+#include "core/phrase.h"
+#include "harness/slopes/thresholds.h"
 
 namespace gradgate {
 namespace {
@@ -13,11 +13,11 @@ namespace {
 /// Both one-sided slopes at two steps, which tells a kink from curvature.
 class Bracketing {
  public:
-  Bracketing(const Gauge& gauge, const Direction& direction, double coarsest_epsilon)
-      : gauge_(gauge),
+  Bracketing(const Projector& projector, const Direction& direction, double coarsest_epsilon)
+      : projector_(projector),
         // Wide enough that a kink still counts as here when rounding has put it just beside the point.
-        wide_(measure(gauge, direction, is_float64(gauge.epsilon()) ? 0x1p-14 : 0x1p-7)),
-        narrow_(measure(gauge, direction, wide_.step / 4)),
+        wide_(measure(projector, direction, is_float64(projector.epsilon()) ? 0x1p-14 : 0x1p-7)),
+        narrow_(measure(projector, direction, wide_.step / 4)),
         allowance_(std::max(slack, close_agreement(coarsest_epsilon))) {}
 
   bool usable() const { return std::isfinite(wide_.size + narrow_.size); }
@@ -27,7 +27,7 @@ class Bracketing {
     const double least = slack * root_mean_square(narrow_.central);
     for (std::size_t i = 0; i < kinked.size(); ++i) {
       const double gap = std::abs(narrow_.gap[i]);
-      const double noise = 100 * gauge_.rounding()[i] / narrow_.step;
+      const double noise = 100 * projector_.rounding()[i] / narrow_.step;
       if (gap > std::max(least, noise) && gap > std::abs(wide_.gap[i]) / 2) kinked[i] = true;
     }
   }
@@ -36,7 +36,7 @@ class Bracketing {
   std::optional<std::size_t> row_outside(const Slopes& predicted) const {
     const double size = std::max(narrow_.size, root_mean_square(predicted));
     double furthest =
-        margin * (distance(wide_.weighed, narrow_.weighed) + norm(gauge_.rounding()) / narrow_.step) +
+        margin * (distance(wide_.weighed, narrow_.weighed) + norm(projector_.rounding()) / narrow_.step) +
         allowance_ * size;
     std::optional<std::size_t> worst;
     for (std::size_t row = 0; row < predicted.size(); ++row) {
@@ -51,16 +51,16 @@ class Bracketing {
   void add_evidence(Finding& finding, const Slopes& predicted, std::size_t row) const {
     finding.analytic = predicted[row];
     finding.numeric = narrow_.weighed[row];
-    finding.bracket = bracket(gauge_, narrow_, row);
+    finding.bracket = bracket(projector_, narrow_, row);
   }
 
  private:
   double excess(const Slopes& predicted, const Measurement& measured, std::size_t row) const {
-    const auto [low, high] = bracket(gauge_, measured, row);
+    const auto [low, high] = bracket(projector_, measured, row);
     return std::max(low - predicted[row], predicted[row] - high);
   }
 
-  const Gauge& gauge_;
+  const Projector& projector_;
   Measurement wide_;
   Measurement narrow_;
   double allowance_;
@@ -72,28 +72,28 @@ class Inspection {
   Inspection(Rig& rig, Rig& shipped)
       : rig_(rig),
         shipped_(shipped),
-        gauge_(rig, rig.forward(), rig.trial().key().fork("as built")),
-        claims_(shipped, gauge_),
-        kinked_(gauge_.rounding().size()) {}
+        projector_(rig, rig.forward(), rig.trial().key().fork("as built")),
+        predictions_(shipped, projector_),
+        kinked_(projector_.rounding().size()) {}
 
   Outcome run() {
     Outcome outcome{.vacuous = "no finite gradient can be compared with a slope at the point as built"};
     std::vector<std::size_t> slots = rig_.differentiable();
     std::erase_if(slots, [&](std::size_t slot) {
       const auto twin = shipped_.find(rig_.slots()[slot].name);
-      return !twin || !claims_.reached(*twin) || !claims_.finite(*twin) ||
+      return !twin || !predictions_.reached(*twin) || !predictions_.finite(*twin) ||
              is_surrogate(rig_.trial(), rig_.slots()[slot]);
     });
-    if (slots.empty() || gauge_.measured() == 0) return outcome;
+    if (slots.empty() || projector_.measured() == 0) return outcome;
 
     Finding summary{.severity = Severity::note, .kind = "kinks"};
-    const bool clean = !look(slots, gauge_.direction_key(0), outcome, summary);
+    const bool clean = !look(slots, projector_.direction_key(0), outcome, summary);
     if (!clean || kinks() > 0 || !outcome.verified) {
       for (const std::size_t slot : slots) inspect(slot, outcome);
     }
-    outcome.measures = {{"kinks", kinks()}, {"outputs", gauge_.measured()}};
+    outcome.measures = {{"kinks", kinks()}, {"outputs", projector_.measured()}};
     if (kinks() > 0) {
-      summary.message = phrase("{} of {} outputs sit on a kink as built", kinks(), gauge_.measured());
+      summary.message = phrase("{} of {} outputs sit on a kink as built", kinks(), projector_.measured());
       outcome.findings.push_back(summary);
     }
     return outcome;
@@ -106,7 +106,7 @@ class Inspection {
     std::vector<std::size_t> twins;
     twins.reserve(slots.size());
     for (const std::size_t slot : slots) twins.push_back(*shipped_.find(rig_.slots()[slot].name));
-    return key ? claims_.along(twins, 0) : claims_.along(std::nullopt, shipped_.whole(twins.front()));
+    return key ? predictions_.along(twins, 0) : predictions_.along(std::nullopt, shipped_.whole(twins.front()));
   }
 
   /// Returns whether the prediction lies outside the bracket, and puts the evidence in the finding.
@@ -114,7 +114,7 @@ class Inspection {
             Finding& finding) {
     Direction direction{key, {}};
     for (const std::size_t slot : slots) direction.parts.push_back(rig_.whole(slot));
-    const Bracketing seen(gauge_, direction, epsilon_of(shipped_));
+    const Bracketing seen(projector_, direction, epsilon_of(shipped_));
     if (!seen.usable()) return false;
     outcome.verified = true;
     seen.mark_kinks(kinked_);
@@ -132,7 +132,7 @@ class Inspection {
         "relu(-x), do this with a correct backward too");
     // Raising every element alike keeps ties tied, which exposes a backward that credits each of them in
     // full.
-    if (look({slot}, gauge_.direction_key(0), outcome, finding) ||
+    if (look({slot}, projector_.direction_key(0), outcome, finding) ||
         (kinks() > 0 && look({slot}, std::nullopt, outcome, finding))) {
       outcome.findings.push_back(std::move(finding));
     }
@@ -140,8 +140,8 @@ class Inspection {
 
   Rig& rig_;
   Rig& shipped_;
-  Gauge gauge_;
-  Claims claims_;
+  Projector projector_;
+  Predictions predictions_;
   std::vector<bool> kinked_;
 };
 
@@ -149,14 +149,14 @@ class Inspection {
 void drop_if_wrong_nearby(Outcome& outcome, Rig& rig, Rig& shipped) {
   Survey survey(rig);
   if (&rig != &shipped) shipped.adopt(rig);
-  const Gauge& gauge = survey.point().gauge;
-  const Claims claims(shipped, gauge);
+  const Projector& projector = survey.point().projector;
+  const Predictions predictions(shipped, projector);
   std::erase_if(outcome.findings, [&](const Finding& finding) {
     if (finding.severity != Severity::warning) return false;
     const std::size_t slot = *rig.find(finding.tensor);
     const std::size_t twin = *shipped.find(finding.tensor);
-    const Glance seen = glance(gauge, survey.point().through({&slot, 1}, 0), claims.along({&twin, 1}, 0),
-                               likely_step(gauge.epsilon()));
+    const SpotCheck seen = spot_check(projector, survey.point().through({&slot, 1}, 0), predictions.along({&twin, 1}, 0),
+                               likely_step(projector.epsilon()));
     if (seen.error <= std::max(slack, close_agreement(epsilon_of(shipped))) * seen.size) return false;
     outcome.blocked = phrase(
         "backward does not match the slope of {} at a nearby point either; see the "
@@ -169,7 +169,7 @@ void drop_if_wrong_nearby(Outcome& outcome, Rig& rig, Rig& shipped) {
 Outcome check_trial(const Trial& trial) {
   std::optional<Rig> wide = settled_wide(trial);
   std::optional<Rig> own;
-  if (!wide || trial.engine != reference_engine) own = settled(trial, Instance::own);
+  if (!wide || trial.engine != host_engine) own = settled(trial, Twin::shipped);
   Rig& rig = wide ? *wide : *own;
   Rig& shipped = own ? *own : *wide;
   if (is_16_bit(epsilon_of(rig))) return {.vacuous = "16 bits are too few to measure a slope"};

@@ -3,10 +3,10 @@
 #include <map>
 
 #include "contracts/contracts.h"
-#include "contracts/slopes.h"
-#include "harness/blame.h"
-#include "harness/jitter.h"
-#include "harness/phrase.h"
+#include "contracts/support/slopes.h"
+#include "harness/explain/blame.h"
+#include "harness/state/jitter.h"
+#include "core/phrase.h"
 
 namespace gradgate {
 namespace {
@@ -53,7 +53,7 @@ Finding severed(const Trial& trial, const Slot& slot) {
 }
 
 /// Returns the names of the tensors that got no gradient, or only zeros.
-std::vector<std::string> take_attendance(Rig& rig, Coverage& coverage, Outcome& outcome) {
+std::vector<std::string> without_gradient(Rig& rig, Coverage& coverage, Outcome& outcome) {
   rig.backward(random_upstream(jitter(rig, first_point(rig.trial())), rig.trial().key()));
   std::vector<std::string> silent;
   for (const std::size_t slot : rig.differentiable()) {
@@ -71,7 +71,7 @@ std::vector<std::string> take_attendance(Rig& rig, Coverage& coverage, Outcome& 
 Outcome find_cuts(Rig& shipped, Coverage& coverage) {
   const Trial& trial = shipped.trial();
   Outcome outcome{.vacuous = "no tensor moves the outputs"};
-  const std::vector<std::string> silent = take_attendance(shipped, coverage, outcome);
+  const std::vector<std::string> silent = without_gradient(shipped, coverage, outcome);
   if (silent.empty()) return outcome;
 
   // Whether a tensor moves the outputs is measured best in float64, if its tape is the same there.
@@ -144,13 +144,13 @@ std::vector<Finding> lost_as_first_layer(Rig& rig) {
 }
 
 Outcome check_trial(const Trial& trial, Coverage& coverage) {
-  Rig shipped = settled(trial, Instance::own);
+  Rig shipped = settled(trial, Twin::shipped);
   Outcome outcome = find_cuts(shipped, coverage);
   // Only a subject with stages records a tape, and so knows which gradients are wanted.
   if (!outcome.verified || outcome.failed() || shipped.subject().stages() == nullptr) return outcome;
   try {
     outcome.absorb({.findings = lost_as_first_layer(shipped)});
-  } catch (const std::exception& error) {
+  } catch (const LayerError& error) {
     // A layer may differentiate its own inputs, as one that models a force does.
     outcome.findings.push_back({.severity = Severity::note,
                                 .kind = "unchecked",

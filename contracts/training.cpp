@@ -2,11 +2,11 @@
 #include <algorithm>
 
 #include "contracts/contracts.h"
-#include "contracts/slopes.h"
-#include "harness/jitter.h"
-#include "harness/magnitude.h"
-#include "harness/phrase.h"
-#include "harness/thresholds.h"
+#include "contracts/support/slopes.h"
+#include "harness/state/jitter.h"
+#include "core/magnitude.h"
+#include "core/phrase.h"
+#include "harness/slopes/thresholds.h"
 
 namespace gradgate {
 namespace {
@@ -81,7 +81,7 @@ Outcome check_trial(const Trial& trial) {
     double change = NAN;
     try {
       change = loss_change(start, rig.forward(), upstream);
-    } catch (const std::exception&) {
+    } catch (const LayerError&) {
       continue;  // Too wide for the layer's domain.
     }
     outcome.findings = lost_updates(rig, updates);

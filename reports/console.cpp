@@ -10,7 +10,7 @@
 
 #include "reports/findings.h"
 #include "reports/paint.h"
-#include "reports/text.h"
+#include "core/text.h"
 
 namespace gradgate {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "reports/paint.h"
-#include "reports/text.h"
+#include "core/text.h"
 
 namespace gradgate {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "reports/codec.h"
+#include "json/codec.h"
 
 namespace gradgate {
 

@@ -3,7 +3,7 @@
 #include <stdexcept>
 
 #include "contracts/contracts.h"
-#include "harness/phrase.h"
+#include "core/phrase.h"
 #include "runner/runner.h"
 #include "runner/table.h"
 

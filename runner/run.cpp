@@ -2,19 +2,19 @@
 #include <chrono>
 
 #include "runner/runner.h"
-#include "runner/workarounds.h"
+#include "runner/preflight.h"
 
 namespace gradgate {
 namespace {
 
 Trials trials_of(const Case& checked, const std::string& engine, const RunOptions& options, Ledger& ledger) {
   Trial trial{.checked = &checked,
-              .ledger = &ledger,
+              .evaluations = &evaluations,
               .engine = engine,
               .seed = options.seed,
               .flush = options.flush,
               .explain = options.explain};
-  ledger.spare = trial.build(Instance::own);
+  ledger.spare = trial.build(Twin::shipped);
   trial.declared = ledger.spare->declarations();
   for (const Slot& slot : ledger.spare->slots()) {
     if (slot.dtype != Dtype::integer && slot.role != Role::buffer)
@@ -82,7 +82,7 @@ Result run(const Case& checked, const std::string& engine, const std::string& co
   if (counts_fallbacks) checked.framework->take_fallbacks();
 
   Result result{.case_name = checked.name, .engine = engine, .contract = contract, .seed = options.seed};
-  Ledger ledger;
+  std::int64_t evaluations = 0;
   try {
     const Trials trials = trials_of(checked, engine, options, ledger);
     std::vector<KnownFailure> known = trials.at(0).declared.known_failures;
@@ -94,11 +94,11 @@ Result run(const Case& checked, const std::string& engine, const std::string& co
   } catch (const Unsupported& lack) {
     result.status = Status::skipped;
     result.reason = lack.what();
-  } catch (const std::exception& error) {
+  } catch (const LayerError& error) {
     result.status = Status::error;
     result.reason = error.what();
   }
-  result.evaluations = ledger.evaluations;
+  result.evaluations = evaluations;
   if (counts_fallbacks) result.fallbacks = checked.framework->take_fallbacks();
   result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   return result;

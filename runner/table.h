@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "contracts/contract.h"
+#include "contracts/support/contract.h"
 
 namespace gradgate {
 

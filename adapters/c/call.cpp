@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "harness/phrase.h"
+#include "core/phrase.h"
 
 namespace gradgate::c {
 namespace {

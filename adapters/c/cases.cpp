@@ -9,7 +9,7 @@
 #include <stdexcept>
 
 #include "adapters/c/subject.h"
-#include "harness/phrase.h"
+#include "core/phrase.h"
 
 namespace gradgate {
 namespace {
@@ -64,7 +64,7 @@ GradgateCase case_at(const GradgatePlugin& plugin, std::size_t index) {
 std::shared_ptr<const Framework> framework_of(const GradgatePlugin& plugin) {
   Framework framework{
       .versions = {{"c_interface", std::to_string(plugin.version)}},
-      .engines = {reference_engine},
+      .engines = {host_engine},
       .describe = [](const std::string& engine) { return EngineInfo{.name = engine, .device = "C plugin"}; },
       .how_to = {{"constant", "list the slot as GRADGATE_CONSTANT"},
                  {"flush", "set the case's flush callback"},

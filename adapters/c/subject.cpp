@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "adapters/c/layer.h"
-#include "harness/dlpack.h"
-#include "harness/observation.h"
-#include "harness/phrase.h"
+#include "core/dlpack.h"
+#include "harness/compare/observation.h"
+#include "core/phrase.h"
 
 namespace gradgate::c {
 namespace {

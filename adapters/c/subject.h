@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "harness/case.h"
+#include "core/case.h"
 
 namespace gradgate::c {
 

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <stdexcept>
 
-#include "harness/dlpack.h"
-#include "harness/phrase.h"
+#include "core/dlpack.h"
+#include "core/phrase.h"
 
 namespace gradgate::c {
 namespace {

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "harness/pass.h"
+#include "core/pass.h"
 
 namespace gradgate::c {
 

@@ -6,8 +6,8 @@
 #include <string>
 
 #include "adapters/libtorch/placement.h"
-#include "adapters/libtorch/surface/registry.h"
-#include "harness/dlpack.h"
+#include "adapters/libtorch/surface/registered.h"
+#include "core/dlpack.h"
 
 namespace gradgate::libtorch {
 namespace {

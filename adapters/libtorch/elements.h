@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <span>
 
-#include "harness/pass.h"
-#include "harness/slot.h"
+#include "core/pass.h"
+#include "core/slot.h"
 
 namespace gradgate::libtorch {
 

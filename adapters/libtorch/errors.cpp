@@ -3,7 +3,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "harness/pass.h"
+#include "core/pass.h"
 
 namespace gradgate::libtorch {
 

@@ -28,7 +28,7 @@ EngineInfo describe_cuda() {
 }
 
 EngineInfo describe(const std::string& engine) {
-  if (engine == reference_engine)
+  if (engine == host_engine)
     return {.name = engine, .device = "CPU", .driver = "LibTorch " TORCH_VERSION};
   if (engine == cuda_engine) return describe_cuda();
   const auto device = bridge::device_of(engine);
@@ -43,7 +43,7 @@ EngineInfo describe(const std::string& engine) {
 std::shared_ptr<const Framework> framework() {
   static const auto shared = std::make_shared<const Framework>(Framework{
       .versions = {{"libtorch", TORCH_VERSION}},
-      .engines = {reference_engine, "cpu", "vulkan", cuda_engine},
+      .engines = {host_engine, "cpu", "vulkan", cuda_engine},
       .describe = describe,
       .take_fallbacks = bridge::take_fallbacks,
       .how_to = {
@@ -64,7 +64,7 @@ c10::Device device_for(const Build& build) {
   const EngineInfo info = describe(build.engine);
   if (!info.unavailable.empty())
     throw Unsupported(c10::str("engine \"", build.engine, "\": ", info.unavailable));
-  if (build.engine == reference_engine) return c10::kCPU;
+  if (build.engine == host_engine) return c10::kCPU;
   if (build.engine == cuda_engine) {
     // TensorFloat-32, which cuDNN uses by default, rounds far more coarsely than the float32 that is checked.
     at::globalContext().setAllowTF32CuDNN(false);

@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "harness/case.h"
+#include "core/case.h"
 
 namespace gradgate::libtorch {
 

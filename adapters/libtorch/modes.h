@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "harness/pass.h"
+#include "core/pass.h"
 
 namespace gradgate::libtorch {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "adapters/libtorch/elements.h"
-#include "adapters/libtorch/surface/registry.h"
+#include "adapters/libtorch/surface/registered.h"
 
 namespace gradgate::libtorch {
 namespace {

@@ -6,8 +6,8 @@
 
 #include <vector>
 
-#include "adapters/libtorch/interception.h"
-#include "harness/slot.h"
+#include "adapters/libtorch/dispatch/interception.h"
+#include "core/slot.h"
 
 namespace gradgate::libtorch {
 

@@ -6,7 +6,7 @@
 #include "adapters/libtorch/elements.h"
 #include "adapters/libtorch/errors.h"
 #include "adapters/libtorch/framework.h"
-#include "adapters/libtorch/surface/registry.h"
+#include "adapters/libtorch/surface/registered.h"
 
 namespace gradgate::libtorch {
 namespace {

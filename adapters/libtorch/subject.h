@@ -9,11 +9,11 @@
 
 #include "adapters/libtorch/abilities/abilities.h"
 #include "adapters/libtorch/generators.h"
-#include "adapters/libtorch/interception.h"
+#include "adapters/libtorch/dispatch/interception.h"
 #include "adapters/libtorch/modes.h"
 #include "adapters/libtorch/placement.h"
 #include "adapters/libtorch/slot_table.h"
-#include "harness/subject.h"
+#include "core/subject.h"
 
 namespace gradgate::libtorch {
 

@@ -2,11 +2,11 @@
 
 #include <stdexcept>
 
-#include "adapters/shader/manifest.h"
-#include "adapters/shader/reference.h"
-#include "adapters/shader/subject.h"
+#include "adapters/shader/manifest/manifest.h"
+#include "core/oracle.h"
+#include "adapters/shader/run/subject.h"
 #include "engines/vulkan/device.h"
-#include "harness/phrase.h"
+#include "core/phrase.h"
 
 namespace gradgate {
 namespace {
@@ -81,7 +81,7 @@ std::vector<Factory> references_of(const shader::Manifest& manifest, const LoadT
 
 Factory factory_of(const std::shared_ptr<const shader::Program>& program, const Factory& reference) {
   return [program, reference](const Build& build) {
-    if (build.engine == reference_engine) return reference(build);
+    if (build.engine == host_engine) return reference(build);
     if (build.engine != vulkan_engine) throw Unsupported("a shader runs only on the vulkan engine");
     if (build.float64) throw Unsupported("a shader's tensors are float32");
     return shader::make_subject(program, build);

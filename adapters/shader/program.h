@@ -12,8 +12,8 @@
 #include <variant>
 #include <vector>
 
-#include "adapters/shader/reflection.h"
-#include "harness/case.h"
+#include "adapters/shader/spirv/reflection.h"
+#include "core/case.h"
 
 namespace gradgate::shader {
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "harness/phrase.h"
+#include "core/phrase.h"
 
 namespace gradgate::shader {
 

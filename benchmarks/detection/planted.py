@@ -16,7 +16,7 @@ import torch
 from benchmarks.detection.plants import FLIP, LEAK, Plant, grid
 from benchmarks.table import print_table, print_targets
 
-JAX_PYTHON = Path(__file__).parents[2] / "tests/adapters/python/jax_environment/python"
+JAX_PYTHON = Path(__file__).parents[2] / "tests/python/jax_environment/python"
 # Slow gradcheck takes two forwards for each element.
 LARGEST_FOR_SLOW = 100
 

@@ -2,11 +2,11 @@
 #include <boost/test/unit_test.hpp>
 #include <random>
 
-#include "cli/baseline.h"
-#include "cli/config.h"
-#include "cli/coverage.h"
-#include "cli/merge.h"
-#include "reports/codec.h"
+#include "cli/gate/baseline.h"
+#include "cli/options/config.h"
+#include "cli/plan/coverage.h"
+#include "cli/gate/merge.h"
+#include "json/codec.h"
 #include "reports/console.h"
 #include "reports/html.h"
 #include "reports/json.h"

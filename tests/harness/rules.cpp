@@ -5,11 +5,11 @@
 #include <set>
 #include <stdexcept>
 
-#include "harness/jitter.h"
-#include "harness/locate.h"
-#include "harness/magnitude.h"
-#include "harness/survey.h"
-#include "toy.h"
+#include "harness/state/jitter.h"
+#include "harness/explain/locate.h"
+#include "core/magnitude.h"
+#include "harness/slopes/survey.h"
+#include "../core/toy.h"
 
 using namespace gradgate;
 using toy::random_values;
@@ -19,11 +19,11 @@ namespace {
 struct Bench {
   explicit Bench(const toy::Layer& layer, std::uint64_t seed = 0, Dtype dtype = Dtype::float64)
       : checked(toy::case_of(layer, dtype)),
-        rig(settled({.checked = &checked, .ledger = &ledger, .seed = seed}, Instance::own)) {}
+        rig(settled({.checked = &checked, .evaluations = &evaluations, .seed = seed}, Twin::shipped)) {}
   Judgements survey() { return Survey(rig).run(rig.differentiable()); }
 
   Case checked;
-  Ledger ledger;
+  std::int64_t evaluations = 0;
   Rig rig;
 };
 
@@ -52,7 +52,7 @@ BOOST_AUTO_TEST_CASE(a_smooth_layer_passes_cheaply_whatever_its_size) {
     for (const auto& [slot, judgement] : bench->survey()) {
       BOOST_TEST((judgement.verdict == Verdict::pass && judgement.resolution <= 1e-6));
     }
-    BOOST_TEST(bench->ledger.evaluations < 20);
+    BOOST_TEST(bench->evaluations < 20);
   }
 }
 
@@ -99,7 +99,7 @@ BOOST_AUTO_TEST_CASE(weak_tensors_share_a_direction_with_strong_ones) {
   Bench uneven(toy::dense(300, 400, {}, 0.01));
   even.survey();
   uneven.survey();
-  BOOST_TEST(uneven.ledger.evaluations == even.ledger.evaluations);
+  BOOST_TEST(uneven.evaluations == even.evaluations);
 }
 
 BOOST_AUTO_TEST_CASE(a_short_constant_is_within_the_slack) {
@@ -279,7 +279,7 @@ BOOST_AUTO_TEST_CASE(a_ladder_ends_early_on_a_steady_error_but_not_on_a_fine_rip
     Bench bench(layer);
     Point point(bench.rig, bench.rig.forward(), Key(0));
     const std::vector<std::size_t> slots{0};
-    return descend(point.gauge, point.through(slots, 0), point.claims.along(slots, 0)).size();
+    return descend(point.projector, point.through(slots, 0), point.predictions.along(slots, 0)).size();
   };
   const auto rippled = [](double x) { return x + 0x1p-20 * std::sin(0x1p20 * x); };
   const auto slope = [](double x) { return 1 + std::cos(0x1p20 * x); };
@@ -305,7 +305,7 @@ BOOST_AUTO_TEST_CASE(one_wrong_tensor_among_many_costs_no_more_than_among_few) {
     for (const auto& [slot, judgement] : bench.survey()) {
       BOOST_TEST((judgement.verdict == (slot == 7 ? Verdict::fail : Verdict::pass)));
     }
-    return bench.ledger.evaluations;
+    return bench.evaluations;
   };
   BOOST_TEST(cost(200) <= cost(20));
 }
@@ -316,9 +316,9 @@ BOOST_AUTO_TEST_CASE(one_flipped_element_is_found_in_fewer_steps_than_halving_ta
     Survey survey(bench.rig);
     const Judgement judgement = survey.run({0}).at(0);
     BOOST_REQUIRE((judgement.verdict == Verdict::fail));
-    const std::int64_t before = bench.ledger.evaluations;
+    const std::int64_t before = bench.evaluations;
     const auto element = locate(survey.point(), 0, judgement);
-    BOOST_TEST(bench.ledger.evaluations - before < 2 * 17 + 2 * 9);  // 17 halvings and the shortest ladder.
+    BOOST_TEST(bench.evaluations - before < 2 * 17 + 2 * 9);  // 17 halvings and the shortest ladder.
     BOOST_REQUIRE(element.has_value());
     BOOST_TEST(element->position == position);
     BOOST_TEST(element->alone);

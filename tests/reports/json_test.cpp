@@ -3,7 +3,7 @@
 #include <boost/test/unit_test.hpp>
 #include <cmath>
 
-#include "reports/text.h"
+#include "core/text.h"
 #include "samples.h"
 
 namespace gradgate {

@@ -3,7 +3,7 @@
 #include <set>
 #include <stdexcept>
 
-#include "../harness/toy.h"
+#include "../core/toy.h"
 #include "runner/runner.h"
 
 using namespace gradgate;
@@ -12,7 +12,7 @@ namespace {
 
 Result check(const toy::Layer& layer, const std::string& contract = "gradient",
              const RunOptions& options = {}, Dtype dtype = Dtype::float32) {
-  return run(toy::case_of(layer, dtype), reference_engine, contract, options);
+  return run(toy::case_of(layer, dtype), host_engine, contract, options);
 }
 
 std::set<std::string> failing(const toy::Layer& layer) {
@@ -192,9 +192,9 @@ BOOST_AUTO_TEST_CASE(a_layer_where_everything_is_inert_does_not_pass) {
 
 BOOST_AUTO_TEST_CASE(what_a_layer_throws_is_an_error_result) {
   toy::Layer layer = toy::dense(4, 5);
-  layer.forward = [](toy::Tensors&) -> Values { throw std::runtime_error("no such luck"); };
+  layer.forward = [](toy::Tensors&) -> Values { throw std::runtime_error("no such projection_loss"); };
   const Result result = check(layer);
-  BOOST_TEST((result.status == Status::error && result.reason == "no such luck"));
+  BOOST_TEST((result.status == Status::error && result.reason == "no such projection_loss"));
 }
 
 BOOST_AUTO_TEST_CASE(unknown_names_are_refused_with_the_choices) {

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "harness/abilities.h"
+#include "core/abilities.h"
 
 namespace gradgate::libtorch {
 

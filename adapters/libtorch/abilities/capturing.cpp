@@ -5,7 +5,7 @@
 
 #include "adapters/libtorch/errors.h"
 #include "adapters/libtorch/subject.h"
-#include "adapters/libtorch/surface/registry.h"
+#include "adapters/libtorch/surface/registered.h"
 
 namespace gradgate::libtorch {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "adapters/libtorch/errors.h"
 #include "adapters/libtorch/subject.h"
-#include "adapters/libtorch/surface/registry.h"
+#include "adapters/libtorch/surface/registered.h"
 #include "engines/bridge/bridge.h"
 
 namespace gradgate::libtorch {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "adapters/libtorch/graph.h"
-#include "adapters/libtorch/interception.h"
+#include "adapters/libtorch/dispatch/interception.h"
 
 namespace gradgate::libtorch {
 

@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "adapters/libtorch/surface/registry.h"
+#include "adapters/libtorch/surface/registered.h"
 
 namespace gradgate {
 namespace {

@@ -141,7 +141,7 @@ BOOST_AUTO_TEST_CASE(allocation_counts_the_layers_tensors_and_repeats) {
     const Usage first = usage_of(*subject);
     BOOST_TEST(first.allocated_bytes > 0);
     BOOST_TEST(usage_of(*subject).allocated_bytes == first.allocated_bytes);
-    BOOST_TEST(first.on_device == (build.engine != reference_engine));
+    BOOST_TEST(first.on_device == (build.engine != host_engine));
     BOOST_TEST(first.uploads + first.downloads == 0);
   }
 }

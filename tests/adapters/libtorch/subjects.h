@@ -5,7 +5,7 @@
 
 #include <boost/test/unit_test.hpp>
 
-#include "harness/case.h"
+#include "core/case.h"
 
 namespace gradgate::test {
 

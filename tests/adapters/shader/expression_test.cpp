@@ -1,4 +1,4 @@
-#include "adapters/shader/expression.h"
+#include "adapters/shader/manifest/expression.h"
 
 #include <boost/test/unit_test.hpp>
 #include <stdexcept>

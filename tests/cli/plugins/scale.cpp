@@ -105,7 +105,7 @@ EngineInfo describe(const std::string& engine) {
 
 void add_scale(const std::string& name, const Quirks& quirks, const std::vector<std::string>& tags) {
   static const auto framework = std::make_shared<const Framework>(
-      Framework{{{"scale", "1.0"}}, {reference_engine, "twin", "absent"}, describe});
+      Framework{{{"scale", "1.0"}}, {host_engine, "twin", "absent"}, describe});
   register_case({name, tags, framework, [quirks](const Build& build) {
                    if (quirks.on_build) quirks.on_build();
                    return std::make_unique<Scale>(build, quirks);

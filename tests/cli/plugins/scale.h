@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/case.h"
+#include "core/case.h"
 
 namespace gradgate::testing {
 

@@ -1,0 +1,141 @@
+#include "adapters/shader/manifest/expression.h"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <ranges>
+#include <stdexcept>
+
+#include "adapters/shader/text.h"
+#include "core/phrase.h"
+
+namespace gradgate::shader {
+namespace {
+
+/// Also bounds the depth of recursion.
+constexpr std::size_t max_length = 256;
+
+bool is_digit(unsigned char letter) { return std::isdigit(letter) != 0; }
+bool is_name_letter(unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; }
+
+class Parser {
+ public:
+  Parser(std::string_view text, const Variables& variables)
+      : text_(text), rest_(text), variables_(variables) {}
+
+  double parse() {
+    const double value = sum();
+    if (!rest_.empty()) fail(phrase("unexpected \"{}\"", rest_));
+    return value;
+  }
+
+ private:
+  [[noreturn]] void fail(const std::string& cause) const {
+    throw std::invalid_argument(phrase("in \"{}\": {}", text_, cause));
+  }
+
+  /// Checked where it arises, because min and max would hide it.
+  double finite(double value) const {
+    if (!std::isfinite(value)) fail("the result is not a finite number");
+    return value;
+  }
+
+  bool accept(char symbol) {
+    rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t"), rest_.size()));
+    if (!rest_.starts_with(symbol)) return false;
+    rest_.remove_prefix(1);
+    return true;
+  }
+
+  double sum_then(char end) {
+    const double value = sum();
+    if (!accept(end)) fail(phrase("\"{}\" is missing", end));
+    return value;
+  }
+
+  double sum() {
+    double value = product();
+    while (true) {
+      if (accept('+')) {
+        value += product();
+      } else if (accept('-')) {
+        value -= product();
+      } else {
+        return finite(value);
+      }
+    }
+  }
+
+  double product() {
+    double value = factor();
+    while (true) {
+      if (accept('*')) {
+        value *= factor();
+      } else if (accept('/')) {
+        value /= factor();
+      } else if (accept('%')) {
+        value = std::fmod(value, factor());
+      } else {
+        return value;
+      }
+    }
+  }
+
+  double factor() {
+    if (accept('-')) return -factor();
+    if (accept('(')) return sum_then(')');
+    if (rest_.empty()) fail("a number or a name is missing at the end");
+    if (is_digit(rest_.front()) || rest_.front() == '.') return number();
+    const std::string_view name(rest_.begin(), std::ranges::find_if_not(rest_, is_name_letter));
+    if (name.empty()) fail(phrase("unexpected \"{}\"", rest_));
+    rest_.remove_prefix(name.size());
+    return accept('(') ? function(name) : variable(name);
+  }
+
+  double number() {
+    double value = 0;
+    const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
+    if (error != std::errc()) fail(phrase("\"{}\" does not start with a number in range", rest_));
+    rest_.remove_prefix(end - rest_.data());
+    return value;
+  }
+
+  double variable(std::string_view name) const {
+    const auto found = variables_.find(name);
+    if (found != variables_.end()) return found->second;
+    fail(phrase(R"(unknown name "{}"; "sizes" and "constants" define: {})", name,
+                listing(std::views::keys(variables_))));
+  }
+
+  double function(std::string_view name) {
+    if (name == "ceil") return std::ceil(sum_then(')'));
+    if (name == "floor") return std::floor(sum_then(')'));
+    if (name == "sqrt") return finite(std::sqrt(sum_then(')')));
+    if (name != "min" && name != "max") {
+      fail(phrase("unknown function \"{}\"; there are: ceil, floor, sqrt, min, max", name));
+    }
+    const double first = sum_then(',');
+    const double second = sum_then(')');
+    return name == "min" ? std::min(first, second) : std::max(first, second);
+  }
+
+  std::string_view text_;
+  std::string_view rest_;
+  const Variables& variables_;
+};
+
+}  // namespace
+
+double evaluate(std::string_view expression, const Variables& variables) {
+  if (expression.size() > max_length) {
+    throw std::invalid_argument(phrase("an expression may have {} characters at most", max_length));
+  }
+  return Parser(expression, variables).parse();
+}
+
+bool is_variable_name(std::string_view name) {
+  return !name.empty() && !is_digit(name.front()) && std::ranges::all_of(name, is_name_letter);
+}
+
+}  // namespace gradgate::shader

@@ -1,0 +1,127 @@
+#include "adapters/shader/manifest/manifest.h"
+
+#include "adapters/shader/manifest/node.h"
+#include "adapters/shader/manifest/steps.h"
+#include "adapters/shader/manifest/tensors.h"
+#include "core/phrase.h"
+
+namespace gradgate::shader {
+namespace {
+
+constexpr int format_version = 1;
+constexpr std::size_t max_manifest_bytes = 1 << 20;
+constexpr std::size_t max_sizes = 64;
+constexpr std::size_t max_variables = 128;
+constexpr std::size_t max_known_failures = 64;
+
+/// Each value may use those before it.
+void define(const Node& definitions, Variables& variables) {
+  for (const auto& [name, value] : definitions.members(max_variables)) {
+    if (!is_variable_name(name)) value.fail("a name is letters, digits and _, and starts with no digit");
+    if (!variables.emplace(name, value.number()).second) value.fail(R"("sizes" defines this name too)");
+  }
+}
+
+std::string read_text(const Node& node) {
+  auto text = node.as<std::string>();
+  if (text.find_first_not_of(" \t\r\n") == std::string::npos) node.fail("it may not be empty");
+  return text;
+}
+
+Declarations read_declarations(const Node& root) {
+  Declarations declared;
+  if (const auto reason = root.find("surrogate")) declared.surrogate = Surrogate{read_text(*reason)};
+  if (const auto writes = root.find("writes_inputs")) declared.writes_inputs = writes->as<bool>();
+  if (const auto writes = root.find("writes_parameters")) declared.writes_parameters = writes->as<bool>();
+  if (const auto list = root.find("known_failures")) {
+    for (const Node& known : list->items(max_known_failures)) {
+      known.require_keys({"contract", "reason"}, {});
+      declared.known_failures.push_back({read_text(known["contract"]), read_text(known["reason"])});
+    }
+  }
+  return declared;
+}
+
+Program read_program(const Json& json, std::optional<std::size_t> size, Shaders& shaders) {
+  Variables variables;
+  const Node root(json, variables);
+  Program program{.declarations = read_declarations(root)};
+  if (size) {
+    const Node sizes = root["sizes"].items(max_sizes)[*size];
+    define(sizes, variables);
+    // In alphabetical order, so that a tool that sorts keys renames no case.
+    for (const auto& [name, value] : variables) {
+      program.size += phrase("{}{}={:.15g}", program.size.empty() ? "" : ",", name, value);
+    }
+    if (program.size.empty()) sizes.fail("a size needs at least one name");
+  }
+  try {
+    if (const auto constants = root.find("constants")) define(*constants, variables);
+    const std::optional<Node> backward = root.find("backward");
+    program.tensors = read_tensors(root["tensors"], backward.has_value());
+    program.forward = read_steps(root["forward"], program.tensors, false, shaders);
+    if (backward) program.backward = read_steps(*backward, program.tensors, true, shaders);
+  } catch (const BadValue& error) {
+    // What went well at the first size can only fail for the sake of this one.
+    if (size.value_or(0) == 0) throw;
+    throw std::runtime_error(phrase("at the size {}: {}", program.size, error.what()));
+  }
+  return program;
+}
+
+std::vector<std::shared_ptr<const Program>> read_programs(const Node& root, Shaders& shaders) {
+  const std::optional<Node> sizes = root.find("sizes");
+  if (!sizes) return {std::make_shared<const Program>(read_program(root.json(), std::nullopt, shaders))};
+  std::vector<std::shared_ptr<const Program>> programs;
+  for (const Node& size : sizes->items(max_sizes)) {
+    Program program = read_program(root.json(), programs.size(), shaders);
+    for (const auto& earlier : programs) {
+      if (earlier->size == program.size) size.fail(phrase("{} is listed twice", program.size));
+    }
+    programs.push_back(std::make_shared<const Program>(std::move(program)));
+  }
+  if (programs.empty()) sizes->fail("expected at least one size");
+  return programs;
+}
+
+ReferenceTarget read_reference(const Node& node, const std::filesystem::path& folder) {
+  node.require_keys({"target"}, {"case"});
+  ReferenceTarget reference{read_text(node["target"])};
+  if (reference.target.ends_with(".json"))
+    node["target"].fail("a manifest has no float64, so it is no reference");
+  if (reference.target != "catalogue") {
+    reference.target = std::filesystem::absolute(beside(folder, reference.target)).string();
+  }
+  if (const auto name = node.find("case")) reference.case_name = read_text(*name);
+  return reference;
+}
+
+/// First, because a newer format may have keys that this one does not know.
+void require_format(const Node& root) {
+  const std::optional<Node> given = root.find("format");
+  if (given && given->json() != format_version) {
+    given->fail_expecting(phrase("{}, the only format that this gradgate reads", format_version));
+  }
+}
+
+}  // namespace
+
+Manifest read_manifest(const std::filesystem::path& file) {
+  const Json json = parse_json(read_file(file, max_manifest_bytes));
+  const Variables none;
+  const Node root(json, none);
+  require_format(root);
+  root.require_keys({"tensors", "forward"},
+                    {"backward", "$schema", "format", "name", "description", "tags", "sizes", "constants",
+                     "reference", "surrogate", "known_failures", "writes_inputs", "writes_parameters"});
+  Manifest manifest{.name = root.find("name") ? read_text(root["name"]) : file.stem().stem().string()};
+  if (const auto tags = root.find("tags")) manifest.tags = tags->as<std::vector<std::string>>();
+  if (const auto reference = root.find("reference")) {
+    manifest.reference = read_reference(*reference, file.parent_path());
+  }
+  Shaders shaders(file.parent_path());
+  manifest.programs = read_programs(root, shaders);
+  return manifest;
+}
+
+}  // namespace gradgate::shader

@@ -1,0 +1,19 @@
+// The "tensors" of a manifest.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "adapters/shader/manifest/node.h"
+#include "adapters/shader/program.h"
+
+namespace gradgate::shader {
+
+/// In the order that Program::tensors promises, and with the gradients that they imply.
+std::vector<Tensor> read_tensors(const Node& tensors, bool has_backward);
+
+/// The index of the tensor that `name` names. Gradients exist only in backward.
+std::size_t find_tensor(const Node& name, std::span<const Tensor> tensors, bool in_backward);
+
+}  // namespace gradgate::shader

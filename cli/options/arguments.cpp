@@ -1,0 +1,157 @@
+#include "cli/options/arguments.h"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <limits>
+#include <stdexcept>
+
+#include "cli/options/config.h"
+#include "cli/options/flags.h"
+#include "cli/plan/selection.h"
+#include "core/text.h"
+
+namespace gradgate {
+namespace {
+
+struct Subcommand {
+  Command command;
+  const char* name;
+  const char* help;
+};
+
+constexpr std::array subcommands{
+    Subcommand{Command::check, "check", "Check layers against the contracts"},
+    Subcommand{Command::list, "list", "List the cases of targets"},
+    Subcommand{Command::engines, "engines", "List the engines, with their devices and drivers"},
+    Subcommand{Command::merge, "merge", "Join the JSON reports of shards into the report of the whole run"}};
+
+constexpr const char* exit_codes =
+    "Exit codes: 0 something was verified and nothing failed; 1 a failure or an error; 2 could not run as "
+    "asked; 3 something is inconclusive, or everything was skipped.\n";
+
+std::vector<Flag> flags_of(Command command) {
+  std::vector<Flag> taken = flags();
+  std::erase_if(taken, [&](const Flag& flag) { return std::ranges::count(flag.commands, command) == 0; });
+  return taken;
+}
+
+void declare(CLI::App& app, const Subcommand& subcommand, std::vector<std::string>& operands) {
+  CLI::App* const parser = app.add_subcommand(subcommand.name, subcommand.help);
+  if (subcommand.command == Command::merge) {
+    parser->add_option("REPORT", operands, "The JSON report of each shard")->required()->type_name("");
+  } else {
+    parser
+        ->add_option("TARGET", operands,
+                     "catalogue (the default), faults, a plugin libNAME.so, file.py, file.py:function, "
+                     "NAME.gradgate.json, or a folder")
+        ->type_name("");
+  }
+  for (const Flag& flag : flags_of(subcommand.command)) {
+    if (flag.value.empty()) {
+      parser->add_flag(flag.name, flag.help)->disable_flag_override();
+    } else {
+      parser->add_option(flag.name, flag.help)->type_name(flag.value)->take_all();
+    }
+  }
+}
+
+[[noreturn]] void refuse_command(const CLI::App& app) {
+  std::vector<std::string> names;
+  names.reserve(subcommands.size());
+  for (const Subcommand& subcommand : subcommands) names.emplace_back(subcommand.name);
+  const std::string problem = app.remaining().empty()
+                                  ? "no command was given"
+                                  : "unknown command " + in_quotes(app.remaining().front());
+  throw std::runtime_error(problem + "; the commands are " + listed(names) + " (see gradgate --help)");
+}
+
+void refuse_unknown_flags(const CLI::App& parser, Command command) {
+  std::vector<std::string> unknown = parser.remaining();
+  std::erase(unknown, "--");
+  if (unknown.empty()) return;
+  std::vector<std::string> names;
+  for (const Flag& flag : flags_of(command)) names.push_back(flag.name);
+  throw std::runtime_error("unknown flag " + in_quotes(unknown.front()) + "; the flags of `gradgate " +
+                           parser.get_name() + "` are " + listed(names));
+}
+
+void apply(const Flag& flag, const std::vector<std::string>& values, Settings& settings) {
+  try {
+    for (const std::string& value : values) {
+      // CLI11 takes the next word as the value even if it is a flag, which would name a report "--strict".
+      if (value.empty() || value.starts_with("--")) throw std::invalid_argument("expected " + flag.value);
+    }
+    flag.apply(settings, values);
+  } catch (const std::invalid_argument& error) {
+    throw std::runtime_error(flag.name + " " + in_quotes(listed(values)) + ": " + error.what());
+  }
+  if (flag.replay == Flag::Replay::drops) return;
+  settings.replay_flags.push_back(flag.name);
+  if (!flag.value.empty()) settings.replay_flags.push_back(values.back());
+}
+
+Settings configured(const CLI::App& parser, Command command) {
+  if (command == Command::merge) return {};
+  const std::vector<std::string>& named = parser.get_option(config_flag)->results();
+  if (!named.empty()) return read_config(named.back());
+  return std::filesystem::exists(default_config) ? read_config(default_config) : Settings{};
+}
+
+/// Whoever names cases outright means those cases, whatever the configuration would select.
+void drop_configured_selection(const CLI::App& parser, Settings& settings) {
+  const CLI::Option* const filter = parser.get_option_no_throw("--filter");
+  if (filter == nullptr || filter->empty() || std::ranges::any_of(filter->results(), has_wildcards)) return;
+  settings.selection.tags.clear();
+  settings.selection.skip_tags.clear();
+}
+
+Invocation interpret(const CLI::App& parser, Command command, const std::vector<std::string>& operands) {
+  refuse_unknown_flags(parser, command);
+  Invocation invocation{command, configured(parser, command)};
+  Settings& settings = invocation.settings;
+  drop_configured_selection(parser, settings);
+  if (command == Command::merge) {
+    invocation.merged = operands;
+  } else if (!operands.empty()) {
+    // These describe the configured targets, not the ones that replace them.
+    settings.coverage = {};
+    settings.selection.filters.clear();
+    settings.selection.tags.clear();
+    settings.selection.targets = operands;
+    settings.targets_are_configured = false;
+  }
+  for (const Flag& flag : flags_of(command)) {
+    if (const CLI::Option* option = parser.get_option(flag.name); !option->empty())
+      apply(flag, option->results(), settings);
+  }
+  if (settings.seeds - 1 > std::numeric_limits<std::uint64_t>::max() - settings.seed) {
+    throw std::runtime_error("--seeds counts past the largest seed; choose a smaller --seed");
+  }
+  return invocation;
+}
+
+}  // namespace
+
+std::optional<Invocation> parse_arguments(int count, const char* const* arguments) {
+  CLI::App app("Can this layer be trusted to train, copy and restore?", "gradgate");
+  app.allow_extras()->require_subcommand(0, 1)->footer(exit_codes);
+  app.set_version_flag("--version", "gradgate " GRADGATE_VERSION);
+  std::vector<std::string> operands;
+  for (const Subcommand& subcommand : subcommands) declare(app, subcommand, operands);
+  try {
+    app.parse(count, arguments);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return std::nullopt;
+  }
+  for (const Subcommand& subcommand : subcommands) {
+    if (app.got_subcommand(subcommand.name) && app.remaining().empty()) {
+      return interpret(*app.get_subcommand(subcommand.name), subcommand.command, operands);
+    }
+  }
+  refuse_command(app);
+}
+
+}  // namespace gradgate

@@ -1,0 +1,58 @@
+// One worker process, seen from the command.
+#pragma once
+
+#include <poll.h>
+#include <sys/types.h>
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/os/descriptor.h"
+#include "worker/protocol.h"
+
+namespace gradgate {
+
+/// Spawned, never forked, as the leader of a process group of its own. Nothing in that group outlives this
+/// object.
+class Process {
+ public:
+  /// `environment` is the whole of it, as NAME=VALUE. Throws if the program cannot be started.
+  Process(std::vector<std::string> command, std::vector<std::string> environment, bool echo_output);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
+
+  /// Sends a request, and forgets what was printed before it.
+  void send(const std::string& line);
+  /// Tells the worker that no more requests will come.
+  void dismiss();
+
+  /// What to poll, and then what to do with the outcome.
+  std::array<pollfd, 2> watched() const;
+  void read_ready(const pollfd& socket, const pollfd& output);
+
+  std::optional<std::string> take_reply() { return replies_.take(); }
+  /// How it ended, such as "was killed by SIGSEGV (Segmentation fault)"; empty while it runs.
+  std::optional<std::string> ending() const;
+  /// The most resident memory that it has held.
+  std::uint64_t peak_bytes() const;
+  /// The last lines printed to stdout or stderr since the latest request.
+  std::string output_tail();
+
+ private:
+  /// Reads only what is there now, so a layer that prints for ever cannot hold the command.
+  void read_output();
+
+  pid_t id_ = 0;
+  Descriptor socket_;
+  Descriptor output_;
+  bool echo_output_;
+  bool socket_ended_ = false;
+  LineBuffer replies_;
+  std::string tail_;
+};
+
+}  // namespace gradgate

@@ -1,0 +1,56 @@
+#include "cli/plan/replay.h"
+
+#include <algorithm>
+#include <cctype>
+#include <format>
+#include <string_view>
+#include <vector>
+
+#include "cli/plan/selection.h"
+#include "core/text.h"
+
+namespace gradgate {
+namespace {
+
+bool needs_no_quotes(unsigned char letter) {
+  return std::isalnum(letter) != 0 || std::string_view("_-./:,+@%").find(letter) != std::string_view::npos;
+}
+
+}  // namespace
+
+std::string shell_word(const std::string& text) {
+  if (!text.empty() && std::ranges::all_of(text, needs_no_quotes)) return text;
+  const bool plain = printable_line(text) == text;
+  std::string word = plain ? "'" : "$'";
+  for (const unsigned char letter : text) {
+    if (plain) {
+      word += letter == '\'' ? "'\\''" : std::string(1, letter);
+    } else {
+      word += needs_no_quotes(letter) ? std::string(1, letter) : std::format("\\{:03o}", letter);
+    }
+  }
+  return word + "'";
+}
+
+std::string replay_line(const Result& result, const TargetName& target, const Settings& settings) {
+  TargetName narrowed = target;
+  if (target.is_python() && target.function.empty()) {
+    const TargetName one_function(target.file + ":" +
+                                  result.case_name.substr(result.case_name.rfind(':') + 1));
+    if (one_function.case_name() == result.case_name) narrowed = one_function;
+  }
+  std::vector<std::string> words{"gradgate", "check",
+                                 (narrowed.file.starts_with('-') ? "./" : "") + narrowed.word()};
+  if (narrowed.case_name() != result.case_name || settings.configuration_selects) {
+    words.insert(words.end(), {"--filter", exact_filter(result.case_name)});
+  }
+  words.insert(words.end(), {"--engine", result.engine, "--contract", result.contract, "--seed",
+                             std::to_string(result.seed)});
+  words.insert(words.end(), settings.replay_flags.begin(), settings.replay_flags.end());
+
+  std::string line;
+  for (const std::string& word : words) line += (line.empty() ? "" : " ") + shell_word(word);
+  return line;
+}
+
+}  // namespace gradgate

@@ -1,0 +1,108 @@
+#include "cli/plan/schedule.h"
+
+#include <algorithm>
+#include <format>
+#include <set>
+#include <stdexcept>
+
+#include "cli/plan/selection.h"
+#include "cli/os/terminal.h"
+#include "worker/installation.h"
+#include "core/text.h"
+#include "runner/runner.h"
+
+namespace gradgate {
+namespace {
+
+void require_known_engines(const std::vector<RemoteCase>& cases, const Settings& settings) {
+  std::vector<std::string> known;
+  for (const RemoteCase& each : cases) {
+    for (const std::string& engine : each.stand_in.framework->engines) {
+      if (!contains(known, engine)) known.push_back(engine);
+    }
+  }
+  for (const std::string& engine : settings.selection.engines) {
+    if (contains(known, engine)) continue;
+    throw std::runtime_error("unknown engine " + in_quotes(engine) + "; the engines of these targets are " +
+                             listed(known));
+  }
+}
+
+/// With targets of several kinds, each takes those of the named engines that it has.
+std::vector<std::string> engines_for(const RemoteCase& remote, std::vector<std::string> named) {
+  const std::vector<std::string>& known = remote.stand_in.framework->engines;
+  if (named.empty()) {
+    if (!is_built_in(remote.target.name.file)) return {known.at(0)};
+    return {host_engine, "cpu", "vulkan"};
+  }
+  std::erase_if(named, [&](const std::string& engine) { return !contains(known, engine); });
+  return named;
+}
+
+EngineRecord available_engine(const Framework& framework, const std::string& engine) {
+  const EngineInfo info = framework.describe(engine);
+  if (info.unavailable.empty()) return {engine, info.device, info.driver};
+  std::vector<std::string> others = framework.engines;
+  std::erase_if(others,
+                [&](const std::string& other) { return !framework.describe(other).unavailable.empty(); });
+  throw std::runtime_error(
+      "the engine " + in_quotes(engine) + " is unavailable: " + info.unavailable +
+      (others.empty() ? "" : "\nThe choices for --engine here are " + listed(others) + "."));
+}
+
+PlannedCase plan_case(const RemoteCase& remote, const std::vector<std::string>& engines,
+                      const Settings& settings) {
+  PlannedCase planned{&remote};
+  for (const ConfiguredFailure& known : settings.known_failures) {
+    if (matches(known.cases, remote.name())) planned.known_failures.push_back(known.failure);
+  }
+  std::set<std::pair<std::string, std::string>> seen;
+  for (const PlanEntry& entry : plan(remote.stand_in, engines, settings.selection.contracts)) {
+    if (!seen.emplace(entry.engine, entry.contract).second) continue;
+    for (std::uint64_t i = 0; i < settings.seeds; ++i) {
+      planned.blanks.push_back({remote.name(), entry.engine, entry.contract, settings.seed + i});
+    }
+  }
+  sort_results(planned.blanks);
+  return planned;
+}
+
+std::uint64_t digest_with(std::uint64_t digest, const PlannedCase& planned) {
+  std::string text = std::format("{}\n{}\n", digest, planned.remote->name());
+  for (const Result& blank : planned.blanks)
+    text += std::format("{} {} {}\n", blank.engine, blank.contract, blank.seed);
+  for (const KnownFailure& known : planned.known_failures)
+    text += known.contract + " " + listed(known.engines) + "\n";
+  return stable_hash(text);
+}
+
+}  // namespace
+
+Schedule make_schedule(const std::vector<RemoteCase>& cases, const Settings& settings) {
+  require_known_engines(cases, settings);
+  Schedule schedule;
+  std::set<EngineRecord> used;
+  std::vector<std::string> left_out;
+  std::uint64_t digest = 0;
+  for (const RemoteCase& remote : cases) {
+    const std::vector<std::string> engines = engines_for(remote, settings.selection.engines);
+    for (const std::string& engine : engines)
+      used.insert(available_engine(*remote.stand_in.framework, engine));
+    PlannedCase planned = engines.empty() ? PlannedCase{} : plan_case(remote, engines, settings);
+    if (planned.blanks.empty()) {
+      left_out.push_back(remote.name());
+      continue;
+    }
+    digest = digest_with(digest, planned);
+    if (in_shard(settings.shard, remote.name())) schedule.cases.push_back(std::move(planned));
+  }
+  const std::string nothing_applies =
+      "none of the chosen engines and contracts applies to " + listed(left_out, 5);
+  if (left_out.size() == cases.size()) throw std::runtime_error("the selection is empty: " + nothing_applies);
+  if (!left_out.empty()) log_warning(nothing_applies);
+  schedule.engines.assign(used.begin(), used.end());
+  schedule.digest = std::format("{:016x}", digest);
+  return schedule;
+}
+
+}  // namespace gradgate

@@ -1,0 +1,28 @@
+// The plan of a whole run: every case, on its engines, under its contracts and seeds.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/plan/inventory.h"
+#include "cli/options/settings.h"
+#include "reports/report.h"
+
+namespace gradgate {
+
+struct PlannedCase {
+  const RemoteCase* remote;
+  std::vector<KnownFailure> known_failures;  ///< From the configuration.
+  std::vector<Result> blanks;                ///< In order, with only case, engine, contract and seed.
+};
+
+struct Schedule {
+  std::vector<PlannedCase> cases;  ///< Those of this shard.
+  std::vector<EngineRecord> engines;
+  std::string digest;  ///< Of the plan before sharding.
+};
+
+/// Throws, with the choices, if an engine is unknown or unavailable or there is nothing to run.
+Schedule make_schedule(const std::vector<RemoteCase>& cases, const Settings& settings);
+
+}  // namespace gradgate

@@ -1,0 +1,21 @@
+// How a worker is started: its program, and its share of the machine.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "cli/os/process.h"
+#include "cli/options/settings.h"
+
+namespace gradgate {
+
+/// How many workers may run at once.
+unsigned job_count(const WorkerSettings& settings);
+
+/// `kind` is a Target::worker.
+std::unique_ptr<Process> launch_worker(const std::string& kind, const WorkerSettings& settings);
+
+/// The interpreter for Python targets: --python, else the one that launched the command, else PATH's.
+std::string python_program(const WorkerSettings& settings);
+
+}  // namespace gradgate

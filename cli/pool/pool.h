@@ -1,0 +1,46 @@
+// The long-lived workers, and which of them gets what.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "cli/options/settings.h"
+#include "cli/pool/worker_slot.h"
+
+namespace gradgate {
+
+/// Jobs that are best run in one process, in order.
+struct Batch {
+  std::string worker;  ///< A Target::worker.
+  std::deque<Job> jobs;
+};
+
+/// Starts workers only as they are needed, and keeps them between calls.
+class Pool {
+ public:
+  explicit Pool(WorkerSettings settings);
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
+  ~Pool();
+
+  const WorkerSettings& settings() const { return settings_; }
+
+  /// Calls `done` once for each job, as it ends. Throws Interrupted.
+  void run(std::vector<Batch> batches, const std::function<void(Completion)>& done);
+  Completion ask(const std::string& worker, const Request& request);
+
+ private:
+  using Backlog = std::map<std::string, std::deque<std::deque<Job>>>;
+
+  void hand_out(Backlog& backlog);
+  void share_out(WorkerSlot& idle);
+  void wait_for_workers();
+
+  WorkerSettings settings_;
+  std::vector<WorkerSlot> slots_;
+};
+
+}  // namespace gradgate

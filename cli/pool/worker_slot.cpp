@@ -1,0 +1,135 @@
+#include "cli/pool/worker_slot.h"
+
+#include <algorithm>
+#include <format>
+
+#include "cli/pool/launch.h"
+#include "core/case.h"
+
+namespace gradgate {
+namespace {
+
+/// A short --timeout must not cut off an import.
+constexpr double least_start_up_limit = 300;
+
+bool builds_a_layer(const Request& request) {
+  return request.action == action::run || request.action == action::case_classes;
+}
+
+std::string explain_ending(const std::string& ending, const std::string& engine) {
+  if (engine.empty() || engine == host_engine || ending.find("SIGSEGV") == std::string::npos)
+    return ending;
+  return ending +
+         ", as happens if a layer takes data_ptr() or an accessor of a tensor that is not on the host";
+}
+
+}  // namespace
+
+void WorkerSlot::assign(const std::string& kind, std::deque<Job> jobs) {
+  if (kind != kind_) discard_process();
+  kind_ = kind;
+  queue_ = std::move(jobs);
+}
+
+std::deque<Job> WorkerSlot::give_up_half() {
+  const auto first = queue_.end() - (waiting() + 1) / 2;
+  std::deque<Job> given(first, queue_.end());
+  queue_.erase(first, queue_.end());
+  return given;
+}
+
+void WorkerSlot::proceed() {
+  if (phase_ != Phase::idle || queue_.empty()) return;
+  if (!process_) process_ = launch_worker(kind_, *settings_);
+  const Request& request = queue_.front().request;
+  const double start_up_limit = std::max(least_start_up_limit, settings_->timeout);
+  if (!builds_a_layer(request)) {
+    send(request, Phase::working, start_up_limit);
+  } else if (prepared_.contains({request.target, request.engine})) {
+    send(request, Phase::working, settings_->timeout);
+  } else {
+    preparing_ = {request.target, request.engine};
+    send({action::describe, request.target, request.case_name, request.engine}, Phase::preparing,
+         start_up_limit);
+  }
+}
+
+std::optional<Completion> WorkerSlot::collect() {
+  if (!process_) return std::nullopt;
+  if (phase_ == Phase::idle) {
+    if (process_->ending()) discard_process();
+    return std::nullopt;
+  }
+  if (settings_->memory_limit && process_->peak_bytes() > *settings_->memory_limit) return over_memory();
+  if (const auto line = process_->take_reply()) return accept(*line);
+  if (const auto ending = process_->ending()) {
+    return lose("the worker " + explain_ending(*ending, queue_.empty() ? "" : queue_.front().request.engine));
+  }
+  if (elapsed() > limit_)
+    return lose(std::format("timed out after {:g} s (--timeout), and the worker was killed", limit_));
+  return std::nullopt;
+}
+
+void WorkerSlot::send(const Request& request, Phase phase, double limit) {
+  process_->send(to_line(request));
+  phase_ = phase;
+  limit_ = limit;
+  sent_ = std::chrono::steady_clock::now();
+}
+
+double WorkerSlot::elapsed() const {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - sent_).count();
+}
+
+std::optional<Completion> WorkerSlot::accept(const std::string& line) {
+  Reply reply;
+  try {
+    reply = reply_from_line(line);
+  } catch (const std::exception& error) {
+    return lose(std::string("the worker's reply cannot be read: ") + error.what());
+  }
+  if (phase_ == Phase::preparing && !reply.error) {
+    prepared_.insert(preparing_);
+    phase_ = Phase::idle;
+    return std::nullopt;
+  }
+  has_worked_ = true;
+  return finish(std::move(reply), /*lost=*/false);
+}
+
+std::optional<Completion> WorkerSlot::over_memory() {
+  if (!has_worked_) {
+    return lose(std::format("the worker passed the memory limit of {} MiB (--memory-limit), and was killed",
+                            *settings_->memory_limit >> 20U));
+  }
+  // The memory may be what earlier jobs left behind, so only a new process can be blamed for it.
+  discard_process();
+  phase_ = Phase::idle;
+  return std::nullopt;
+}
+
+std::optional<Completion> WorkerSlot::lose(const std::string& cause) {
+  std::string reason = phase_ == Phase::preparing ? "while starting up, " + cause : cause;
+  if (const std::string tail = process_->output_tail(); !tail.empty())
+    reason += "; its last output:\n" + tail;
+  auto completion = finish({.error = reason}, /*lost=*/true);
+  discard_process();
+  return completion;
+}
+
+std::optional<Completion> WorkerSlot::finish(Reply reply, bool lost) {
+  const double seconds = phase_ == Phase::working ? elapsed() : 0;
+  phase_ = Phase::idle;
+  if (queue_.empty()) return std::nullopt;  // Another slot took the jobs that this one was preparing for.
+  const std::size_t id = queue_.front().id;
+  queue_.pop_front();
+  return Completion{id, std::move(reply), lost, seconds};
+}
+
+void WorkerSlot::discard_process() {
+  process_.reset();
+  prepared_.clear();
+  has_worked_ = false;
+}
+
+}  // namespace gradgate

@@ -1,0 +1,77 @@
+// One place in the pool: a queue of jobs, and whichever process is working through it.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "cli/os/process.h"
+#include "cli/options/settings.h"
+#include "worker/protocol.h"
+
+namespace gradgate {
+
+struct Job {
+  std::size_t id = 0;  ///< The caller's own.
+  Request request;
+};
+
+struct Completion {
+  std::size_t id = 0;
+  Reply reply;        ///< Has an error if the worker threw, or was lost.
+  bool lost = false;  ///< The worker crashed, hung or outgrew its memory.
+  double seconds = 0;
+};
+
+/// Whatever a job does to the process costs that job alone: the next gets a new process.
+class WorkerSlot {
+ public:
+  explicit WorkerSlot(const WorkerSettings& settings) : settings_(&settings) {}
+
+  const std::string& kind() const { return kind_; }
+  Process* process() const { return process_.get(); }
+  bool is_busy() const { return phase_ != Phase::idle; }
+  bool is_free() const { return !is_busy() && queue_.empty(); }
+  /// Jobs that have not been sent yet.
+  std::size_t waiting() const { return queue_.size() - (phase_ == Phase::working ? 1 : 0); }
+
+  /// For a free slot. A process of another kind is replaced.
+  void assign(const std::string& kind, std::deque<Job> jobs);
+  /// Gives up the later half of the waiting jobs.
+  std::deque<Job> give_up_half();
+  /// Sends the next request, unless one is under way.
+  void proceed();
+  /// Looks for a reply, a death or a broken limit.
+  std::optional<Completion> collect();
+
+ private:
+  /// Loading the target and opening the engine is a request of its own, outside the job's time limit.
+  enum class Phase { idle, preparing, working };
+  using Preparation = std::pair<std::string, std::string>;
+
+  void send(const Request& request, Phase phase, double limit);
+  double elapsed() const;
+  std::optional<Completion> accept(const std::string& line);
+  std::optional<Completion> over_memory();
+  std::optional<Completion> lose(const std::string& cause);
+  std::optional<Completion> finish(Reply reply, bool lost);
+  void discard_process();
+
+  const WorkerSettings* settings_;
+  std::string kind_;
+  std::unique_ptr<Process> process_;
+  std::set<Preparation> prepared_;  ///< Targets and engines that the process has ready.
+  Preparation preparing_;
+  bool has_worked_ = false;
+  std::deque<Job> queue_;
+  Phase phase_ = Phase::idle;
+  std::chrono::steady_clock::time_point sent_;
+  double limit_ = 0;
+};
+
+}  // namespace gradgate

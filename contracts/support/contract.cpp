@@ -1,0 +1,113 @@
+#include "contracts/support/contract.h"
+
+#include <algorithm>
+#include <utility>
+#include "core/phrase.h"
+
+namespace gradgate {
+namespace {
+
+Outcome attempt(const Trial& trial, bool as_built, const Check& check) {
+  try {
+    return check(trial);
+  } catch (const Unsupported& lack) {
+    return {.vacuous = lack.what()};
+  } catch (const LayerError& error) {
+    if (as_built) throw;
+    return {.findings = {{.severity = Severity::warning,
+                          .kind = "unchecked",
+                          .message = phrase("{} mode was not checked, because it threw: {}",
+                                            to_string(*trial.mode), error.what())}}};
+  }
+}
+
+}  // namespace
+
+bool Outcome::has(Severity severity) const {
+  return std::ranges::count(findings, severity, &Finding::severity) > 0;
+}
+
+void Outcome::resolve(double relative_error) {
+  resolution = std::max(resolution.value_or(0), relative_error);
+}
+
+void Outcome::absorb(Outcome other) {
+  const auto known = std::ssize(findings);
+  for (Finding& finding : other.findings) {
+    const bool repeats = std::any_of(findings.begin(), findings.begin() + known, [&](const Finding& earlier) {
+      return earlier.severity == finding.severity && earlier.kind == finding.kind &&
+             earlier.tensor == finding.tensor &&
+             (!finding.tensor.empty() || earlier.message == finding.message);
+    });
+    if (!repeats) findings.push_back(std::move(finding));
+  }
+  verified = verified || other.verified;
+  if (undecided.empty()) undecided = std::move(other.undecided);
+  if (blocked.empty()) blocked = std::move(other.blocked);
+  if (vacuous.empty()) vacuous = std::move(other.vacuous);
+  if (other.resolution) resolve(*other.resolution);
+  for (const auto& [name, value] : other.measures) measures[name] = std::max(measures[name], value);
+}
+
+Outcome in_trial(const Trial& trial, const Trials& trials, const Check& check) {
+  Outcome outcome = attempt(trial, trial.mode == trials.front().mode, check);
+  for (Finding& finding : outcome.findings) {
+    if (trial.mode) finding.mode = to_string(*trial.mode);
+    if (trial.declared.examples > 1 && finding.severity != Severity::note) {
+      finding.message += phrase(" (example {} of {})", trial.example + 1, trial.declared.examples);
+    }
+  }
+  return outcome;
+}
+
+Outcome over(const Trials& trials, const Check& check) {
+  Outcome total;
+  for (const Trial& trial : trials) {
+    total.absorb(in_trial(trial, trials, check));
+    if (total.failed()) break;
+  }
+  return total;
+}
+
+Finding about(const Slot& slot, Severity severity, std::string kind, std::string message, std::string hint) {
+  return {.severity = severity,
+          .tensor = slot.name,
+          .kind = std::move(kind),
+          .message = std::move(message),
+          .hint = std::move(hint),
+          .shape = slot.shape};
+}
+
+Finding about(const Difference& difference, std::string kind, const std::string& lead, std::string hint) {
+  return {.tensor = difference.name,
+          .kind = std::move(kind),
+          .message = lead + ": " + difference.description,
+          .hint = std::move(hint),
+          .shape = difference.shape,
+          .index = difference.index};
+}
+
+void record_agreement(Outcome& outcome, const Comparison& comparison) {
+  if (!comparison.differences.empty()) return;
+  if (comparison.unmeasured.empty()) {
+    outcome.verified = true;
+  } else {
+    outcome.blocked = comparison.unmeasured + " holds NaN, which cannot be compared; see the contract finite";
+  }
+}
+
+std::string listing(const std::vector<std::string>& names) {
+  constexpr std::size_t most = 6;
+  std::string text;
+  for (std::size_t i = 0; i < std::min(names.size(), most); ++i) {
+    text += (i == 0 ? "" : i + 1 == names.size() ? " and " : ", ") + names[i];
+  }
+  return names.size() > most ? phrase("{} and {} more", text, names.size() - most) : text;
+}
+
+std::string if_meant(const Trial& trial, const std::string& declaration) {
+  const std::string how = trial.how_to(declaration);
+  return how.empty() ? "" : "; if that is meant, " + how;
+}
+
+}  // namespace gradgate

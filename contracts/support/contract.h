@@ -1,0 +1,61 @@
+// What a contract is: a function from the trials of one case and engine to an outcome.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/compare/observation.h"
+#include "harness/state/trial.h"
+
+namespace gradgate {
+
+struct Outcome {
+  std::vector<Finding> findings;
+  bool verified = false;  ///< Something was measured and holds.
+  std::string undecided;  ///< Why something could not be decided.
+  /// A fault that another contract reports keeps this one from measuring all that it promises.
+  std::string blocked;
+  std::string vacuous;  ///< Why there was nothing to check.
+  std::optional<double> resolution;
+  std::map<std::string, double> measures;
+
+  bool has(Severity severity) const;
+  bool failed() const { return has(Severity::failure); }
+  /// Keeps the coarsest resolution.
+  void resolve(double relative_error);
+  /// Findings that repeat earlier ones are dropped. Of two measures, the larger stays.
+  void absorb(Outcome other);
+};
+
+/// Every example in the mode as built, then every example in the other mode.
+using Trials = std::vector<Trial>;
+
+using Check = std::function<Outcome(const Trial&)>;
+
+/// Runs `check` on one of the trials, and marks each finding with its mode and example. If it throws in the
+/// mode that the layer was not built in, that mode is listed as unchecked.
+Outcome in_trial(const Trial& trial, const Trials& trials, const Check& check);
+
+/// The same on each trial, until one fails.
+Outcome over(const Trials& trials, const Check& check);
+
+/// A finding about a slot.
+Finding about(const Slot& slot, Severity severity, std::string kind, std::string message,
+              std::string hint = "");
+
+/// A failure whose message is `lead`, a colon and the difference.
+Finding about(const Difference& difference, std::string kind, const std::string& lead, std::string hint);
+
+/// Counts a comparison without differences as verified, unless NaN kept it from measuring.
+void record_agreement(Outcome& outcome, const Comparison& comparison);
+
+/// Such as "a, b and 3 more".
+std::string listing(const std::vector<std::string>& names);
+
+/// Such as "; if that is meant, <how to declare it>". Empty if the case's language has no such declaration.
+std::string if_meant(const Trial& trial, const std::string& declaration);
+
+}  // namespace gradgate

@@ -1,0 +1,21 @@
+// What a layer uses once it is warm.
+#pragma once
+
+#include "harness/compare/observation.h"
+
+namespace gradgate {
+
+/// Meters a forward and backward after two others, so that lazy parts and caches are not counted.
+inline Usage steady_usage(const Trial& trial) {
+  Rig rig(trial, Twin::shipped);
+  Metering* metering = rig.subject().metering();
+  if (metering == nullptr)
+    throw Unsupported("this kind of case does not count what it allocates and transfers");
+  const std::vector<Values> upstream = random_upstream(rig.settle(), trial.key());
+  metering->meter(trial.pass(), upstream);
+  if (trial.declared.flush) rig.subject().flush_caches();
+  trial.evaluations += 2;
+  return metering->meter(trial.pass(), upstream);
+}
+
+}  // namespace gradgate

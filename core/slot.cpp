@@ -1,0 +1,73 @@
+#include "core/slot.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <numeric>
+
+namespace gradgate {
+namespace {
+
+/// Rounds to a format with `bits` of significand whose smallest normal number is 2^(least_exponent - 1).
+double round_to_format(double value, int bits, int least_exponent, double largest) {
+  if (!std::isfinite(value)) return value;
+  int exponent = 0;
+  std::frexp(value, &exponent);
+  const double unit = std::ldexp(1.0, std::max(exponent, least_exponent) - bits);
+  const double rounded = std::nearbyint(value / unit) * unit;
+  return std::abs(rounded) > largest ? std::copysign(INFINITY, value) : rounded;
+}
+
+}  // namespace
+
+std::int64_t Slot::size() const { return element_count(shape); }
+
+std::int64_t element_count(const Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies<>());
+}
+
+Shape unravel(std::int64_t position, const Shape& shape) {
+  Shape index(shape.size());
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    index[axis] = position % shape[axis];
+    position /= shape[axis];
+  }
+  return index;
+}
+
+std::string_view to_string(Dtype dtype) {
+  constexpr std::array names{"float64", "float32", "float16", "bfloat16", "integer"};
+  return names.at(static_cast<std::size_t>(dtype));
+}
+
+double epsilon(Dtype dtype) {
+  constexpr std::array epsilons{0x1p-52, 0x1p-23, 0x1p-10, 0x1p-7, 0.0};
+  return epsilons.at(static_cast<std::size_t>(dtype));
+}
+
+double round_to(Dtype dtype, double value) {
+  switch (dtype) {
+    case Dtype::float64:
+      return value;
+    case Dtype::float32:
+      return static_cast<float>(value);
+    case Dtype::float16:
+      return round_to_format(value, 11, -13, 65504);
+    case Dtype::bfloat16:
+      return round_to_format(value, 8, -125, 0x1.FEp127);
+    case Dtype::integer:
+      break;
+  }
+  return std::nearbyint(value);
+}
+
+void round_to(Dtype dtype, std::span<double> values) {
+  if (dtype == Dtype::float32) {
+    for (double& value : values) value = static_cast<float>(value);
+  } else if (dtype != Dtype::float64) {
+    for (double& value : values) value = round_to(dtype, value);
+  }
+}
+
+}  // namespace gradgate

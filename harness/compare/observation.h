@@ -1,0 +1,71 @@
+// Recording what a rig computes, and deciding whether two records are the same within rounding.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "harness/state/rig.h"
+
+namespace gradgate {
+
+enum class Quantity { output, gradient, buffer };
+
+struct Reading {
+  Quantity quantity = Quantity::output;
+  std::string name;
+  Shape shape;
+  Dtype dtype = Dtype::float32;
+  Values values;
+
+  /// Such as "output[1]" or "the gradient of up.weight".
+  std::string label() const;
+};
+
+using Observation = std::vector<Reading>;
+
+/// Random upstream gradients; 0 where an output is masked.
+std::vector<Values> random_upstream(const Forward& forward, Key key);
+
+Observation outputs_of(Forward forward);
+/// The gradients that the last backward left. A slot that got none is left out.
+Observation gradients_of(Rig& rig);
+/// The outputs and gradients of one forward and backward, and the buffers after them.
+Observation observe(Rig& rig);
+
+/// The relative difference that needs no explanation in a type.
+double rounding_allowance(double epsilon);
+
+struct Difference {
+  Quantity quantity = Quantity::output;
+  std::string name;
+  Shape shape;
+  /// Such as "output[1] is 0.5 at [0, 2] instead of 0.25 (12 of 40 elements differ)".
+  std::string description;
+  std::optional<Shape> index;  ///< The worst element.
+  double error = 0;            ///< Its absolute error.
+};
+
+struct Comparison {
+  std::vector<Difference> differences;
+  /// A reading that holds NaN where it was expected to, so those elements say nothing. Empty if none does.
+  std::string unmeasured;
+  double tolerance = 0;  ///< The largest relative difference that was allowed.
+};
+
+/// Observations that differ from the expected one by rounding alone. Called at most once, and only if some
+/// difference exceeds the allowance.
+using RoundingSamples = std::function<std::vector<Observation>()>;
+
+Comparison compare(const Observation& expected, const Observation& actual, const RoundingSamples& rounding);
+
+/// Samples taken by repeating `look` with the rig nudged, by default in its own precision.
+RoundingSamples nudged(Rig& rig, std::function<Observation()> look, double epsilon = 0);
+
+/// The epsilon of the coarsest floating slot; that of float32 if there is none.
+double epsilon_of(const Rig& rig);
+
+/// Such as "[3, 1]".
+std::string to_string(const Shape& shape);
+
+}  // namespace gradgate

@@ -1,0 +1,179 @@
+#include "harness/explain/diagnose.h"
+
+#include <algorithm>
+
+#include "harness/explain/extent.h"
+#include "core/magnitude.h"
+#include "core/phrase.h"
+#include "harness/slopes/thresholds.h"
+
+namespace gradgate {
+namespace {
+
+/// Predictions and measurements for one slot over all the projector's rows and directions.
+struct Evidence {
+  Slopes predicted;
+  Slopes measured;
+  double error = 0;
+  /// A pattern explains the failure if it leaves no more than this.
+  double explained = 0;
+};
+
+/// The judged step suits one direction. Along another it may cross a kink, which a narrower one rarely does.
+Slopes measure_clear_of_kinks(const Projector& projector, const Direction& direction, const Judgement& judgement) {
+  const Measurement usual = measure(projector, direction, judgement.step);
+  if (!is_float64(projector.epsilon()) || norm(usual.gap) < 0.01 * judgement.error * usual.size)
+    return usual.weighed;
+  const Measurement narrow = measure(projector, direction, judgement.step / 16);
+  return norm(narrow.gap) < norm(usual.gap) ? narrow.weighed : usual.weighed;
+}
+
+Evidence gather(Point& point, std::size_t slot, const Judgement& judgement) {
+  Evidence evidence;
+  for (std::size_t number = 0; number < point.projector.directions(); ++number) {
+    std::ranges::copy(point.predictions.along({&slot, 1}, number), std::back_inserter(evidence.predicted));
+    std::ranges::copy(measure_clear_of_kinks(point.projector, point.through({&slot, 1}, number), judgement),
+                      std::back_inserter(evidence.measured));
+  }
+  evidence.error = distance(evidence.predicted, evidence.measured);
+  evidence.explained =
+      std::clamp(margin * judgement.uncertainty * judgement.size, 0.01 * evidence.error, 0.1 * evidence.error);
+  return evidence;
+}
+
+std::optional<double> common_factor(const Evidence& evidence) {
+  const double factor =
+      dot(evidence.predicted, evidence.measured) / dot(evidence.measured, evidence.measured);
+  Slopes fitted = evidence.measured;
+  for (double& slope : fitted) slope *= factor;
+  if (!(distance(evidence.predicted, fitted) <= evidence.explained)) return std::nullopt;
+  return factor;
+}
+
+/// Whether the gradient would be right if each matrix in it were read as `rows` by `columns` and transposed.
+bool right_when_transposed(Point& point, std::size_t slot, const Evidence& evidence, std::int64_t rows,
+                           std::int64_t columns) {
+  const Part whole = point.rig.whole(slot);
+  Values components(whole.range.size());
+  Slopes predicted;
+  for (std::size_t number = 0; number < point.projector.directions(); ++number) {
+    point.rig.components(point.projector.direction_key(number), whole, whole.range, components);
+    for (const Values& gradient : point.predictions.gradients(slot)) {
+      double sum = 0;
+      for (std::int64_t i = 0; i < std::ssize(gradient); ++i) {
+        const std::int64_t within = i % (rows * columns);
+        sum += gradient[i] * components[i - within + within % columns * rows + within / columns];
+      }
+      predicted.push_back(sum / point.projector.gain());
+    }
+  }
+  return distance(predicted, evidence.measured) <= evidence.explained;
+}
+
+bool transposed(Point& point, std::size_t slot, const Evidence& evidence) {
+  const Shape& shape = point.rig.slots()[slot].shape;
+  if (shape.size() < 2) return false;
+  const std::int64_t rows = shape[shape.size() - 2];
+  return right_when_transposed(point, slot, evidence, rows, shape.back()) ||
+         (rows != shape.back() && right_when_transposed(point, slot, evidence, shape.back(), rows));
+}
+
+/// Whether backward gives under both rows of a single output what is right under the first, an upstream of 1.
+bool ignores_upstream(const Evidence& evidence) {
+  Slopes under_one;
+  for (std::size_t i = 0; i < evidence.measured.size(); i += 2)
+    under_one.insert(under_one.end(), 2, evidence.measured[i]);
+  return distance(evidence.predicted, under_one) <= evidence.explained;
+}
+
+void name(Finding& finding, std::string kind, std::string message, std::string hint) {
+  finding.kind = std::move(kind);
+  finding.message = std::move(message);
+  finding.hint = std::move(hint);
+}
+
+/// Names the patterns that cover a whole tensor. Returns false if none fits.
+bool name_whole_pattern(Finding& finding, const Evidence& evidence, const Projector& projector) {
+  if (norm(evidence.measured) <= 1e-6 * norm(evidence.predicted)) {
+    name(finding, "flat", "backward gives a gradient, but the outputs do not move with this tensor",
+         "the forward may use a copy of it that is never refreshed, or round it");
+    return true;
+  }
+  if (norm(evidence.predicted) <= 1e-6 * norm(evidence.measured)) {
+    name(finding, "zero", "backward gives zeros, but the outputs move with this tensor",
+         "look for a gradient that is never filled in, or a mask or factor of zero in the backward");
+    return true;
+  }
+  if (projector.is_single() && ignores_upstream(evidence)) {
+    name(
+        finding, "scaled", "backward ignores its upstream gradient, so it is right only when that is 1",
+        "multiply by the upstream gradient, which loss weights, accumulation and mixed precision all change");
+    return true;
+  }
+  const std::optional<double> factor = common_factor(evidence);
+  if (!factor) return false;
+  if (std::abs(*factor + 1) < 0.01) {
+    name(finding, "sign", "backward is the negative of the measured slope on every element",
+         "look for a missing minus, or swapped operands of a subtraction");
+    return true;
+  }
+  // Enough digits to tell the factor from 1.
+  const int digits = std::clamp(3 - static_cast<int>(std::floor(std::log10(std::abs(*factor - 1)))), 4, 12);
+  name(finding, "scaled",
+       phrase("backward is {:.{}g} times the measured slope on every element", *factor, digits),
+       "look for a missing or repeated constant, a mean in place of a sum, or a path counted twice");
+  return true;
+}
+
+}  // namespace
+
+bool is_large(const Point& point) {
+  std::int64_t elements = point.projector.measured();
+  for (const Slot& slot : point.rig.slots()) elements += slot.size();
+  return elements > 200'000;
+}
+
+Finding diagnose(Point& point, std::size_t slot, const Judgement& judgement, Depth depth) {
+  const Slot& tensor = point.rig.slots()[slot];
+  Finding finding{.tensor = tensor.name, .shape = tensor.shape, .ladder = judgement.ladder};
+  const Evidence evidence = gather(point, slot, judgement);
+  const bool named = name_whole_pattern(finding, evidence, point.projector);
+  if (!named) {
+    name(finding, "mismatch",
+         phrase("backward differs from the measured slope by {}", percent(judgement.error)),
+         "look for a missing term, a detached path, or a saved tensor that changed before backward");
+  }
+  if (depth == Depth::pattern) return finding;
+
+  const std::optional<WrongElement> element = locate(point, slot, judgement);
+  if (element) {
+    finding.index = unravel(element->position, tensor.shape);
+    finding.analytic = element->analytic;
+    finding.numeric = element->numeric;
+    finding.bracket = element->bracket;
+    if (finding.ladder.empty()) finding.ladder = element->judgement.ladder;
+  }
+  const bool alone = element && element->alone && tensor.size() > 1;
+  const std::int64_t cells = is_large(point) && !alone ? 16 : 144;
+  std::optional<Extent> extent;
+  if (alone) {
+    extent = extent_of(tensor, *element, cells);
+  } else if (depth == Depth::extent) {
+    extent = map_extent(point, slot, judgement, cells);
+  }
+  if (extent) finding.heat_map = extent->map;
+  if (named) return finding;
+
+  if (!alone && transposed(point, slot, evidence)) {
+    name(finding, "transposed", "backward is the measured slope with its last two axes swapped",
+         "look for swapped operands of a matrix product, or a reshape in place of a transpose");
+  } else if (extent && !extent->description.empty()) {
+    name(finding, "localised", "backward is wrong " + extent->description,
+         "look at borders, tails and repeated indices: a partial tile, an index off by one, or a write in "
+         "place "
+         "of a sum");
+  }
+  return finding;
+}
+
+}  // namespace gradgate

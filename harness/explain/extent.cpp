@@ -1,0 +1,116 @@
+#include "harness/explain/extent.h"
+
+#include <algorithm>
+
+#include "harness/compare/observation.h"
+#include "core/phrase.h"
+
+namespace gradgate {
+namespace {
+
+/// A tensor seen as a matrix (leading axes by last axis), cut into blocks.
+struct Grid {
+  std::int64_t width;
+  std::int64_t height;
+  std::int64_t across;
+  std::int64_t down;
+
+  Grid(const Slot& slot, std::int64_t cells)
+      : width(slot.shape.empty() ? 1 : slot.shape.back()),
+        height(slot.size() / width),
+        across(std::min(width, std::max(std::lround(std::sqrt(cells)), cells / height))),
+        down(std::min(height, cells / across)) {}
+
+  Range rows(std::int64_t block) const { return {block * height / down, (block + 1) * height / down}; }
+  Range columns(std::int64_t block) const { return {block * width / across, (block + 1) * width / across}; }
+  HeatMap blank() const { return {down, across, Values(down * across)}; }
+};
+
+Range hull(const std::optional<Range>& known, Range added) {
+  return known ? Range{std::min(known->begin, added.begin), std::max(known->end, added.end)} : added;
+}
+
+/// Shrinks a range from both ends while `wrong` finds nothing in what is cut off.
+template <class Wrong>
+Range tighten(Range range, const Wrong& wrong) {
+  for (std::int64_t cut = range.size() / 2; cut > 0; cut = cut == 1 ? 0 : (cut + 1) / 2) {
+    if (cut < range.size() && !wrong(Range{range.begin, range.begin + cut})) range.begin += cut;
+    if (cut < range.size() && !wrong(Range{range.end - cut, range.end})) range.end -= cut;
+  }
+  return range;
+}
+
+std::string describe_span(std::string_view noun, const std::string& first, const std::string& last) {
+  return first == last ? phrase("{} {}", noun, first) : phrase("{}s {} to {}", noun, first, last);
+}
+
+std::string describe_box(const Slot& slot, const Grid& grid, Range rows, Range columns) {
+  const auto column_span = [&](std::string_view noun) {
+    return describe_span(noun, std::to_string(columns.begin), std::to_string(columns.end - 1));
+  };
+  if (rows.size() == grid.height && columns.size() == grid.width) return "scattered, or along the border";
+  if (slot.shape.size() < 2) return "within " + column_span("element");
+  const auto row_name = [&](std::int64_t row) {
+    if (slot.shape.size() == 2) return std::to_string(row);
+    return to_string(unravel(row, Shape(slot.shape.begin(), slot.shape.end() - 1)));
+  };
+  std::string row_span = "within " + describe_span("row", row_name(rows.begin), row_name(rows.end - 1));
+  if (columns.size() == grid.width && rows.size() < grid.height) return row_span;
+  if (rows.size() == grid.height) return "within " + column_span("column");
+  return row_span + ", " + column_span("column");
+}
+
+}  // namespace
+
+Extent map_extent(Point& point, std::size_t slot, const Judgement& whole, std::int64_t cells) {
+  const Slot& tensor = point.rig.slots()[slot];
+  const Grid grid(tensor, cells);
+  const Key key = point.projector.direction_key(whole.direction);
+  const auto look = [&](Range rows, Range columns) {
+    Part part{slot, {rows.begin * grid.width + columns.begin, (rows.end - 1) * grid.width + columns.end}};
+    if (columns.size() < grid.width) part.columns = columns;
+    return spot_check(point.projector, {key, {part}}, point.predictions.along(key, part), whole.step,
+                  1e-4 * whole.error * whole.size);
+  };
+
+  Extent extent{grid.blank(), ""};
+  std::optional<Range> rows;
+  std::optional<Range> columns;
+  std::int64_t live = 0;
+  std::int64_t wrong = 0;
+  for (std::int64_t down = 0; down < grid.down; ++down) {
+    for (std::int64_t across = 0; across < grid.across; ++across) {
+      const SpotCheck seen = look(grid.rows(down), grid.columns(across));
+      const std::int64_t elements = grid.rows(down).size() * grid.columns(across).size();
+      if (seen.size > 0) live += elements;
+      if (!seen.wrong) continue;
+      extent.map.error[down * grid.across + across] = seen.error / seen.size;
+      wrong += elements;
+      rows = hull(rows, grid.rows(down));
+      columns = hull(columns, grid.columns(across));
+    }
+  }
+  // In a coarse type a block may be too weak to show its error, so only a clear minority counts as local.
+  if (wrong == 0 || 3 * wrong > 2 * live) return extent;
+
+  const bool counted = grid.down == grid.height && grid.across == grid.width;
+  if (!counted) {
+    rows = tighten(*rows, [&](Range some) { return look(some, *columns).wrong; });
+    columns = tighten(*columns, [&](Range some) { return look(*rows, some).wrong; });
+  }
+  extent.description = phrase("in {}{} of {} elements, {}", counted ? "" : "up to ",
+                              std::min(wrong, rows->size() * columns->size()), tensor.size(),
+                              describe_box(tensor, grid, *rows, *columns));
+  return extent;
+}
+
+Extent extent_of(const Slot& slot, const WrongElement& element, std::int64_t cells) {
+  const Grid grid(slot, cells);
+  Extent extent{grid.blank(), phrase("in 1 of {} elements", slot.size())};
+  const std::int64_t down = ((element.position / grid.width + 1) * grid.down - 1) / grid.height;
+  const std::int64_t across = ((element.position % grid.width + 1) * grid.across - 1) / grid.width;
+  extent.map.error[down * grid.across + across] = element.judgement.error;
+  return extent;
+}
+
+}  // namespace gradgate

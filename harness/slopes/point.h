@@ -1,0 +1,30 @@
+// One point at which gradients are checked: the projector there, and what backward predictions.
+#pragma once
+
+#include <span>
+
+#include "harness/slopes/predictions.h"
+#include "harness/slopes/projector.h"
+
+namespace gradgate {
+
+struct Point {
+  Point(Rig& rig, const Forward& centre, Key key, ProjectorOptions options = {},
+        std::span<const std::size_t> focus = {})
+      : rig(rig), projector(rig, centre, key, options), predictions(rig, projector, focus) {}
+  Point(const Point&) = delete;
+  Point& operator=(const Point&) = delete;
+
+  /// One of the projector's directions, through whole slots.
+  Direction through(std::span<const std::size_t> slots, std::size_t number) const {
+    Direction direction{projector.direction_key(number), {}};
+    for (const std::size_t slot : slots) direction.parts.push_back(rig.whole(slot));
+    return direction;
+  }
+
+  Rig& rig;
+  Projector projector;
+  Predictions predictions;
+};
+
+}  // namespace gradgate

@@ -1,0 +1,33 @@
+// Moving a rig to a nearby random point.
+#pragma once
+
+#include <functional>
+
+#include "harness/state/rig.h"
+
+namespace gradgate {
+
+/// How far to move, relative to each element's scale.
+struct Reach {
+  double parameters = 0.1;
+  double inputs = 0.01;
+  bool frozen = false;              ///< Move frozen parameters too.
+  std::optional<std::size_t> only;  ///< Move just this slot.
+  bool as_shipped = true;           ///< Round to the type that the layer ships in, even in float64.
+};
+
+/// For a point near one that is already jittered.
+inline constexpr Reach short_reach{.parameters = 0.01, .inputs = 0.001};
+
+/// Moves off kinks, and off the zeros and ones that hide mistakes. Runs no forward.
+void displace(Rig& rig, Key key, Reach reach);
+
+/// Displaces a settled rig as far as the layer's domain allows: while the forward throws or gives more
+/// non-finite outputs than it did, less. Returns the forward at the new point.
+Forward jitter(Rig& rig, Key key, Reach reach = {});
+
+/// Calls `measure` with every weight and input off by a unit or two in the last place of a type with this
+/// `epsilon`, then goes back. Whatever changes so much is rounding.
+void with_nudge(Rig& rig, double epsilon, Key key, const std::function<void()>& measure);
+
+}  // namespace gradgate

@@ -1,0 +1,125 @@
+// A subject held at a point, so that it is a repeatable function of its tensors.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "harness/state/direction.h"
+#include "harness/state/trial.h"
+
+namespace gradgate {
+
+/// Keeps a copy of every slot's values (the point), and puts back before each forward whatever a step or the
+/// layer itself changed.
+class Rig {
+ public:
+  /// Builds the subject and takes its values as the point. Runs no forward.
+  Rig(Trial trial, Twin twin);
+  /// Holds a subject from elsewhere, such as a clone. Such a rig is never cold.
+  Rig(Trial trial, std::unique_ptr<Subject> subject);
+
+  const Trial& trial() const { return trial_; }
+  /// The subject, with its slots at the point.
+  Subject& subject();
+  /// Undoes what steps and forwards have changed.
+  void return_to_point() { restore({}); }
+  const std::vector<Slot>& slots() const { return slots_; }
+  std::optional<std::size_t> find(const std::string& name) const;
+  /// The non-empty slots that should get a gradient.
+  std::vector<std::size_t> differentiable() const;
+  Part whole(std::size_t slot) const { return {slot, {0, slots_[slot].size()}}; }
+
+  const Values& values(std::size_t slot) const { return states_[slot].values; }
+  /// The least size of a step in any element of the slot.
+  double typical(std::size_t slot) const { return states_[slot].typical; }
+  /// Moves the point. The values must already be ones that the slot's type holds.
+  void assign(std::size_t slot, Values values, Route route = Route::in_place);
+  /// The same in place, without a second copy of the point.
+  void assign(const std::vector<Part>& parts, const Move& move);
+  /// Moves to another rig's point, in the slots that have the same name and shape.
+  void adopt(const Rig& other, Route route = Route::in_place);
+  /// Takes the subject's present slots and values as the point, and returns the slots that are new or
+  /// changed.
+  std::vector<std::size_t> resync();
+
+  /// Runs a forward and takes what it leaves as the point: lazy shapes, initialised weights, statistics.
+  Forward settle(const Pass& pass);
+  Forward settle() { return settle(trial_.pass()); }
+  bool is_settled() const { return settled_; }
+  /// Whether the first forward made or changed a parameter.
+  bool initialises_itself() const { return initialises_itself_; }
+  /// How many outputs of the last settling forward were not ordinary numbers.
+  std::int64_t unusual_outputs() const { return unusual_outputs_; }
+  /// Changes the subject in a way that may add slots, such as opening its stages.
+  void alter(std::function<void(Subject&)> change);
+
+  Forward forward(const Pass& pass);
+  Forward forward() { return forward(trial_.pass()); }
+  /// A forward at `step` times `direction` from the point.
+  Forward forward(const Direction& direction, double step);
+  /// A forward with some parts moved. The point stays.
+  Forward forward(const std::vector<Part>& parts, const Move& move);
+  /// Takes the place of the last forward, which had these arguments, as the point.
+  void stay(const std::vector<Part>& parts, const Move& move);
+  /// The change of each output along `tangents`, by the subject's forward mode.
+  std::vector<Values> push_forward(std::span<const Values> tangents);
+  /// Returns the parameters that the last forward changed. From now on they are put back like buffers.
+  std::vector<std::size_t> notice_written_weights();
+
+  // These concern the last forward.
+  void backward(std::span<const Values> upstream, const Backward& options = {});
+  bool has_gradient(std::size_t slot) { return subject_->has_gradient(slot); }
+  void read_gradient(std::size_t slot, Range range, std::span<double> into);
+  Values gradient(std::size_t slot);
+  /// The slot as the last forward left it.
+  Values read(std::size_t slot);
+
+  /// The direction's components in `range` of a part: random, times each element's own scale.
+  void components(const std::optional<Key>& key, const Part& part, Range range, std::span<double> into) const;
+
+ private:
+  struct State {
+    Values values;
+    double typical = 0;
+    bool drifts = false;  ///< A forward may change it.
+  };
+
+  bool holds_point(std::size_t slot);
+  void write_point(const Part& part, Route route = Route::in_place);
+  /// Returns the subject to the point, apart from parts that are about to be written.
+  void restore(const std::vector<Part>& overwritten);
+  void rebuild();
+  void begin_evaluation();
+  Forward evaluate(const Pass& pass);
+
+  Trial trial_;
+  std::optional<Twin> twin_;
+  std::unique_ptr<Subject> subject_;
+  std::vector<Slot> slots_;
+  std::vector<State> states_;
+  std::vector<Part> displaced_;
+  std::vector<std::function<void(Subject&)>> alterations_;
+  Values scratch_ = Values(chunk_size);
+  std::int64_t unusual_outputs_ = 0;
+  bool settled_ = false;
+  bool initialises_itself_ = false;
+  bool may_have_drifted_ = false;
+  bool unflushed_ = false;
+};
+
+/// A rig after its first forward.
+Rig settled(const Trial& trial, Twin twin);
+
+/// A settled float64 rig on the reference engine, or nothing and the reason, if the layer cannot run so.
+std::optional<Rig> settled_wide(const Trial& trial, std::string* reason = nullptr);
+
+/// A settled rig in the widest precision that the trial's own engine has.
+Rig settled_widest(const Trial& trial);
+
+std::int64_t count_unusual(const Forward& forward);
+
+}  // namespace gradgate

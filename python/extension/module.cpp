@@ -1,0 +1,101 @@
+// The extension gradgate._core: cases made in Python, the runner and the worker's loop.
+#include <pybind11/stl.h>
+
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "python/extension/arrays.h"
+#include "python/extension/results.h"
+#include "python/extension/subject.h"
+#include "worker/serve.h"
+#include "runner/runner.h"
+#ifdef GRADGATE_SHADERS
+#include "adapters/shader/cases.h"
+#endif
+
+namespace gradgate::python {
+namespace {
+
+using Names = std::vector<std::string>;
+using Table = std::map<std::string, std::string>;
+
+std::shared_ptr<const Framework> to_framework(py::handle record) {
+  const auto describe = [callback = py::object(record.attr("describe"))](const std::string& engine) {
+    const py::object info = from_harness([&] { return callback(engine); });
+    return EngineInfo{.name = engine,
+                      .unavailable = info.attr("unavailable").cast<std::string>(),
+                      .device = info.attr("device").cast<std::string>(),
+                      .driver = info.attr("driver").cast<std::string>()};
+  };
+  return std::make_shared<Framework>(Framework{.versions = record.attr("versions").cast<Table>(),
+                                               .engines = record.attr("engines").cast<Names>(),
+                                               .describe = describe,
+                                               .how_to = record.attr("how_to").cast<Table>()});
+}
+
+Case make_case(std::string name, Names tags, py::handle framework, const py::function& build) {
+  return {.name = std::move(name),
+          .tags = std::move(tags),
+          .framework = to_framework(framework),
+          .build = [build](const Build& asked) {
+            return wrap_subject(from_harness([&] {
+              return build(asked.engine, asked.seed, asked.layer_seed, asked.example, asked.float64);
+            }));
+          }};
+}
+
+/// A Python function from a name to a list, as the harness would have it.
+template <class T>
+std::function<std::vector<T>(const std::string&)> lister(const py::function& list) {
+  return [list](const std::string& name) {
+    return from_harness([&] { return list(name); }).template cast<std::vector<T>>();
+  };
+}
+
+void bind_runner(py::module_& module) {
+  py::class_<Case>(module, "Case")
+      .def(py::init(&make_case))
+      .def_readonly("name", &Case::name)
+      .def_readonly("tags", &Case::tags);
+  module.def("contract_names", contract_names);
+  module.def("plan", [](const Case& checked, const Names& engines, const Names& contracts) {
+    std::vector<std::pair<std::string, std::string>> entries;
+    for (const PlanEntry& entry : into_harness([&] { return plan(checked, engines, contracts); })) {
+      entries.emplace_back(entry.engine, entry.contract);
+    }
+    return entries;
+  });
+  module.def("run", [](const Case& checked, const std::string& engine, const std::string& contract,
+                       std::uint64_t seed, bool strict, bool flush, bool explain) {
+    const RunOptions options{.seed = seed, .strict = strict, .flush = flush, .explain = explain};
+    return into_harness([&] { return run(checked, engine, contract, options); });
+  });
+}
+
+void bind_worker(py::module_& module) {
+  module.def("serve", [](const py::function& load, const py::function& layer_classes) {
+    const WorkerHost host{.load = lister<Case>(load), .layer_classes = lister<std::string>(layer_classes)};
+    return into_harness([&] { return serve(host); });
+  });
+#ifdef GRADGATE_SHADERS
+  module.def("manifest_cases", [](const std::string& manifest, const py::function& load) {
+    return into_harness([&] { return manifest_cases(manifest, lister<Case>(load)); });
+  });
+#endif
+}
+
+}  // namespace
+}  // namespace gradgate::python
+
+PYBIND11_MODULE(_core, module) {
+  using namespace gradgate::python;
+  module.attr("version") = GRADGATE_VERSION;
+  bind_arrays(module);
+  bind_pass(module);
+  bind_results(module);
+  bind_runner(module);
+  bind_worker(module);
+}

@@ -1,0 +1,106 @@
+#include "python/extension/records.h"
+
+#include <pybind11/stl.h>
+
+#include <map>
+#include <string>
+
+#include "python/extension/arrays.h"
+#include "core/dlpack.h"
+
+namespace gradgate::python {
+namespace {
+
+using Names = std::vector<std::string>;
+
+template <class T>
+T field(py::handle record, const char* name) {
+  return record.attr(name).cast<T>();
+}
+
+Output to_output(py::handle record) {
+  const py::object capsule = record.attr("capsule");
+  return {.name = field<std::string>(record, "name"),
+          .shape = shape_of(tensor_in(capsule)),
+          .dtype = dtype_of(tensor_in(capsule)),
+          .claims_gradient = field<bool>(record, "claims_gradient"),
+          .values = values_in(capsule)};
+}
+
+KnownFailure to_known_failure(py::handle record) {
+  return {.contract = field<std::string>(record, "contract"),
+          .reason = field<std::string>(record, "reason"),
+          .engines = field<Names>(record, "engines")};
+}
+
+}  // namespace
+
+Slot to_slot(py::handle record) {
+  static const std::map<std::string, Role> roles{{"parameter", Role::parameter}, {"frozen", Role::frozen},
+                                                 {"buffer", Role::buffer},       {"input", Role::input},
+                                                 {"constant", Role::constant},   {"tap", Role::tap}};
+  static const std::map<std::string, Dtype> dtypes{{"float64", Dtype::float64},
+                                                   {"float32", Dtype::float32},
+                                                   {"float16", Dtype::float16},
+                                                   {"bfloat16", Dtype::bfloat16},
+                                                   {"integer", Dtype::integer}};
+  const auto [begin, end] = field<std::pair<std::int64_t, std::int64_t>>(record, "held");
+  return {.name = field<std::string>(record, "name"),
+          .role = roles.at(field<std::string>(record, "role")),
+          .shape = field<Shape>(record, "shape"),
+          .dtype = dtypes.at(field<std::string>(record, "dtype")),
+          .aliases = field<Names>(record, "aliases"),
+          .held = {begin, end},
+          .scale = field<double>(record, "scale")};
+}
+
+Forward to_forward(py::handle record) {
+  return {.outputs = each(record.attr("outputs"), to_output),
+          .overwritten = field<Names>(record, "overwritten")};
+}
+
+Declarations to_declarations(py::handle record) {
+  Declarations declared{.examples = py::len(record.attr("examples")),
+                        .known_failures = each(record.attr("known_failures"), to_known_failure),
+                        .flush = !record.attr("flush").is_none(),
+                        .writes_inputs = field<bool>(record, "writes_inputs"),
+                        .writes_parameters = field<bool>(record, "writes_parameters"),
+                        .allocation_budget = field<std::optional<std::int64_t>>(record, "allocation_budget")};
+  if (const py::object surrogate = record.attr("surrogate"); !surrogate.is_none()) {
+    declared.surrogate = {field<std::string>(surrogate, "reason"), field<Names>(surrogate, "tensors")};
+  }
+  return declared;
+}
+
+HiddenTensor to_hidden_tensor(py::handle record) {
+  const py::object capsule = record.attr("capsule");
+  return {.name = field<std::string>(record, "name"),
+          .shape = shape_of(tensor_in(capsule)),
+          .trainable = field<bool>(record, "trainable"),
+          .values = values_in(capsule)};
+}
+
+Stage to_stage(py::handle record) {
+  return {.name = field<std::string>(record, "name"),
+          .inputs = field<std::vector<std::size_t>>(record, "inputs"),
+          .outputs = field<std::vector<std::size_t>>(record, "outputs"),
+          .custom = field<bool>(record, "custom"),
+          .fed_by = field<std::vector<std::size_t>>(record, "fed_by")};
+}
+
+OperatorError to_operator_error(py::handle record) {
+  return {.name = field<std::string>(record, "name"),
+          .backward = field<bool>(record, "backward"),
+          .error = field<double>(record, "error")};
+}
+
+Usage to_usage(py::handle record) {
+  return {.allocated_bytes = field<std::int64_t>(record, "allocated_bytes"),
+          .on_device = field<bool>(record, "on_device"),
+          .uploads = field<std::int64_t>(record, "uploads"),
+          .uploaded_bytes = field<std::int64_t>(record, "uploaded_bytes"),
+          .downloads = field<std::int64_t>(record, "downloads"),
+          .downloaded_bytes = field<std::int64_t>(record, "downloaded_bytes")};
+}
+
+}  // namespace gradgate::python

@@ -1,0 +1,26 @@
+// Reads the records of gradgate._subject into the harness's types of the same names.
+#pragma once
+
+#include <vector>
+
+#include "python/extension/calls.h"
+#include "core/subject.h"
+
+namespace gradgate::python {
+
+Slot to_slot(py::handle record);
+Forward to_forward(py::handle record);
+Declarations to_declarations(py::handle record);
+HiddenTensor to_hidden_tensor(py::handle record);
+Stage to_stage(py::handle record);
+OperatorError to_operator_error(py::handle record);
+Usage to_usage(py::handle record);
+
+template <class T>
+std::vector<T> each(py::handle records, T (*convert)(py::handle)) {
+  std::vector<T> converted;
+  for (const py::handle record : records) converted.push_back(convert(record));
+  return converted;
+}
+
+}  // namespace gradgate::python

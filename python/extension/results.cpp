@@ -1,0 +1,75 @@
+#include "python/extension/results.h"
+
+#include <gradgate/result.h>
+#include <pybind11/stl.h>
+
+#include <string>
+#include <vector>
+
+#include "reports/console.h"
+#include "reports/json.h"
+
+namespace gradgate::python {
+namespace {
+
+template <class Sequence>
+py::object tuple_or_none(const std::optional<Sequence>& values) {
+  if (!values) return py::none();
+  return py::tuple(py::cast(*values));
+}
+
+void bind_finding(py::module_& module) {
+  py::class_<Finding>(module, "Finding", "One thing that a contract found.")
+      .def_property_readonly("severity", [](const Finding& found) { return to_string(found.severity); })
+      .def_readonly("tensor", &Finding::tensor)
+      .def_readonly("kind", &Finding::kind)
+      .def_readonly("message", &Finding::message)
+      .def_readonly("hint", &Finding::hint)
+      .def_readonly("mode", &Finding::mode)
+      .def_readonly("stage", &Finding::stage)
+      .def_readonly("follows", &Finding::follows)
+      .def_property_readonly("shape", [](const Finding& found) { return tuple_or_none(found.shape); })
+      .def_property_readonly("index", [](const Finding& found) { return tuple_or_none(found.index); })
+      .def_readonly("analytic", &Finding::analytic)
+      .def_readonly("numeric", &Finding::numeric)
+      .def_property_readonly("bracket", [](const Finding& found) { return tuple_or_none(found.bracket); })
+      .def("__repr__", [](const Finding& found) {
+        return py::str("<Finding {} {!r} {!r}: {}>")
+            .format(to_string(found.severity), found.kind, found.tensor, found.message);
+      });
+}
+
+void bind_result(py::module_& module) {
+  py::class_<Result>(module, "Result", "The verdict of one contract on one case, engine and seed.")
+      .def_readonly("case", &Result::case_name)
+      .def_readonly("engine", &Result::engine)
+      .def_readonly("contract", &Result::contract)
+      .def_readonly("seed", &Result::seed)
+      .def_property_readonly("status", [](const Result& result) { return to_string(result.status); })
+      .def_readonly("reason", &Result::reason)
+      .def_readonly("resolution", &Result::resolution)
+      .def_readonly("evaluations", &Result::evaluations)
+      .def_readonly("seconds", &Result::seconds)
+      .def_readonly("measures", &Result::measures)
+      .def_readonly("findings", &Result::findings)
+      .def("__str__", [](const Result& result) { return format_result(result); })
+      .def("__repr__", [](const Result& result) {
+        return py::str("<Result {} {} on {}: {}>")
+            .format(result.case_name, result.contract, result.engine, to_string(result.status));
+      });
+}
+
+}  // namespace
+
+void bind_results(py::module_& module) {
+  bind_finding(module);
+  bind_result(module);
+  module.def("format_results", [](const std::vector<Result>& results, bool explain) {
+    return format_results(results, {.explain = explain});
+  });
+  module.def("to_json", [](const std::vector<Result>& results, std::uint64_t seed, bool strict, bool flush) {
+    return to_json(Report{.seed = seed, .strict = strict, .flush = flush, .results = results});
+  });
+}
+
+}  // namespace gradgate::python

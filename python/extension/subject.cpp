@@ -1,0 +1,158 @@
+#include "python/extension/subject.h"
+
+#include <pybind11/stl.h>
+
+#include <array>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "python/extension/arrays.h"
+#include "python/extension/records.h"
+
+namespace gradgate::python {
+namespace {
+
+std::string_view name_of(Layout layout) {
+  constexpr std::array names{"contiguous", "strided", "permuted", "broadcast"};
+  return names.at(static_cast<std::size_t>(layout));
+}
+
+/// Passes each call to the method of the same name. Python lists the abilities that it really has.
+class PythonSubject final : public Subject,
+                            Cloning,
+                            Saving,
+                            Surface,
+                            HiddenState,
+                            Stages,
+                            OperatorAudit,
+                            Metering,
+                            SecondOrder,
+                            ForwardMode,
+                            Capturing {
+ public:
+  explicit PythonSubject(py::object subject)
+      : subject_(std::move(subject)), abilities_(call("abilities").cast<std::set<std::string>>()) {}
+  ~PythonSubject() override {
+    try {
+      subject_.attr("close")();
+    } catch (py::error_already_set& error) {
+      error.discard_as_unraisable(subject_);
+    }
+  }
+
+  std::vector<Slot> slots() override { return each(call("slots"), to_slot); }
+  void read(std::size_t slot, std::int64_t offset, std::span<double> values) override {
+    call("read", slot, offset, view_of(values));
+  }
+  void write(std::size_t slot, std::int64_t offset, std::span<const double> values, Route route) override {
+    call("write", slot, offset, view_of(values), route == Route::in_place);
+  }
+
+  Forward forward(const Pass& pass) override { return to_forward(call("forward", Pass(pass))); }
+  void backward(std::span<const Values> upstream, const Backward& options) override {
+    call("backward", views_of(upstream), name_of(options.upstream), options.accumulate);
+  }
+  bool has_gradient(std::size_t slot) override { return call("has_gradient", slot).cast<bool>(); }
+  void read_gradient(std::size_t slot, std::int64_t offset, std::span<double> values) override {
+    call("read_gradient", slot, offset, view_of(values));
+  }
+
+  void flush_caches() override { call("flush_caches"); }
+  void hold_constant(std::size_t slot) override { call("hold_constant", slot); }
+  std::optional<Mode> mode() override {
+    const py::object name = call("mode");
+    if (name.is_none()) return std::nullopt;
+    return name.cast<std::string>() == to_string(Mode::train) ? Mode::train : Mode::eval;
+  }
+  Declarations declarations() override { return to_declarations(call("declarations")); }
+  bool has_layouts() override { return abilities_.contains("layouts"); }
+  std::vector<std::string> layer_classes() override {
+    return call("layer_classes").cast<std::vector<std::string>>();
+  }
+
+  Cloning* cloning() override { return offer<Cloning>("cloning"); }
+  Saving* saving() override { return offer<Saving>("saving"); }
+  Surface* surface() override { return offer<Surface>("surface"); }
+  HiddenState* hidden_state() override { return offer<HiddenState>("hidden_state"); }
+  Stages* stages() override { return offer<Stages>("stages"); }
+  OperatorAudit* operator_audit() override { return offer<OperatorAudit>("operator_audit"); }
+  Metering* metering() override { return offer<Metering>("metering"); }
+  SecondOrder* second_order() override { return offer<SecondOrder>("second_order"); }
+  ForwardMode* forward_mode() override { return offer<ForwardMode>("forward_mode"); }
+  Capturing* capturing() override { return offer<Capturing>("capturing"); }
+
+ private:
+  std::unique_ptr<Subject> clone() override { return wrap_subject(call("clone")); }
+  std::string save() override { return call("save").cast<std::string>(); }
+  void load(const std::string& checkpoint) override { call("load", py::bytes(checkpoint)); }
+
+  std::optional<std::int64_t> declared_count() override {
+    return call("declared_count").cast<std::optional<std::int64_t>>();
+  }
+  std::optional<Values> flat_vector() override { return optional_values(call("flat_vector")); }
+  bool set_flat_vector(std::span<const double> values) override {
+    return call("set_flat_vector", view_of(values)).cast<bool>();
+  }
+  std::optional<std::vector<Values>> chunks() override {
+    const py::object capsules = call("chunks");
+    if (capsules.is_none()) return std::nullopt;
+    return each(capsules, values_in);
+  }
+  std::optional<Values> flat_gradient() override { return optional_values(call("flat_gradient")); }
+
+  std::vector<HiddenTensor> hidden_tensors() override {
+    return each(call("hidden_tensors"), to_hidden_tensor);
+  }
+  std::vector<Stage> open_stages(const Pass& pass) override {
+    return each(call("open_stages", Pass(pass)), to_stage);
+  }
+  std::vector<OperatorError> audit_operators(const Pass& pass, std::span<const Values> upstream) override {
+    return each(call("audit_operators", Pass(pass), views_of(upstream)), to_operator_error);
+  }
+  Usage meter(const Pass& pass, std::span<const Values> upstream) override {
+    return to_usage(call("meter", Pass(pass), views_of(upstream)));
+  }
+  void differentiate_once(const Pass& pass) override { call("differentiate_once", Pass(pass)); }
+  std::vector<Values> jacobian_vector_product(const Pass& pass, std::span<const Values> tangents) override {
+    return each(call("jacobian_vector_product", Pass(pass), views_of(tangents)), values_in);
+  }
+  void capture(const Pass& pass, Capture what) override {
+    call("capture", Pass(pass), what == Capture::forward_and_backward);
+  }
+
+  template <class... Args>
+  py::object call(const char* method, Args&&... args) {
+    return from_harness([&] { return subject_.attr(method)(std::forward<Args>(args)...); });
+  }
+
+  template <class Offered>
+  Offered* offer(const std::string& ability) {
+    return abilities_.contains(ability) ? this : nullptr;
+  }
+
+  static std::optional<Values> optional_values(const py::object& capsule) {
+    if (capsule.is_none()) return std::nullopt;
+    return values_in(capsule);
+  }
+
+  py::object subject_;
+  std::set<std::string> abilities_;
+};
+
+}  // namespace
+
+std::unique_ptr<Subject> wrap_subject(py::object subject) {
+  return std::make_unique<PythonSubject>(std::move(subject));
+}
+
+void bind_pass(py::module_& module) {
+  py::class_<Pass>(module, "Pass")
+      .def_property_readonly("mode", [](const Pass& pass) { return to_string(pass.mode); })
+      .def_readonly("autograd", &Pass::autograd)
+      .def_readonly("seed", &Pass::seed)
+      .def_property_readonly("inputs", [](const Pass& pass) { return name_of(pass.inputs); })
+      .def_readonly("watch_inputs", &Pass::watch_inputs);
+}
+
+}  // namespace gradgate::python

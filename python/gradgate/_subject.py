@@ -1,0 +1,151 @@
+"""What the extension expects of a subject (core/subject.h), and the part that all frameworks share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy
+from numpy.typing import NDArray
+
+from gradgate._core import Pass
+from gradgate._layer import Declarations
+
+Values: TypeAlias = NDArray[numpy.float64]
+Capsule: TypeAlias = object  # A host tensor, as DLPack.
+
+# Backward draws from a stream of its own. With forward's seed, a backward that wrongly draws its dropout
+# mask again would get the right one.
+BACKWARD_SEED = 0x5DEECE66
+
+
+class Slot(NamedTuple):
+    name: str
+    role: str
+    shape: Sequence[int]
+    dtype: str
+    aliases: Sequence[str] = ()
+    held: tuple[int, int] = (0, 0)
+    scale: float = 0.0
+
+
+class Output(NamedTuple):
+    name: str
+    capsule: Capsule
+    claims_gradient: bool
+
+
+class Forward(NamedTuple):
+    outputs: list[Output]
+    overwritten: list[str]
+
+
+class HiddenTensor(NamedTuple):
+    name: str
+    capsule: Capsule
+    trainable: bool
+
+
+class Strides(NamedTuple):
+    """How to lay a shape out in a block of `cells` elements."""
+
+    steps: list[int]
+    offset: int
+    cells: int
+
+
+def strides_for(shape: Sequence[int], layout: str) -> Strides:
+    """For a layout other than contiguous."""
+    if layout == "broadcast":
+        return Strides([0] * len(shape), 0, 1)
+    step, offset = (2, 1) if layout == "strided" else (1, 0)
+    steps = []
+    for size in shape:
+        steps.append(step)
+        step *= max(size, 1)
+    return Strides(steps, offset, step + offset)
+
+
+def class_name(cls: type) -> str:
+    return f"{cls.__module__}.{cls.__qualname__}"
+
+
+class Subject(ABC):
+    """One instance of a layer, with its inputs. Arrays of values are borrowed for the length of a call."""
+
+    def __init__(self, layer: Any, declared: Declarations) -> None:
+        self.layer = layer
+        self.declared = declared
+
+    @abstractmethod
+    def slots(self) -> list[Slot]: ...
+
+    @abstractmethod
+    def read(self, slot: int, offset: int, values: Values) -> None: ...
+
+    @abstractmethod
+    def write(self, slot: int, offset: int, values: Values, in_place: bool) -> None: ...
+
+    @abstractmethod
+    def forward(self, run: Pass) -> Forward: ...
+
+    @abstractmethod
+    def backward(self, upstream: list[Values], layout: str, accumulate: bool) -> None: ...
+
+    @abstractmethod
+    def has_gradient(self, slot: int) -> bool: ...
+
+    @abstractmethod
+    def read_gradient(self, slot: int, offset: int, values: Values) -> None: ...
+
+    @abstractmethod
+    def hold_constant(self, slot: int) -> None: ...
+
+    @abstractmethod
+    def mode(self) -> str | None: ...
+
+    @abstractmethod
+    def layer_classes(self) -> list[str]: ...
+
+    @abstractmethod
+    def export(self, array: Any) -> Capsule:
+        """One of the framework's arrays, for the harness to read."""
+
+    @abstractmethod
+    def array_like(self, values: Values, model: Any) -> Any:
+        """A flat array of the framework's, with the type of `model`."""
+
+    def abilities(self) -> set[str]:
+        """The accessors of the C++ Subject that are not null. The subject then has each one's methods."""
+        declared = self.declared
+        views = (declared.count, declared.flat_vector, declared.chunks, declared.flat_gradient)
+        return {"surface"} if any(views) else set()
+
+    def close(self) -> None:
+        """Frees the tensors now. A model's worth of memory cannot wait for the collector to find a cycle."""
+        vars(self).clear()
+
+    def declarations(self) -> Declarations:
+        return self.declared
+
+    def flush_caches(self) -> None:
+        if self.declared.flush:
+            self.declared.flush(self.layer)
+
+    def declared_count(self) -> int | None:
+        return int(self.declared.count(self.layer)) if self.declared.count else None
+
+    def flat_vector(self) -> Capsule | None:
+        return self.export(self.declared.flat_vector(self.layer)) if self.declared.flat_vector else None
+
+    def set_flat_vector(self, values: Values) -> bool:
+        if not (self.declared.flat_vector and self.declared.set_flat_vector):
+            return False
+        model = self.declared.flat_vector(self.layer)
+        self.declared.set_flat_vector(self.layer, self.array_like(values, model))
+        return True
+
+    def chunks(self) -> list[Capsule] | None:
+        return list(map(self.export, self.declared.chunks(self.layer))) if self.declared.chunks else None
+
+    def flat_gradient(self) -> Capsule | None:
+        return self.export(self.declared.flat_gradient(self.layer)) if self.declared.flat_gradient else None

@@ -1,0 +1,35 @@
+"""Finds the tensors that a module holds or uses without registering them."""
+
+import numpy
+from torch import Tensor
+from torch.nn.parameter import is_lazy
+
+from gradgate import _tree
+from gradgate._subject import HiddenTensor
+from gradgate._torch import graph, memory
+from gradgate._torch.module_subject import ModuleSubject
+
+
+def _holds_state(array: object) -> bool:
+    """A tensor with a history is a result, derived from the slots."""
+    return isinstance(array, Tensor) and not is_lazy(array) and array.is_leaf and not array.is_meta
+
+
+def hidden_tensors(subject: ModuleSubject) -> list[HiddenTensor]:
+    own = [tensor for binding in subject.bindings() for tensor in binding.tensors()]
+    seen = set(map(id, own))
+    own_memory = set(map(memory.address, own)) - {0}
+    leaves = graph.summarise(subject.outputs.values()).leaves
+
+    held = list(_tree.arrays(subject.layer).items())
+    held += [(f"an unnamed tensor of shape {list(leaf.shape)}", leaf) for leaf in leaves.values()]
+    found = []
+    for name, array in held:
+        if id(array) in seen:
+            continue
+        seen.add(id(array))
+        if isinstance(array, numpy.ndarray) and array.dtype.kind in "biuf":
+            found.append(HiddenTensor(name, array.astype(numpy.float64).__dlpack__(), False))
+        elif _holds_state(array) and memory.address(array) not in own_memory:  # Not a view of a slot.
+            found.append(HiddenTensor(name, memory.export(array), id(array) in leaves))
+    return found

@@ -1,0 +1,196 @@
+"""The core of a PyTorch subject: slots, forward and backward."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gradgate import _tree
+from gradgate._core import Pass
+from gradgate._inputs import Inputs
+from gradgate._layer import Declarations
+from gradgate._subject import BACKWARD_SEED, Capsule, Forward, Output, Slot, Subject, Values, class_name
+from gradgate._torch import graph, memory
+from gradgate._torch.conditions import Conditions
+from gradgate._torch.slots import Binding, registered
+
+Tensors = dict[str, Tensor]
+
+
+class ModuleSubject(Subject):
+    def __init__(
+        self, layer: Any, registry: torch.nn.Module, declared: Declarations, inputs: Inputs, conditions: Conditions
+    ) -> None:
+        """`registry` is the layer itself, or holds the modules and tensors that a function refers to."""
+        super().__init__(layer, declared)
+        self.registry = registry
+        self.inputs = inputs
+        self.conditions = conditions
+        self.program: Callable[[Tensors], Tensors] = self.call_layer  # From copies of the inputs to outputs.
+        self.taps: list[Binding] = []
+        self.built_flags = {name: module.training for name, module in registry.named_modules()}
+        self.outputs: Tensors = {}
+        self._run: Pass | None = None
+        self._modules: list[torch.nn.Module] = []
+        self._listing: list[Binding] = []
+        self._summaries: dict[str, graph.Summary] = {}  # Of the first recorded forward in each mode.
+        self._gradients: dict[int, Tensor | None] = {}
+
+    def bindings(self) -> list[Binding]:
+        masters = self.inputs.masters
+        inputs = [
+            Binding(name, "input" if master.requires_grad else "constant", masters, name, aliases)
+            for (name, master), aliases in zip(masters.items(), self._input_aliases(), strict=True)
+        ]
+        return registered(self.registry) + inputs + self.taps
+
+    def _input_aliases(self) -> list[list[str]]:
+        return [self.inputs.aliases.get(name, []) for name in self.inputs.masters]
+
+    def slots(self) -> list[Slot]:
+        self._listing = self.bindings()
+        self._gradients.clear()
+        padding = {key: row for summary in self._summaries.values() for key, row in summary.padding_rows.items()}
+        return [binding.describe(padding) for binding in self._listing]
+
+    def binding(self, slot: int) -> Binding:
+        if not self._listing:
+            self._listing = self.bindings()
+        return self._listing[slot]
+
+    def read(self, slot: int, offset: int, values: Values) -> None:
+        memory.read(memory.stored(self.binding(slot).tensor), offset, values)
+
+    def write(self, slot: int, offset: int, values: Values, in_place: bool) -> None:
+        tensor = self.binding(slot).tensor
+        memory.write(memory.stored(tensor), offset, values)
+        if in_place and not tensor.is_inference():
+            torch.autograd.graph.increment_version(tensor)
+
+    def call_layer(self, copies: Tensors) -> Tensors:
+        args, kwargs = self.inputs.bind(copies)
+        custom = self.declared.forward
+        returned = custom(self.layer, *args, **kwargs) if custom else self.layer(*args, **kwargs)
+        found = _tree.arrays(returned, "output", into_modules=False)
+        return {name: memory.dense(torch.as_tensor(array)) for name, array in found.items()}
+
+    def copy_inputs(self, run: Pass) -> Tensors:
+        with torch.set_grad_enabled(run.autograd):
+            return {name: memory.laid_out(master, run.inputs) for name, master in self.inputs.masters.items()}
+
+    @contextmanager
+    def running(self, run: Pass) -> Iterator[None]:
+        """The conditions of a forward."""
+        self._switch_mode(run.mode == "train")
+        with torch.set_grad_enabled(run.autograd), self.conditions(run.seed, run.inputs):
+            yield
+
+    def evaluate(self, run: Pass, copies: Tensors) -> None:
+        self.outputs, self._run = {}, None
+        with self.running(run):
+            self.outputs = self.program(copies)
+        self._run = run
+        if run.autograd and run.mode not in self._summaries:
+            self._summaries[run.mode] = graph.summarise(self.outputs.values())
+            self._modules = list(self.registry.modules())  # A first forward may add some.
+
+    def forward(self, run: Pass) -> Forward:
+        copies = self.copy_inputs(run)
+        self.evaluate(run, copies)
+        watched = self.inputs.masters.items() if run.watch_inputs else ()
+        return Forward(
+            [
+                Output(name, memory.export(y), run.autograd and y.requires_grad)
+                for name, y in self.outputs.items()
+            ],
+            [name for name, master in watched if not memory.same_values(master, copies[name])],
+        )
+
+    def upstream_tensors(self, upstream: list[Values], layout: str = "contiguous") -> Tensors:
+        """For those outputs of the last forward that take part in backward."""
+        tensors = {}
+        for (name, output), values in zip(self.outputs.items(), upstream, strict=True):
+            if output.requires_grad and len(values):
+                tensor = memory.from_values(values, output)
+                tensors[name] = tensor if layout == "contiguous" else memory.laid_out(tensor, layout)
+        return tensors
+
+    def differentiate(self, upstream: Tensors, accumulate: bool = False) -> None:
+        run, self._run = self._run, None
+        if run is None:
+            raise RuntimeError("backward needs a forward of its own")
+        self._gradients.clear()
+        own = self._own_leaves()
+        if not accumulate:
+            for tensor in own.values():
+                tensor.grad = None
+        if not upstream or not run.autograd:
+            return
+        # The layer may reach tensors of the caller's, through globals. Their gradients stay as they are.
+        foreign = [
+            (leaf, leaf.grad) for key, leaf in self._summaries[run.mode].leaves.items() if key not in own
+        ]
+        try:
+            for leaf, _ in foreign:
+                leaf.grad = None
+            with self.conditions(run.seed ^ BACKWARD_SEED, run.inputs):
+                graph.run_backward([self.outputs[name] for name in upstream], list(upstream.values()))
+        finally:
+            for leaf, gradient in foreign:
+                leaf.grad = gradient
+
+    def _own_leaves(self) -> dict[int, Tensor]:
+        tensors = [*self.inputs.masters.values(), *(tap.tensor for tap in self.taps)]
+        for module in self._modules:
+            tensors += [tensor for _, tensor in module._parameters.items() if tensor is not None]
+        return {id(tensor): tensor for tensor in tensors if tensor.is_leaf}
+
+    def backward(self, upstream: list[Values], layout: str, accumulate: bool) -> None:
+        self.differentiate(self.upstream_tensors(upstream, layout), accumulate)
+
+    def _gradient(self, slot: int) -> Tensor | None:
+        if slot not in self._gradients:
+            binding = self.binding(slot)
+            self._gradients[slot] = binding.gradient() if binding.tensor.is_leaf else None
+        return self._gradients[slot]
+
+    def has_gradient(self, slot: int) -> bool:
+        return self._gradient(slot) is not None
+
+    def read_gradient(self, slot: int, offset: int, values: Values) -> None:
+        if (gradient := self._gradient(slot)) is None:
+            values.fill(0)
+        else:
+            memory.read(gradient, offset, values)
+
+    def hold_constant(self, slot: int) -> None:
+        master = self.binding(slot).tensor
+        master.requires_grad_(False).grad = None
+        self._gradients.clear()
+
+    def mode(self) -> str | None:
+        if self.registry is not self.layer and not self.registry._modules:
+            return None
+        return "train" if self.registry.training else "eval"
+
+    def _switch_mode(self, training: bool) -> None:
+        if self.mode() is None or training == self.registry.training:
+            return
+        self.registry.train(training)
+        if training == self.built_flags[""]:
+            for name, module in self.registry.named_modules():
+                module.training = self.built_flags.get(name, training)
+
+    def layer_classes(self) -> list[str]:
+        modules = [module for _, module in _tree.walk(self.layer) if _tree.is_module(module)]
+        # Parametrisation puts a class of its own making in the place of the user's.
+        classes = map(torch.nn.utils.parametrize.type_before_parametrizations, modules)
+        return sorted(set(map(class_name, classes)))
+
+    def export(self, array: Any) -> Capsule:
+        return memory.export(torch.as_tensor(array))
+
+    def array_like(self, values: Values, model: Any) -> Any:
+        return torch.tensor(values).to(torch.as_tensor(model))

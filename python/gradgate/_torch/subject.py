@@ -1,0 +1,76 @@
+"""A PyTorch subject with all its abilities."""
+
+import copy
+import io
+from dataclasses import replace
+
+import torch
+
+from gradgate import _tree
+from gradgate._core import Pass
+from gradgate._generators import globals_of, streams_among
+from gradgate._inputs import Inputs
+from gradgate._subject import Capsule, HiddenTensor, Values
+from gradgate._torch import auditing, capturing, derivatives, hidden, metering, stages
+from gradgate._torch.conversion import blank_like
+from gradgate._torch.module_subject import ModuleSubject
+
+
+class TorchSubject(ModuleSubject):
+    def abilities(self) -> set[str]:
+        abilities = super().abilities() | {"layouts", "stages", "metering"}
+        abilities |= {"second_order", "forward_mode", "capturing"}
+        if self.layer is self.registry:
+            abilities |= {"cloning", "saving", "hidden_state"}
+        if self.conditions.on_device:
+            abilities.add("operator_audit")
+        return abilities
+
+    def clone(self) -> "TorchSubject":
+        lazy = [buffer for buffer in self.layer.buffers() if isinstance(buffer, torch.nn.UninitializedBuffer)]
+        layer = copy.deepcopy(self.layer, {id(buffer): blank_like(buffer) for buffer in lazy})
+        inputs = Inputs(self.inputs.bind(self.inputs.masters), copy_leaf)
+        parts = [part for _, part in _tree.walk(layer)]
+        conditions = replace(self.conditions, streams=streams_among([*parts, *globals_of(layer.forward)]))
+        made = TorchSubject(layer, layer, self.declared, inputs, conditions)
+        if layer.training != self.built_flags[""]:  # Otherwise the copy keeps its own flags, right or wrong.
+            made.built_flags = self.built_flags
+        return made
+
+    def save(self) -> bytes:
+        checkpoint = io.BytesIO()
+        torch.save(self.layer.state_dict(), checkpoint)
+        return checkpoint.getvalue()
+
+    def load(self, checkpoint: bytes) -> None:
+        # The bytes are those that save() has just written, so any extra state in them can be trusted.
+        state = torch.load(io.BytesIO(checkpoint), weights_only=False)
+        with self.conditions(0):
+            self.layer.load_state_dict(state)
+
+    def hidden_tensors(self) -> list[HiddenTensor]:
+        return hidden.hidden_tensors(self)
+
+    def open_stages(self, run: Pass) -> list[stages.Stage]:
+        return stages.open_stages(self, run)
+
+    def meter(self, run: Pass, upstream: list[Values]) -> metering.Usage:
+        return metering.meter(self, run, upstream)
+
+    def audit_operators(self, run: Pass, upstream: list[Values]) -> list[auditing.OperatorError]:
+        return auditing.audit_operators(self, run, upstream)
+
+    def differentiate_once(self, run: Pass) -> None:
+        derivatives.differentiate_once(self, run)
+
+    def jacobian_vector_product(self, run: Pass, tangents: list[Values]) -> list[Capsule]:
+        return derivatives.jacobian_vector_product(self, run, tangents)
+
+    def capture(self, run: Pass, with_backward: bool) -> None:
+        capturing.capture(self, run, with_backward)
+
+
+def copy_leaf(array: object) -> torch.Tensor | None:
+    if not isinstance(array, torch.Tensor):
+        return None
+    return array.detach().clone().requires_grad_(array.requires_grad)

@@ -1,0 +1,60 @@
+#include "worker/load.h"
+
+#include <dlfcn.h>
+
+#include <filesystem>
+#include <map>
+#include <stdexcept>
+
+#include "worker/installation.h"
+#include "core/text.h"
+
+#ifdef GRADGATE_HAS_C
+#include "adapters/c/cases.h"
+#endif
+#ifdef GRADGATE_HAS_STAMP
+#include "adapters/libtorch/stamp.h"
+#endif
+#ifdef GRADGATE_HAS_SHADER
+#include "adapters/shader/cases.h"
+#endif
+
+namespace gradgate {
+namespace {
+
+std::vector<Case> load_plugin(const std::string& path) {
+#ifdef GRADGATE_HAS_STAMP
+  require_matching_build(path);
+#endif
+  const std::size_t before = registered_cases().size();
+  // Without a slash in the name, dlopen would search the system's folders.
+  void* const library = dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr)
+    throw std::runtime_error("cannot load the plugin " + in_quotes(path) + ": " + dlerror());
+
+  // A library registers its cases only the first time that it is opened.
+  static auto* const opened = new std::map<void*, std::vector<Case>>;
+  if (opened->contains(library)) return opened->at(library);
+  std::vector<Case> cases(registered_cases().begin() + before, registered_cases().end());
+#ifdef GRADGATE_HAS_C
+  for (Case& each : c_plugin_cases(library, path)) cases.push_back(std::move(each));
+#endif
+  return (*opened)[library] = std::move(cases);
+}
+
+std::vector<Case> load_manifest(const std::string& path) {
+#ifdef GRADGATE_HAS_SHADER
+  return manifest_cases(path, load_native);
+#else
+  throw std::runtime_error("cannot check " + in_quotes(path) + ": this gradgate was built without Vulkan");
+#endif
+}
+
+}  // namespace
+
+std::vector<Case> load_native(const std::string& target) {
+  if (is_built_in(target)) return load_plugin(built_in_plugin(target));
+  return is_manifest(target) ? load_manifest(target) : load_plugin(target);
+}
+
+}  // namespace gradgate

@@ -1,0 +1,111 @@
+#include "worker/protocol.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "json/codec.h"
+#include "reports/result_fields.h"
+
+namespace gradgate {
+
+void fields(auto& io, Is<KnownFailure> auto& known) {
+  io.required("contract", known.contract);
+  io.required("reason", known.reason);
+  io.required("engines", known.engines);
+}
+
+void fields(auto& io, Is<Request> auto& request) {
+  io.required("action", request.action);
+  io.required("target", request.target);
+  io.required("case", request.case_name);
+  io.required("engine", request.engine);
+  io.required("contract", request.contract);
+  io.required("seed", request.options.seed);
+  io.required("strict", request.options.strict);
+  io.required("flush", request.options.flush);
+  io.required("explain", request.options.explain);
+  io.optional("known_failures", request.options.known_failures);
+}
+
+void fields(auto& io, Is<ListedFramework> auto& framework) {
+  io.required("versions", framework.versions);
+  io.required("engines", framework.engines);
+  io.required("extra_contracts", framework.extra_contracts);
+}
+
+void fields(auto& io, Is<ListedCase> auto& listed) {
+  io.required("name", listed.name);
+  io.required("tags", listed.tags);
+  io.required("framework", listed.framework);
+}
+
+void fields(auto& io, Is<EngineInfo> auto& engine) {
+  io.required("name", engine.name);
+  io.required("unavailable", engine.unavailable);
+  io.required("device", engine.device);
+  io.required("driver", engine.driver);
+  io.required("devices", engine.devices);
+}
+
+void fields(auto& io, Is<Reply> auto& reply) {
+  io.optional("error", reply.error);
+  io.optional("frameworks", reply.frameworks);
+  io.optional("cases", reply.cases);
+  io.optional("engine", reply.engine);
+  io.optional("classes", reply.classes);
+  io.optional("result", reply.result);
+}
+
+namespace {
+
+constexpr std::string_view signature = "gradgate " GRADGATE_VERSION " ";
+
+std::string signed_line(const Json& json) { return std::string(signature) + dump_json(json) + "\n"; }
+
+Json parse_line(std::string_view line) {
+  if (!line.starts_with(signature)) {
+    throw std::runtime_error(
+        "the command and its worker must be one version of gradgate, but " GRADGATE_VERSION " was sent " +
+        in_quotes(line));
+  }
+  return Json::parse(line.substr(signature.size()));
+}
+
+}  // namespace
+
+std::string to_line(const Request& request) { return signed_line(encode(request)); }
+
+std::string to_line(const Reply& reply) { return signed_line(encode(reply)); }
+
+Request request_from_line(std::string_view line) { return decode<Request>(parse_line(line)); }
+
+Reply reply_from_line(std::string_view line) { return decode<Reply>(parse_line(line)); }
+
+bool send_line(int socket, std::string_view line) {
+  while (!line.empty()) {
+    const ssize_t sent = send(socket, line.data(), line.size(), MSG_NOSIGNAL);
+    if (sent < 0 && errno != EINTR) return false;
+    if (sent > 0) line.remove_prefix(sent);
+  }
+  return true;
+}
+
+bool LineBuffer::fill(int socket) {
+  std::array<char, 65536> chunk;
+  const ssize_t size = read(socket, chunk.data(), chunk.size());
+  if (size > 0) pending_.append(chunk.data(), size);
+  return size > 0 || (size < 0 && errno == EINTR);
+}
+
+std::optional<std::string> LineBuffer::take() {
+  const std::size_t end = pending_.find('\n');
+  if (end == std::string::npos) return std::nullopt;
+  std::string line = pending_.substr(0, end);
+  pending_.erase(0, end + 1);
+  return line;
+}
+
+}  // namespace gradgate

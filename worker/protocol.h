@@ -1,0 +1,78 @@
+// What the command and a worker say to each other: one line of JSON each way, on a socket of their own.
+#pragma once
+
+#include <gradgate/result.h>
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/case.h"
+#include "runner/runner.h"
+
+namespace gradgate {
+
+/// Where a worker finds the socket when it starts.
+inline constexpr int worker_socket = 3;
+
+namespace action {
+inline constexpr const char* list = "list";  ///< Load the target; reply with `frameworks` and `cases`.
+inline constexpr const char* describe = "describe";  ///< Load the target and open the engine; `engine`.
+inline constexpr const char* run = "run";            ///< `result`.
+inline constexpr const char* case_classes = "case_classes";        ///< `classes`.
+inline constexpr const char* package_classes = "package_classes";  ///< The target is a package; `classes`.
+}  // namespace action
+
+struct Request {
+  std::string action;
+  std::string target;
+  std::string case_name;
+  std::string engine;
+  std::string contract;
+  RunOptions options;
+};
+
+struct ListedFramework {
+  std::map<std::string, std::string> versions;
+  std::vector<std::string> engines;
+  std::vector<std::string> extra_contracts;
+};
+
+struct ListedCase {
+  std::string name;
+  std::vector<std::string> tags;
+  std::size_t framework = 0;  ///< An index into Reply::frameworks.
+};
+
+struct Reply {
+  std::optional<std::string> error;  ///< Why there is no answer.
+  std::vector<ListedFramework> frameworks;
+  std::vector<ListedCase> cases;
+  std::optional<EngineInfo> engine;
+  std::optional<Result> result;
+  std::vector<std::string> classes;
+};
+
+/// Lines carry gradgate's version, and reading one from another version throws.
+std::string to_line(const Request& request);
+std::string to_line(const Reply& reply);
+Request request_from_line(std::string_view line);
+Reply reply_from_line(std::string_view line);
+
+/// Returns false if the other side is gone.
+bool send_line(int socket, std::string_view line);
+
+/// Cuts what arrives on a socket into lines.
+class LineBuffer {
+ public:
+  /// Reads once, and returns false if the other side is gone.
+  bool fill(int socket);
+  std::optional<std::string> take();
+
+ private:
+  std::string pending_;
+};
+
+}  // namespace gradgate

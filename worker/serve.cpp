@@ -1,0 +1,129 @@
+#include "worker/serve.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <map>
+#include <stdexcept>
+#include <thread>
+
+#include "worker/protocol.h"
+#include "core/text.h"
+#include "runner/runner.h"
+
+namespace gradgate {
+namespace {
+
+class Server {
+ public:
+  explicit Server(const WorkerHost& host) : host_(host) {}
+
+  Reply answer(const std::string& line) {
+    try {
+      return answer(request_from_line(line));
+    } catch (const std::exception& error) {
+      return {.error = error.what()};
+    }
+  }
+
+ private:
+  struct Loaded {
+    std::vector<Case> cases;
+    std::map<std::string, std::size_t> positions;
+  };
+
+  Reply answer(const Request& request) {
+    if (request.action == action::package_classes) return {.classes = host_.layer_classes(request.target)};
+    if (request.action == action::list) return list(load(request.target).cases);
+    const Case& checked = find(request);
+    if (request.action == action::describe) {
+      const auto& describe = checked.framework->describe;
+      return {.engine = describe ? describe(request.engine) : EngineInfo{request.engine}};
+    }
+    if (request.action == action::case_classes) {
+      return {.classes = checked.build({.engine = request.engine})->layer_classes()};
+    }
+    return {.result = run(checked, request.engine, request.contract, request.options)};
+  }
+
+  const Loaded& load(const std::string& target) {
+    if (const auto found = targets_.find(target); found != targets_.end()) return found->second;
+    Loaded loaded{host_.load(target)};
+    for (std::size_t i = 0; i < loaded.cases.size(); ++i) {
+      // A name must come back unchanged from JSON, a terminal and a shell.
+      loaded.cases[i].name = printable_line(loaded.cases[i].name);
+      loaded.positions[loaded.cases[i].name] = i;
+    }
+    return targets_[target] = std::move(loaded);
+  }
+
+  const Case& find(const Request& request) {
+    const Loaded& loaded = load(request.target);
+    const auto found = loaded.positions.find(request.case_name);
+    if (found == loaded.positions.end()) {
+      throw std::runtime_error(in_quotes(request.target) + " no longer has the case " +
+                               in_quotes(request.case_name));
+    }
+    return loaded.cases[found->second];
+  }
+
+  static Reply list(const std::vector<Case>& cases) {
+    Reply reply;
+    std::map<const Framework*, std::size_t> positions;
+    for (const Case& each : cases) {
+      const Framework& framework = *each.framework;
+      const auto [entry, fresh] = positions.try_emplace(&framework, positions.size());
+      if (fresh)
+        reply.frameworks.push_back({framework.versions, framework.engines, framework.extra_contracts});
+      reply.cases.push_back({each.name, each.tags, entry->second});
+    }
+    return reply;
+  }
+
+  const WorkerHost& host_;
+  std::map<std::string, Loaded> targets_;
+};
+
+/// If the command is killed outright, this ends the worker and whatever it has started, even in mid-hang.
+void die_with_command(int socket) {
+  std::thread([socket] {
+    pollfd watched{.fd = socket, .events = 0};
+    while (poll(&watched, 1, -1) < 1) {
+    }
+    if ((watched.revents & POLLHUP) != 0) kill(getpgrp() == getpid() ? 0 : getpid(), SIGKILL);
+  }).detach();
+}
+
+}  // namespace
+
+int serve(const WorkerHost& host) {
+  struct stat status{};
+  if (fstat(worker_socket, &status) != 0 || !S_ISSOCK(status.st_mode)) {
+    std::fputs("This is a worker, which the gradgate command starts. Run gradgate --help.\n", stderr);
+    return 2;
+  }
+  // Out of reach of programs that a layer starts, and of a stray write to a low descriptor.
+  const int socket = fcntl(worker_socket, F_DUPFD_CLOEXEC, 100);
+  close(worker_socket);
+  die_with_command(socket);
+  // What a layer prints just before it crashes is the best clue to the crash.
+  std::setvbuf(stdout, nullptr, _IONBF, 0);
+
+  const pid_t self = getpid();
+  Server server(host);
+  LineBuffer requests;
+  while (requests.fill(socket)) {
+    while (const auto line = requests.take()) {
+      const Reply reply = server.answer(*line);
+      if (getpid() != self) _exit(0);  // A layer forked, and its child must not answer too.
+      send_line(socket, to_line(reply));
+    }
+  }
+  return 0;
+}
+
+}  // namespace gradgate
