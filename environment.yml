@@ -33,7 +33,6 @@ dependencies:
   - pip
   - libhwy
   - pugixml
-  - reproc-cpp
   - rapidcheck
   - transformers=5.9
   - jsonschema

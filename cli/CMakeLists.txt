@@ -1,17 +1,15 @@
 find_package(CLI11 CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
-add_subdirectory(worker)
+
 
 # All of the command but main, so that tests can call its parts.
-add_library(gradgate_command STATIC
-            arguments.cpp baseline.cpp commands.cpp conclusion.cpp config.cpp coverage.cpp files.cpp flags.cpp
-            interrupt.cpp inventory.cpp launch.cpp merge.cpp pool.cpp process.cpp replay.cpp schedule.cpp scope.cpp
-            selection.cpp settings.cpp sweep.cpp target.cpp terminal.cpp worker_slot.cpp)
+gradgate_sources(sources EXCEPT main.cpp)
+add_library(gradgate_command STATIC ${sources})
 gradgate_expose_folder(gradgate_command)
 target_link_libraries(gradgate_command PUBLIC gradgate_reports gradgate_worker PRIVATE CLI11::CLI11 spdlog::spdlog)
 target_compile_definitions(gradgate_command PRIVATE GRADGATE_VERSION="${PROJECT_VERSION}")
 # These run once, and optimising CLI11 would take longer than the rest of the folder.
-set_source_files_properties(arguments.cpp config.cpp flags.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(options/arguments.cpp options/config.cpp options/flags.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(gradgate_cli main.cpp)
 set_target_properties(gradgate_cli PROPERTIES OUTPUT_NAME gradgate)

@@ -7,19 +7,19 @@
 
 #include "cli/gate/baseline.h"
 #include "cli/gate/conclusion.h"
-#include "cli/plan/coverage.h"
+#include "cli/gate/merge.h"
 #include "cli/os/files.h"
 #include "cli/os/interrupt.h"
+#include "cli/os/terminal.h"
+#include "cli/plan/coverage.h"
 #include "cli/plan/inventory.h"
-#include "cli/gate/merge.h"
 #include "cli/plan/schedule.h"
 #include "cli/plan/selection.h"
 #include "cli/pool/sweep.h"
-#include "cli/os/terminal.h"
-#include "worker/installation.h"
 #include "reports/console.h"
 #include "reports/findings.h"
 #include "reports/json.h"
+#include "worker/installation.h"
 
 namespace gradgate {
 namespace {

@@ -1,8 +1,8 @@
 #include <exception>
 
-#include "cli/options/arguments.h"
 #include "cli/commands.h"
 #include "cli/gate/conclusion.h"
+#include "cli/options/arguments.h"
 #include "cli/os/interrupt.h"
 #include "cli/os/terminal.h"
 

@@ -11,7 +11,7 @@ include(${package_sources}/functions.cmake)
 set(package_folder lib/cmake/gradgate)
 configure_package_config_file(${package_sources}/config.cmake.in gradgate-config.cmake
                               INSTALL_DESTINATION ${package_folder})
-write_basic_package_version_file(gradgate-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(gradgate-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/gradgate-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/gradgate-config-version.cmake
               ${package_sources}/functions.cmake ${package_sources}/discover.cmake ${package_sources}/main.cpp.in
         DESTINATION ${package_folder})

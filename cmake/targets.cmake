@@ -13,15 +13,39 @@ function(gradgate_expose_folder target)
   cmake_path(GET folder PARENT_PATH parent)
   file(MAKE_DIRECTORY ${root}/${parent})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${folder} SYMBOLIC)
-  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${root}>
-                                              $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  get_target_property(type ${target} TYPE)
+  set(scope PUBLIC)
+  if(type STREQUAL INTERFACE_LIBRARY)
+    set(scope INTERFACE)
+  endif()
+  target_include_directories(${target} ${scope} $<BUILD_INTERFACE:${root}>
+                                                $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 endfunction()
 
-# gradgate_library(NAME SOURCES ... [PUBLIC libs...] [PRIVATE libs...]) makes libgradgate_NAME.so.
+# gradgate_sources(VARIABLE [EXCEPT files...]) lists the C++ files in and below the current folder. The folders
+# are watched in place of the glob, which Ninja would check again on every run.
+function(gradgate_sources variable)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "EXCEPT")
+  file(GLOB_RECURSE entries LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
+  foreach(entry . ${entries})
+    if(IS_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/${entry} AND NOT entry MATCHES "__pycache__")
+      set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${entry})
+    endif()
+  endforeach()
+  list(FILTER entries INCLUDE REGEX "[.]cpp$")
+  list(REMOVE_ITEM entries "" ${arg_EXCEPT})
+  set(${variable} ${entries} PARENT_SCOPE)
+endfunction()
+
+# gradgate_library(NAME [SOURCES ...] [PUBLIC libs...] [PRIVATE libs...]) makes libgradgate_NAME.so, by default from
+# all of the folder.
 # Shared, because a second copy of the registry or the bridge inside a plugin would register twice.
 function(gradgate_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
   set(target gradgate_${name})
+  if(NOT arg_SOURCES)
+    gradgate_sources(arg_SOURCES)
+  endif()
   add_library(${target} SHARED ${arg_SOURCES})
   gradgate_expose_folder(${target})
   target_link_libraries(${target} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})

@@ -5,9 +5,13 @@ find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
 add_library(gradgate_test_main OBJECT ${PROJECT_SOURCE_DIR}/tests/main.cpp)
 target_link_libraries(gradgate_test_main PUBLIC Boost::unit_test_framework)
 
-# gradgate_test(NAME SOURCES ... LINK libs...) makes the Boost.Test program test_NAME and the CTest entry NAME.
+# gradgate_test(NAME [SOURCES ...] LINK libs...) makes the Boost.Test program test_NAME, by default from all of the
+# folder, and the CTest entry NAME.
 function(gradgate_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK")
+  if(NOT arg_SOURCES)
+    gradgate_sources(arg_SOURCES)
+  endif()
   add_executable(test_${name} ${arg_SOURCES})
   target_link_libraries(test_${name} PRIVATE gradgate_test_main ${arg_LINK})
   set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

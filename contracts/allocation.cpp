@@ -12,7 +12,7 @@ Outcome check_allocation(const Trials& trials) {
     Outcome outcome{.verified = true, .measures = {{"allocated_bytes", bytes}}};
     if (const auto budget = trial.declared.allocation_budget; budget && bytes > *budget) {
       outcome.findings.push_back(
-          {.kind = "budget",
+          {.kind = kinds::budget,
            .message =
                phrase("one forward and backward allocate {} bytes, and the budget is {}", bytes, *budget),
            .hint = "look for a tensor that is rebuilt inside a loop, or a broadcast that is made in full"});

@@ -2,17 +2,18 @@
 #include <algorithm>
 
 #include "contracts/contracts.h"
-#include "harness/state/jitter.h"
+#include "contracts/support/cold_twin.h"
 #include "core/magnitude.h"
 #include "core/phrase.h"
-#include "contracts/support/cold_twin.h"
+#include "harness/state/jitter.h"
 
 namespace gradgate {
 namespace {
 
 /// Changes the weights of an instance, to the same values each time.
 struct Change {
-  std::string route;
+  std::string name;
+  Route route = Route::in_place;
   std::function<void(Rig&)> apply;
 };
 
@@ -25,18 +26,17 @@ std::vector<std::size_t> weights_of(const Rig& rig) {
   return weights;
 }
 
-/// Doubles the given weights, and moves them a little, since a layer may normalise them or start them at
-/// zero.
+/// Doubles the given weights, and moves them a little,
+/// since a layer may normalise them or start them at zero.
 Change rewrite(const std::vector<std::string>& names, Route route, double factor) {
-  return {route == Route::raw ? "a raw write" : "an in-place update", [=](Rig& rig) {
+  return {route == Route::raw ? "a raw write" : "an in-place update", route, [=](Rig& rig) {
             for (const std::string& name : names) {
               const std::size_t slot = *rig.find(name);
-              Values values(rig.values(slot).size());
-              rig.components(rig.trial().key().fork("cache"), rig.whole(slot), rig.whole(slot).range, values);
-              for (std::size_t i = 0; i < values.size(); ++i)
-                values[i] = factor * rig.values(slot)[i] + 0.05 * values[i];
-              round_to(rig.slots()[slot].dtype, values);
-              rig.assign(slot, std::move(values), route);
+              rig.move({slot,
+                        {.course = rig.course(rig.trial().key().fork("cache"), rig.whole(slot)),
+                         .reach = 0.05,
+                         .factor = factor}},
+                       route);
             }
           }};
 }
@@ -49,7 +49,7 @@ std::optional<Change> reload(const Trial& trial) {
     if (saving == nullptr) return std::nullopt;
     const std::string checkpoint = saving->save();
     Rig(trial, Twin::shipped).subject().saving()->load(checkpoint);
-    return Change{"a load", [checkpoint](Rig& rig) {
+    return Change{"a load", Route::in_place, [checkpoint](Rig& rig) {
                     rig.subject().saving()->load(checkpoint);
                     rig.resync();
                   }};
@@ -76,12 +76,11 @@ class CacheCheck {
     if (load) changes.push_back(*load);
     for (const Change& change : changes) {
       const Staleness found = try_change(sample, change);
-      record_agreement(outcome, found.comparison);
-      if (found.comparison.differences.empty()) continue;
-      if (!try_change(sample, {"", [](Rig&) {}}).comparison.differences.empty()) {
-        return {
-            .blocked =
-                "a second forward differs from the first with no change of weights; see the contract purity"};
+      outcome.absorb(found.agreement);
+      if (found.comparison.same()) continue;
+      if (!try_change(sample, {.apply = [](Rig&) {}}).comparison.same()) {
+        return {.blocked = Blocked{Owner::purity,
+                                   "a second forward differs from the first with no change of weights"}};
       }
       outcome.findings = blame(sample, names, change, found);
       outcome.verified = true;
@@ -92,6 +91,7 @@ class CacheCheck {
 
  private:
   struct Staleness {
+    Outcome agreement;
     Comparison comparison;
     bool cured_by_flush = false;
     bool unmoved = false;  ///< The warm outputs are exactly those from before the change.
@@ -117,27 +117,27 @@ class CacheCheck {
     const Observation before = outputs_of(warm.forward(pass_));
     change.apply(warm);
     const Observation seen = outputs_of(warm.forward(pass_));
-    Staleness found{compare(expected, seen, nullptr)};
-    if (found.comparison.differences.empty()) return found;
-    found.unmoved = compare(before, seen, nullptr).differences.empty();
+    Staleness found;
+    found.comparison = expect_same(found.agreement, expected, seen, nullptr);
+    if (found.comparison.same()) return found;
+    found.unmoved = same(before, seen);
     if (trial_.declared.flush) {
       warm.subject().flush_caches();
-      found.cured_by_flush = compare(expected, outputs_of(warm.forward(pass_)), nullptr).differences.empty();
+      found.cured_by_flush = same(expected, outputs_of(warm.forward(pass_)));
     }
     return found;
   }
 
   Finding describe(const Change& change, const Staleness& found) const {
     Finding finding =
-        about(found.comparison.differences.front(), "stale",
-              phrase("stale cache: after {}, with autograd {}, a warm instance {}", change.route,
+        about(found.comparison.differences.front(), kinds::stale,
+              phrase("stale cache: after {}, with autograd {}, a warm instance {}", change.name,
                      pass_.autograd ? "on" : "off",
                      found.unmoved ? "gives its old outputs" : "differs from a cold one"),
-              trial_.declared.flush
-                  ? "the declared flush does not drop this copy of the weights"
-                  : "a copy of the weights is keyed on something that this write leaves alone, such "
-                    "as an address, a version counter or the mode" +
-                        if_meant(trial_, "flush"));
+              trial_.declared.flush ? "the declared flush does not drop this copy of the weights"
+                                    : "a copy of the weights is keyed on something that this write leaves "
+                                      "alone, such as an address, a version counter or the mode" +
+                                          if_meant(trial_, "flush"));
     if (found.cured_by_flush) {
       finding.severity = Severity::warning;
       finding.hint = "the declared flush cures it, so call it after every change of the weights";
@@ -150,9 +150,8 @@ class CacheCheck {
                              const Staleness& whole) const {
     std::vector<Finding> findings;
     for (const std::string& name : names) {
-      const Route route = change.route == "a raw write" ? Route::raw : Route::in_place;
-      const Staleness found = try_change(sample, rewrite({name}, route, 2));
-      if (found.comparison.differences.empty()) continue;
+      const Staleness found = try_change(sample, rewrite({name}, change.route, 2));
+      if (found.comparison.same()) continue;
       Finding& finding = findings.emplace_back(describe(change, found));
       finding.tensor = name;
       finding.shape = sample.slots()[*sample.find(name)].shape;
@@ -183,12 +182,12 @@ std::vector<Finding> baked_weights(Trial trial) {
   std::vector<std::size_t> influential;
   for (const std::size_t slot : weights_of(rig)) {
     const double effect =
-        rig.slots()[slot].differentiable() ? norm(rig.gradient(slot)) * rig.typical(slot) : 0;
+        rig.slots()[slot].differentiable() ? rig.gradient(slot)->summarise().norm * rig.typical(slot) : 0;
     if (effect > 16 * rounding_allowance(epsilon_of(rig)) * level && effect > 0) influential.push_back(slot);
   }
   std::vector<Finding> findings;
   for (const std::size_t slot : influential) {
-    const Values kept = rig.values(slot);
+    const Held kept = rig.point(slot);
     // A sign or a normalisation hides doubling, but not negation too.
     const bool moved = std::ranges::any_of(std::array{2.0, -1.0}, [&](double factor) {
       rewrite({rig.slots()[slot].name}, Route::in_place, factor).apply(rig);
@@ -202,7 +201,7 @@ std::vector<Finding> baked_weights(Trial trial) {
     rig.assign(slot, kept);
     if (moved) continue;
     findings.push_back(
-        about(rig.slots()[slot], Severity::failure, "baked",
+        about(rig.slots()[slot], Severity::failure, kinds::baked,
               "stale cache: it has a gradient, but doubling it gives an output ratio of exactly 1",
               "its values were baked in when a kernel or graph was built; pass them as an argument"));
   }

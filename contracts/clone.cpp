@@ -3,29 +3,29 @@
 
 #include "contracts/contracts.h"
 #include "contracts/support/registered_state.h"
-#include "harness/state/jitter.h"
 #include "core/phrase.h"
 #include "harness/slopes/survey.h"
+#include "harness/state/jitter.h"
 
 namespace gradgate {
 namespace {
 
 std::vector<Finding> compare_structure(Rig& original, Rig& copy) {
-  std::vector<Finding> findings = compare_registries(original, copy, "the clone");
+  std::vector<Finding> findings = compare_registered(original, copy, "the clone");
   for (Finding& finding : findings) finding.hint = "the clone leaves a part out, or builds it anew";
   for (const Slot& slot : original.slots()) {
     const auto index = copy.find(slot.name);
     if (!index || slot.is_input()) continue;
     const Slot& twin = copy.slots()[*index];
     if (twin.role != slot.role) {
-      findings.push_back(about(slot, Severity::failure, "role",
+      findings.push_back(about(slot, Severity::failure, kinds::role,
                                slot.role == Role::frozen ? "it is frozen, and in the clone it is not"
                                                          : "it is not trained alike in the clone",
                                "copy each tensor's requires_grad flag"));
     }
     if (!std::ranges::is_permutation(slot.aliases, twin.aliases)) {
       findings.push_back(
-          about(slot, Severity::failure, "tie",
+          about(slot, Severity::failure, kinds::tie,
                 slot.aliases.size() > twin.aliases.size()
                     ? phrase("it is tied to {}, and in the clone it is not", listing(slot.aliases))
                     : phrase("only in the clone is it tied to {}", listing(twin.aliases)),
@@ -33,7 +33,7 @@ std::vector<Finding> compare_structure(Rig& original, Rig& copy) {
     }
   }
   if (original.subject().mode() != copy.subject().mode()) {
-    findings.push_back({.kind = "mode",
+    findings.push_back({.kind = kinds::mode,
                         .message = "the clone is not in the mode of the original",
                         .hint = "copy the training flag"});
   }
@@ -44,30 +44,29 @@ std::vector<Finding> compare_structure(Rig& original, Rig& copy) {
 std::vector<Finding> shared_state(Rig& writer, Rig& reader, const std::string& leak) {
   const auto look = [&] { return outputs_of(reader.forward()); };
   const Observation before = look();
-  reader.return_to_point();
-  std::vector<std::pair<std::size_t, Values>> kept;
+  reader.subject();  // Puts back what that forward changed.
+  std::vector<Shift> shifts;
   for (std::size_t i = 0; i < writer.slots().size(); ++i) {
     const Slot& slot = writer.slots()[i];
     if (slot.is_input() || slot.dtype == Dtype::integer) continue;
-    Values changed = kept.emplace_back(i, writer.values(i)).second;
-    for (double& value : changed) value = round_to(slot.dtype, value == 0 ? 0.125 : 0.75 * value);
-    writer.assign(i, std::move(changed));
+    shifts.push_back({i, {Motion::shrink, writer.course(writer.trial().key(), writer.whole(i)), 0.25}});
   }
+  Excursion written(writer, shifts);
   std::vector<Finding> findings;
   const std::string hint = "the two hold the same memory; copy it, or copy it at the first write";
   for (std::size_t i = 0; i < reader.slots().size(); ++i) {
-    if (reader.slots()[i].is_input() || same_numbers(reader.read(i), reader.values(i))) continue;
-    findings.push_back(about(reader.slots()[i], Severity::failure, "shared", leak, hint));
+    if (reader.slots()[i].is_input() || reader.holds_point(i)) continue;
+    findings.push_back(about(reader.slots()[i], Severity::failure, kinds::shared, leak, hint));
   }
   if (findings.empty()) {
     const Comparison after = compare(before, look(), nullptr);
-    if (!after.differences.empty()) {
+    if (!after.same()) {
       findings.push_back(
-          about(after.differences.front(), "shared", leak,
+          about(after.differences.front(), kinds::shared, leak,
                 "look for a hook, a closure or a pointer that still refers to the other instance"));
     }
   }
-  for (auto& [slot, values] : kept) writer.assign(slot, std::move(values));
+  written.go_back();
   return findings;
 }
 
@@ -79,19 +78,20 @@ Outcome compare_behaviour(Rig& original, Rig& copy) {
   Outcome outcome;
   const Observation expected = observe(original);
   const Comparison comparison =
-      compare(expected, observe(copy), nudged(original, [&] { return observe(original); }));
-  record_agreement(outcome, comparison);
-  if (comparison.differences.empty()) {
+      expect_same(outcome, expected, observe(copy), nudged(original, [&] { return observe(original); }));
+
+  if (comparison.same()) {
     // A forward that does not repeat would look like a leak. That is for `purity` to report.
     const Observation once = outputs_of(copy.forward());
-    if (!compare(once, outputs_of(copy.forward()), nullptr).differences.empty()) return outcome;
+    if (!same(once, outputs_of(copy.forward()))) return outcome;
     outcome.findings = shared_state(original, copy, "a write to the original shows in the clone");
     if (!outcome.failed())
       outcome.findings = shared_state(copy, original, "a write to the clone shows in the original");
   } else if (const Difference& first = comparison.differences.front(); first.quantity == Quantity::output) {
     outcome.findings = blame_unregistered(original, copy, first, "the clone computes something else");
   } else {
-    outcome.findings = {about(first, "differs", "the clone gives the same outputs but does not train alike",
+    outcome.findings = {about(first, kinds::differs,
+                              "the clone gives the same outputs but does not train alike",
                               "look for a hook, a closure or a pointer that still refers to the original")};
   }
   return outcome;
@@ -108,7 +108,7 @@ Outcome check_clone_of(Rig& original, const std::string& when) {
     throw;
   } catch (const LayerError& error) {
     outcome.findings.push_back(
-        {.kind = "throws",
+        {.kind = kinds::throws,
          .message = phrase("cloning throws: {}", error.what()),
          .hint = "look for a member that cannot be copied, such as a tensor with a history"});
   }

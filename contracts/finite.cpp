@@ -2,36 +2,35 @@
 #include <algorithm>
 
 #include "contracts/contracts.h"
-#include "harness/state/jitter.h"
 #include "core/phrase.h"
 #include "harness/slopes/survey.h"
+#include "harness/state/jitter.h"
 
 namespace gradgate {
 namespace {
 
-template <class Bad>
-std::optional<Finding> first_bad(const Reading& reading, const Bad& bad, std::string_view where) {
-  const auto found = std::ranges::find_if(reading.values, bad);
-  if (found == reading.values.end()) return std::nullopt;
-  const Shape index = unravel(found - reading.values.begin(), reading.shape);
-  return Finding{.tensor = reading.name,
-                 .kind = std::isnan(*found) ? "nan" : "infinite",
-                 .message = phrase("{} is {} at {} {} ({} of {} elements)", reading.label(),
-                                   std::isnan(*found) ? "NaN" : "infinite", to_string(index), where,
-                                   std::ranges::count_if(reading.values, bad), reading.values.size()),
-                 .shape = reading.shape,
-                 .index = index};
+std::optional<Finding> first_bad(const Reading& reading, Occurrences bad, std::string_view where) {
+  if (bad.count == 0) return std::nullopt;
+  const Shape index = unravel(bad.first, reading.shape);
+  const bool nan = std::isnan(reading.values->at(bad.first));
+  return Finding{
+      .tensor = reading.name,
+      .kind = nan ? kinds::nan : kinds::infinite,
+      .message = phrase("{} is {} at {} {} ({} of {} elements)", reading.label(), nan ? "NaN" : "infinite",
+                        to_string(index), where, bad.count, reading.values->size()),
+      .shape = reading.shape,
+      .index = index};
 }
 
-Outcome inspect(Rig& rig, Forward forward, std::string_view where) {
-  const auto is_nan = [](double value) { return std::isnan(value); };
-  const auto not_finite = [](double value) { return !std::isfinite(value); };
+Outcome inspect(Rig& rig, const Forward& forward, std::string_view where) {
   rig.backward(random_upstream(forward, rig.trial().key()));
   Outcome outcome;
   bool infinite_outputs = false;
-  for (const Reading& output : outputs_of(std::move(forward))) {
-    infinite_outputs = infinite_outputs || std::ranges::any_of(output.values, not_finite);
-    if (auto finding = first_bad(output, is_nan, where)) {
+  bool undefined = false;
+  for (const Reading& output : outputs_of(forward)) {
+    const Summary summary = output.values->summarise();
+    infinite_outputs = infinite_outputs || summary.not_finite.count > 0;
+    if (auto finding = first_bad(output, summary.nan, where)) {
       finding->hint =
           "look for 0/0, a root or logarithm outside its domain, or a softmax over a fully masked row";
       outcome.findings.push_back(std::move(*finding));
@@ -41,22 +40,23 @@ Outcome inspect(Rig& rig, Forward forward, std::string_view where) {
 
   for (const Reading& gradient : gradients_of(rig)) {
     outcome.verified = true;
-    auto finding = first_bad(gradient, not_finite, where);
+    auto finding = first_bad(gradient, gradient.values->summarise().not_finite, where);
     if (!finding) continue;
     if (infinite_outputs) {
       finding->severity = Severity::warning;
       finding->hint = "some outputs are infinite too, so the gradient may rightly be";
-      outcome.blocked = "some outputs are infinite, and so are gradients";
+      undefined = true;
     } else {
       finding->message += ", though every output is finite";
       finding->hint =
           "look for a square root, norm or division at zero, or an overflow in a branch that is not "
-          "selected: "
-          "backward multiplies it by 0, which gives NaN";
+          "selected: backward multiplies it by 0, which gives NaN";
     }
     outcome.findings.push_back(std::move(*finding));
   }
   if (!outcome.verified) outcome.vacuous = "no tensor gets a gradient";
+  if (undefined)
+    outcome = {.findings = outcome.findings, .vacuous = "some outputs are infinite, and so are gradients"};
   return outcome;
 }
 

@@ -11,14 +11,11 @@ namespace {
 
 /// The product with each of the projector's directions through one slot, in the order of Predictions::all.
 Slopes products(Point& point, std::size_t slot) {
-  const Part whole = point.rig.whole(slot);
   const std::size_t directions = point.projector.directions();
   Slopes all(point.projector.rows() * directions);
-  std::vector<Values> tangents(point.rig.slots().size());
-  tangents[slot].resize(whole.range.size());
   for (std::size_t number = 0; number < directions; ++number) {
-    point.rig.components(point.projector.direction_key(number), whole, whole.range, tangents[slot]);
-    const Slopes weighed = point.projector.weigh(point.projector.in_units(point.rig.push_forward(tangents)));
+    const Slopes weighed = point.projector.weigh(
+        point.projector.in_units(point.rig.push_forward(point.projector.direction_key(number), slot)));
     for (std::size_t row = 0; row < weighed.size(); ++row) all[row * directions + number] = weighed[row];
   }
   return all;
@@ -33,12 +30,13 @@ Outcome check_trial(const Trial& trial) {
 
   Outcome outcome{.vacuous = "no tensor moves the outputs"};
   double largest = 0;
-  for (const std::size_t slot : rig.differentiable()) largest = std::fmax(largest, point.predictions.size(slot));
+  for (const std::size_t slot : rig.differentiable())
+    largest = std::fmax(largest, point.predictions.size(slot));
   const double epsilon = point.projector.epsilon();
   const double allowed = std::max(slack, std::min(close_agreement(epsilon), 0.25));
   for (const std::size_t slot : rig.differentiable()) {
     if (!point.predictions.finite(slot)) {
-      outcome.blocked = "a gradient is not finite; see the contract finite";
+      outcome.blocked = Blocked{Owner::finite, "a gradient is not finite"};
       continue;
     }
     const double size = point.predictions.size(slot);
@@ -50,7 +48,7 @@ Outcome check_trial(const Trial& trial) {
       outcome.resolve(resolution_of(apart / size, epsilon));
     } else if (!is_surrogate(trial, rig.slots()[slot])) {
       outcome.findings.push_back(about(
-          rig.slots()[slot], Severity::failure, "mismatch",
+          rig.slots()[slot], Severity::failure, kinds::mismatch,
           size > 0 ? phrase("its Jacobian-vector product differs from backward by {}", percent(apart / size))
                    : "its Jacobian-vector product is not zero, and backward is",
           "if the contract gradient passes, the forward-mode rule is the wrong one"));

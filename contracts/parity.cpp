@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "contracts/contracts.h"
-#include "harness/state/jitter.h"
 #include "core/phrase.h"
 #include "harness/slopes/survey.h"
+#include "harness/state/jitter.h"
 
 namespace gradgate {
 namespace {
@@ -24,7 +24,7 @@ RoundingSamples rounding_of(Rig& wide, double epsilon) {
   };
 }
 
-Comparison compare_at_point(Rig& wide, Rig& shipped) {
+Comparison compare_at_point(Outcome& outcome, Rig& wide, Rig& shipped) {
   shipped.adopt(wide);
   Observation expected = observe(wide);
   Observation actual = observe(shipped);
@@ -33,7 +33,7 @@ Comparison compare_at_point(Rig& wide, Rig& shipped) {
     if (expected[i].quantity == Quantity::output && actual[i].quantity == Quantity::output)
       actual[i].name = expected[i].name;
   }
-  return compare(expected, actual, rounding_of(wide, epsilon_of(shipped)));
+  return expect_same(outcome, expected, actual, rounding_of(wide, epsilon_of(shipped)));
 }
 
 /// The first operator that departs from the reference when both get the same arguments.
@@ -60,12 +60,9 @@ Outcome check_trial(const Trial& trial) {
   std::vector<Difference> lasting;
   for (int point = 0; point < points; ++point) {
     jitter(*wide, first_point(trial).fork(point), point == 0 ? Reach{} : short_reach);
-    const Comparison comparison = compare_at_point(*wide, shipped);
-    if (comparison.differences.empty()) {
-      Outcome outcome{.resolution = comparison.tolerance};
-      record_agreement(outcome, comparison);
-      return outcome;
-    }
+    Outcome agreement;
+    const Comparison comparison = compare_at_point(agreement, *wide, shipped);
+    if (comparison.same()) return agreement;
     lasting = comparison.differences;
   }
 
@@ -75,7 +72,7 @@ Outcome check_trial(const Trial& trial) {
     on_reference.engine = host_engine;
 
     if (check_finite({on_reference}).failed()) {
-      return {.blocked = "the reference is not finite in this precision either; see the contract finite"};
+      return {.blocked = Blocked{Owner::finite, "the reference is not finite in this precision either"}};
     }
   }
 
@@ -86,7 +83,7 @@ Outcome check_trial(const Trial& trial) {
               : "look for a coarse approximation, a wrong border, or a long sum in a narrow type";
   Outcome outcome;
   for (const Difference& difference : lasting) {
-    Finding finding = about(difference, "mismatch", "differs from the float64 reference", hint);
+    Finding finding = about(difference, kinds::mismatch, "differs from the float64 reference", hint);
     if (culprit) {
       finding.stage = culprit->name;
       finding.follows = !outcome.findings.empty();

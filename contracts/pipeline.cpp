@@ -1,32 +1,31 @@
 // A layer that was captured once still gives eager's outputs and gradients, on new inputs and new weights.
 
 #include "contracts/contracts.h"
-#include "harness/state/jitter.h"
 #include "core/phrase.h"
 #include "harness/slopes/survey.h"
+#include "harness/state/jitter.h"
 
 namespace gradgate {
 namespace {
 
-Comparison compare_with_eager(Rig& eager, Rig& captured) {
+Comparison compare_with_eager(Outcome& outcome, Rig& eager, Rig& captured) {
   captured.adopt(eager);
   const auto look = [&] { return observe(eager); };
   const Observation expected = look();
-  return compare(expected, observe(captured), nudged(eager, look));
+  return expect_same(outcome, expected, observe(captured), nudged(eager, look));
 }
 
-Outcome check_capture(const Trial& trial, Capture what) {
+Outcome check_capture(const Trial& trial, std::string_view what) {
   Rig eager = settled(trial, Twin::shipped);
   Rig captured = settled(trial, Twin::shipped);
-  if (captured.subject().capturing() == nullptr) return {.vacuous = "this kind of case cannot be captured"};
-  captured.alter([what, pass = trial.pass()](Subject& subject) { subject.capturing()->capture(pass, what); });
+  captured.alter([what, pass = trial.pass()](Subject& subject) { subject.variant(what, pass); });
   const std::string lead =
-      what == Capture::forward ? "traced once" : "with forward and backward captured once";
+      what == variants::traced ? "traced once" : "with forward and backward captured once";
 
   Outcome outcome;
-  Comparison comparison = compare_with_eager(eager, captured);
-  if (!comparison.differences.empty()) {
-    return {.findings = {about(comparison.differences.front(), "mismatch",
+  Comparison comparison = compare_with_eager(outcome, eager, captured);
+  if (!comparison.same()) {
+    return {.findings = {about(comparison.differences.front(), kinds::mismatch,
                                lead + ", it differs from eager at once",
                                "the capture drops or changes an operation")}};
   }
@@ -34,13 +33,13 @@ Outcome check_capture(const Trial& trial, Capture what) {
   for (std::size_t slot = 0; slot < eager.slots().size(); ++slot) {
     const Slot& tensor = eager.slots()[slot];
     if ((!tensor.is_weight() && tensor.role != Role::input) || tensor.dtype == Dtype::integer) continue;
-    const Values kept = eager.values(slot);
+    const Held kept = eager.point(slot);
     jitter(eager, first_point(trial), {.inputs = 0.5, .frozen = true, .only = slot});
-    comparison = compare_with_eager(eager, captured);
-    record_agreement(outcome, comparison);
+    comparison = compare_with_eager(outcome, eager, captured);
+
     eager.assign(slot, kept);
-    if (comparison.differences.empty()) continue;
-    outcome.findings.push_back(about(tensor, Severity::failure, "baked",
+    if (comparison.same()) continue;
+    outcome.findings.push_back(about(tensor, Severity::failure, kinds::baked,
                                      phrase("{}, it does not follow a change of this tensor: {}", lead,
                                             comparison.differences.front().description),
                                      "its values were baked in at capture: look for item(), tolist(), a "
@@ -50,13 +49,13 @@ Outcome check_capture(const Trial& trial, Capture what) {
 }
 
 Outcome check_trial(const Trial& trial) {
-  Outcome outcome = check_capture(trial, Capture::forward);
+  Outcome outcome = check_capture(trial, variants::traced);
   if (outcome.failed() || !outcome.verified) return outcome;
   try {
-    outcome.absorb(check_capture(trial, Capture::forward_and_backward));
+    outcome.absorb(check_capture(trial, variants::traced_with_backward));
   } catch (const Unsupported& lack) {
     outcome.findings.push_back({.severity = Severity::note,
-                                .kind = "unchecked",
+                                .kind = kinds::unchecked,
                                 .message = phrase("only the forward was captured: {}", lack.what())});
   }
   return outcome;

@@ -2,9 +2,10 @@
 #include <algorithm>
 
 #include "contracts/contracts.h"
-#include "harness/state/jitter.h"
 #include "contracts/support/cold_twin.h"
+#include "core/phrase.h"
 #include "harness/slopes/survey.h"
+#include "harness/state/jitter.h"
 
 namespace gradgate {
 namespace {
@@ -19,7 +20,7 @@ void check_writes(Rig& rig, Outcome& outcome) {
     for (const std::size_t slot : rig.notice_written_weights()) {
       if (trial.declared.writes_parameters) break;
       found.findings.push_back(
-          about(rig.slots()[slot], Severity::failure, "overwritten",
+          about(rig.slots()[slot], Severity::failure, kinds::overwritten,
                 "the forward changes this parameter, after the first call too",
                 "keep state that a forward updates in a buffer" + if_meant(trial, "writes_parameters")));
     }
@@ -27,7 +28,7 @@ void check_writes(Rig& rig, Outcome& outcome) {
       const auto slot = rig.find(name);
       if (trial.declared.writes_inputs || !slot) continue;
       found.findings.push_back(
-          about(rig.slots()[*slot], Severity::failure, "overwritten",
+          about(rig.slots()[*slot], Severity::failure, kinds::overwritten,
                 "the forward writes to this input, so the caller's tensor changes",
                 "use an operator that is not in place" + if_meant(trial, "writes_inputs")));
     }
@@ -35,25 +36,25 @@ void check_writes(Rig& rig, Outcome& outcome) {
   }
 }
 
-/// Compares the gradients of two backward passes, added by the layer, with twice those of one.
-Comparison accumulation(Rig& rig) {
+/// The gradients of two backward passes, added by the layer, are twice those of one.
+void check_accumulation(Rig& rig, Outcome& outcome) {
   const auto differentiate = [&rig](bool accumulate) {
     rig.backward(random_upstream(rig.forward(), rig.trial().key()), {.accumulate = accumulate});
     return gradients_of(rig);
   };
   const auto doubled = [differentiate] {
     Observation gradients = differentiate(false);
-    for (Reading& gradient : gradients) {
-      for (double& value : gradient.values) value *= 2;
-    }
+    for (Reading& gradient : gradients) gradient.values = gradient.values->scaled(2);
     return gradients;
   };
   const Observation expected = doubled();
-  return compare(expected, differentiate(true), nudged(rig, doubled));
+  expect_same(outcome, expected, differentiate(true), nudged(rig, doubled),
+              Complaint{kinds::accumulation, "two backward passes do not add up to twice one",
+                        "a backward must add to the gradient that is there, not replace it"});
 }
 
 /// Each on an instance that has held no other weights, so that a stale cache is not taken for a second path.
-Comparison with_and_without_autograd(const Rig& rig) {
+void check_without_autograd(const Rig& rig, Outcome& outcome) {
   const auto twin = [&] {
     Rig cold = cold_twin(rig);
     cold.adopt(rig);
@@ -62,41 +63,33 @@ Comparison with_and_without_autograd(const Rig& rig) {
   Rig recording = twin();
   const auto look = [&] { return outputs_of(recording.forward()); };
   const Observation expected = look();
-  return compare(expected, outputs_of(twin().forward(rig.trial().pass(false))), nudged(recording, look));
+  expect_same(outcome, expected, outputs_of(twin().forward(rig.trial().pass(false))), nudged(recording, look),
+              Complaint{kinds::autograd, "the forward differs with autograd off",
+                        "the path that runs under no_grad computes something else than the one that trains"});
 }
 
 Outcome check_trial(const Trial& trial) {
   Rig rig = settled(trial, Twin::shipped);
   Outcome outcome;
-  const auto require = [&](const Comparison& comparison, const char* kind, const char* lead,
-                           const char* hint) {
-    record_agreement(outcome, comparison);
-    if (comparison.differences.empty()) return true;
-    outcome.findings.push_back(about(comparison.differences.front(), kind, lead, hint));
-    return false;
-  };
   const Observation first = outputs_of(jitter(rig, first_point(trial)));
   const auto look = [&] { return outputs_of(rig.forward()); };
   // No allowance is measured here, since a forward that wanders would measure its own excuse.
-  const bool repeats = require(
-      compare(first, look(), nullptr), "unrepeatable", "a second forward under the same seed differs",
-      "look for state outside parameters and buffers (a counter, a cache, a hidden state), or a random "
-      "generator of the layer's own");
+  const Complaint unrepeatable{kinds::unrepeatable, "a second forward under the same seed differs",
+                               "look for state outside parameters and buffers (a counter, a cache, a hidden "
+                               "state), or a random generator of the layer's own"};
+  const bool repeats = expect_same(outcome, first, look(), nullptr, unrepeatable).same();
   check_writes(rig, outcome);
   if (!repeats) return outcome;
 
-  require(with_and_without_autograd(rig), "autograd", "the forward differs with autograd off",
-          "the path that runs under no_grad computes something else than the one that trains");
+  check_without_autograd(rig, outcome);
   try {
-    require(accumulation(rig), "accumulation", "two backward passes do not add up to twice one",
-            "a backward must add to the gradient that is there, not replace it");
-  } catch (const LayerError&) {
-    const std::optional<std::string> error = second_backward_error(trial);
-    if (!error) throw;
-    if (is_stale(trial))
-      return {.blocked = "a stale cache keeps backward from running twice; see the contract cache"};
-    outcome.findings.push_back({.kind = "accumulation",
-                                .message = "a second forward and backward throw: " + *error,
+    check_accumulation(rig, outcome);
+  } catch (const LayerError& error) {
+    if (!trial.throws_when_warm) throw;
+    if (trial.stale)
+      return {.blocked = Blocked{Owner::cache, "a stale cache keeps backward from running twice"}};
+    outcome.findings.push_back({.kind = kinds::accumulation,
+                                .message = phrase("a second forward and backward throw: {}", error.what()),
                                 .hint = "the layer keeps a result of the first forward, with its graph; "
                                         "detach it, or compute it again"});
   }

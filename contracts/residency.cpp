@@ -8,8 +8,7 @@ namespace gradgate {
 namespace {
 
 Outcome check_trial(const Trial& trial) {
-  if (trial.engine == host_engine)
-    return {.vacuous = "the reference engine keeps its tensors on the host"};
+  if (trial.engine == host_engine) return {.vacuous = "the reference engine keeps its tensors on the host"};
   const Usage usage = steady_usage(trial);
   if (!usage.on_device) return {.vacuous = "this engine keeps its tensors on the host"};
   Outcome outcome{.verified = true,
@@ -19,7 +18,7 @@ Outcome check_trial(const Trial& trial) {
                                {"downloaded_bytes", usage.downloaded_bytes}}};
   if (usage.uploads + usage.downloads > 0) {
     outcome.findings.push_back(
-        {.kind = "transfer",
+        {.kind = kinds::transfer,
          .message = phrase("one forward and backward download {} bytes in {} transfers and upload {} in {}",
                            usage.downloaded_bytes, usage.downloads, usage.uploaded_bytes, usage.uploads),
          .hint =
@@ -28,7 +27,7 @@ Outcome check_trial(const Trial& trial) {
   for (const auto& [name, calls] : usage.fallbacks) {
     outcome.findings.push_back(
         {.severity = Severity::warning,
-         .kind = "fallback",
+         .kind = kinds::fallback,
          .message = phrase("{} has no kernel on this engine, and ran on the host", name),
          .stage = name});
   }

@@ -7,9 +7,7 @@ namespace {
 
 Outcome check_trial(const Trial& trial) {
   Rig rig = settled_widest(trial);
-  if (rig.subject().second_order() == nullptr)
-    return {.vacuous = "this kind of case cannot differentiate its backward"};
-  rig.alter([pass = trial.pass()](Subject& subject) { subject.second_order()->differentiate_once(pass); });
+  rig.alter([pass = trial.pass()](Subject& subject) { subject.variant(variants::gradients, pass); });
   rig.settle();
   // A gradient that claims no gradient of its own, and yet moves, is the commonest fault here.
   Survey survey(rig, {.every_output = true});

@@ -3,9 +3,9 @@
 
 #include "contracts/contracts.h"
 #include "contracts/support/registered_state.h"
-#include "harness/state/jitter.h"
 #include "core/phrase.h"
 #include "harness/slopes/survey.h"
+#include "harness/state/jitter.h"
 
 namespace gradgate {
 namespace {
@@ -31,43 +31,39 @@ bool concerns_weight(const Finding& finding, const Rig& source) {
 }
 
 Outcome compare_restored(Rig& source, Rig& restored) {
-  std::vector<Finding> unsaved = compare_registries(source, restored, "the restored layer");
+  std::vector<Finding> unsaved = compare_registered(source, restored, "the restored layer");
   for (Finding& finding : unsaved)
     finding.hint = "the checkpoint leaves it out, or loading does not put it back";
   const Observation expected = outputs_of(source.settle());
   const Observation actual = outputs_of(restored.settle());
   std::vector<Finding> overwritten =
-      compare_registries(source, restored, "after its first forward, the restored layer");
+      compare_registered(source, restored, "after its first forward, the restored layer");
   const auto look = [&] { return outputs_of(source.forward()); };
-  const Comparison comparison = compare(expected, actual, nullptr);
-
   Outcome outcome;
-  record_agreement(outcome, comparison);
+  const Comparison comparison = expect_same(outcome, expected, actual, nullptr);
   // A buffer that the outputs do not show may be a cache or a log, and be left out on purpose.
   const auto keep = [&](std::vector<Finding>& findings) {
     std::erase_if(findings, [&](const Finding& finding) {
-      return comparison.differences.empty() && !concerns_weight(finding, source);
+      return comparison.same() && !concerns_weight(finding, source);
     });
     return !findings.empty();
   };
   // What the first forward derives again was rightly not saved.
   std::erase_if(unsaved, [&](const Finding& finding) {
-    return comparison.differences.empty() &&
-           std::ranges::count(overwritten, finding.tensor, &Finding::tensor) == 0;
+    return comparison.same() && std::ranges::count(overwritten, finding.tensor, &Finding::tensor) == 0;
   });
   if (keep(unsaved)) {
     outcome.findings = std::move(unsaved);
   } else if (keep(overwritten)) {
     for (Finding& finding : overwritten) {
-      finding.kind = "overwritten";
+      finding.kind = kinds::overwritten;
       finding.hint = "the layer initialises itself again; keep the flag that says it has done so in a buffer";
     }
     outcome.findings = std::move(overwritten);
-  } else if (!comparison.differences.empty()) {
+  } else if (!comparison.same()) {
     // State that is derived again after loading may round otherwise than when it was first made.
     const Comparison again = compare(look(), outputs_of(restored.forward()), nudged(source, look));
-    const bool rounding = again.differences.empty() &&
-                          compare(actual, outputs_of(restored.forward()), nullptr).differences.empty();
+    const bool rounding = again.same() && same(actual, outputs_of(restored.forward()));
     outcome.verified = rounding;
     if (!rounding) {
       outcome.findings = blame_unregistered(source, restored, comparison.differences.front(),
@@ -91,14 +87,14 @@ Outcome check_trial(const Trial& trial) {
     throw;
   } catch (const LayerError& error) {
     return {
-        .findings = {{.kind = "throws",
+        .findings = {{.kind = kinds::throws,
                       .message = phrase("saving and loading into a new instance throws: {}", error.what()),
                       .hint = "look for a tensor that only a forward creates or resizes"}}};
   }
   restored.resync();
   for (std::size_t i = 0; i < source.slots().size(); ++i) {
     const auto twin = restored.find(source.slots()[i].name);
-    if (twin && source.slots()[i].role == Role::input) restored.assign(*twin, source.values(i));
+    if (twin && source.slots()[i].role == Role::input) restored.assign(*twin, source.point(i));
   }
   return compare_restored(source, restored);
 }

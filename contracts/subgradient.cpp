@@ -86,7 +86,7 @@ class Inspection {
     });
     if (slots.empty() || projector_.measured() == 0) return outcome;
 
-    Finding summary{.severity = Severity::note, .kind = "kinks"};
+    Finding summary{.severity = Severity::note, .kind = kinds::kinks};
     const bool clean = !look(slots, projector_.direction_key(0), outcome, summary);
     if (!clean || kinks() > 0 || !outcome.verified) {
       for (const std::size_t slot : slots) inspect(slot, outcome);
@@ -106,7 +106,8 @@ class Inspection {
     std::vector<std::size_t> twins;
     twins.reserve(slots.size());
     for (const std::size_t slot : slots) twins.push_back(*shipped_.find(rig_.slots()[slot].name));
-    return key ? predictions_.along(twins, 0) : predictions_.along(std::nullopt, shipped_.whole(twins.front()));
+    return key ? predictions_.along(twins, 0)
+               : predictions_.along(std::nullopt, shipped_.whole(twins.front()));
   }
 
   /// Returns whether the prediction lies outside the bracket, and puts the evidence in the finding.
@@ -125,13 +126,13 @@ class Inspection {
   }
 
   void inspect(std::size_t slot, Outcome& outcome) {
-    Finding finding = about(
-        rig_.slots()[slot], Severity::warning, "outside_bracket",
-        "at the point as built backward is not between the one-sided slopes, though it is right nearby",
-        "look at what the backward returns exactly at a kink or a tie; kinks that cancel, as in relu(x) - "
-        "relu(-x), do this with a correct backward too");
-    // Raising every element alike keeps ties tied, which exposes a backward that credits each of them in
-    // full.
+    Finding finding =
+        about(rig_.slots()[slot], Severity::warning, kinds::outside_bracket,
+              "at the point as built backward is not between the one-sided slopes, though it is right nearby",
+              "look at what the backward returns exactly at a kink or a tie; kinks that cancel, as in "
+              "relu(x) - relu(-x), do this with a correct backward too");
+    // Raising every element alike keeps ties tied,
+    // which exposes a backward that credits each of them in full.
     if (look({slot}, projector_.direction_key(0), outcome, finding) ||
         (kinks() > 0 && look({slot}, std::nullopt, outcome, finding))) {
       outcome.findings.push_back(std::move(finding));
@@ -155,13 +156,12 @@ void drop_if_wrong_nearby(Outcome& outcome, Rig& rig, Rig& shipped) {
     if (finding.severity != Severity::warning) return false;
     const std::size_t slot = *rig.find(finding.tensor);
     const std::size_t twin = *shipped.find(finding.tensor);
-    const SpotCheck seen = spot_check(projector, survey.point().through({&slot, 1}, 0), predictions.along({&twin, 1}, 0),
-                               likely_step(projector.epsilon()));
+    const SpotCheck seen = spot_check(projector, survey.point().through({&slot, 1}, 0),
+                                      predictions.along({&twin, 1}, 0), likely_step(projector.epsilon()));
     if (seen.error <= std::max(slack, close_agreement(epsilon_of(shipped))) * seen.size) return false;
-    outcome.blocked = phrase(
-        "backward does not match the slope of {} at a nearby point either; see the "
-        "contract gradient",
-        finding.tensor);
+    outcome.blocked = {
+        Owner::gradient,
+        phrase("backward does not match the slope of {} at a nearby point either", finding.tensor)};
     return true;
   });
 }

@@ -4,9 +4,9 @@
 
 #include "contracts/contracts.h"
 #include "contracts/support/slopes.h"
+#include "core/phrase.h"
 #include "harness/explain/blame.h"
 #include "harness/state/jitter.h"
-#include "core/phrase.h"
 
 namespace gradgate {
 namespace {
@@ -34,7 +34,7 @@ class Coverage {
       if (standing.live) continue;
       // A mask or a shape given as an input is not expected to train.
       outcome.findings.push_back(about(
-          standing.slot, standing.slot.is_input() ? Severity::note : Severity::warning, "inert",
+          standing.slot, standing.slot.is_input() ? Severity::note : Severity::warning, kinds::inert,
           standing.reached ? "its gradient is zero and it does not move the outputs, in any example"
                            : "it gets no gradient and does not move the outputs, in any example",
           standing.slot.is_input() ? "" : "it will never train; add an example that uses it, or remove it"));
@@ -47,7 +47,7 @@ class Coverage {
 };
 
 Finding severed(const Trial& trial, const Slot& slot) {
-  return about(slot, Severity::failure, "severed", "it moves the outputs but gets no gradient",
+  return about(slot, Severity::failure, kinds::severed, "it moves the outputs but gets no gradient",
                "look for a detach, a no_grad block, or values copied out of a tensor and into a new one" +
                    if_meant(trial, slot.is_input() ? "constant" : "surrogate"));
 }
@@ -59,7 +59,7 @@ std::vector<std::string> without_gradient(Rig& rig, Coverage& coverage, Outcome&
   for (const std::size_t slot : rig.differentiable()) {
     Standing& standing = coverage.of(rig.slots()[slot]);
     standing.reached = standing.reached || rig.has_gradient(slot);
-    if (std::ranges::any_of(rig.gradient(slot), [](double value) { return value != 0; })) {
+    if (rig.gradient(slot)->summarise().nonzero.count > 0) {
       standing.live = outcome.verified = true;
     } else {
       silent.push_back(rig.slots()[slot].name);
@@ -98,7 +98,7 @@ Outcome find_cuts(Rig& shipped, Coverage& coverage) {
     // Zeros in place of a slope are a wrong gradient, not a cut.
     if (reached[i] || is_surrogate(trial, slot)) continue;
     if (judgement.verdict == Verdict::inconclusive) {
-      outcome.undecided = slot.name + " gets no gradient, and " + judgement.why;
+      outcome.undecided = {judgement.obstacle, slot.name + " gets no gradient, and "};
     } else {
       cuts.push_back(severed(trial, slot));
     }
@@ -134,7 +134,7 @@ std::vector<Finding> lost_as_first_layer(Rig& rig) {
     for (const std::size_t slot : expected) {
       if (std::ranges::count(reached, slot) > 0) continue;
       lost.push_back(about(
-          rig.slots()[slot], Severity::warning, "needs_input_gradient",
+          rig.slots()[slot], Severity::warning, kinds::needs_input_gradient,
           phrase("it loses its gradient when {}, so it will not train in a model's first layer",
                  input == inputs.front() ? rig.slots()[input].name + " needs none" : "no input needs one"),
           "look for a wrong index into needs_input_grad, or a reentrant checkpoint"));
@@ -153,7 +153,7 @@ Outcome check_trial(const Trial& trial, Coverage& coverage) {
   } catch (const LayerError& error) {
     // A layer may differentiate its own inputs, as one that models a force does.
     outcome.findings.push_back({.severity = Severity::note,
-                                .kind = "unchecked",
+                                .kind = kinds::unchecked,
                                 .message = phrase("not checked with constant inputs: {}", error.what())});
   }
   return outcome;

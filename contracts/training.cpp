@@ -3,10 +3,10 @@
 
 #include "contracts/contracts.h"
 #include "contracts/support/slopes.h"
-#include "harness/state/jitter.h"
 #include "core/magnitude.h"
 #include "core/phrase.h"
 #include "harness/slopes/thresholds.h"
+#include "harness/state/jitter.h"
 
 namespace gradgate {
 namespace {
@@ -27,31 +27,32 @@ double loss_change(const Forward& start, const Forward& now, const std::vector<V
 
 struct Update {
   std::size_t slot = 0;
-  Values before;
-  Values descent;  ///< Minus the gradient, scaled so that its largest element is the tensor's typical one.
+  Held before;
+  Held gradient;
+  double rate = 0;  ///< Makes the largest element of a full step the tensor's typical one.
 };
 
 std::vector<Update> updates_of(Rig& rig, Outcome& outcome) {
   std::vector<Update> updates;
   for (const std::size_t slot : rig.differentiable()) {
     if (rig.slots()[slot].role != Role::parameter) continue;
-    Values descent = rig.gradient(slot);
-    if (!std::isfinite(norm(descent))) outcome.blocked = "a gradient is not finite; see the contract finite";
-    double largest = 0;
-    for (const double value : descent) largest = std::max(largest, std::abs(value));
-    if (largest == 0) continue;
-    for (double& value : descent) value = -value / largest * rig.typical(slot);
-    updates.push_back({slot, rig.values(slot), std::move(descent)});
+    const Held gradient = rig.gradient(slot);
+    const Summary summary = gradient->summarise();
+    if (!std::isfinite(summary.norm)) outcome.blocked = {Owner::finite, "a gradient is not finite"};
+    if (summary.largest > 0)
+      updates.push_back({slot, rig.point(slot), gradient, rig.typical(slot) / summary.largest});
   }
   return updates;
 }
 
 void take_step(Rig& rig, const std::vector<Update>& updates, double step) {
   for (const Update& update : updates) {
-    Values after = update.before;
-    for (std::size_t i = 0; i < after.size(); ++i) after[i] += step * update.descent[i];
-    round_to(rig.slots()[update.slot].dtype, after);
-    rig.assign(update.slot, std::move(after));
+    rig.assign(update.slot, update.before);
+    rig.move({update.slot,
+              {.motion = Motion::add,
+               .course = rig.course({}, rig.whole(update.slot)),
+               .reach = -step * update.rate,
+               .addend = update.gradient}});
   }
 }
 
@@ -59,8 +60,8 @@ void take_step(Rig& rig, const std::vector<Update>& updates, double step) {
 std::vector<Finding> lost_updates(Rig& rig, const std::vector<Update>& updates) {
   std::vector<Finding> findings;
   for (const Update& update : updates) {
-    if (rig.values(update.slot) == update.before || rig.read(update.slot) != update.before) continue;
-    findings.push_back(about(rig.slots()[update.slot], Severity::failure, "not_updated",
+    if (rig.holds_point(update.slot) || rig.read(update.slot)->first_difference(*update.before)) continue;
+    findings.push_back(about(rig.slots()[update.slot], Severity::failure, kinds::not_updated,
                              "a gradient step was written to it, and after the next forward it is as before",
                              "the layer puts back an old copy of it, or the write went to a temporary"));
   }
@@ -74,7 +75,7 @@ Outcome check_trial(const Trial& trial) {
   rig.backward(upstream);
   Outcome outcome{.vacuous = "no parameter gets a gradient"};
   const std::vector<Update> updates = updates_of(rig, outcome);
-  if (updates.empty() || !outcome.blocked.empty()) return outcome;
+  if (updates.empty() || outcome.blocked) return outcome;
 
   for (int rung = 1; std::pow(widest_step, rung) > std::max(epsilon_of(rig), 1e-9); ++rung) {
     take_step(rig, updates, std::pow(widest_step, rung));
@@ -90,10 +91,9 @@ Outcome check_trial(const Trial& trial) {
   }
 
   const Outcome slopes = check_gradient({trial});
-  if (slopes.failed() || !slopes.blocked.empty() || !slopes.undecided.empty() || trial.declared.surrogate) {
-    return {
-        .blocked =
-            "no step lowers the loss, but the gradient is not known to be right; see the contract gradient"};
+  if (slopes.failed() || slopes.blocked || slopes.undecided || trial.declared.surrogate) {
+    return {.blocked = Blocked{Owner::gradient,
+                               "no step lowers the loss, but the gradient is not known to be right"}};
   }
   // Where every parameter is inert, its gradient is rounding and leads nowhere.
   Survey survey(rig);
@@ -102,7 +102,7 @@ Outcome check_trial(const Trial& trial) {
   for (const Update& update : updates) slots.push_back(update.slot);
   for (const auto& [slot, judgement] : probe(survey.point(), slots)) {
     if (judgement.verdict != Verdict::pass) continue;
-    outcome.findings.push_back(about(rig.slots()[slot], Severity::failure, "no_descent",
+    outcome.findings.push_back(about(rig.slots()[slot], Severity::failure, kinds::no_descent,
                                      "no step against the gradient lowers the loss",
                                      "the forward may not see the update: look for a copy of the weights"));
   }

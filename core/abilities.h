@@ -11,6 +11,7 @@
 
 #include "core/pass.h"
 #include "core/slot.h"
+#include "core/snapshot.h"
 
 namespace gradgate {
 
@@ -46,7 +47,7 @@ struct HiddenTensor {
   std::string name;  ///< A path such as "hidden[0].weight", or a description where it has no name.
   Shape shape;
   bool trainable = false;  ///< A leaf that asks for a gradient, and that the last forward's graph reached.
-  Values values;
+  Held values;
 };
 
 struct HiddenState : Ability {
@@ -98,23 +99,12 @@ struct Metering : Ability {
   virtual Usage meter(const Pass& pass, std::span<const Values> upstream) = 0;
 };
 
-struct SecondOrder : Ability {
-  /// From now on forward returns the gradient of each differentiable slot that gets one, with its graph, as
-  /// outputs "grad(NAME)". The upstream gradients become the input slots "upstream0", "upstream1", ...,
-  /// filled from pass.seed.
-  virtual void differentiate_once(const Pass& pass) = 0;
-};
-
 struct ForwardMode : Ability {
   /// The change of each output along `tangents`, which has one entry for each slot; empty means zero.
   virtual std::vector<Values> jacobian_vector_product(const Pass& pass, std::span<const Values> tangents) = 0;
-};
-
-enum class Capture { forward, forward_and_backward };
-
-struct Capturing : Ability {
-  /// Records the layer once, at its present values. From now on forward and backward replay the record.
-  virtual void capture(const Pass& pass, Capture what) = 0;
+  /// The same along a course through all of one of the subject's `slots`. By default it is drawn on the host.
+  virtual std::vector<Values> push_forward(const Pass& pass, std::size_t slots, std::size_t slot,
+                                           const Snapshot& point, const Course& course);
 };
 
 struct MemoryAudit : Ability {

@@ -13,8 +13,13 @@
 
 namespace gradgate {
 
-/// The engine that the others are compared with.
+/// The framework's own kernels on the host, which the other engines are compared with.
 inline constexpr const char* host_engine = "reference";
+/// gradgate's own engines for LibTorch, which a plugin brings.
+inline const std::vector<std::string> bundled_engines{"cpu", "vulkan"};
+
+/// Named arguments of a case, each as it is written on the command line.
+using Parameters = std::map<std::string, std::string>;
 
 /// Which instance of a case to make. The same request gives the same values, on every engine.
 struct Build {
@@ -26,6 +31,7 @@ struct Build {
   /// Cast floating tensors to float64 after building, and promote the layer's own casts to float32.
   /// The factory throws Unsupported where that cannot be done.
   bool float64 = false;
+  Parameters parameters;  ///< Those that are left out keep the case's defaults.
 };
 
 struct EngineInfo {
@@ -49,12 +55,18 @@ struct Framework {
   std::map<std::string, std::string> how_to;
 };
 
+using SubjectFactory = std::function<std::unique_ptr<Subject>(const Build&)>;
+
 struct Case {
   std::string name;
   std::vector<std::string> tags;
   std::shared_ptr<const Framework> framework;
   /// Throws Unsupported for an engine that this case cannot run on.
-  std::function<std::unique_ptr<Subject>(const Build&)> build;
+  SubjectFactory build;
+  /// What the author meant, written apart from the layer: a subject with the slots, values and outputs that
+  /// `build` gives for the same request (see core/oracle.h). Empty if the case has none.
+  SubjectFactory oracle;
+  std::vector<std::string> parameters;  ///< The names that Build::parameters may hold.
 };
 
 /// Called by static initialisers, as a plugin loads.

@@ -13,16 +13,16 @@ namespace {
 
 constexpr std::size_t sample_size = 128;
 
-std::vector<double> sample_magnitudes(std::span<const double> values) {
+std::vector<double> sample_magnitudes(std::size_t size, const std::function<double(std::int64_t)>& at) {
   std::vector<double> sample;
   const auto take = [&](double value) {
     if (value != 0 && ordinary(value)) sample.push_back(std::abs(value));
   };
-  if (values.size() > sample_size) {
-    for (std::size_t i = 0; i < sample_size; ++i) take(values[Key(0).fork(i).bits() % values.size()]);
+  if (size > sample_size) {
+    for (std::size_t i = 0; i < sample_size; ++i) take(at(Key(0).fork(i).bits() % size));
   }
   if (sample.size() < sample_size / 8) {
-    for (std::size_t i = 0; i < values.size() && sample.size() < sample_size; ++i) take(values[i]);
+    for (std::size_t i = 0; i < size && sample.size() < sample_size; ++i) take(at(i));
   }
   return sample;
 }
@@ -30,7 +30,11 @@ std::vector<double> sample_magnitudes(std::span<const double> values) {
 }  // namespace
 
 double typical_magnitude(std::span<const double> values) {
-  std::vector<double> sample = sample_magnitudes(values);
+  return typical_magnitude(std::ssize(values), [&](std::int64_t position) { return values[position]; });
+}
+
+double typical_magnitude(std::int64_t size, const std::function<double(std::int64_t)>& at) {
+  std::vector<double> sample = sample_magnitudes(size, at);
   if (sample.empty()) return 0.3;
   // A mask's fill value counts once, and whatever dwarfs the lower quartile not at all.
   std::ranges::sort(sample);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
+#include <functional>
 #include <span>
 
 namespace gradgate {
@@ -11,6 +13,8 @@ inline bool ordinary(double value) { return std::abs(value) < 1e30; }
 
 /// The usual magnitude of the non-zero values, which masks and outliers do not sway; 0.3 if all are zero.
 double typical_magnitude(std::span<const double> values);
+/// The same of `size` values, of which it reads a sample.
+double typical_magnitude(std::int64_t size, const std::function<double(std::int64_t)>& at);
 
 /// The largest magnitude among the ordinary values.
 double largest_magnitude(std::span<const double> values);

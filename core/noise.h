@@ -21,7 +21,15 @@ class Key {
 };
 
 /// The stream's numbers from `offset` on. Each has a random sign and a magnitude in [0.5, 1.5], so a
-/// projection on them skips no element.
+/// projection on them skips no element. A device can draw the same ones, in float32:
+///
+///     mix(z)      the finaliser of SplitMix64
+///     fork(k, n)  mix(mix(k + G) + n), with G = 0x9e3779b97f4a7c15
+///     B(j)        mix((j + 1) * G)
+///     P           fork(key, i / 256)
+///     number[i]   (0.5 + (B(P % 2^14 + i % 256) >> 41) * 0x1.FEp-24)
+///                 * (b & 1 ? 1 : -1) * (1 + (b >> 1 & 0x3FFF) * 2^-23), with b = B((P >> 32) % 2^14 + i %
+///                 256)
 void draw(Key key, std::int64_t offset, std::span<double> numbers);
 
 }  // namespace gradgate

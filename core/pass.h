@@ -2,11 +2,12 @@
 #pragma once
 
 #include <cstdint>
-#include <stdexcept>
+
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "core/errors.h"
 #include "core/slot.h"
 
 namespace gradgate {
@@ -49,12 +50,6 @@ struct Forward {
 struct Backward {
   Layout upstream = Layout::contiguous;
   bool accumulate = false;  ///< Keep the gradients of the previous backward instead of clearing them first.
-};
-
-/// The subject or engine cannot do this at all. The message says what would enable it, and becomes the reason
-/// of a skipped result.
-struct Unsupported : std::runtime_error {
-  using std::runtime_error::runtime_error;
 };
 
 }  // namespace gradgate

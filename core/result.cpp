@@ -1,4 +1,4 @@
-#include <gradgate/result.h>
+#include "core/result.h"
 
 namespace gradgate {
 

@@ -36,6 +36,12 @@ Shape unravel(std::int64_t position, const Shape& shape) {
   return index;
 }
 
+std::string to_string(const Shape& shape) {
+  std::string text;
+  for (const std::int64_t size : shape) text += (text.empty() ? "" : ", ") + std::to_string(size);
+  return "[" + text + "]";
+}
+
 std::string_view to_string(Dtype dtype) {
   constexpr std::array names{"float64", "float32", "float16", "bfloat16", "integer"};
   return names.at(static_cast<std::size_t>(dtype));

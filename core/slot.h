@@ -56,6 +56,9 @@ std::int64_t element_count(const Shape& shape);
 /// The coordinates of the element at a row-major position.
 Shape unravel(std::int64_t position, const Shape& shape);
 
+/// Such as "[3, 1]".
+std::string to_string(const Shape& shape);
+
 std::string_view to_string(Dtype dtype);
 /// The distance from 1 to the next larger number; 0 for integers.
 double epsilon(Dtype dtype);

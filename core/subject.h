@@ -1,6 +1,8 @@
 // The black box that every contract checks: one instance of a layer, with its inputs.
 #pragma once
 
+#include <gradgate/detail/declarations.h>
+
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -8,39 +10,23 @@
 #include <vector>
 
 #include "core/abilities.h"
+#include "core/displacement.h"
 #include "core/pass.h"
 #include "core/slot.h"
+#include "core/variant.h"
 
 namespace gradgate {
 
-struct KnownFailure {
-  std::string contract;
-  std::string reason;
-  std::vector<std::string> engines;  ///< Empty means every engine.
-};
-
-struct Surrogate {
-  std::string reason;
-  std::vector<std::string> tensors;  ///< Those whose gradient is meant to differ. Empty means all.
-};
-
-/// What the author of a case says about it. Constant inputs show as the role of their slots.
-struct Declarations {
-  std::size_t examples = 1;  ///< Sets of example inputs.
-  std::vector<KnownFailure> known_failures;
-  std::optional<Surrogate> surrogate;
-  bool flush = false;  ///< The case has a cache flush of its own.
-  bool writes_inputs = false;
-  bool writes_parameters = false;
-  std::optional<std::int64_t> allocation_budget;  ///< Bytes for one forward and backward.
-};
+using detail::Declarations;
+using detail::KnownFailure;
+using detail::Surrogate;
 
 enum class Route {
   in_place,  ///< As an optimiser writes: the framework knows of the change.
   raw,       ///< Behind the framework's back (`.data`, a pointer): no version counter moves.
 };
 
-/// What the layer throws comes through as a std::exception with a short message and no stack trace.
+/// What the layer throws comes through as a LayerError with a short message and no stack trace.
 class Subject {
  public:
   virtual ~Subject() = default;
@@ -63,6 +49,25 @@ class Subject {
   virtual bool has_gradient(std::size_t slot) = 0;
   virtual void read_gradient(std::size_t slot, std::int64_t offset, std::span<double> values) = 0;
 
+  // The bulk verbs, through which the harness handles whole tensors. By default they read and write chunks
+  // on the host. An adapter overrides them to work in place, and must still take a snapshot from elsewhere.
+
+  /// `size` is the slot's.
+  virtual Held snapshot(std::size_t slot, std::int64_t size);
+  /// Only if the last backward reached the slot.
+  virtual Held snapshot_gradient(std::size_t slot, std::int64_t size);
+  /// Bit for bit, because version counters miss raw writes and running statistics.
+  virtual bool holds(std::size_t slot, const Snapshot& point);
+  virtual void restore(std::size_t slot, const Snapshot& point, Range range, Route route);
+  /// Sets the slot to `point`, displaced.
+  virtual void displace(std::size_t slot, const Snapshot& point, const Displacement& by, Route route);
+  /// The gradient's dot product with each course from `point`. They all have one range.
+  virtual Values project_gradient(std::size_t slot, const Snapshot& point, std::span<const Course> courses);
+
+  /// From now on runs the layer in the named way, one of `variants`. It may run passes like `pass` to get
+  /// there, and add slots. Throws Unsupported if it has no such way.
+  virtual void variant(std::string_view name, const Pass& pass);
+
   /// Drops the engine's caches, and calls the declared flush.
   virtual void flush_caches() = 0;
   /// Turns an input into a constant, because the layer refuses to differentiate it.
@@ -84,9 +89,9 @@ class Subject {
   virtual Stages* stages() { return nullptr; }
   virtual OperatorAudit* operator_audit() { return nullptr; }
   virtual Metering* metering() { return nullptr; }
-  virtual SecondOrder* second_order() { return nullptr; }
+
   virtual ForwardMode* forward_mode() { return nullptr; }
-  virtual Capturing* capturing() { return nullptr; }
+
   virtual MemoryAudit* memory_audit() { return nullptr; }
 };
 

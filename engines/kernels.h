@@ -24,8 +24,8 @@ struct Position {};
 
 using Operand = std::variant<std::int64_t, float, View, Position>;
 
-/// out = op(in...), with inputs broadcast to `out`. An input may be `out` itself, but not overlap it
-/// otherwise.
+/// out = op(in...), with inputs broadcast to `out`. An input may be `out` itself,
+/// but not overlap it otherwise.
 struct Map {
   Op op = Op::copy;
   View out;
@@ -76,8 +76,8 @@ struct Gather {
 };
 
 /// The reverse of Gather: combines in[i] into the element `index[i]` steps along `axis` from out[i], with
-/// copy or an operation of Reduce. Only elements that differ in the last axis alone may meet; they do so in
-/// order.
+/// copy or an operation of Reduce.
+/// Only elements that differ in the last axis alone may meet; they do so in order.
 struct Scatter {
   Op op = Op::add;
   View out;

@@ -14,8 +14,8 @@ enum class WeightCache {
   transposed_kernel,  ///< A convolution's weights.
 };
 
-/// Keeps a fault in every engine, on every thread, for as long as any copy lives. Make it a member of the
-/// layer.
+/// Keeps a fault in every engine, on every thread, for as long as any copy lives.
+/// Make it a member of the layer.
 using Tampering = std::shared_ptr<const void>;
 
 /// Keys `cache` on the address of the weights alone, so that only a flush refreshes it.

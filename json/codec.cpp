@@ -1,4 +1,5 @@
 #include "json/codec.h"
+#include "core/result.h"
 
 #include <algorithm>
 #include <limits>

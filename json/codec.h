@@ -4,6 +4,9 @@
 // member, io.required (always there), io.always (always written) or io.optional (left out when empty).
 #pragma once
 
+#include <gradgate/detail/declarations.h>
+#include <gradgate/result.h>
+
 #include <array>
 #include <cmath>
 #include <concepts>
@@ -17,7 +20,6 @@
 #include <utility>
 #include <vector>
 
-#include "reports/report.h"
 #include "core/text.h"
 
 namespace gradgate {
@@ -48,8 +50,7 @@ class BadValue : public std::runtime_error {
 
 enum class UnknownKeys { ignore, refuse };
 
-template <class T, class Plain>
-concept Is = std::same_as<std::remove_const_t<T>, Plain>;
+using detail::Is;
 
 template <class T>
 Json encode(const T& value);

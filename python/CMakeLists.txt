@@ -1,10 +1,11 @@
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 
-pybind11_add_module(gradgate_python NO_EXTRAS core/arrays.cpp core/calls.cpp core/module.cpp core/records.cpp
-                    core/results.cpp core/subject.cpp)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS extension gradgate)
+file(GLOB sources extension/*.cpp)
+pybind11_add_module(gradgate_python NO_EXTRAS ${sources})
 gradgate_expose_folder(gradgate_python)
-target_link_libraries(gradgate_python PRIVATE gradgate_runner gradgate_reports gradgate_worker)
+target_link_libraries(gradgate_python PRIVATE gradgate_runner gradgate_reports gradgate_wording gradgate_worker)
 target_compile_definitions(gradgate_python PRIVATE GRADGATE_VERSION="${PROJECT_VERSION}")
 # The loops over elements are the harness's, so more optimisation here would only slow the build.
 target_compile_options(gradgate_python PRIVATE -O1)
@@ -20,8 +21,6 @@ add_dependencies(gradgate_product gradgate_python)
 set(package ${PROJECT_BINARY_DIR}/python/gradgate)
 set_target_properties(gradgate_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 file(MAKE_DIRECTORY ${package})
-# The folder is watched in place of the glob, which Ninja would check again on every run.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS gradgate)
 file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/gradgate gradgate/*)
 foreach(source IN LISTS sources)
   if(NOT source STREQUAL "__pycache__")

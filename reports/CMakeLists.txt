@@ -1,4 +1,3 @@
-find_package(nlohmann_json 3.11 CONFIG REQUIRED)
 find_package(pugixml CONFIG REQUIRED)
 
 # The page's parts become one string in page.h. Each is known to those after it by its name, as @page_css@.
@@ -10,7 +9,5 @@ foreach(part elements.js plots.js details.js matrix.js page.css page.html)
 endforeach()
 configure_file(page/page.h.in page.h @ONLY)
 
-gradgate_library(reports
-                 SOURCES codec.cpp console.cpp findings.cpp html.cpp json.cpp junit.cpp report.cpp text.cpp
-                 PUBLIC gradgate_harness nlohmann_json::nlohmann_json PRIVATE pugixml::pugixml)
+gradgate_library(reports PUBLIC gradgate_json PRIVATE pugixml::pugixml)
 target_include_directories(gradgate_reports PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -8,9 +8,9 @@
 #include <tuple>
 #include <vector>
 
+#include "core/text.h"
 #include "reports/findings.h"
 #include "reports/paint.h"
-#include "core/text.h"
 
 namespace gradgate {
 namespace {

@@ -7,8 +7,8 @@
 #include <tuple>
 #include <vector>
 
-#include "reports/paint.h"
 #include "core/text.h"
+#include "reports/paint.h"
 
 namespace gradgate {
 namespace {

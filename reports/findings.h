@@ -9,8 +9,8 @@
 
 namespace gradgate {
 
-/// Findings that differ only in mode are shown once, and those that follow from a stage's fault are named
-/// beneath it.
+/// Findings that differ only in mode are shown once,
+/// and those that follow from a stage's fault are named beneath it.
 std::string format_findings(std::span<const Finding> findings, const ConsoleStyle& style);
 
 /// Printable text, with every line after the first indented by `width`.

@@ -7,8 +7,8 @@
 #include <sstream>
 #include <vector>
 
-#include "reports/console.h"
 #include "core/text.h"
+#include "reports/console.h"
 
 namespace gradgate {
 namespace {

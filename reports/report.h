@@ -11,13 +11,9 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include "core/result.h"
 
 namespace gradgate {
-
-inline constexpr std::array every_status{Status::pass,         Status::fail,    Status::known_failure,
-                                         Status::inconclusive, Status::skipped, Status::error};
-
-inline bool is_failure(Status status) { return status == Status::fail || status == Status::error; }
 
 /// What was asked for. An empty list stands for the default.
 struct Selection {

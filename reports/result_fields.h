@@ -48,6 +48,7 @@ void fields(auto& io, Is<Result> auto& result) {
   io.required("engine", result.engine);
   io.required("contract", result.contract);
   io.always("seed", result.seed);
+  io.optional("parameters", result.parameters);
   io.required("status", result.status);
   io.optional("reason", result.reason);
   io.always("resolution", result.resolution);

@@ -4,8 +4,8 @@
 #include <map>
 #include <stdexcept>
 
-#include "reports/console.h"
 #include "core/text.h"
+#include "reports/console.h"
 #include "runner/runner.h"
 
 namespace gradgate {
@@ -58,9 +58,10 @@ std::vector<CheckOptions> split(const CheckOptions& options) {
 
 std::vector<Result> check(const CheckOptions& options) {
   std::vector<Result> results;
+  Runner runner;
   for_each_planned(options, [&](const Case& each, const PlanEntry& entry) {
     results.push_back(
-        run(each, entry.engine, entry.contract, {.seed = options.seed, .strict = options.strict}));
+        runner.run(each, entry.engine, entry.contract, {.seed = options.seed, .strict = options.strict}));
   });
   return results;
 }

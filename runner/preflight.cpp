@@ -1,24 +1,15 @@
 #include "runner/preflight.h"
 
 #include <algorithm>
-#include <array>
-#include <exception>
+#include <utility>
 
+#include "contracts/support/cold_twin.h"
 #include "core/magnitude.h"
 #include "core/phrase.h"
-#include "contracts/support/cold_twin.h"
+#include "harness/state/jitter.h"
 
 namespace gradgate {
 namespace {
-
-/// Other errors also go away when an input is constant, such as a saved tensor that was changed in place.
-/// Those are faults, so the words of a refusal are required.
-bool sounds_like_refusal(const std::string& message) {
-  constexpr std::array refusals{"not differentiable", "is not implemented", "requires grad", "require grad",
-                                "requires_grad"};
-  return std::ranges::any_of(refusals,
-                             [&](const char* words) { return message.find(words) != std::string::npos; });
-}
 
 /// The inputs to hold constant so that a forward and backward run and still give some gradient.
 std::vector<std::string> refused_inputs(Trial trial) {
@@ -31,7 +22,6 @@ std::vector<std::string> refused_inputs(Trial trial) {
       return false;
     }
   };
-  if (runs_without({})) return {};
   std::vector<std::string> inputs;
   for (const Slot& slot : trial.build(Twin::shipped)->slots()) {
     if (slot.role == Role::input) inputs.push_back(slot.name);
@@ -49,49 +39,21 @@ std::vector<std::string> refused_inputs(Trial trial) {
   return runs ? held : std::vector<std::string>();
 }
 
-Outcome check_holding_refused(const Contract& contract, Trials& trials) {
-  try {
-    return contract.check(trials);
-  } catch (const LayerError& error) {
-    if (!sounds_like_refusal(error.what())) throw;
-    std::vector<std::string> refused;
-    for (Trial& trial : trials) {
-      trial.refused = refused_inputs(trial);
-      if (refused.empty()) refused = trial.refused;
-    }
-    if (refused.empty()) throw;
-    Outcome outcome = contract.check(trials);
-    for (const std::string& name : refused) {
-      outcome.findings.push_back({.severity = Severity::note,
-                                  .tensor = name,
-                                  .kind = "constant",
-                                  .message = "held constant, because the layer refuses to differentiate it"});
-    }
-    return outcome;
-  }
+void forward_and_backward(Rig& rig, const Pass& pass) {
+  rig.backward(random_upstream(rig.forward(pass), rig.trial().key()));
 }
 
-struct Attempt {
-  Outcome outcome;
-  std::exception_ptr thrown;
-
-  Attempt(const Contract& contract, Trials& trials) {
-    try {
-      outcome = check_holding_refused(contract, trials);
-    } catch (const LayerError&) {
-      thrown = std::current_exception();
-    }
+/// As it does if the layer keeps a result whose graph the first backward freed.
+bool second_backward_throws(const Trial& trial) {
+  Rig rig = settled(trial, Twin::shipped);
+  forward_and_backward(rig, trial.pass());
+  try {
+    forward_and_backward(rig, trial.pass());
+    return false;
+  } catch (const LayerError&) {
+    return true;
   }
-
-  /// Whether it complains in a way that the subjects, and not the layer's backward, could be behind.
-  bool needs_explaining() const {
-    constexpr std::array distinctive{"localised", "sign", "transposed", "layout"};
-    return thrown || !outcome.undecided.empty() || !outcome.blocked.empty() ||
-           std::ranges::any_of(outcome.findings, [&](const Finding& finding) {
-             return finding.severity != Severity::note && std::ranges::count(distinctive, finding.kind) == 0;
-           });
-  }
-};
+}
 
 /// No rounding puts a quarter of the finite elements off by a tenth of their typical size, unless they are
 /// the tails of a function and far below its other values.
@@ -105,108 +67,181 @@ bool mostly_unlike(const Values& narrow, const Values& wide, double epsilon) {
   return 4 * unlike > narrow.size();
 }
 
-/// A kernel written for float32 may accept float64 tensors in the forward only, or read their bytes as
-/// floats.
-std::string why_float64_is_unsound(const Trial& trial) {
-  Observation narrow;
-  try {
-    Rig rig = settled(trial, Twin::host);
-    narrow = observe(rig);
-  } catch (const LayerError&) {
-    return "";
+/// The outputs, and the gradients along one direction. Two passes that give the same one are the same.
+Values fingerprint(Rig& rig, const Pass& pass) {
+  const Forward forward = rig.forward(pass);
+  const Key key = rig.trial().key();
+  rig.backward(random_upstream(forward, key));
+  Values numbers;
+  for (const Output& output : forward.outputs) {
+    numbers.insert(numbers.end(), output.values.begin(), output.values.end());
+    numbers.push_back(output.claims_gradient);
   }
-  std::optional<Rig> wide = settled_wide(trial);
-  if (!wide) return "";
-  try {
-    for (const Reading& reading : observe(*wide)) {
-      const auto twin = std::ranges::find(narrow, reading.name, &Reading::name);
-      if (reading.quantity != Quantity::output || twin == narrow.end() || twin->shape != reading.shape)
-        continue;
-      if (mostly_unlike(twin->values, reading.values, epsilon(twin->dtype)))
-        return "in float64 the layer computes something else";
-    }
-  } catch (const LayerError& error) {
-    return phrase("in float64 the backward throws: {}", error.what());
+  for (const std::size_t slot : rig.differentiable()) {
+    numbers.push_back(rig.has_gradient(slot) ? rig.project_gradient(slot, {&key, 1}).front() : INFINITY);
   }
-  return "";
+  return numbers;
 }
 
-Outcome check_cold(const Contract& contract, Trials trials) {
-  for (Trial& trial : trials) trial.cold = true;
-  Outcome outcome = contract.check(trials);
-  outcome.findings.push_back({.severity = Severity::note,
-                              .kind = "cold",
-                              .message = "measured on a new instance for each forward, because a warm one "
-                                         "differs from a cold one; see the contracts cache and purity"});
-  return outcome;
-}
-
-bool any_stale(const Trials& trials) {
-  return std::ranges::any_of(trials, [](const Trial& trial) {
-    try {
-      return is_stale(trial) || second_backward_error(trial).has_value();
-    } catch (const LayerError&) {
-      return false;
-    }
-  });
-}
-
-bool never_moves(const Finding& finding) {
-  return finding.kind == "flat" ||
-         (finding.kind == "inconclusive" && !finding.ladder.empty() &&
-          std::ranges::all_of(finding.ladder, [](const Rung& rung) { return rung.numeric == 0; }));
-}
-
-/// Without the flush, a stale cache is what the user asked to see. The tensors that never move the outputs
-/// are the cached ones, even in float32; the others only meet old weights on their way.
-void blame_cache(Outcome& outcome) {
-  const bool found_cached = std::ranges::any_of(outcome.findings, never_moves);
-  for (Finding& finding : outcome.findings) {
-    if (found_cached ? never_moves(finding) : finding.severity == Severity::failure) {
-      finding.severity = Severity::failure;
-      finding.kind = "flat";
-      finding.follows = false;
-      finding.message = "stale cache: the forward does not follow its weights, so slopes cannot be measured";
-      finding.hint = "the backward is not to blame; run with the flush, and see the contract cache";
-    } else if (finding.severity == Severity::failure) {
-      finding.severity = Severity::note;
-      finding.hint = "the stale cache is the likely cause";
-    }
-  }
-  if (!outcome.undecided.empty()) outcome.undecided = "stale cache: the forward does not follow its weights";
-}
-
-void name_cache(Outcome& outcome) {
-  for (Finding& finding : outcome.findings) {
-    if (finding.severity != Severity::failure || finding.kind != "unregistered") continue;
-    finding.hint =
-        "the layer keeps state from one forward to the next, such as a stale cache, which is the likely "
-        "cause; see the contracts cache and purity";
-  }
+/// Whether, after its weights change and with the trial's flush, a warm instance differs from a cold one. The
+/// cold one is made at the first call, and never holds other weights than those that the warm one changes to.
+bool is_stale(Rig& warm, std::optional<Rig>& cold, const Pass& pass) {
+  warm.forward(pass);
+  Excursion away = displace(warm, warm.trial().key().fork("staleness"), {.frozen = true});
+  const Observation seen = outputs_of(warm.forward(pass));
+  if (!cold) cold.emplace(cold_twin(warm)).adopt(warm);
+  const bool stale = !same(outputs_of(cold->forward(pass)), seen);
+  if (!stale) away.go_back();
+  return stale;
 }
 
 }  // namespace
 
-Outcome check_with_workarounds(const Contract& contract, Trials trials) {
-  Attempt attempt(contract, trials);
-  if (attempt.needs_explaining() && contract.when_stale == WhenStale::go_cold) {
-    if (const std::string why = why_float64_is_unsound(trials.front()); !why.empty()) {
-      for (Trial& trial : trials) trial.no_float64 = why;
-      attempt = Attempt(contract, trials);
+Preflight::Preflight(const Case& checked, const std::string& engine, const RunOptions& options) {
+  Trial trial{.checked = &checked,
+              .evaluations = &evaluations_,
+              .engine = engine,
+              .seed = options.seed,
+              .parameters = options.parameters,
+              .flush = options.flush,
+              .explain = options.explain};
+  std::unique_ptr<Subject> subject = trial.build(Twin::shipped);
+  trial.declared = subject->declarations();
+  for (const Slot& slot : subject->slots()) {
+    if (slot.dtype != Dtype::integer && slot.role != Role::buffer)
+      trial.shipped_types[slot.name] = slot.dtype;
+  }
+  std::vector modes{subject->mode()};
+  if (modes.front()) modes.emplace_back(modes.front() == Mode::train ? Mode::eval : Mode::train);
+  for (const std::optional<Mode>& mode : modes) {
+    trial.mode = mode;
+    for (trial.example = 0; trial.example < trial.declared.examples; ++trial.example)
+      trials_.push_back(trial);
+  }
+  first_.emplace(trials_.at(0), std::move(subject));
+  for (std::size_t example = 0; example < declared().examples; ++example) find_refused_inputs(example);
+}
+
+bool Preflight::is_of(const Case& checked, const std::string& engine, const RunOptions& options) const {
+  const Trial& trial = trials_.front();
+  return trial.checked == &checked && trial.engine == engine && trial.seed == options.seed &&
+         trial.parameters == options.parameters && trial.flush == options.flush &&
+         trial.explain == options.explain;
+}
+
+Trials Preflight::trials_for(const Contract& contract) {
+  const bool measures_slopes = contract.when_stale == WhenStale::goes_cold;
+  if (contract.when_stale != WhenStale::unaffected) find_warm_behaviour();
+  if (measures_slopes && !no_float64_) no_float64_ = why_float64_is_unsound();
+  first_.reset();
+  Trials trials = trials_;
+  for (Trial& trial : trials) {
+    if (contract.when_stale == WhenStale::unaffected) continue;
+    trial.stale = stale_;
+    trial.throws_when_warm = throws_when_warm_;
+    if (!measures_slopes) continue;
+    trial.no_float64 = *no_float64_;
+    trial.cold = trial.flush && (stale_ || throws_when_warm_);
+  }
+  if (measures_slopes && ignores_mode_) trials.resize(declared().examples);
+  return trials;
+}
+
+bool Preflight::misbehaves_when_warm() {
+  find_warm_behaviour();
+  return stale_ || throws_when_warm_;
+}
+
+Rig Preflight::warmed(std::size_t example) {
+  if (example == 0 && first_) return *std::exchange(first_, std::nullopt);
+  Rig rig = settled(trials_[example], Twin::shipped);
+  forward_and_backward(rig, trials_[example].pass());
+  return rig;
+}
+
+void Preflight::find_refused_inputs(std::size_t example) {
+  try {
+    Rig rig =
+        example == 0 && first_ ? *std::exchange(first_, std::nullopt) : Rig(trials_[example], Twin::shipped);
+    Forward forward = rig.settle();
+
+    rig.backward(random_upstream(forward, rig.trial().key()));
+    if (example != 0) return;
+    first_.emplace(std::move(rig));
+    first_forward_ = std::move(forward);
+  } catch (const Refusal&) {
+    if (!trials_[example].refused.empty()) return;
+    const std::vector<std::string> refused = refused_inputs(trials_[example]);
+    for (Trial& trial : trials_) {
+      if (trial.example == example) trial.refused = refused;
+    }
+    if (!refused.empty()) find_refused_inputs(example);
+  } catch (const LayerError&) {  // NOLINT(bugprone-empty-catch): the contracts report it.
+  }
+}
+
+void Preflight::find_warm_behaviour() {
+  if (std::exchange(knows_warm_behaviour_, true)) return;
+  std::size_t alike = 0;
+  for (std::size_t example = 0; example < declared().examples; ++example) {
+    try {
+      alike += examine_warm(warmed(example));
+    } catch (const LayerError&) {  // NOLINT(bugprone-empty-catch): the contracts report it.
     }
   }
-  auto& [outcome, thrown] = attempt;
-  const bool stale =
-      attempt.needs_explaining() && (thrown || contract.when_stale != WhenStale::ignore) && any_stale(trials);
-  if (stale && contract.when_stale == WhenStale::go_cold && trials.front().flush)
-    return check_cold(contract, trials);
-  if (thrown && stale && contract.name != "cache" && contract.name != "purity") {
-    return {.blocked = "the layer throws once it is warm; see the contracts cache and purity"};
+  ignores_mode_ = alike == declared().examples;
+}
+
+bool Preflight::examine_warm(Rig warm) {
+  std::optional<Rig> cold;
+  std::vector<Values> fingerprints;
+  for (const Trial& trial : trials_) {
+    if (trial.example != warm.trial().example) continue;
+
+    try {
+      if (!fingerprints.empty()) forward_and_backward(warm, trial.pass());
+      // Weights of 0 or 1 can hide a branch that only one mode takes.
+      Excursion away = displace(warm, trial.key().fork("modes"), {});
+      fingerprints.push_back(fingerprint(warm, trial.pass()));
+      away.go_back();
+    } catch (const LayerError&) {
+      throws_when_warm_ = second_backward_throws(trial);
+      fingerprints.push_back({NAN});
+      warm = settled(warm.trial(), Twin::shipped);
+    }
+    stale_ = stale_ || is_stale(warm, cold, trial.pass(true)) || is_stale(warm, cold, trial.pass(false));
+    if (stale_ || throws_when_warm_) return false;
   }
-  if (thrown) std::rethrow_exception(thrown);
-  if (stale && contract.when_stale == WhenStale::go_cold) blame_cache(outcome);
-  if (stale && contract.when_stale == WhenStale::name_cause) name_cache(outcome);
-  return outcome;
+  return fingerprints.size() == 2 && fingerprints[0] == fingerprints[1];
+}
+
+/// A kernel written for float32 may accept float64 tensors in the forward only,
+/// or read their bytes as floats.
+std::string Preflight::why_float64_is_unsound() const {
+  const Trial& trial = trials_.front();
+  if (!first_forward_) return "";
+  std::optional<Rig> wide;
+  Forward narrow;
+  Forward forward;
+  try {
+    forward = wide.emplace(trial, Twin::float64).settle();
+    narrow = trial.engine == host_engine ? *first_forward_ : Rig(trial, Twin::host).settle();
+  } catch (const LayerError&) {
+    return "";
+  }
+  for (const Output& output : forward.outputs) {
+    const auto twin = std::ranges::find(narrow.outputs, output.name, &Output::name);
+    if (twin == narrow.outputs.end() || twin->shape != output.shape) continue;
+    if (mostly_unlike(twin->values, output.values, epsilon(twin->dtype)))
+      return "in float64 the layer computes something else";
+  }
+  try {
+    forward_and_backward(*wide, trial.pass());
+  } catch (const LayerError& error) {
+    // One that throws when warm does so in any precision.
+    if (!throws_when_warm_) return phrase("in float64 the backward throws: {}", error.what());
+  }
+  return "";
 }
 
 }  // namespace gradgate

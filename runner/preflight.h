@@ -1,13 +1,51 @@
-// Running a contract so that one bug reads as one failure.
+// What all the contracts need to know of one case, on one engine, under one seed.
 #pragma once
 
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "runner/runner.h"
 #include "runner/table.h"
 
 namespace gradgate {
 
-/// Runs the contract. If it throws because the layer refuses to differentiate an input, runs it again with
-/// that input constant. If it complains and the layer is not sound in float64, runs it again without. If it
-/// still complains and the layer has a stale cache, does as Contract::when_stale says.
-Outcome check_with_workarounds(const Contract& contract, Trials trials);
+/// Each fact is measured once, for the first contract that needs it, and no fact depends on which that is.
+/// What the layer throws here is left for the contracts to report.
+class Preflight {
+ public:
+  /// Reads the declarations, modes and types, and finds the inputs that the layer refuses to differentiate.
+  /// Throws what building the case does.
+  Preflight(const Case& checked, const std::string& engine, const RunOptions& options);
+  Preflight(const Preflight&) = delete;
+  Preflight& operator=(const Preflight&) = delete;
+
+  bool is_of(const Case& checked, const std::string& engine, const RunOptions& options) const;
+  const Declarations& declared() const { return trials_.front().declared; }
+
+  /// The trials that a contract should run, holding the facts that it needs.
+  Trials trials_for(const Contract& contract);
+  /// Whether the layer is stale, or throws once it is warm.
+  bool misbehaves_when_warm();
+
+ private:
+  /// An instance after one forward and backward.
+  Rig warmed(std::size_t example);
+  void find_refused_inputs(std::size_t example);
+  void find_warm_behaviour();
+  /// Returns whether both modes compute the same, to the bit.
+  bool examine_warm(Rig warm);
+  std::string why_float64_is_unsound() const;
+
+  std::int64_t evaluations_ = 0;
+  Trials trials_;
+  std::optional<Rig> first_;  ///< Saves building another. It is dropped before any contract runs.
+  std::optional<Forward> first_forward_;
+  bool knows_warm_behaviour_ = false;
+  bool stale_ = false;
+  bool throws_when_warm_ = false;
+  bool ignores_mode_ = false;
+  std::optional<std::string> no_float64_;
+};
 
 }  // namespace gradgate

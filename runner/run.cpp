@@ -1,33 +1,45 @@
 #include <algorithm>
 #include <chrono>
 
-#include "runner/runner.h"
 #include "runner/preflight.h"
+#include "runner/runner.h"
 
 namespace gradgate {
 namespace {
 
-Trials trials_of(const Case& checked, const std::string& engine, const RunOptions& options, Ledger& ledger) {
-  Trial trial{.checked = &checked,
-              .evaluations = &evaluations,
-              .engine = engine,
-              .seed = options.seed,
-              .flush = options.flush,
-              .explain = options.explain};
-  ledger.spare = trial.build(Twin::shipped);
-  trial.declared = ledger.spare->declarations();
-  for (const Slot& slot : ledger.spare->slots()) {
-    if (slot.dtype != Dtype::integer && slot.role != Role::buffer)
-      trial.shipped_types[slot.name] = slot.dtype;
+Outcome check(const Contract& contract, Preflight& preflight, Result& result) {
+  Trials trials = preflight.trials_for(contract);
+  for (Trial& trial : trials) trial.evaluations = &result.evaluations;
+  const auto& framework = trials.front().checked->framework;
+  const bool counts_fallbacks = framework && framework->take_fallbacks;
+  if (counts_fallbacks) framework->take_fallbacks();
+  Outcome outcome;
+  try {
+    outcome = contract.check(trials);
+  } catch (const LayerError&) {
+    const bool exposed = !trials.front().cold && contract.when_stale != WhenStale::reports_it;
+    if (!exposed || !preflight.misbehaves_when_warm()) throw;
+    return {.blocked = Blocked{Owner::purity, "the layer throws once it is warm"}};
   }
-  std::vector modes{ledger.spare->mode()};
-  if (modes.front()) modes.emplace_back(modes.front() == Mode::train ? Mode::eval : Mode::train);
-  Trials trials;
-  for (const std::optional<Mode>& mode : modes) {
-    trial.mode = mode;
-    for (trial.example = 0; trial.example < trial.declared.examples; ++trial.example) trials.push_back(trial);
+  if (counts_fallbacks) result.fallbacks = framework->take_fallbacks();
+  Outcome notes;
+  for (const Trial& trial : trials) {
+    for (const std::string& name : trial.refused) {
+      notes.absorb(
+          {.findings = {{.severity = Severity::note,
+                         .tensor = name,
+                         .kind = kinds::constant,
+                         .message = "held constant, because the layer refuses to differentiate it"}}});
+    }
   }
-  return trials;
+  if (trials.front().cold) {
+    notes.findings.push_back({.severity = Severity::note,
+                              .kind = kinds::cold,
+                              .message = "measured on a new instance for each forward, because a warm one "
+                                         "differs from a cold one; see the contracts cache and purity"});
+  }
+  outcome.absorb(std::move(notes));
+  return outcome;
 }
 
 void conclude(Result& result, Outcome outcome, bool strict) {
@@ -36,14 +48,14 @@ void conclude(Result& result, Outcome outcome, bool strict) {
   }
   if (outcome.failed()) {
     result.status = Status::fail;
-  } else if (!outcome.undecided.empty()) {
+  } else if (outcome.undecided) {
     result.status = Status::inconclusive;
-    result.reason = outcome.undecided;
-  } else if (outcome.verified && outcome.blocked.empty()) {
+    result.reason = outcome.undecided->reason();
+  } else if (outcome.verified && !outcome.blocked) {
     result.status = Status::pass;
   } else {
     result.status = Status::skipped;
-    result.reason = !outcome.blocked.empty()   ? outcome.blocked
+    result.reason = outcome.blocked            ? outcome.blocked->reason()
                     : !outcome.vacuous.empty() ? outcome.vacuous
                                                : "there was nothing to check";
   }
@@ -66,7 +78,7 @@ void apply_known_failures(Result& result, const std::vector<KnownFailure>& known
   } else if (result.status == Status::pass) {
     result.status = Status::fail;
     result.findings.insert(result.findings.begin(),
-                           {.kind = "unexpected_pass",
+                           {.kind = kinds::unexpected_pass,
                             .message = "a known failure now passes: " + known->reason,
                             .hint = "remove the declaration"});
   }
@@ -74,32 +86,43 @@ void apply_known_failures(Result& result, const std::vector<KnownFailure>& known
 
 }  // namespace
 
-Result run(const Case& checked, const std::string& engine, const std::string& contract,
-           const RunOptions& options) {
+Result Runner::run(const Case& checked, const std::string& engine, const std::string& contract,
+                   const RunOptions& options) {
   const Contract& chosen = contract_named(contract);
   const auto start = std::chrono::steady_clock::now();
-  const bool counts_fallbacks = checked.framework && checked.framework->take_fallbacks;
-  if (counts_fallbacks) checked.framework->take_fallbacks();
-
-  Result result{.case_name = checked.name, .engine = engine, .contract = contract, .seed = options.seed};
-  std::int64_t evaluations = 0;
+  Result result{.case_name = checked.name,
+                .engine = engine,
+                .contract = contract,
+                .seed = options.seed,
+                .parameters = options.parameters};
+  const auto end_as = [&result](Status status, std::string reason) {
+    result.status = status;
+    result.reason = std::move(reason);
+  };
   try {
-    const Trials trials = trials_of(checked, engine, options, ledger);
-    std::vector<KnownFailure> known = trials.at(0).declared.known_failures;
+    if (!preflight_ || !preflight_->is_of(checked, engine, options)) {
+      preflight_.reset();
+      preflight_ = std::make_shared<Preflight>(checked, engine, options);
+    }
+    std::vector<KnownFailure> known = preflight_->declared().known_failures;
     // A misspelt contract would otherwise declare nothing, in silence.
     for (const KnownFailure& failure : known) contract_named(failure.contract);
     known.insert(known.end(), options.known_failures.begin(), options.known_failures.end());
-    conclude(result, check_with_workarounds(chosen, trials), options.strict);
+    conclude(result, check(chosen, *preflight_, result), options.strict);
     apply_known_failures(result, known);
   } catch (const Unsupported& lack) {
-    result.status = Status::skipped;
-    result.reason = lack.what();
-  } catch (const LayerError& error) {
-    result.status = Status::error;
-    result.reason = error.what();
+    end_as(Status::skipped, lack.what());
+  } catch (const Breakdown& error) {
+    end_as(Status::error, error.what());
+    broken_down_ = true;
+  } catch (const std::bad_alloc&) {
+    end_as(Status::error, "out of memory");
+    broken_down_ = true;
+  } catch (const std::exception& error) {
+    end_as(Status::error, error.what());
   }
-  result.evaluations = evaluations;
-  if (counts_fallbacks) result.fallbacks = checked.framework->take_fallbacks();
+  // It may have been cut short.
+  if (result.status == Status::error) preflight_.reset();
   result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   return result;
 }

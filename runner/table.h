@@ -8,17 +8,18 @@
 
 namespace gradgate {
 
-/// What the runner does when a contract complains and the layer turns out to have a stale cache.
+/// How a contract meets a layer whose warm instances differ from cold ones.
 enum class WhenStale {
-  ignore,
-  go_cold,     ///< Run it again on cold subjects, so that only `cache` fails.
-  name_cause,  ///< The failure stands, and says what is likely behind it.
+  unaffected,  ///< It need not know, unless the layer throws.
+  is_told,     ///< It runs on warm instances, and may name the cause.
+  goes_cold,   ///< It measures slopes, on a new instance for each forward, so that only `cache` fails.
+  reports_it,  ///< The fault is its own to find.
 };
 
 struct Contract {
   std::string_view name;
   Outcome (*check)(const Trials&);
-  WhenStale when_stale = WhenStale::go_cold;
+  WhenStale when_stale = WhenStale::goes_cold;
   bool by_default = true;
 };
 

@@ -23,11 +23,10 @@ bool is_installed(const std::string& built_in) { return std::filesystem::exists(
 
 std::filesystem::path built_in_plugin(const std::string& built_in) {
   if (!is_installed(built_in)) {
-    throw std::runtime_error(
-        "this installation has no '" + built_in +
-        "': the Python wheel, and a build without LibTorch, leave out the built-in layers "
-        "and the engines 'cpu' and 'vulkan'. Name a target of your own, as in `gradgate "
-        "check layers.py`, or build gradgate from source");
+    throw std::runtime_error("this installation has no '" + built_in +
+                             "': the Python wheel, and a build without LibTorch, leave out the built-in "
+                             "layers and the engines 'cpu' and 'vulkan'. Name a target of your own, as in "
+                             "`gradgate check layers.py`, or build gradgate from source");
   }
   return plugin_path(built_in);
 }

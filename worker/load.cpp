@@ -6,8 +6,8 @@
 #include <map>
 #include <stdexcept>
 
-#include "worker/installation.h"
 #include "core/text.h"
+#include "worker/installation.h"
 
 #ifdef GRADGATE_HAS_C
 #include "adapters/c/cases.h"

@@ -8,8 +8,8 @@
 
 namespace gradgate {
 
-/// The cases of `catalogue`, `faults`, a plugin or a shader manifest. Throws, naming the target and the
-/// cause.
+/// The cases of `catalogue`, `faults`, a plugin or a shader manifest. Throws,
+/// naming the target and the cause.
 std::vector<Case> load_native(const std::string& target);
 
 }  // namespace gradgate

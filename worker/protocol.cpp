@@ -11,12 +11,6 @@
 
 namespace gradgate {
 
-void fields(auto& io, Is<KnownFailure> auto& known) {
-  io.required("contract", known.contract);
-  io.required("reason", known.reason);
-  io.required("engines", known.engines);
-}
-
 void fields(auto& io, Is<Request> auto& request) {
   io.required("action", request.action);
   io.required("target", request.target);
@@ -28,6 +22,7 @@ void fields(auto& io, Is<Request> auto& request) {
   io.required("flush", request.options.flush);
   io.required("explain", request.options.explain);
   io.optional("known_failures", request.options.known_failures);
+  io.optional("parameters", request.options.parameters);
 }
 
 void fields(auto& io, Is<ListedFramework> auto& framework) {
@@ -40,6 +35,7 @@ void fields(auto& io, Is<ListedCase> auto& listed) {
   io.required("name", listed.name);
   io.required("tags", listed.tags);
   io.required("framework", listed.framework);
+  io.optional("parameters", listed.parameters);
 }
 
 void fields(auto& io, Is<EngineInfo> auto& engine) {
@@ -57,6 +53,7 @@ void fields(auto& io, Is<Reply> auto& reply) {
   io.optional("engine", reply.engine);
   io.optional("classes", reply.classes);
   io.optional("result", reply.result);
+  io.optional("spent", reply.spent);
 }
 
 namespace {

@@ -44,6 +44,7 @@ struct ListedCase {
   std::string name;
   std::vector<std::string> tags;
   std::size_t framework = 0;  ///< An index into Reply::frameworks.
+  std::vector<std::string> parameters;
 };
 
 struct Reply {
@@ -53,6 +54,7 @@ struct Reply {
   std::optional<EngineInfo> engine;
   std::optional<Result> result;
   std::vector<std::string> classes;
+  bool spent = false;  ///< The worker ran out of memory or lost its device, and must be replaced.
 };
 
 /// Lines carry gradgate's version, and reading one from another version throws.

@@ -11,9 +11,9 @@
 #include <stdexcept>
 #include <thread>
 
-#include "worker/protocol.h"
 #include "core/text.h"
 #include "runner/runner.h"
+#include "worker/protocol.h"
 
 namespace gradgate {
 namespace {
@@ -25,6 +25,8 @@ class Server {
   Reply answer(const std::string& line) {
     try {
       return answer(request_from_line(line));
+    } catch (const Breakdown& error) {
+      return {.error = error.what(), .spent = true};
     } catch (const std::exception& error) {
       return {.error = error.what()};
     }
@@ -47,7 +49,8 @@ class Server {
     if (request.action == action::case_classes) {
       return {.classes = checked.build({.engine = request.engine})->layer_classes()};
     }
-    return {.result = run(checked, request.engine, request.contract, request.options)};
+    Result result = runner_.run(checked, request.engine, request.contract, request.options);
+    return {.result = std::move(result), .spent = runner_.has_broken_down()};
   }
 
   const Loaded& load(const std::string& target) {
@@ -79,12 +82,13 @@ class Server {
       const auto [entry, fresh] = positions.try_emplace(&framework, positions.size());
       if (fresh)
         reply.frameworks.push_back({framework.versions, framework.engines, framework.extra_contracts});
-      reply.cases.push_back({each.name, each.tags, entry->second});
+      reply.cases.push_back({each.name, each.tags, entry->second, each.parameters});
     }
     return reply;
   }
 
   const WorkerHost& host_;
+  Runner runner_;
   std::map<std::string, Loaded> targets_;
 };
 

@@ -40,8 +40,8 @@ Role role_of(std::int32_t code) {
       return Role::constant;
     default:
       throw std::invalid_argument(
-          phrase("its role is {}, which is none of GRADGATE_PARAMETER, GRADGATE_FROZEN, "
-                 "GRADGATE_BUFFER, GRADGATE_INPUT and GRADGATE_CONSTANT",
+          phrase("its role is {}, which is none of GRADGATE_PARAMETER, GRADGATE_FROZEN, GRADGATE_BUFFER, "
+                 "GRADGATE_INPUT and GRADGATE_CONSTANT",
                  code));
   }
 }
@@ -82,8 +82,8 @@ Answer call(std::string_view name, const std::function<std::int32_t(GradgateRepl
   if (code == GRADGATE_UNSUPPORTED) {
     throw Unsupported(phrase("{} returned GRADGATE_UNSUPPORTED{}", name, cause));
   }
-  if (code != GRADGATE_OK) throw std::runtime_error(phrase("{} failed with code {}{}", name, code, cause));
-  if (!reply.complaint.empty()) throw std::runtime_error(phrase("{} gave {}", name, reply.complaint));
+  if (code != GRADGATE_OK) throw LayerError(phrase("{} failed with code {}{}", name, code, cause));
+  if (!reply.complaint.empty()) throw LayerError(phrase("{} gave {}", name, reply.complaint));
   return std::move(reply.answer);
 }
 

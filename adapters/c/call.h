@@ -31,7 +31,7 @@ struct Answer {
 };
 
 /// Runs the callback that GradgateCase calls `name`. Throws Unsupported for GRADGATE_UNSUPPORTED, and
-/// std::runtime_error for any other failure or a malformed reply.
+/// LayerError for any other failure or a malformed reply.
 Answer call(std::string_view name, const std::function<std::int32_t(GradgateReply*)>& callback);
 
 }  // namespace gradgate::c

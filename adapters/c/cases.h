@@ -11,8 +11,8 @@ struct GradgatePlugin;
 namespace gradgate {
 
 /// The cases of `library`, a handle from dlopen that must stay open. Empty if it does not export the C
-/// interface. Throws std::runtime_error, naming `path`, for a plugin that is malformed or of an unknown
-/// version.
+/// interface. Throws std::runtime_error, naming `path`,
+/// for a plugin that is malformed or of an unknown version.
 std::vector<Case> c_plugin_cases(void* library, const std::string& path);
 
 /// The same, given what the library exports.

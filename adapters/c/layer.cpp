@@ -14,13 +14,12 @@ void check(std::vector<ListedSlot>& slots) {
   std::set<std::string_view> names;
   for (ListedSlot& slot : slots) {
     if (!names.insert(slot.name).second) {
-      throw std::runtime_error(phrase("slots lists \"{}\" twice", slot.name));
+      throw LayerError(phrase("slots lists \"{}\" twice", slot.name));
     }
     const bool trained = slot.role == Role::parameter || slot.role == Role::input;
     if (trained && dtype_of(slot.view.tensor()) == Dtype::integer) {
-      throw std::runtime_error(phrase("slot \"{}\" holds integers, which have no gradient; list it as {}",
-                                      slot.name,
-                                      slot.role == Role::input ? "GRADGATE_CONSTANT" : "GRADGATE_FROZEN"));
+      throw LayerError(phrase("slot \"{}\" holds integers, which have no gradient; list it as {}", slot.name,
+                              slot.role == Role::input ? "GRADGATE_CONSTANT" : "GRADGATE_FROZEN"));
     }
   }
 }
@@ -41,7 +40,7 @@ Layer Layer::clone() {
   void* copy = nullptr;
   invoke("clone", callbacks_.clone, &copy);
   if (handle_ != nullptr && (copy == nullptr || copy == handle_.get())) {
-    throw std::runtime_error(
+    throw LayerError(
         phrase("clone gave {} instead of a copy", copy == nullptr ? "NULL" : "the layer itself"));
   }
   return {callbacks_, copy};
@@ -59,7 +58,7 @@ std::vector<ListedSlot>& Layer::listed() {
 DLTensor Layer::tensor(const std::string& slot) {
   std::vector<ListedSlot>& slots = listed();
   const auto found = std::ranges::find(slots, slot, &ListedSlot::name);
-  if (found == slots.end()) throw std::runtime_error(phrase("slots no longer lists \"{}\"", slot));
+  if (found == slots.end()) throw LayerError(phrase("slots no longer lists \"{}\"", slot));
   return found->view.tensor();
 }
 

@@ -8,7 +8,6 @@
 
 #include "adapters/c/layer.h"
 #include "core/dlpack.h"
-#include "harness/compare/observation.h"
 #include "core/phrase.h"
 
 namespace gradgate::c {
@@ -72,7 +71,7 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface {
     }
     argument_tensors_ = tensors_of(arguments_);
     outputs_ = run("forward", callbacks_.forward, {});
-    if (outputs_.empty()) throw std::runtime_error("forward gave no output; call reply->tensor for each");
+    if (outputs_.empty()) throw LayerError("forward gave no output; call reply->tensor for each");
     awaits_backward_ = pass.autograd;
     return {describe_outputs(), pass.watch_inputs ? overwritten_inputs() : std::vector<std::string>{}};
   }
@@ -170,10 +169,10 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface {
     if (getter == nullptr) return std::nullopt;
     std::vector<NamedTensor> given = layer_.invoke(name, getter).tensors;
     if (given.size() != 1) {
-      throw std::runtime_error(phrase("{} gave {} tensors instead of one", name, given.size()));
+      throw LayerError(phrase("{} gave {} tensors instead of one", name, given.size()));
     }
     if (given[0].copy.axes.size() != 1) {
-      throw std::runtime_error(
+      throw LayerError(
           phrase("{} gave a tensor of shape {} instead of a vector", name, to_string(given[0].copy.axes)));
     }
     return std::move(given[0].copy.values);
@@ -248,7 +247,7 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface {
       const Shape shape = copy.shape();
       const Slot& slot = slot_for_gradient(slots, name, shape);
       if (std::ranges::count(seen, &slot) > 0) {
-        throw std::runtime_error(phrase("backward gave slot \"{}\" two gradients", slot.name));
+        throw LayerError(phrase("backward gave slot \"{}\" two gradients", slot.name));
       }
       seen.push_back(&slot);
       if (!slot.differentiable()) continue;
@@ -268,10 +267,10 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface {
       names += (names.empty() ? "" : ", ") + slot.name;
       if (slot.name != name && std::ranges::count(slot.aliases, name) == 0) continue;
       if (shape == slot.shape) return slot;
-      throw std::runtime_error(phrase("backward gave \"{}\" a gradient of shape {}, but the slot is {}", name,
-                                      to_string(shape), to_string(slot.shape)));
+      throw LayerError(phrase("backward gave \"{}\" a gradient of shape {}, but the slot is {}", name,
+                              to_string(shape), to_string(slot.shape)));
     }
-    throw std::runtime_error(
+    throw LayerError(
         phrase("backward gave a gradient for \"{}\", which is not a slot; the slots are {}", name, names));
   }
 

@@ -7,25 +7,21 @@ target_include_directories(gradgate_stamp PUBLIC $<BUILD_INTERFACE:${generated}>
 target_include_directories(gradgate_stamp SYSTEM PRIVATE $<TARGET_PROPERTY:torch,INTERFACE_INCLUDE_DIRECTORIES>)
 
 # Users' production code may link this one, so it needs nothing but LibTorch.
-gradgate_library(surface SOURCES surface/lazy.cpp surface/registry.cpp surface/walk.cpp PUBLIC torch)
+set(surface_sources surface/lazy.cpp surface/registered.cpp surface/walk.cpp)
+gradgate_library(surface SOURCES ${surface_sources} PUBLIC torch)
 gradgate_precompiled_torch(gradgate_surface)
 
 # These run once for every operator of every forward, so unlike the rest they are worth optimising. They are
 # linked first, and symbolically, so that their copies of inline functions win over unoptimised ones.
-set(hot_sources interception.cpp strays.cpp)
+set(hot_sources dispatch/interception.cpp dispatch/strays.cpp)
 set_source_files_properties(${hot_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -O2)
 
-gradgate_library(libtorch
-  SOURCES ${hot_sources} cases.cpp draws.cpp elements.cpp errors.cpp framework.cpp generators.cpp operator_call.cpp
-          slot_table.cpp subject.cpp
-          abilities/audit.cpp abilities/capturing.cpp abilities/copies.cpp abilities/derivatives.cpp
-          abilities/hidden_state.cpp abilities/metering.cpp abilities/stages.cpp abilities/surface.cpp
-          abilities/tapping.cpp
-  PUBLIC gradgate_harness gradgate_stamp gradgate_surface
-  PRIVATE gradgate_bridge)
+gradgate_sources(sources EXCEPT ${hot_sources} ${surface_sources} stamp.cpp)
+gradgate_library(libtorch SOURCES ${hot_sources} ${sources}
+  PUBLIC gradgate_core gradgate_stamp gradgate_surface
+  PRIVATE gradgate_engines gradgate_wording ${CMAKE_DL_LIBS})
+add_dependencies(gradgate_libtorch gradgate_bridge)  # Loaded when one of its engines is asked for.
 gradgate_precompiled_torch(gradgate_libtorch)
 target_link_options(gradgate_libtorch PRIVATE LINKER:-Bsymbolic-functions)
-
-gradgate_library(check SOURCES check/check.cpp PUBLIC gradgate_harness PRIVATE gradgate_reports gradgate_runner)
 
 include(${PROJECT_SOURCE_DIR}/cmake/package.cmake)

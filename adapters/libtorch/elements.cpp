@@ -108,6 +108,17 @@ Shape shape_of(const torch::Tensor& tensor) {
   return shape;
 }
 
+torch::Tensor stored(const torch::Tensor& tensor) {
+  if (tensor.layout() == torch::kStrided) return tensor;
+  return tensor.is_sparse() ? tensor.detach()._values() : tensor.detach().values();
+}
+
+torch::Tensor where_stored(const torch::Tensor& dense, const torch::Tensor& tensor) {
+  if (!dense.defined() || tensor.layout() == torch::kStrided) return dense;
+  const auto axes = (tensor.is_sparse() ? tensor.detach() : tensor.detach().to_sparse())._indices().unbind();
+  return dense.index(std::vector<torch::indexing::TensorIndex>(axes.begin(), axes.end()));
+}
+
 void read_elements(const torch::Tensor& tensor, std::int64_t offset, std::span<double> values) {
   require_range(tensor, offset, std::ssize(values));
   if (values.empty()) return;
@@ -125,9 +136,8 @@ Values values_of(const torch::Tensor& tensor) {
 
 void write_elements(const torch::Tensor& tensor, std::int64_t offset, std::span<const double> values) {
   require_range(tensor, offset, std::ssize(values));
-  // Putting back what was read must lose neither the low bits of a large integer nor a pattern of sparsity.
-  const bool dense = tensor.layout() == torch::kStrided;
-  const bool lossy = tensor.scalar_type() == torch::kLong || !dense;
+  // Putting back what was read must not lose the low bits of a large integer.
+  const bool lossy = tensor.scalar_type() == torch::kLong;
   if (values.empty() || (lossy && holds_already(tensor, offset, values))) return;
   if (is_plain(tensor)) {
     return gradgate::write_elements(described(tensor, tensor.mutable_data_ptr()), offset, values);
@@ -141,11 +151,7 @@ void write_elements(const torch::Tensor& tensor, std::int64_t offset, std::span<
   }
   const auto host = plain_copy(tensor);
   write_elements(host, offset, values);
-  if (dense) {
-    tensor.variable_data().copy_(host);
-  } else {
-    tensor.set_data(host.to_sparse(tensor.layout()).to(tensor.device()));
-  }
+  tensor.variable_data().copy_(host);
 }
 
 torch::Tensor tensor_like(const torch::Tensor& model, std::span<const double> values) {

@@ -15,6 +15,11 @@ namespace gradgate::libtorch {
 Dtype dtype_of(const torch::Tensor& tensor);
 Shape shape_of(const torch::Tensor& tensor);
 
+/// The elements that a slot stands for: of a sparse tensor, only those that it stores.
+torch::Tensor stored(const torch::Tensor& tensor);
+/// The same elements of a dense tensor, which may be undefined.
+torch::Tensor where_stored(const torch::Tensor& dense, const torch::Tensor& tensor);
+
 void read_elements(const torch::Tensor& tensor, std::int64_t offset, std::span<double> values);
 Values values_of(const torch::Tensor& tensor);
 

@@ -1,20 +1,19 @@
-// LibTorch's exceptions, without their stack traces.
+// LibTorch's exceptions, as the core's types and without their stack traces.
 #pragma once
 
-#include <c10/util/Exception.h>
+#include <exception>
 
 namespace gradgate::libtorch {
 
-/// Throws Unsupported where LibTorch or the engine lacks what a check needs, and std::runtime_error
-/// otherwise.
-[[noreturn]] void rethrow_shortened(const c10::Error& error);
+/// Throws the counterpart in core/errors.h of the exception that is being handled.
+[[noreturn]] void rethrow_typed();
 
 template <class Action>
 decltype(auto) with_short_errors(const Action& action) {
   try {
     return action();
-  } catch (const c10::Error& error) {
-    rethrow_shortened(error);
+  } catch (const std::exception&) {
+    rethrow_typed();
   }
 }
 

@@ -12,10 +12,8 @@ namespace gradgate::libtorch {
 
 std::shared_ptr<const Framework> framework();
 
-/// Throws Unsupported for an engine that is unknown or unavailable, or lacks the precision that `build` asks
-/// for.
+/// Throws Unsupported for an engine that is unknown or unavailable,
+/// or lacks the precision that `build` asks for.
 c10::Device device_for(const Build& build);
-
-void flush_engine(c10::Device device);
 
 }  // namespace gradgate::libtorch

@@ -1,4 +1,5 @@
 #include "adapters/libtorch/generators.h"
+#include "adapters/libtorch/engines.h"
 
 #include <ATen/Context.h>
 
@@ -6,7 +7,8 @@ namespace gradgate::libtorch {
 
 LentGenerators::LentGenerators(c10::Device device)
     : host_(*at::detail::getDefaultCPUGenerator().get<at::CPUGeneratorImpl>()),
-      device_(device.is_cuda() ? at::globalContext().defaultGenerator(device) : at::Generator()),
+      device_(engine_on(device).has_generator ? at::globalContext().defaultGenerator(device)
+                                              : at::Generator()),
       before_(state()) {}
 
 LentGenerators::LentGenerators(c10::Device device, std::uint64_t seed) : LentGenerators(device) {

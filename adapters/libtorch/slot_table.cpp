@@ -30,7 +30,7 @@ Range padding_row(const SlotEntry& entry, const Footprint& footprint) {
 }  // namespace
 
 SlotEntry make_entry(std::string name, Role role, const torch::Tensor& tensor) {
-  SlotEntry entry{{std::move(name), role, shape_of(tensor), dtype_of(tensor)}, {tensor}};
+  SlotEntry entry{{std::move(name), role, shape_of(stored(tensor)), dtype_of(tensor)}, {tensor}};
   if (role == Role::input || role == Role::tap) tensor.set_requires_grad(true);
   return entry;
 }

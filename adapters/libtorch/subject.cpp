@@ -1,11 +1,12 @@
 #include "adapters/libtorch/subject.h"
 
 #include <algorithm>
+#include <map>
 
 #include "adapters/libtorch/class_name.h"
 #include "adapters/libtorch/elements.h"
+#include "adapters/libtorch/engines.h"
 #include "adapters/libtorch/errors.h"
-#include "adapters/libtorch/framework.h"
 #include "adapters/libtorch/surface/registered.h"
 
 namespace gradgate::libtorch {
@@ -14,11 +15,14 @@ namespace {
 /// Module::to would cast integer buffers too, and undo ties made by set_data.
 void place(const torch::nn::Module& module, const Placement& placement) {
   for (const auto& state : registered_tensors(module)) {
-    const auto original = state.tensors.front().detach();
+    const auto original = state.tensors.front().variable_data();
     const auto placed = placement.apply(original);
     for (const auto& tensor : state.tensors) {
       tensor.mutable_grad().reset();
-      if (!placed.is_same(original)) tensor.set_data(placed);
+      if (placed.is_same(original)) continue;
+      const bool alike = tensor.layout() != torch::kStrided ||
+                         (tensor.sizes() == original.sizes() && tensor.strides() == original.strides());
+      tensor.set_data(alike ? placed : placed.as_strided(tensor.sizes(), tensor.strides()));
     }
   }
 }
@@ -87,13 +91,13 @@ std::vector<Slot> LayerSubject::slots() {
 }
 
 void LayerSubject::read(std::size_t slot, std::int64_t offset, std::span<double> values) {
-  with_short_errors([&] { read_elements(table_.at(slot).tensor(), offset, values); });
+  with_short_errors([&] { read_elements(stored(table_.at(slot).tensor()), offset, values); });
 }
 
 void LayerSubject::write(std::size_t slot, std::int64_t offset, std::span<const double> values, Route route) {
   with_short_errors([&] {
     const SlotEntry& entry = table_.at(slot);
-    write_elements(entry.tensor(), offset, values);
+    write_elements(stored(entry.tensor()), offset, values);
     if (route == Route::raw) return;
     for (const auto& tensor : entry.tensors) torch::autograd::impl::bump_version(tensor);
   });
@@ -196,7 +200,8 @@ bool LayerSubject::has_gradient(std::size_t slot) {
 void LayerSubject::read_gradient(std::size_t slot, std::int64_t offset, std::span<double> values) {
   with_short_errors([&] {
     SlotEntry& entry = table_.at(slot);
-    if (!entry.gradient.defined()) entry.gradient = total_gradient(entry.tensors);
+    if (!entry.gradient.defined())
+      entry.gradient = where_stored(total_gradient(entry.tensors), entry.tensor());
     if (!entry.gradient.defined()) throw std::logic_error(entry.slot.name + " has no gradient");
     read_elements(entry.gradient, offset, values);
   });
@@ -204,7 +209,7 @@ void LayerSubject::read_gradient(std::size_t slot, std::int64_t offset, std::spa
 
 void LayerSubject::flush_caches() {
   with_short_errors([&] {
-    flush_engine(placement_.device);
+    if (const auto& flush = engine_on(placement_.device).flush) flush();
     if (!description_.flush) return;
     const Interception interception(placement_);
     description_.flush(module());
@@ -219,6 +224,13 @@ void LayerSubject::hold_constant(std::size_t slot) {
   entry.tensor().set_requires_grad(false);
 }
 
+void LayerSubject::variant(std::string_view name, const Pass& pass) {
+  static const std::map<std::string_view, void (*)(LayerSubject&, const Pass&)> known{
+      {variants::gradients, run_as_gradients}, {variants::traced, run_traced}};
+  if (!known.contains(name)) return Subject::variant(name, pass);
+  with_short_errors([&] { known.at(name)(*this, pass); });
+}
+
 bool LayerSubject::is_function() const { return module().as<detail::NoModule>() != nullptr; }
 
 std::optional<Mode> LayerSubject::mode() {
@@ -226,17 +238,9 @@ std::optional<Mode> LayerSubject::mode() {
 }
 
 Declarations LayerSubject::declarations() {
-  Declarations declared{.examples = description_.examples.size(),
-                        .flush = static_cast<bool>(description_.flush),
-                        .writes_inputs = description_.writes_inputs,
-                        .writes_parameters = description_.writes_parameters,
-                        .allocation_budget = description_.allocation_budget};
-  for (const auto& [contract, reason, engines] : description_.known_failures) {
-    declared.known_failures.push_back({contract, reason, engines});
-  }
-  if (description_.surrogate_reason) {
-    declared.surrogate = {*description_.surrogate_reason, description_.surrogate_tensors};
-  }
+  Declarations declared = description_.declared;
+  declared.examples = description_.examples.size();
+  declared.flush = static_cast<bool>(description_.flush);
   return declared;
 }
 

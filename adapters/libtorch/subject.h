@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "adapters/libtorch/abilities/abilities.h"
-#include "adapters/libtorch/generators.h"
 #include "adapters/libtorch/dispatch/interception.h"
+#include "adapters/libtorch/generators.h"
 #include "adapters/libtorch/modes.h"
 #include "adapters/libtorch/placement.h"
 #include "adapters/libtorch/slot_table.h"
@@ -39,6 +39,7 @@ class LayerSubject final : public Subject {
   void backward(std::span<const Values> upstream, const Backward& options) override;
   bool has_gradient(std::size_t slot) override;
   void read_gradient(std::size_t slot, std::int64_t offset, std::span<double> values) override;
+  void variant(std::string_view name, const Pass& pass) override;
   void flush_caches() override;
   void hold_constant(std::size_t slot) override;
   std::optional<Mode> mode() override;
@@ -53,9 +54,7 @@ class LayerSubject final : public Subject {
   Stages* stages() override { return abilities_.stages.get(); }
   OperatorAudit* operator_audit() override { return abilities_.operator_audit.get(); }
   Metering* metering() override { return abilities_.metering.get(); }
-  SecondOrder* second_order() override { return abilities_.second_order.get(); }
   ForwardMode* forward_mode() override { return abilities_.forward_mode.get(); }
-  Capturing* capturing() override { return abilities_.capturing.get(); }
 
   // What the abilities are built from. Forward and backward each have two steps, so that the adapter's own
   // copies can be told from the layer's work. These steps let LibTorch's exceptions through.

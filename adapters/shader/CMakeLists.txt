@@ -6,11 +6,6 @@ find_package(SPIRV-Tools CONFIG REQUIRED)
 find_library(GRADGATE_SHADERC NAMES shaderc_shared shaderc REQUIRED)
 find_path(GRADGATE_SHADERC_INCLUDE shaderc/shaderc.hpp REQUIRED)
 
-gradgate_library(
-  shader
-  SOURCES audit.cpp cases.cpp constants.cpp expression.cpp guard.cpp machine.cpp manifest.cpp module.cpp node.cpp
-          program.cpp reference.cpp reflection.cpp source.cpp steps.cpp subject.cpp tensors.cpp
-  PUBLIC gradgate_harness
-  PRIVATE gradgate_reports gradgate_vulkan SPIRV-Tools ${GRADGATE_SHADERC})
+gradgate_library(shader PUBLIC gradgate_core PRIVATE gradgate_json gradgate_vulkan SPIRV-Tools ${GRADGATE_SHADERC})
 target_include_directories(gradgate_shader SYSTEM PRIVATE ${GRADGATE_SHADERC_INCLUDE})
 install(FILES ${PROJECT_SOURCE_DIR}/schemas/manifest.schema.json DESTINATION share/gradgate/schemas)

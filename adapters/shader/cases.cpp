@@ -3,15 +3,15 @@
 #include <stdexcept>
 
 #include "adapters/shader/manifest/manifest.h"
-#include "core/oracle.h"
 #include "adapters/shader/run/subject.h"
-#include "engines/vulkan/device.h"
+#include "core/oracle.h"
 #include "core/phrase.h"
+#include "engines/vulkan/device.h"
 
 namespace gradgate {
 namespace {
 
-using Factory = decltype(Case::build);
+using Factory = SubjectFactory;
 using Programs = std::vector<std::shared_ptr<const shader::Program>>;
 
 constexpr const char* vulkan_engine = "vulkan";
@@ -51,18 +51,37 @@ std::vector<Case> load_candidates(const shader::ReferenceTarget& reference, cons
                                   reference.case_name.empty() ? "" : " \"" + reference.case_name + "\""));
 }
 
+Likeness likeness_of(const shader::Program& program) {
+  Likeness likeness{.declarations = program.declarations};
+  for (const shader::Tensor& tensor : program.tensors) {
+    if (tensor.use == shader::Use::output) likeness.outputs.push_back({tensor.name, tensor.shape});
+    if (tensor.use == shader::Use::slot) likeness.slots.push_back(tensor.slot());
+    if (!tensor.reference_name.empty()) likeness.oracle_names[tensor.name] = tensor.reference_name;
+  }
+  return likeness;
+}
+
+Factory oracle_of(const std::shared_ptr<const shader::Program>& program,
+                  const std::vector<Case>& candidates) {
+  return [program, oracle = find_oracle(likeness_of(*program), candidates)](const Build& build) {
+    std::vector<Held> values;
+    for (const shader::Words& words : program->initial_values(build)) {
+      values.push_back(hold(program->tensors[values.size()].decode(words)));
+    }
+    return stand_in(oracle, build, likeness_of(*program), values);
+  };
+}
+
 /// A size that the reference lacks goes without. A reference that fits no size is a mistake.
 std::vector<Factory> reference_factories(const Programs& programs, const std::vector<Case>& candidates) {
   std::vector<Factory> factories;
   std::vector<std::string> misfits;
   for (const auto& program : programs) {
     try {
-      factories.emplace_back(
-          [program, reference = shader::find_reference(*program, candidates)](const Build& build) {
-            return shader::make_reference_subject(program, reference, build);
-          });
+      factories.push_back(oracle_of(program, candidates));
     } catch (const Unsupported& misfit) {
-      factories.push_back(unsupported(misfits.emplace_back(misfit.what())));
+      factories.push_back(unsupported(
+          misfits.emplace_back((program->size.empty() ? "" : "at " + program->size + ", ") + misfit.what())));
     }
   }
   if (misfits.size() == programs.size()) throw std::runtime_error(misfits.front());
@@ -79,9 +98,8 @@ std::vector<Factory> references_of(const shader::Manifest& manifest, const LoadT
   throw std::runtime_error(phrase("reference: {}", error.what()));
 }
 
-Factory factory_of(const std::shared_ptr<const shader::Program>& program, const Factory& reference) {
-  return [program, reference](const Build& build) {
-    if (build.engine == host_engine) return reference(build);
+Factory factory_of(const std::shared_ptr<const shader::Program>& program) {
+  return [program](const Build& build) {
     if (build.engine != vulkan_engine) throw Unsupported("a shader runs only on the vulkan engine");
     if (build.float64) throw Unsupported("a shader's tensors are float32");
     return shader::make_subject(program, build);
@@ -98,7 +116,7 @@ std::vector<Case> manifest_cases(const std::filesystem::path& manifest,
   std::vector<Case> cases;
   for (const auto& program : read.programs) {
     const std::string name = program->size.empty() ? read.name : read.name + "/" + program->size;
-    cases.push_back({name, read.tags, framework, factory_of(program, references[cases.size()])});
+    cases.push_back({name, read.tags, framework, factory_of(program), references[cases.size()]});
   }
   return cases;
 } catch (const std::exception& error) {

@@ -5,15 +5,16 @@
 #include <format>
 #include <set>
 
-#include "cli/plan/replay.h"
 #include "cli/gate/baseline_reach.h"
+#include "cli/plan/replay.h"
+#include "core/kinds.h"
 
 namespace gradgate {
 namespace {
 
 constexpr double allocation_ratio = 2.5;
 constexpr const char* allocated_bytes = "allocated_bytes";
-constexpr const char* allocation_kind = "regression";
+const std::string allocation_kind = kinds::regression;
 
 /// Tensors are compared only under one seed, since a faint fault may show under some seeds only.
 bool blames_more(const Result& now, const Result& before) {

@@ -13,8 +13,8 @@ namespace {
 /// Two checkouts, or two machines, hold one target at different paths.
 std::string leaf(const std::string& path) { return std::filesystem::path(path).filename(); }
 
-/// An engine or contract is covered if it is named; by default, unless only the baseline's flags brought it
-/// in.
+/// An engine or contract is covered if it is named; by default,
+/// unless only the baseline's flags brought it in.
 bool covers_name(const std::string& name, const std::vector<std::string>& named_now,
                  const std::vector<std::string>& named_before, const std::set<std::string>* ran) {
   if (!named_now.empty()) return contains(named_now, name);

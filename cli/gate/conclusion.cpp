@@ -9,11 +9,11 @@
 #include "cli/options/config.h"
 #include "cli/os/files.h"
 #include "cli/os/terminal.h"
-#include "worker/installation.h"
 #include "reports/console.h"
 #include "reports/html.h"
 #include "reports/json.h"
 #include "reports/junit.h"
+#include "worker/installation.h"
 
 namespace gradgate {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "cli/os/files.h"
-#include "worker/installation.h"
 #include "json/codec.h"
+#include "worker/installation.h"
 
 namespace gradgate {
 

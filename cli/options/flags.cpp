@@ -25,6 +25,14 @@ Words split_at_commas(const Words& values) {
   return words;
 }
 
+void set_parameters(Settings& settings, const Words& values) {
+  for (const std::string& value : values) {
+    const std::size_t equals = value.find('=');
+    if (equals == 0 || equals == std::string::npos) throw std::invalid_argument("expected NAME=VALUE");
+    settings.parameters[value.substr(0, equals)] = value.substr(equals + 1);
+  }
+}
+
 std::vector<Flag> selection_flags() {
   return {
       {"--filter",
@@ -42,6 +50,11 @@ std::vector<Flag> selection_flags() {
        "Leave out cases with one of these tags",
        {check, list},
        [](Settings& s, const Words& v) { s.selection.skip_tags = split_at_commas(v); }},
+      {"--set",
+       "NAME=VALUE",
+       "Give the case functions this keyword argument; may be repeated",
+       {check},
+       set_parameters},
       {"--engine",
        "A,B",
        "Engines to run on; see `gradgate engines`",

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/subject.h"
+#include "core/case.h"
 #include "reports/report.h"
 
 namespace gradgate {
@@ -41,6 +41,7 @@ struct Settings {
   Selection selection;
   std::uint64_t seed = 0;
   std::uint64_t seeds = 1;
+  Parameters parameters;  ///< For the cases that take them.
   bool strict = false;
   bool flush = true;
   bool explain = false;

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "reports/report.h"
 #include "core/text.h"
+#include "reports/report.h"
 
 namespace gradgate {
 

@@ -15,8 +15,8 @@
 
 namespace gradgate {
 
-/// Spawned, never forked, as the leader of a process group of its own. Nothing in that group outlives this
-/// object.
+/// Spawned, never forked, as the leader of a process group of its own.
+/// Nothing in that group outlives this object.
 class Process {
  public:
   /// `environment` is the whole of it, as NAME=VALUE. Throws if the program cannot be started.

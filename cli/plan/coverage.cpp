@@ -6,8 +6,8 @@
 #include <stdexcept>
 
 #include "cli/os/files.h"
-#include "cli/plan/selection.h"
 #include "cli/os/terminal.h"
+#include "cli/plan/selection.h"
 #include "core/text.h"
 
 namespace gradgate {

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "cli/options/settings.h"
 #include "cli/plan/inventory.h"
 #include "cli/pool/pool.h"
-#include "cli/options/settings.h"
 #include "reports/report.h"
 
 namespace gradgate {

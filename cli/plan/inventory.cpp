@@ -52,7 +52,9 @@ std::vector<RemoteCase> cases_of(const Target& target, Pool& pool) {
     auto& framework = frameworks[listed.framework];
     if (!framework)
       framework = stand_in_for(reply.frameworks.at(listed.framework), target, listed.name, pool);
-    cases.push_back({{listed.name, listed.tags, framework}, target});
+    cases.push_back(
+        {{.name = listed.name, .tags = listed.tags, .framework = framework, .parameters = listed.parameters},
+         target});
   }
   return cases;
 }

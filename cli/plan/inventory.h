@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "cli/pool/pool.h"
 #include "cli/plan/target.h"
+#include "cli/pool/pool.h"
 #include "core/case.h"
 #include "reports/report.h"
 

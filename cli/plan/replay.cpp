@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cli/plan/selection.h"
+#include "core/phrase.h"
 #include "core/text.h"
 
 namespace gradgate {
@@ -46,6 +47,8 @@ std::string replay_line(const Result& result, const TargetName& target, const Se
   }
   words.insert(words.end(), {"--engine", result.engine, "--contract", result.contract, "--seed",
                              std::to_string(result.seed)});
+  for (const auto& [name, value] : result.parameters)
+    words.insert(words.end(), {"--set", phrase("{}={}", name, value)});
   words.insert(words.end(), settings.replay_flags.begin(), settings.replay_flags.end());
 
   std::string line;

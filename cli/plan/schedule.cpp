@@ -5,11 +5,11 @@
 #include <set>
 #include <stdexcept>
 
-#include "cli/plan/selection.h"
 #include "cli/os/terminal.h"
-#include "worker/installation.h"
+#include "cli/plan/selection.h"
 #include "core/text.h"
 #include "runner/runner.h"
+#include "worker/installation.h"
 
 namespace gradgate {
 namespace {
@@ -28,12 +28,25 @@ void require_known_engines(const std::vector<RemoteCase>& cases, const Settings&
   }
 }
 
+void require_known_parameters(const std::vector<RemoteCase>& cases, const Parameters& given) {
+  std::set<std::string> known;
+  for (const RemoteCase& each : cases)
+    known.insert(each.stand_in.parameters.begin(), each.stand_in.parameters.end());
+  for (const auto& [name, value] : given) {
+    if (known.contains(name)) continue;
+    throw std::runtime_error(
+        "--set: no selected case has the parameter " + in_quotes(name) +
+        (known.empty() ? "" : "; they have " + listed(std::vector(known.begin(), known.end()))));
+  }
+}
+
 /// With targets of several kinds, each takes those of the named engines that it has.
 std::vector<std::string> engines_for(const RemoteCase& remote, std::vector<std::string> named) {
   const std::vector<std::string>& known = remote.stand_in.framework->engines;
   if (named.empty()) {
     if (!is_built_in(remote.target.name.file)) return {known.at(0)};
-    return {host_engine, "cpu", "vulkan"};
+    named = bundled_engines;
+    named.insert(named.begin(), host_engine);
   }
   std::erase_if(named, [&](const std::string& engine) { return !contains(known, engine); });
   return named;
@@ -56,11 +69,15 @@ PlannedCase plan_case(const RemoteCase& remote, const std::vector<std::string>& 
   for (const ConfiguredFailure& known : settings.known_failures) {
     if (matches(known.cases, remote.name())) planned.known_failures.push_back(known.failure);
   }
+  Parameters parameters = settings.parameters;
+  std::erase_if(parameters,
+                [&](const auto& given) { return !contains(remote.stand_in.parameters, given.first); });
   std::set<std::pair<std::string, std::string>> seen;
   for (const PlanEntry& entry : plan(remote.stand_in, engines, settings.selection.contracts)) {
     if (!seen.emplace(entry.engine, entry.contract).second) continue;
     for (std::uint64_t i = 0; i < settings.seeds; ++i) {
       planned.blanks.push_back({remote.name(), entry.engine, entry.contract, settings.seed + i});
+      planned.blanks.back().parameters = parameters;
     }
   }
   sort_results(planned.blanks);
@@ -73,6 +90,8 @@ std::uint64_t digest_with(std::uint64_t digest, const PlannedCase& planned) {
     text += std::format("{} {} {}\n", blank.engine, blank.contract, blank.seed);
   for (const KnownFailure& known : planned.known_failures)
     text += known.contract + " " + listed(known.engines) + "\n";
+  for (const auto& [name, value] : planned.blanks.front().parameters)
+    text += std::format("{}={}\n", name, value);
   return stable_hash(text);
 }
 
@@ -80,6 +99,7 @@ std::uint64_t digest_with(std::uint64_t digest, const PlannedCase& planned) {
 
 Schedule make_schedule(const std::vector<RemoteCase>& cases, const Settings& settings) {
   require_known_engines(cases, settings);
+  require_known_parameters(cases, settings.parameters);
   Schedule schedule;
   std::set<EngineRecord> used;
   std::vector<std::string> left_out;

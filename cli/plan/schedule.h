@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "cli/plan/inventory.h"
 #include "cli/options/settings.h"
+#include "cli/plan/inventory.h"
 #include "reports/report.h"
 
 namespace gradgate {

@@ -7,8 +7,8 @@
 #include <stdexcept>
 
 #include "cli/os/files.h"
-#include "worker/installation.h"
 #include "json/codec.h"
+#include "worker/installation.h"
 
 namespace gradgate {
 namespace {

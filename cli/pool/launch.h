@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "cli/os/process.h"
 #include "cli/options/settings.h"
+#include "cli/os/process.h"
 
 namespace gradgate {
 

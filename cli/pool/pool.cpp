@@ -87,8 +87,8 @@ void Pool::hand_out(Backlog& backlog) {
   }
 }
 
-/// Splits a batch, but only for a process that exists already: a huge model should not be loaded once for
-/// every core.
+/// Splits a batch, but only for a process that exists already:
+/// a huge model should not be loaded once for every core.
 void Pool::share_out(WorkerSlot& idle) {
   if (idle.process() == nullptr) return;
   const auto spare = [&](const WorkerSlot& slot) {

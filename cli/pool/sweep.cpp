@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "cli/plan/replay.h"
 #include "cli/os/terminal.h"
+#include "cli/plan/replay.h"
 #include "reports/console.h"
 
 namespace gradgate {
@@ -29,7 +29,8 @@ std::vector<Batch> make_batches(const Schedule& schedule, const Settings& settin
                                .strict = settings.strict,
                                .flush = settings.flush,
                                .explain = settings.explain,
-                               .known_failures = planned.known_failures};
+                               .known_failures = planned.known_failures,
+                               .parameters = blank.parameters};
       const Request request{action::run,  target.name.word(), blank.case_name,
                             blank.engine, blank.contract,     options};
       batches[first + (blank.seed - settings.seed)].jobs.push_back({entries.size(), request});

@@ -6,9 +6,9 @@
 #include <functional>
 #include <vector>
 
-#include "cli/pool/pool.h"
-#include "cli/plan/schedule.h"
 #include "cli/options/settings.h"
+#include "cli/plan/schedule.h"
+#include "cli/pool/pool.h"
 
 namespace gradgate {
 

@@ -17,8 +17,7 @@ bool builds_a_layer(const Request& request) {
 }
 
 std::string explain_ending(const std::string& ending, const std::string& engine) {
-  if (engine.empty() || engine == host_engine || ending.find("SIGSEGV") == std::string::npos)
-    return ending;
+  if (engine.empty() || engine == host_engine || ending.find("SIGSEGV") == std::string::npos) return ending;
   return ending +
          ", as happens if a layer takes data_ptr() or an accessor of a tensor that is not on the host";
 }
@@ -94,6 +93,7 @@ std::optional<Completion> WorkerSlot::accept(const std::string& line) {
     return std::nullopt;
   }
   has_worked_ = true;
+  if (reply.spent) discard_process();
   return finish(std::move(reply), /*lost=*/false);
 }
 

@@ -10,8 +10,8 @@
 #include <string>
 #include <utility>
 
-#include "cli/os/process.h"
 #include "cli/options/settings.h"
+#include "cli/os/process.h"
 #include "worker/protocol.h"
 
 namespace gradgate {

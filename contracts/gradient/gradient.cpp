@@ -4,8 +4,8 @@
 #include "contracts/contracts.h"
 #include "contracts/gradient/layouts.h"
 #include "contracts/support/slopes.h"
-#include "harness/explain/blame.h"
 #include "core/phrase.h"
+#include "harness/explain/blame.h"
 #include "harness/slopes/thresholds.h"
 #include "harness/slopes/twin.h"
 
@@ -48,11 +48,10 @@ Outcome report(Point& point, const Findings& found) {
   std::vector<Finding> failures = record(outcome, point, found.judgements);
   const bool custom = blame_stages(point, failures);
   if (!found.not_finite.empty()) {
-    outcome.blocked =
-        phrase("the gradient of {} is not finite; see the contract finite", listing(found.not_finite));
+    outcome.blocked = {Owner::finite, phrase("the gradient of {} is not finite", listing(found.not_finite))};
   }
   if (!found.severed.empty()) {
-    outcome.blocked = phrase("no gradient reaches {}; see the contract tape", listing(found.severed));
+    outcome.blocked = {Owner::tape, phrase("no gradient reaches {}", listing(found.severed))};
     // What the cut spoils on its way is the same bug, unless a hand-written backward is wrong as well.
     if (!custom && !expects_failure(point.rig.trial(), "tape")) {
       for (Finding& finding : failures) {
@@ -66,7 +65,7 @@ Outcome report(Point& point, const Findings& found) {
 }
 
 void add_layouts(Outcome& outcome, Rig& shipped, const Projector& projector) {
-  if (!outcome.failed() && outcome.blocked.empty()) outcome.absorb(check_layouts(shipped, projector));
+  if (!outcome.failed() && !outcome.blocked) outcome.absorb(check_layouts(shipped, projector));
 }
 
 /// The ladder decides in the rig's own precision, for the named tensors or, given none, for all.
@@ -86,12 +85,11 @@ Outcome fail_departures(const Rig& wide, const TwinComparison& twins, Dtype dtyp
   Outcome outcome;
   for (const auto& [slot, apart] : twins.departing) {
     if (!std::isfinite(apart)) {
-      outcome.blocked =
-          phrase("the gradient of {} is not finite; see the contract finite", wide.slots()[slot].name);
+      outcome.blocked = {Owner::finite, phrase("the gradient of {} is not finite", wide.slots()[slot].name)};
       continue;
     }
     outcome.findings.push_back(
-        about(wide.slots()[slot], Severity::failure, "precision",
+        about(wide.slots()[slot], Severity::failure, kinds::precision,
               phrase("in {} backward is {} from the verified float64 gradient, far beyond its rounding",
                      to_string(dtype), percent(apart)),
               "look for an overflow, an underflow or a long sum in the narrow type; accumulate in float32"));
@@ -107,8 +105,8 @@ Dtype coarsest_dtype(const Rig& rig) {
   return dtype;
 }
 
-/// For tensors that pass in float64, and whose gradient on the same engine differs in the precision that
-/// ships.
+/// For tensors that pass in float64,
+/// and whose gradient on the same engine differs in the precision that ships.
 Outcome check_precision(const Rig& wide, Rig& shipped, const TwinComparison& twins,
                         const std::vector<std::string>& names) {
   const Dtype dtype = coarsest_dtype(shipped);
@@ -116,21 +114,21 @@ Outcome check_precision(const Rig& wide, Rig& shipped, const TwinComparison& twi
   Outcome outcome = check_alone(shipped, names);
   outcome.resolution.reset();
   for (Finding& finding : outcome.findings) {
-    if (finding.severity != Severity::failure || finding.kind == "layout") continue;
-    finding.kind = "precision";
+    if (finding.severity != Severity::failure || finding.kind == kinds::layout) continue;
+    finding.kind = kinds::precision;
     finding.message = phrase("right in float64, but in {} {}", to_string(dtype), finding.message);
     finding.hint =
         "look for an overflow, an underflow or a cancellation in the backward, or a kernel for this type";
   }
   const bool close =
       std::ranges::all_of(twins.departing, [](const auto& entry) { return entry.second < coarsest; });
-  if (!outcome.undecided.empty() && (close || !twins.outputs_agree)) {
+  if (outcome.undecided && (close || !twins.outputs_agree)) {
     outcome.findings.push_back(
         {.severity = twins.outputs_agree ? Severity::note : Severity::warning,
-         .kind = "unchecked",
+         .kind = kinds::unchecked,
          .message = phrase("verified in float64 only: {} gives other results, and is too coarse to measure",
                            to_string(dtype))});
-    outcome.undecided.clear();
+    outcome.undecided.reset();
   }
   return outcome;
 }
@@ -146,7 +144,7 @@ Outcome check_reference(Survey& survey) {
   Rig& wide = survey.point().rig;
   Findings found = survey_slots(survey, wide.differentiable());
   Outcome outcome = report(survey.point(), found);
-  if (outcome.failed() || !outcome.blocked.empty()) return outcome;
+  if (outcome.failed() || outcome.blocked) return outcome;
   std::erase_if(found.judgements, [](const auto& entry) {
     return entry.second.verdict == Verdict::fail || entry.second.verdict == Verdict::inconclusive;
   });
@@ -154,8 +152,7 @@ Outcome check_reference(Survey& survey) {
   const TwinComparison twins = compare_with_twin(survey, shipped, slots_of(found.judgements));
   std::vector<std::string> doubted;
   for (const auto& [slot, judgement] : found.judgements) {
-    if (!twins.outputs_agree || twins.departing.contains(slot))
-      doubted.push_back(wide.slots()[slot].name);
+    if (!twins.outputs_agree || twins.departing.contains(slot)) doubted.push_back(wide.slots()[slot].name);
   }
   if (doubted.empty()) {
     add_layouts(outcome, shipped, survey.point().projector);
@@ -210,7 +207,7 @@ Outcome check_trial(const Trial& trial) {
     Outcome outcome = check_alone(shipped);
     if (ships_wide) return outcome;
     outcome.findings.push_back({.severity = Severity::note,
-                                .kind = "no_float64",
+                                .kind = kinds::no_float64,
                                 .message = "measured in the layer's own precision only: " + why_not});
     return outcome;
   }

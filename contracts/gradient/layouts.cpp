@@ -4,9 +4,9 @@
 #include <array>
 
 #include "contracts/support/slopes.h"
-#include "harness/state/jitter.h"
 #include "core/magnitude.h"
 #include "core/phrase.h"
+#include "harness/state/jitter.h"
 
 namespace gradgate {
 namespace {
@@ -76,7 +76,7 @@ class LayoutCheck {
 
   bool agrees_at_once(Arrangement arrangement) {
     try {
-      return compare(expected_, look(random_, arrangement), nullptr).differences.empty();
+      return same(expected_, look(random_, arrangement));
     } catch (const LayerError&) {
       return false;
     }
@@ -97,7 +97,7 @@ class LayoutCheck {
       const auto found = std::ranges::find_if(observation, [&](const Reading& reading) {
         return reading.quantity == difference.quantity && reading.name == difference.name;
       });
-      return found == observation.end() ? 0 : root_mean_square(found->values);
+      return found == observation.end() ? 0 : found->values->summarise().level;
     };
     const double allowance = rounding_allowance(epsilon_of(rig_));
     return level(expected) <= allowance * level(expected_) &&
@@ -110,7 +110,7 @@ class LayoutCheck {
     const Observation first = outputs_of(rig_.forward(pass));
     for (int tries = 0; tries < 4; ++tries) {
       ++pass.seed;
-      if (!compare(first, outputs_of(rig_.forward(pass)), nullptr).differences.empty()) return true;
+      if (!same(first, outputs_of(rig_.forward(pass)))) return true;
     }
     return false;
   }
@@ -127,7 +127,7 @@ class LayoutCheck {
 
   void list_unchecked(Arrangement arrangement, const std::string& why) {
     outcome_.findings.push_back({.severity = Severity::note,
-                                 .kind = "unchecked",
+                                 .kind = kinds::unchecked,
                                  .message = phrase("not checked when {}: {}", describe(arrangement), why)});
   }
 
@@ -144,13 +144,13 @@ class LayoutCheck {
          repeats ? failures_in(rig, survey.run(rig.differentiable())) : std::vector<std::size_t>()) {
       if (is_surrogate(trial, rig.slots()[slot])) continue;
       outcome_.findings.push_back(
-          about(rig.slots()[slot], Severity::failure, "layout",
+          about(rig.slots()[slot], Severity::failure, kinds::layout,
                 phrase("{}, and backward does not match its slopes: {}", lead, difference.description),
                 ignores_strides));
     }
     if (outcome_.failed() || (repeats && (outcome_.has(Severity::warning) || is_random()))) return;
     outcome_.findings.push_back(
-        about(difference, "layout", repeats ? lead : lead + ", and does not repeat", ignores_strides));
+        about(difference, kinds::layout, repeats ? lead : lead + ", and does not repeat", ignores_strides));
     if (repeats) outcome_.findings.back().severity = Severity::warning;
   }
 
@@ -161,7 +161,7 @@ class LayoutCheck {
     } catch (const LayerError& error) {
       if (arrangement.inputs != Layout::contiguous) return list_unchecked(arrangement, error.what());
       outcome_.findings.push_back(
-          {.kind = "layout",
+          {.kind = kinds::layout,
            .message = phrase("backward throws when {}: {}", describe(arrangement), error.what()),
            .hint = "a later sum, slice or transpose sends such a gradient; make it contiguous first"});
       return;
@@ -178,7 +178,7 @@ class LayoutCheck {
     const std::vector<Difference> again = differences(upstream, arrangement);
     for (const Difference& difference : found) {
       if (std::ranges::count(again, difference.name, &Difference::name) == 0) continue;
-      outcome_.findings.push_back(about(difference, "layout",
+      outcome_.findings.push_back(about(difference, kinds::layout,
                                         "right for contiguous tensors, but not when " + describe(arrangement),
                                         ignores_strides));
     }

@@ -1,6 +1,7 @@
 #include "contracts/support/contract.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 #include "core/phrase.h"
 
@@ -15,13 +16,20 @@ Outcome attempt(const Trial& trial, bool as_built, const Check& check) {
   } catch (const LayerError& error) {
     if (as_built) throw;
     return {.findings = {{.severity = Severity::warning,
-                          .kind = "unchecked",
+                          .kind = kinds::unchecked,
                           .message = phrase("{} mode was not checked, because it threw: {}",
                                             to_string(*trial.mode), error.what())}}};
   }
 }
 
 }  // namespace
+
+std::string_view to_string(Owner owner) {
+  constexpr std::array names{"gradient", "tape", "finite", "cache", "purity"};
+  return names.at(static_cast<std::size_t>(owner));
+}
+
+std::string Blocked::reason() const { return phrase("{}; see the contract {}", fault, to_string(owner)); }
 
 bool Outcome::has(Severity severity) const {
   return std::ranges::count(findings, severity, &Finding::severity) > 0;
@@ -42,8 +50,8 @@ void Outcome::absorb(Outcome other) {
     if (!repeats) findings.push_back(std::move(finding));
   }
   verified = verified || other.verified;
-  if (undecided.empty()) undecided = std::move(other.undecided);
-  if (blocked.empty()) blocked = std::move(other.blocked);
+  if (!undecided) undecided = std::move(other.undecided);
+  if (!blocked) blocked = std::move(other.blocked);
   if (vacuous.empty()) vacuous = std::move(other.vacuous);
   if (other.resolution) resolve(*other.resolution);
   for (const auto& [name, value] : other.measures) measures[name] = std::max(measures[name], value);
@@ -51,6 +59,7 @@ void Outcome::absorb(Outcome other) {
 
 Outcome in_trial(const Trial& trial, const Trials& trials, const Check& check) {
   Outcome outcome = attempt(trial, trial.mode == trials.front().mode, check);
+
   for (Finding& finding : outcome.findings) {
     if (trial.mode) finding.mode = to_string(*trial.mode);
     if (trial.declared.examples > 1 && finding.severity != Severity::note) {
@@ -69,31 +78,38 @@ Outcome over(const Trials& trials, const Check& check) {
   return total;
 }
 
-Finding about(const Slot& slot, Severity severity, std::string kind, std::string message, std::string hint) {
+Finding about(const Slot& slot, Severity severity, Kind kind, std::string message, std::string hint) {
   return {.severity = severity,
           .tensor = slot.name,
-          .kind = std::move(kind),
+          .kind = kind,
           .message = std::move(message),
           .hint = std::move(hint),
           .shape = slot.shape};
 }
 
-Finding about(const Difference& difference, std::string kind, const std::string& lead, std::string hint) {
+Finding about(const Difference& difference, Kind kind, const std::string& lead, std::string hint) {
   return {.tensor = difference.name,
-          .kind = std::move(kind),
+          .kind = kind,
           .message = lead + ": " + difference.description,
           .hint = std::move(hint),
           .shape = difference.shape,
           .index = difference.index};
 }
 
-void record_agreement(Outcome& outcome, const Comparison& comparison) {
-  if (!comparison.differences.empty()) return;
-  if (comparison.unmeasured.empty()) {
+Comparison expect_same(Outcome& outcome, const Observation& expected, const Observation& actual,
+                       const RoundingSamples& rounding, const std::optional<Complaint>& complaint) {
+  Comparison comparison = compare(expected, actual, rounding);
+  if (!comparison.same()) {
+    if (complaint)
+      outcome.findings.push_back(
+          about(comparison.differences.front(), complaint->kind, complaint->lead, complaint->hint));
+  } else if (comparison.unmeasured.empty()) {
     outcome.verified = true;
+    outcome.resolve(comparison.tolerance);
   } else {
-    outcome.blocked = comparison.unmeasured + " holds NaN, which cannot be compared; see the contract finite";
+    outcome.blocked = {Owner::finite, comparison.unmeasured + " holds NaN, which cannot be compared"};
   }
+  return comparison;
 }
 
 std::string listing(const std::vector<std::string>& names) {

@@ -7,17 +7,38 @@
 #include <string>
 #include <vector>
 
+#include "core/kinds.h"
 #include "harness/compare/observation.h"
+#include "harness/slopes/obstacle.h"
 #include "harness/state/trial.h"
 
 namespace gradgate {
 
+/// The contracts whose faults get in the way of others.
+enum class Owner { gradient, tape, finite, cache, purity };
+
+std::string_view to_string(Owner owner);
+
+/// A fault that another contract reports keeps this one from measuring all that it promises.
+struct Blocked {
+  Owner owner;
+  std::string fault;
+
+  std::string reason() const;
+};
+
+struct Undecided {
+  Obstacle obstacle;
+  std::string lead;  ///< Such as "up.weight: ".
+
+  std::string reason() const { return lead + std::string(describe(obstacle)); }
+};
+
 struct Outcome {
   std::vector<Finding> findings;
   bool verified = false;  ///< Something was measured and holds.
-  std::string undecided;  ///< Why something could not be decided.
-  /// A fault that another contract reports keeps this one from measuring all that it promises.
-  std::string blocked;
+  std::optional<Undecided> undecided;
+  std::optional<Blocked> blocked;
   std::string vacuous;  ///< Why there was nothing to check.
   std::optional<double> resolution;
   std::map<std::string, double> measures;
@@ -43,14 +64,23 @@ Outcome in_trial(const Trial& trial, const Trials& trials, const Check& check);
 Outcome over(const Trials& trials, const Check& check);
 
 /// A finding about a slot.
-Finding about(const Slot& slot, Severity severity, std::string kind, std::string message,
-              std::string hint = "");
+Finding about(const Slot& slot, Severity severity, Kind kind, std::string message, std::string hint = "");
 
 /// A failure whose message is `lead`, a colon and the difference.
-Finding about(const Difference& difference, std::string kind, const std::string& lead, std::string hint);
+Finding about(const Difference& difference, Kind kind, const std::string& lead, std::string hint);
 
-/// Counts a comparison without differences as verified, unless NaN kept it from measuring.
-void record_agreement(Outcome& outcome, const Comparison& comparison);
+/// What to say if two runs differ.
+struct Complaint {
+  Kind kind;
+  std::string lead;
+  std::string hint;
+};
+
+/// The one way to hold two runs against each other. If they agree, the outcome is verified, at the resolution
+/// of the comparison, unless NaN kept it from measuring. If not, the first difference becomes a failure; or,
+/// given no complaint, is left for the caller to explain.
+Comparison expect_same(Outcome& outcome, const Observation& expected, const Observation& actual,
+                       const RoundingSamples& rounding, const std::optional<Complaint>& complaint = {});
 
 /// Such as "a, b and 3 more".
 std::string listing(const std::vector<std::string>& names);

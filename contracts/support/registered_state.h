@@ -8,12 +8,9 @@
 
 namespace gradgate {
 
-/// Whether a copy is exact. It may hold NaN where the original does.
-bool same_numbers(const Values& original, const Values& copy);
-
 /// The parameters and buffers of `copy` that are missing, extra, or unlike those of `original` in shape or
 /// values. `copy_is` is such as "the clone".
-std::vector<Finding> compare_registries(const Rig& original, const Rig& copy, const std::string& copy_is);
+std::vector<Finding> compare_registered(const Rig& original, const Rig& copy, const std::string& copy_is);
 
 /// The unregistered tensors whose values differ between two instances, or that only one of them has.
 std::vector<HiddenTensor> differing_hidden_tensors(Rig& one, Rig& other);

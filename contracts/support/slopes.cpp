@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "harness/explain/diagnose.h"
 #include "core/magnitude.h"
 #include "core/phrase.h"
+#include "harness/explain/diagnose.h"
 #include "harness/slopes/thresholds.h"
 
 namespace gradgate {
@@ -14,6 +14,29 @@ namespace {
 Depth depth_for(std::size_t rank, bool large) {
   if (rank < (large ? 1 : 3)) return Depth::extent;
   return rank < (large ? 2 : 12) ? Depth::element : Depth::pattern;
+}
+
+bool never_moves(const Judgement& judgement) {
+  return judgement.flat ||
+         (judgement.verdict == Verdict::inconclusive && !judgement.ladder.empty() &&
+          std::ranges::all_of(judgement.ladder, [](const Rung& rung) { return rung.numeric == 0; }));
+}
+
+/// Without the flush, a stale cache is what the user asked to see. The tensors that never move the outputs
+/// are the cached ones, even in float32; the others only meet old weights on their way.
+Outcome blame_cache(const Rig& rig, const Judgements& judgements) {
+  const bool found_cached =
+      std::ranges::any_of(judgements, [](const auto& entry) { return never_moves(entry.second); });
+  Outcome outcome;
+  for (const auto& [slot, judgement] : judgements) {
+    if (judgement.verdict == Verdict::inconclusive) outcome.undecided = {Obstacle::stale};
+    if (found_cached ? !never_moves(judgement) : judgement.verdict != Verdict::fail) continue;
+    outcome.findings.push_back(
+        about(rig.slots()[slot], Severity::failure, kinds::flat,
+              "stale cache: the forward does not follow its weights, so slopes cannot be measured",
+              "the backward is not to blame; run with the flush, and see the contract cache"));
+  }
+  return outcome;
 }
 
 }  // namespace
@@ -38,6 +61,10 @@ std::vector<std::size_t> failures_in(const Rig& rig, const Judgements& judgement
 
 std::vector<Finding> record(Outcome& outcome, Point& point, const Judgements& judgements) {
   const Trial& trial = point.rig.trial();
+  if (trial.stale && !trial.flush) {
+    outcome.absorb(blame_cache(point.rig, judgements));
+    if (outcome.failed() || outcome.undecided) return {};
+  }
   std::vector<std::string> inert;
   std::vector<std::string> excused;
   for (const auto& [index, judgement] : judgements) {
@@ -46,7 +73,7 @@ std::vector<Finding> record(Outcome& outcome, Point& point, const Judgements& ju
       outcome.verified = true;
       outcome.resolve(judgement.resolution);
       if (!trial.explain || judgement.ladder.empty()) continue;
-      outcome.findings.push_back(about(slot, Severity::note, "ladder",
+      outcome.findings.push_back(about(slot, Severity::note, kinds::ladder,
                                        phrase("agrees, at a resolution of {:.1e}", judgement.resolution)));
       outcome.findings.back().ladder = judgement.ladder;
     } else if (judgement.verdict == Verdict::inert) {
@@ -54,8 +81,9 @@ std::vector<Finding> record(Outcome& outcome, Point& point, const Judgements& ju
     } else if (is_surrogate(trial, slot)) {
       excused.push_back(slot.name);
     } else if (judgement.verdict == Verdict::inconclusive) {
-      if (outcome.undecided.empty()) outcome.undecided = slot.name + ": " + judgement.why;
-      outcome.findings.push_back(about(slot, Severity::note, "inconclusive", judgement.why));
+      if (!outcome.undecided) outcome.undecided = {judgement.obstacle, slot.name + ": "};
+      outcome.findings.push_back(
+          about(slot, Severity::note, kinds::inconclusive, std::string(describe(judgement.obstacle))));
       outcome.findings.back().ladder = judgement.ladder;
     }
   }
@@ -63,13 +91,13 @@ std::vector<Finding> record(Outcome& outcome, Point& point, const Judgements& ju
     outcome.vacuous = "no tensor moves the outputs, so there is no slope to check";
     outcome.findings.push_back(
         {.severity = Severity::note,
-         .kind = "inert",
+         .kind = kinds::inert,
          .message = "not verified, as the outputs do not depend on it: " + listing(inert)});
   }
   if (!excused.empty()) {
     outcome.vacuous = "the case declares a surrogate gradient: " + trial.declared.surrogate->reason;
     outcome.findings.push_back({.severity = Severity::note,
-                                .kind = "surrogate",
+                                .kind = kinds::surrogate,
                                 .message = phrase("not verified, as declared ({}): {}",
                                                   trial.declared.surrogate->reason, listing(excused))});
   }
@@ -80,7 +108,7 @@ std::vector<Finding> record(Outcome& outcome, Point& point, const Judgements& ju
     failures.push_back(
         diagnose(point, slot, judgements.at(slot), depth_for(failures.size(), is_large(point))));
     Finding& failure = failures.back();
-    if (failure.kind != "localised" && failure.kind != "transposed")
+    if (failure.kind != kinds::localised && failure.kind != kinds::transposed)
       failure.hint += if_meant(trial, "surrogate");
   }
   return failures;
@@ -90,14 +118,13 @@ std::optional<Outcome> unmeasurable(const Point& point) {
   if (point.rig.differentiable().empty())
     return Outcome{.vacuous = "there is no parameter or floating input"};
   if (point.projector.measured() == 0) {
-    if (point.projector.all_ordinary()) return Outcome{.vacuous = "the outputs are empty, or none is floating"};
-    return Outcome{.undecided = "no output is finite; give inputs inside the layer's domain"};
+    if (point.projector.all_ordinary())
+      return Outcome{.vacuous = "the outputs are empty, or none is floating"};
+    return Outcome{.undecided = Undecided{Obstacle::no_finite_output}};
   }
   // Scatter at the level of rounding is noise that the ladder measures.
   if (point.predictions.scatter() > 1e3 * norm(point.projector.rounding()) + coarsest * coarsest) {
-    return Outcome{.undecided =
-                       "the forward does not repeat under one seed, so no slope can be measured; look for a "
-                       "random generator of the layer's own, or for state that outlives an instance"};
+    return Outcome{.undecided = Undecided{Obstacle::unrepeatable}};
   }
   return std::nullopt;
 }
@@ -105,7 +132,7 @@ std::optional<Outcome> unmeasurable(const Point& point) {
 void note_left_out(Outcome& outcome, const Projector& projector) {
   if (projector.left_out().empty()) return;
   outcome.findings.push_back({.severity = Severity::note,
-                              .kind = "left_out",
+                              .kind = kinds::left_out,
                               .message = "not measured: " + listing(projector.left_out())});
 }
 

@@ -16,8 +16,8 @@ bool is_surrogate(const Trial& trial, const Slot& slot);
 std::vector<std::size_t> failures_in(const Rig& rig, const Judgements& judgements);
 
 /// Records the passes, inert tensors and undecided ones, and diagnoses the failures at the point. Failures
-/// that a surrogate excuses become notes. Returns the findings of the others, which are not added to the
-/// outcome.
+/// that a surrogate excuses become notes. Returns the findings of the others,
+/// which are not added to the outcome.
 std::vector<Finding> record(Outcome& outcome, Point& point, const Judgements& judgements);
 
 /// Why a point cannot be measured at all, as an outcome; nothing if it can.

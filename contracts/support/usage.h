@@ -14,7 +14,7 @@ inline Usage steady_usage(const Trial& trial) {
   const std::vector<Values> upstream = random_upstream(rig.settle(), trial.key());
   metering->meter(trial.pass(), upstream);
   if (trial.declared.flush) rig.subject().flush_caches();
-  trial.evaluations += 2;
+  *trial.evaluations += 2;
   return metering->meter(trial.pass(), upstream);
 }
 

@@ -4,8 +4,8 @@
 #include "contracts/contracts.h"
 #include "contracts/support/registered_state.h"
 #include "contracts/surface/views.h"
-#include "harness/state/jitter.h"
 #include "harness/slopes/survey.h"
+#include "harness/state/jitter.h"
 
 namespace gradgate {
 namespace {
@@ -18,7 +18,7 @@ std::vector<Finding> unregistered_trainables(Rig& rig) {
     if (!tensor.trainable) continue;
     findings.push_back(
         {.tensor = tensor.name,
-         .kind = "unregistered",
+         .kind = kinds::unregistered,
          .message = "it gets a gradient but is not registered, so no optimiser or checkpoint sees it",
          .hint = rig.trial().how_to("register"),
          .shape = tensor.shape});
@@ -54,9 +54,9 @@ std::vector<Finding> unregistered_state(const Trial& trial) {
       reseeded.settle();
       reseeded.adopt(original);
     }
-    if (!compare_registries(original, reseeded, "").empty()) return {};  // Shapes depend on the seed.
+    if (!compare_registered(original, reseeded, "").empty()) return {};  // Shapes depend on the seed.
     const Comparison comparison = compare(expected, outputs_of(reseeded.forward()), nudged(original, look));
-    if (comparison.differences.empty()) return {};
+    if (comparison.same()) return {};
     findings = blame_unregistered(
         original, reseeded, comparison.differences.front(),
         "an instance from another seed, given every registered tensor, computes something else");

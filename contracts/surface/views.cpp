@@ -57,10 +57,10 @@ class ViewCheck {
 
   /// Reads a view while each tensor holds `contents(slot)`.
   std::optional<Values> showing(const View& view, const std::function<Values(std::size_t)>& contents) {
-    std::vector<Values> kept;
+    std::vector<Held> kept;
     for (const std::size_t i : state_) {
-      kept.push_back(rig_.values(i));
-      rig_.assign(i, contents(i));
+      kept.push_back(rig_.point(i));
+      rig_.assign(i, hold(contents(i)));
     }
     std::optional<Values> seen = view();
     for (std::size_t k = 0; k < state_.size(); ++k) rig_.assign(state_[k], std::move(kept[k]));
@@ -69,6 +69,7 @@ class ViewCheck {
 
   /// Fills each tensor with its own number, in two digits that any type holds, and sees where they show.
   std::optional<Owners> owners(const View& view) {
+    if (!view()) return std::nullopt;
     constexpr std::int64_t base = 128;
     const auto low = showing(view, [&](std::size_t i) { return Values(slot(i).size(), 1.0 + i % base); });
     if (!low) return std::nullopt;
@@ -85,9 +86,8 @@ class ViewCheck {
 
   static std::int64_t share(const Owners& view, std::size_t index) { return std::ranges::count(view, index); }
 
-  void fail(std::size_t index, std::string kind, std::string message, std::string hint) {
-    findings_.push_back(
-        about(slot(index), Severity::failure, std::move(kind), std::move(message), std::move(hint)));
+  void fail(std::size_t index, Kind kind, std::string message, std::string hint) {
+    findings_.push_back(about(slot(index), Severity::failure, kind, std::move(message), std::move(hint)));
   }
 
   void compare_views(const Owners& flat, const Owners& stream) {
@@ -95,12 +95,12 @@ class ViewCheck {
         phrase("the flat vector has {} elements and the chunk stream {}", flat.size(), stream.size());
     for (const std::size_t i : state_) {
       if (share(flat, i) == share(stream, i)) continue;
-      fail(i, "count",
+      fail(i, kinds::count,
            phrase("{}: of this tensor they hold {} and {}", counts, share(flat, i), share(stream, i)),
            one_walk);
     }
     if (findings_.empty() && flat != stream) {
-      findings_.push_back({.kind = "count",
+      findings_.push_back({.kind = kinds::count,
                            .message = counts + ", and they are not the same ones in the same order",
                            .hint = one_walk});
     }
@@ -112,7 +112,7 @@ class ViewCheck {
       const auto names = std::ssize(slot(i).aliases) + 1;
       const bool whole = held == slot(i).size() || held == names * slot(i).size();
       if (whole || (held == 0 && slot(i).role != Role::parameter)) continue;
-      fail(i, "count",
+      fail(i, kinds::count,
            phrase("the {} holds {} elements of this tensor, which has {}", name, held, slot(i).size()),
            one_walk);
     }
@@ -132,9 +132,9 @@ class ViewCheck {
     const std::string message = phrase("the layer declares {} elements, and its {} holds {}", *declared,
                                        view ? name : "registry", actual);
     for (const std::size_t i : making_up(std::abs(actual - *declared))) {
-      fail(i, "count", phrase("{}; this tensor has {}", message, slot(i).size()), one_walk);
+      fail(i, kinds::count, phrase("{}; this tensor has {}", message, slot(i).size()), one_walk);
     }
-    if (findings_.empty()) findings_.push_back({.kind = "count", .message = message, .hint = one_walk});
+    if (findings_.empty()) findings_.push_back({.kind = kinds::count, .message = message, .hint = one_walk});
   }
 
   /// The shortest run of neighbouring tensors with this many elements; empty if there is none.
@@ -171,16 +171,16 @@ class ViewCheck {
       if (!surface_.set_flat_vector(wanted)) return;
     } catch (const LayerError& error) {
       findings_.push_back(
-          {.kind = "not_restored",
+          {.kind = kinds::not_restored,
            .message = phrase("writing a flat vector of the layer's own length throws: {}", error.what()),
            .hint = one_walk});
       return;
     }
     for (const std::size_t i : differing(flat, wanted, *view())) {
-      fail(i, "not_restored", "it is part of the flat vector, but writing that vector does not set it",
+      fail(i, kinds::not_restored, "it is part of the flat vector, but writing that vector does not set it",
            one_walk);
     }
-    for (const std::size_t i : state_) rig_.assign(i, rig_.values(i));
+    for (const std::size_t i : state_) rig_.assign(i, rig_.point(i));
   }
 
   void check_gradient(const std::optional<Owners>& flat) {
@@ -189,7 +189,7 @@ class ViewCheck {
     if (!found || !flat) return;
     std::map<std::size_t, Values> gradients;
     for (const std::size_t i : state_)
-      gradients[i] = slot(i).differentiable() ? rig_.gradient(i) : Values(slot(i).size());
+      gradients[i] = slot(i).differentiable() ? values_of(*rig_.gradient(i)) : Values(slot(i).size());
     // With each gradient in its tensor's place, the flat vector is what the flat gradient should be.
     const Values full =
         *showing([&] { return surface_.flat_vector(); }, [&](std::size_t i) { return gradients[i]; });
@@ -204,8 +204,8 @@ class ViewCheck {
       }
       if (view.size() != found->size()) continue;
       for (const std::size_t i : differing(view, expected, *found)) {
-        fail(i, "misaligned", "the flat gradient does not hold its gradient where the flat vector holds it",
-             one_walk);
+        fail(i, kinds::misaligned,
+             "the flat gradient does not hold its gradient where the flat vector holds it", one_walk);
       }
       return;
     }
@@ -215,9 +215,11 @@ class ViewCheck {
       if (std::ranges::all_of(gradient, [](double value) { return value == 0; })) continue;
       const std::int64_t times = occurrences(*found, gradient);
       if (times == occurrences(full, gradient)) continue;
-      fail(i, "misaligned", phrase("{}; this tensor's gradient is in it {} times", message, times), one_walk);
+      fail(i, kinds::misaligned, phrase("{}; this tensor's gradient is in it {} times", message, times),
+           one_walk);
     }
-    if (findings_.empty()) findings_.push_back({.kind = "misaligned", .message = message, .hint = one_walk});
+    if (findings_.empty())
+      findings_.push_back({.kind = kinds::misaligned, .message = message, .hint = one_walk});
   }
 
   static constexpr const char* one_walk = "derive every view from one walk over the layer's tensors";

@@ -14,6 +14,7 @@
 #include "engines/bridge/storage.h"
 #include "engines/cpu/backend.h"
 #ifdef GRADGATE_VULKAN
+#include "core/case.h"
 #include "engines/vulkan/backend.h"
 #endif
 
@@ -21,7 +22,6 @@ namespace gradgate::bridge {
 namespace {
 
 constexpr c10::DeviceType device_type = c10::DeviceType::PrivateUse1;
-constexpr std::array<const char*, device_count> engine_names{"cpu", "vulkan"};
 
 thread_local c10::DeviceIndex current_index = 0;
 std::atomic<int> int8_holders = 0;
@@ -81,8 +81,8 @@ c10::Device resolve(c10::Device device) {
 
 engines::Engine& engine_of(c10::Device device) {
   // Never destroyed: static tensors and autograd's threads may still hold buffers while the process exits.
-  static const std::array all{new engines::Engine(engine_names[0], cpu::open_backend),
-                              new engines::Engine(engine_names[1], open_vulkan)};
+  static const std::array all{new engines::Engine(bundled_engines[0], cpu::open_backend),
+                              new engines::Engine(bundled_engines[1], open_vulkan)};
   return *all[resolve(device).index()];
 }
 
@@ -101,7 +101,7 @@ void register_backend() {
 std::optional<c10::Device> device_of(std::string_view engine) {
   register_backend();
   for (c10::DeviceIndex index = 0; index < device_count; ++index) {
-    if (engine == engine_names[index]) return c10::Device(device_type, index);
+    if (engine == bundled_engines[index]) return c10::Device(device_type, index);
   }
   return std::nullopt;
 }

@@ -13,7 +13,8 @@
 
 namespace gradgate::bridge {
 
-/// Must come before the first backward of the process, on any device. Opens no engine; harmless to repeat.
+/// Must come before the first backward of the process, unless every backward on these devices runs with
+/// autograd's threads off, as the LibTorch adapter's do. Opens no engine; harmless to repeat.
 void register_backend();
 
 /// The device of "cpu" or "vulkan"; empty for any other name. The engine opens when it is first used.

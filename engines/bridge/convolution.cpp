@@ -1,5 +1,5 @@
-// Convolutions of any rank, as one matmul for all groups: a row for each window, a column for each output
-// channel.
+// Convolutions of any rank, as one matmul for all groups: a row for each window,
+// a column for each output channel.
 #include "engines/bridge/counters.h"
 #include "engines/bridge/primitives.h"
 #include "engines/bridge/windows.h"

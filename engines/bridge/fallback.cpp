@@ -31,8 +31,8 @@ void run_variant(const c10::FunctionSchema& schema, const Body& functional, Stac
   stack->insert(stack->end(), results.begin(), results.end());
 }
 
-/// LibTorch's CPU generator makes every draw, in the order that it would for a CPU tensor with the same
-/// strides.
+/// LibTorch's CPU generator makes every draw,
+/// in the order that it would for a CPU tensor with the same strides.
 void draw(const c10::OperatorHandle& op, Stack* stack) {
   const TransferAccount account(&Counters::draws);
   const Arguments arguments = torch::jit::last(*stack, op.schema().arguments().size());

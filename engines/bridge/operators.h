@@ -28,8 +28,8 @@ struct Declined : std::runtime_error {
 };
 
 enum class Kind {
-  /// Runs below autograd, and LibTorch's formula gives its derivative. Falls back for dtypes that kernels
-  /// lack.
+  /// Runs below autograd, and LibTorch's formula gives its derivative.
+  /// Falls back for dtypes that kernels lack.
   primitive,
   /// The same, but is called whatever the dtypes.
   any_dtype,

@@ -160,8 +160,8 @@ void define_arithmetic() {
     });
     define("div" + overload + "_mode", rounded_quotient);
     define("lerp" + overload, lerp);
-    // Gradients accumulate and optimisers step through these, so they save the copy that a derived variant
-    // makes.
+    // Gradients accumulate and optimisers step through these,
+    // so they save the copy that a derived variant makes.
     define("add_" + overload, [](const Tensor& self, const Value& b, const Scalar& alpha) {
       return in_place(self, Op::mul_add, b, alpha.equal(1) ? Scalar(true) : alpha, self);
     });

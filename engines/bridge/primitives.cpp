@@ -107,8 +107,8 @@ Tensor map_as(at::ScalarType dtype, Op op, const Value& a, const Value& b, const
     if (!largest || tensor.numel() > largest->numel()) largest = &tensor;
   }
   if (!largest) throw Declined();
-  // Random draws follow the order of memory, so a dropout after this sees the layout that it would on the
-  // CPU.
+  // Random draws follow the order of memory,
+  // so a dropout after this sees the layout that it would on the CPU.
   const bool permuted = !largest->is_contiguous() && largest->sizes() == at::IntArrayRef(sizes);
   const Ints strides = permuted ? at::infer_dense_strides(sizes, largest->strides()) : Ints();
   Tensor out = new_tensor(largest->device(), dtype, sizes, strides);

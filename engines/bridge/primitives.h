@@ -43,8 +43,8 @@ Tensor positions(at::IntArrayRef sizes, const Tensor& like, at::ScalarType dtype
 Tensor reduce(Op op, const Tensor& self, at::IntArrayRef dims, bool keepdim, at::ScalarType dtype);
 Tensor scan(Op op, const Tensor& self, std::int64_t dim, at::ScalarType dtype);
 
-/// The batched product of two 3-d tensors, plus `addend` if that is defined. `b` is cached if it is
-/// `weights`.
+/// The batched product of two 3-d tensors, plus `addend` if that is defined.
+/// `b` is cached if it is `weights`.
 Tensor multiply_batches(const Tensor& a, const Tensor& b, const Tensor& addend = {}, bool weights = false);
 
 /// As at::gather.

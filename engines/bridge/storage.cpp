@@ -17,8 +17,8 @@ namespace {
 using Handle = std::shared_ptr<engines::Buffer>;
 
 /// LibTorch compares data pointers to find overlaps, so each storage needs a range of its own. These lie
-/// where no process has memory, so code that takes one for a host pointer faults at once instead of
-/// corrupting anything.
+/// where no process has memory,
+/// so code that takes one for a host pointer faults at once instead of corrupting anything.
 void* unmapped_address(std::int64_t bytes) {
   constexpr std::uintptr_t alignment = 256;
   static std::atomic<std::uintptr_t> next = std::uintptr_t{1} << 55 | std::uintptr_t{1} << 62;

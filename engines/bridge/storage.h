@@ -17,8 +17,8 @@ std::optional<engines::Type> engine_type(at::ScalarType dtype);
 
 engines::Buffer& buffer_of(const at::Tensor& tensor);
 
-/// Throws for a tensor that is not on an engine, and Declined for one whose dtype or rank kernels do not
-/// take.
+/// Throws for a tensor that is not on an engine,
+/// and Declined for one whose dtype or rank kernels do not take.
 engines::View view_of(const at::Tensor& tensor);
 
 /// An uninitialised tensor; row-major if `strides` is empty.

@@ -7,8 +7,8 @@ namespace gradgate::bridge {
 
 class Windows {
  public:
-  /// Each list has an entry for every one of the `image` axes, or one for all. An empty stride is the
-  /// kernel's size.
+  /// Each list has an entry for every one of the `image` axes, or one for all.
+  /// An empty stride is the kernel's size.
   Windows(at::IntArrayRef image, const Ints& kernel, const Ints& stride, const Ints& padding,
           const Ints& dilation, bool ceil_mode = false);
 

@@ -4,6 +4,7 @@
 #include <format>
 #include <stdexcept>
 
+#include "core/errors.h"
 #include "engines/cpu/elements.h"
 #include "engines/cpu/kernels.h"
 
@@ -23,8 +24,7 @@ class CpuBackend : public Backend {
     auto memory = std::make_unique<HostMemory>();
     memory->bytes = hwy::AllocateAligned<std::byte>(std::max<std::int64_t>(bytes, 1));
     if (!memory->bytes) {
-      throw std::runtime_error(
-          std::format("the cpu engine is out of memory: could not allocate {} bytes", bytes));
+      throw OutOfMemory(std::format("the cpu engine is out of memory: could not allocate {} bytes", bytes));
     }
     return memory;
   }

@@ -11,8 +11,8 @@ namespace {
 
 using namespace engines;
 
-/// Calls visit(T{}, place in out, place in in, distance along the indexed axis), where T is the type to
-/// compute in.
+/// Calls visit(T{}, place in out, place in in, distance along the indexed axis),
+/// where T is the type to compute in.
 template <class Indexed, class Visit>
 void for_each_selected(const Indexed& kernel, Visit visit) {
   const auto* indices = first_element<std::int64_t>(kernel.index);

@@ -19,8 +19,8 @@ using engines::Array, engines::Memory, engines::Op, engines::Operand, engines::T
 
 /// Older Mesa ends a shader's loops after 65,535 iterations in all, so longer ones take several dispatches.
 constexpr std::int64_t longest_loop = 4096;
-/// An invocation folds this many elements at most; their results are folded in turn, which bounds the
-/// rounding.
+/// An invocation folds this many elements at most; their results are folded in turn,
+/// which bounds the rounding.
 constexpr std::int64_t longest_fold = 64;
 /// Below these sizes a plain kernel is done before a vec4 or tiled one has paid for its compilation.
 constexpr std::int64_t least_vec4_count = 2048;

@@ -50,7 +50,7 @@ const Limits& Device::limits() const { return state_->context->limits; }
 std::shared_ptr<Buffer> Device::allocate(std::uint64_t bytes) {
   try {
     return std::make_shared<Buffer>(state_->context, bytes, Placement::device);
-  } catch (const Error&) {
+  } catch (const OutOfMemory&) {
     // The open batch may hold buffers that their users have dropped.
     finish();
     return std::make_shared<Buffer>(state_->context, bytes, Placement::device);
@@ -97,7 +97,7 @@ void Device::finish() { state_->stream.finish(); }
 engines::Description describe() {
   try {
     return Context().description;
-  } catch (const Error& error) {
+  } catch (const std::runtime_error& error) {
     return {.unavailable = error.what()};
   }
 }

@@ -12,11 +12,12 @@
 #include <utility>
 #include <vector>
 
+#include "core/errors.h"
 #include "engines/description.h"
 
 namespace gradgate::vulkan {
 
-/// No driver or no such device, out of memory, a lost device, or a limit passed. The message says which.
+/// No driver or no such device, or a limit passed. A device may also throw OutOfMemory and DeviceLost.
 struct Error : std::runtime_error {
   using std::runtime_error::runtime_error;
 };

@@ -129,10 +129,11 @@ bool contains_in_any_case(std::string_view text, std::string_view part) {
 void check(VkResult result, std::string_view doing) {
   if (result >= VK_SUCCESS) return;
   if (result == VK_ERROR_OUT_OF_DEVICE_MEMORY)
-    throw Error(std::format("out of device memory while {}", doing));
-  if (result == VK_ERROR_OUT_OF_HOST_MEMORY) throw Error(std::format("out of host memory while {}", doing));
+    throw OutOfMemory(std::format("out of device memory while {}", doing));
+  if (result == VK_ERROR_OUT_OF_HOST_MEMORY)
+    throw OutOfMemory(std::format("out of host memory while {}", doing));
   if (result == VK_ERROR_DEVICE_LOST) {
-    throw Error(
+    throw DeviceLost(
         std::format("the Vulkan device was lost while {}: a shader faulted or ran too long, or the driver "
                     "was reset. All that it held is gone",
                     doing));

@@ -13,8 +13,8 @@
 
 namespace gradgate::vulkan {
 
-/// Buffers are sized, and bound from offsets, in multiples of this: the coarsest alignment that Vulkan
-/// allows.
+/// Buffers are sized, and bound from offsets, in multiples of this:
+/// the coarsest alignment that Vulkan allows.
 inline constexpr std::int64_t binding_alignment = 256;
 
 inline std::int64_t divide_up(std::int64_t dividend, std::int64_t divisor) {

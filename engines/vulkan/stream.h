@@ -1,5 +1,5 @@
-// Records commands into batches, with the barriers that they need, and submits a batch when its result is
-// wanted.
+// Records commands into batches, with the barriers that they need,
+// and submits a batch when its result is wanted.
 #pragma once
 
 #include <array>
@@ -28,8 +28,8 @@ class Stream {
   void finish();
 
  private:
-  /// Descriptor sets of one layout. They are written anew for each dispatch, which is cheaper than
-  /// allocating.
+  /// Descriptor sets of one layout. They are written anew for each dispatch,
+  /// which is cheaper than allocating.
   struct SetSupply {
     std::vector<VkDescriptorSet> sets;
     std::size_t used = 0;

@@ -16,8 +16,8 @@ constexpr std::array engines{"reference", "cpu", "vulkan"};
 using Outcomes = std::array<Outcome, engines.size()>;
 
 /// Training amplifies rounding, so engines that are both right drift apart in the end. For one epoch their
-/// losses must match closely, which a wrong gradient would not survive; after that only their test errors
-/// must.
+/// losses must match closely, which a wrong gradient would not survive;
+/// after that only their test errors must.
 constexpr std::size_t early_batches = 400;
 constexpr double early_loss_gap = 1e-4;
 constexpr double test_error_gap = 0.02;

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "harness/state/jitter.h"
 #include "core/magnitude.h"
 #include "core/phrase.h"
+#include "harness/state/jitter.h"
 
 namespace gradgate {
 namespace {
@@ -20,24 +20,11 @@ const Reading* find_twin(const Observation& observation, const Reading& reading)
   return found == observation.end() ? nullptr : &*found;
 }
 
-/// The root mean square, without mask-sized values.
-double level_of(const Values& values) {
-  if (const double whole = norm(values); whole < 1e6)
-    return values.empty() ? 0 : whole / std::sqrt(values.size());
-  double sum = 0;
-  double count = 0;
-  for (const double value : values) {
-    if (!(std::abs(value) < 1e6)) continue;
-    sum += value * value;
-    ++count;
-  }
-  return count > 0 ? std::sqrt(sum / count) : 0;
-}
-
 double largest_gradient_level(const Observation& observation) {
   double largest = 0;
   for (const Reading& reading : observation) {
-    if (reading.quantity == Quantity::gradient) largest = std::max(largest, level_of(reading.values));
+    if (reading.quantity == Quantity::gradient)
+      largest = std::max(largest, reading.values->summarise().level);
   }
   return largest;
 }
@@ -45,34 +32,10 @@ double largest_gradient_level(const Observation& observation) {
 /// The magnitude that a reading's small elements are judged against. A gradient that is zero but for
 /// rounding, such as that of a bias before a batch norm, has the errors of the terms that cancel in it.
 double judged_level(const Reading& reading, double largest_gradient) {
-  const double level = level_of(reading.values);
+  const double level = reading.values->summarise().level;
   const bool cancels = reading.quantity == Quantity::gradient &&
                        level <= rounding_allowance(epsilon(reading.dtype)) * largest_gradient;
   return cancels ? largest_gradient : level;
-}
-
-double deviation(double expected, double actual, double level) {
-  if (expected == actual || (std::isnan(expected) && std::isnan(actual))) return 0;
-  // A mask at the end of the range is the same mask in any type.
-  if (!ordinary(expected) && !ordinary(actual) && expected * actual > 0) return 0;
-  const double relative = std::abs(actual - expected) / std::max(std::abs(expected), level);
-  return std::isnan(relative) ? INFINITY : relative;
-}
-
-struct Worst {
-  double deviation = 0;
-  std::size_t position = 0;
-};
-
-Worst worst_element(const Values& expected, const Values& actual, double level) {
-  Worst worst;
-  for (std::size_t i = 0; i < expected.size(); ++i) {
-    // Most elements cannot be the worst, which shows without a division.
-    if (std::abs(actual[i] - expected[i]) <= worst.deviation * level) continue;
-    const double here = deviation(expected[i], actual[i], level);
-    if (here > worst.deviation) worst = {here, i};
-  }
-  return worst;
 }
 
 double measured_rounding(const Reading& expected, const std::vector<Observation>& samples, double level) {
@@ -80,35 +43,29 @@ double measured_rounding(const Reading& expected, const std::vector<Observation>
   for (const Observation& sample : samples) {
     const Reading* twin = find_twin(sample, expected);
     if (twin == nullptr || twin->shape != expected.shape) continue;
-    const double here = worst_element(expected.values, twin->values, level).deviation;
+    const double here = expected.values->compare(*twin->values, level, INFINITY).worst;
     if (std::isfinite(here)) largest = std::max(largest, here);
   }
   return largest;
 }
 
-bool all_zero(const Reading& reading) {
-  return std::ranges::all_of(reading.values, [](double value) { return value == 0; });
-}
+bool all_zero(const Reading& reading) { return reading.values->summarise().nonzero.count == 0; }
 
 Difference of_whole(const Reading& reading, const std::string& what) {
   return {reading.quantity, reading.name, reading.shape, reading.label() + " " + what, {}, INFINITY};
 }
 
-Difference of_element(const Reading& expected, const Reading& actual, Worst worst, double level,
-                      double tolerance) {
-  std::int64_t count = 0;
-  for (std::size_t i = 0; i < expected.values.size(); ++i) {
-    count += deviation(expected.values[i], actual.values[i], level) > tolerance;
-  }
-  const Shape index = unravel(worst.position, expected.shape);
+Difference of_element(const Reading& expected, const Reading& actual, Gap gap) {
+  const Shape index = unravel(gap.position, expected.shape);
+  const double wanted = expected.values->at(gap.position);
+  const double found = actual.values->at(gap.position);
   return {expected.quantity,
           expected.name,
           expected.shape,
-          phrase("{} is {:.7g} at {} instead of {:.7g} ({} of {} elements differ)", expected.label(),
-                 actual.values[worst.position], to_string(index), expected.values[worst.position], count,
-                 expected.values.size()),
+          phrase("{} is {:.7g} at {} instead of {:.7g} ({} of {} elements differ)", expected.label(), found,
+                 to_string(index), wanted, gap.beyond, expected.values->size()),
           index,
-          std::abs(actual.values[worst.position] - expected.values[worst.position])};
+          std::abs(found - wanted)};
 }
 
 }  // namespace
@@ -131,11 +88,10 @@ std::vector<Values> random_upstream(const Forward& forward, Key key) {
   return upstream;
 }
 
-Observation outputs_of(Forward forward) {
+Observation outputs_of(const Forward& forward) {
   Observation observation;
-  for (Output& output : forward.outputs) {
-    observation.push_back(
-        {Quantity::output, output.name, output.shape, output.dtype, std::move(output.values)});
+  for (const Output& output : forward.outputs) {
+    observation.push_back({Quantity::output, output.name, output.shape, output.dtype, hold(output.values)});
   }
   return observation;
 }
@@ -151,9 +107,9 @@ Observation gradients_of(Rig& rig) {
 }
 
 Observation observe(Rig& rig) {
-  Forward forward = rig.forward();
+  const Forward forward = rig.forward();
   rig.backward(random_upstream(forward, rig.trial().key()));
-  Observation observation = outputs_of(std::move(forward));
+  Observation observation = outputs_of(forward);
   std::ranges::move(gradients_of(rig), std::back_inserter(observation));
   for (std::size_t i = 0; i < rig.slots().size(); ++i) {
     const Slot& slot = rig.slots()[i];
@@ -182,22 +138,23 @@ Comparison compare(const Observation& expected, const Observation& actual, const
       continue;
     }
     // NaN in a buffer is a way to say "not set yet".
-    if (reading.quantity != Quantity::buffer && std::isnan(norm(reading.values))) {
+    if (reading.quantity != Quantity::buffer && reading.values->summarise().nan.count > 0) {
       comparison.unmeasured = reading.label();
     }
     double tolerance = rounding_allowance(std::max(epsilon(reading.dtype), epsilon(twin->dtype)));
     comparison.tolerance = std::max(comparison.tolerance, tolerance);
-    if (identical(reading.values, twin->values)) continue;
+    if (!reading.values->first_difference(*twin->values)) continue;
     if (!largest_gradient) largest_gradient = largest_gradient_level(expected);
     const double level = judged_level(reading, *largest_gradient);
-    const Worst worst = worst_element(reading.values, twin->values, level);
-    if (worst.deviation > tolerance && rounding) {
+    const Gap gap = reading.values->compare(*twin->values, level, tolerance);
+    if (gap.worst > tolerance && rounding) {
       if (!samples) samples = rounding();
       tolerance = std::max(tolerance, rounding_margin * measured_rounding(reading, *samples, level));
     }
     comparison.tolerance = std::max(comparison.tolerance, tolerance);
-    if (worst.deviation > tolerance) {
-      comparison.differences.push_back(of_element(reading, *twin, worst, level, tolerance));
+    if (gap.worst > tolerance) {
+      comparison.differences.push_back(
+          of_element(reading, *twin, reading.values->compare(*twin->values, level, tolerance)));
     }
   }
   for (const Reading& reading : actual) {
@@ -225,12 +182,6 @@ double epsilon_of(const Rig& rig) {
     if (slot.is_weight() || slot.role == Role::input) coarsest = std::max(coarsest, epsilon(slot.dtype));
   }
   return coarsest > 0 ? coarsest : epsilon(Dtype::float32);
-}
-
-std::string to_string(const Shape& shape) {
-  std::string text;
-  for (const std::int64_t size : shape) text += (text.empty() ? "" : ", ") + std::to_string(size);
-  return "[" + text + "]";
 }
 
 }  // namespace gradgate

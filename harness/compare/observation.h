@@ -16,7 +16,7 @@ struct Reading {
   std::string name;
   Shape shape;
   Dtype dtype = Dtype::float32;
-  Values values;
+  Held values;
 
   /// Such as "output[1]" or "the gradient of up.weight".
   std::string label() const;
@@ -27,7 +27,7 @@ using Observation = std::vector<Reading>;
 /// Random upstream gradients; 0 where an output is masked.
 std::vector<Values> random_upstream(const Forward& forward, Key key);
 
-Observation outputs_of(Forward forward);
+Observation outputs_of(const Forward& forward);
 /// The gradients that the last backward left. A slot that got none is left out.
 Observation gradients_of(Rig& rig);
 /// The outputs and gradients of one forward and backward, and the buffers after them.
@@ -51,6 +51,8 @@ struct Comparison {
   /// A reading that holds NaN where it was expected to, so those elements say nothing. Empty if none does.
   std::string unmeasured;
   double tolerance = 0;  ///< The largest relative difference that was allowed.
+
+  bool same() const { return differences.empty(); }
 };
 
 /// Observations that differ from the expected one by rounding alone. Called at most once, and only if some
@@ -59,13 +61,15 @@ using RoundingSamples = std::function<std::vector<Observation>()>;
 
 Comparison compare(const Observation& expected, const Observation& actual, const RoundingSamples& rounding);
 
+/// Whether two records are the same within the allowance of their types, with no rounding measured.
+inline bool same(const Observation& expected, const Observation& actual) {
+  return compare(expected, actual, nullptr).same();
+}
+
 /// Samples taken by repeating `look` with the rig nudged, by default in its own precision.
 RoundingSamples nudged(Rig& rig, std::function<Observation()> look, double epsilon = 0);
 
 /// The epsilon of the coarsest floating slot; that of float32 if there is none.
 double epsilon_of(const Rig& rig);
-
-/// Such as "[3, 1]".
-std::string to_string(const Shape& shape);
 
 }  // namespace gradgate

@@ -86,10 +86,11 @@ class StageSearch {
   bool wrong(std::size_t slot) {
     if (const auto known = wrong_.find(slot); known != wrong_.end()) return known->second;
     --checks_left_;
-    return wrong_[slot] = point_.rig.slots()[slot].size() > 0 &&
-                          spot_check(point_.projector, point_.through({&slot, 1}, 0),
-                                 point_.predictions.along({&slot, 1}, 0), likely_step(point_.projector.epsilon()))
-                              .wrong;
+    return wrong_[slot] =
+               point_.rig.slots()[slot].size() > 0 &&
+               spot_check(point_.projector, point_.through({&slot, 1}, 0),
+                          point_.predictions.along({&slot, 1}, 0), likely_step(point_.projector.epsilon()))
+                   .wrong;
   }
 
   bool outputs_right(const Stage& stage) {

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "harness/explain/extent.h"
+#include "core/kinds.h"
 #include "core/magnitude.h"
 #include "core/phrase.h"
+#include "harness/explain/extent.h"
 #include "harness/slopes/thresholds.h"
 
 namespace gradgate {
@@ -20,7 +21,8 @@ struct Evidence {
 };
 
 /// The judged step suits one direction. Along another it may cross a kink, which a narrower one rarely does.
-Slopes measure_clear_of_kinks(const Projector& projector, const Direction& direction, const Judgement& judgement) {
+Slopes measure_clear_of_kinks(const Projector& projector, const Direction& direction,
+                              const Judgement& judgement) {
   const Measurement usual = measure(projector, direction, judgement.step);
   if (!is_float64(projector.epsilon()) || norm(usual.gap) < 0.01 * judgement.error * usual.size)
     return usual.weighed;
@@ -36,8 +38,8 @@ Evidence gather(Point& point, std::size_t slot, const Judgement& judgement) {
                       std::back_inserter(evidence.measured));
   }
   evidence.error = distance(evidence.predicted, evidence.measured);
-  evidence.explained =
-      std::clamp(margin * judgement.uncertainty * judgement.size, 0.01 * evidence.error, 0.1 * evidence.error);
+  evidence.explained = std::clamp(margin * judgement.uncertainty * judgement.size, 0.01 * evidence.error,
+                                  0.1 * evidence.error);
   return evidence;
 }
 
@@ -53,18 +55,32 @@ std::optional<double> common_factor(const Evidence& evidence) {
 /// Whether the gradient would be right if each matrix in it were read as `rows` by `columns` and transposed.
 bool right_when_transposed(Point& point, std::size_t slot, const Evidence& evidence, std::int64_t rows,
                            std::int64_t columns) {
-  const Part whole = point.rig.whole(slot);
-  Values components(whole.range.size());
-  Slopes predicted;
+  // Element (r, c) of the gradient meets component (c, r),
+  // so a band of its rows meets a piece of each row there.
+  constexpr std::int64_t band_elements = 1 << 20;
+  const std::int64_t band = std::max<std::int64_t>(1, band_elements / columns);
+  const Snapshot& base = *point.rig.point(slot);
+  const std::vector<Held>& gradients = point.predictions.gradients(slot);
+  Slopes predicted(point.projector.directions() * gradients.size());
+  Values scratch;
   for (std::size_t number = 0; number < point.projector.directions(); ++number) {
-    point.rig.components(point.projector.direction_key(number), whole, whole.range, components);
-    for (const Values& gradient : point.predictions.gradients(slot)) {
-      double sum = 0;
-      for (std::int64_t i = 0; i < std::ssize(gradient); ++i) {
-        const std::int64_t within = i % (rows * columns);
-        sum += gradient[i] * components[i - within + within % columns * rows + within / columns];
+    const Course course = point.rig.course(point.projector.direction_key(number), point.rig.whole(slot));
+    for (std::int64_t matrix = 0; matrix < base.size(); matrix += rows * columns) {
+      for (std::int64_t top = 0; top < rows; top += band) {
+        const std::int64_t height = std::min(band, rows - top);
+        Values piece(height);
+        Values components(height * columns);
+        for (std::int64_t c = 0; c < columns; ++c) {
+          const std::int64_t start = matrix + c * rows + top;
+          course.components(start, base.chunk({start, start + height}, scratch), piece);
+          for (std::int64_t r = 0; r < height; ++r) components[r * columns + c] = piece[r];
+        }
+        const Range range{matrix + top * columns, matrix + (top + height) * columns};
+        for (std::size_t row = 0; row < gradients.size(); ++row) {
+          predicted[number * gradients.size() + row] +=
+              dot(gradients[row]->chunk(range, scratch), components) / point.projector.gain();
+        }
       }
-      predicted.push_back(sum / point.projector.gain());
     }
   }
   return distance(predicted, evidence.measured) <= evidence.explained;
@@ -86,8 +102,8 @@ bool ignores_upstream(const Evidence& evidence) {
   return distance(evidence.predicted, under_one) <= evidence.explained;
 }
 
-void name(Finding& finding, std::string kind, std::string message, std::string hint) {
-  finding.kind = std::move(kind);
+void name(Finding& finding, Kind kind, std::string message, std::string hint) {
+  finding.kind = kind;
   finding.message = std::move(message);
   finding.hint = std::move(hint);
 }
@@ -95,31 +111,31 @@ void name(Finding& finding, std::string kind, std::string message, std::string h
 /// Names the patterns that cover a whole tensor. Returns false if none fits.
 bool name_whole_pattern(Finding& finding, const Evidence& evidence, const Projector& projector) {
   if (norm(evidence.measured) <= 1e-6 * norm(evidence.predicted)) {
-    name(finding, "flat", "backward gives a gradient, but the outputs do not move with this tensor",
+    name(finding, kinds::flat, "backward gives a gradient, but the outputs do not move with this tensor",
          "the forward may use a copy of it that is never refreshed, or round it");
     return true;
   }
   if (norm(evidence.predicted) <= 1e-6 * norm(evidence.measured)) {
-    name(finding, "zero", "backward gives zeros, but the outputs move with this tensor",
+    name(finding, kinds::zero, "backward gives zeros, but the outputs move with this tensor",
          "look for a gradient that is never filled in, or a mask or factor of zero in the backward");
     return true;
   }
   if (projector.is_single() && ignores_upstream(evidence)) {
     name(
-        finding, "scaled", "backward ignores its upstream gradient, so it is right only when that is 1",
+        finding, kinds::scaled, "backward ignores its upstream gradient, so it is right only when that is 1",
         "multiply by the upstream gradient, which loss weights, accumulation and mixed precision all change");
     return true;
   }
   const std::optional<double> factor = common_factor(evidence);
   if (!factor) return false;
   if (std::abs(*factor + 1) < 0.01) {
-    name(finding, "sign", "backward is the negative of the measured slope on every element",
+    name(finding, kinds::sign, "backward is the negative of the measured slope on every element",
          "look for a missing minus, or swapped operands of a subtraction");
     return true;
   }
   // Enough digits to tell the factor from 1.
   const int digits = std::clamp(3 - static_cast<int>(std::floor(std::log10(std::abs(*factor - 1)))), 4, 12);
-  name(finding, "scaled",
+  name(finding, kinds::scaled,
        phrase("backward is {:.{}g} times the measured slope on every element", *factor, digits),
        "look for a missing or repeated constant, a mean in place of a sum, or a path counted twice");
   return true;
@@ -139,7 +155,7 @@ Finding diagnose(Point& point, std::size_t slot, const Judgement& judgement, Dep
   const Evidence evidence = gather(point, slot, judgement);
   const bool named = name_whole_pattern(finding, evidence, point.projector);
   if (!named) {
-    name(finding, "mismatch",
+    name(finding, kinds::mismatch,
          phrase("backward differs from the measured slope by {}", percent(judgement.error)),
          "look for a missing term, a detached path, or a saved tensor that changed before backward");
   }
@@ -165,13 +181,12 @@ Finding diagnose(Point& point, std::size_t slot, const Judgement& judgement, Dep
   if (named) return finding;
 
   if (!alone && transposed(point, slot, evidence)) {
-    name(finding, "transposed", "backward is the measured slope with its last two axes swapped",
+    name(finding, kinds::transposed, "backward is the measured slope with its last two axes swapped",
          "look for swapped operands of a matrix product, or a reshape in place of a transpose");
   } else if (extent && !extent->description.empty()) {
-    name(finding, "localised", "backward is wrong " + extent->description,
+    name(finding, kinds::localised, "backward is wrong " + extent->description,
          "look at borders, tails and repeated indices: a partial tile, an index off by one, or a write in "
-         "place "
-         "of a sum");
+         "place of a sum");
   }
   return finding;
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "harness/compare/observation.h"
 #include "core/phrase.h"
 
 namespace gradgate {
@@ -70,7 +69,7 @@ Extent map_extent(Point& point, std::size_t slot, const Judgement& whole, std::i
     Part part{slot, {rows.begin * grid.width + columns.begin, (rows.end - 1) * grid.width + columns.end}};
     if (columns.size() < grid.width) part.columns = columns;
     return spot_check(point.projector, {key, {part}}, point.predictions.along(key, part), whole.step,
-                  1e-4 * whole.error * whole.size);
+                      1e-4 * whole.error * whole.size);
   };
 
   Extent extent{grid.blank(), ""};

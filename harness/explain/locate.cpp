@@ -75,7 +75,8 @@ class Search {
     if (element.judgement.verdict != Verdict::fail) return std::nullopt;
 
     double scale = 0;
-    point_.rig.components(std::nullopt, part, part.range, {&scale, 1});
+    const double value = point_.rig.point(slot_)->at(position);
+    point_.rig.course(std::nullopt, part).components(position, {&value, 1}, {&scale, 1});
     const double per_element = point_.projector.gain() / scale;
     const Rung& best = *std::ranges::min_element(element.judgement.ladder, {}, [&](const Rung& rung) {
       return std::abs(rung.step - element.judgement.step);

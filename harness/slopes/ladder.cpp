@@ -55,7 +55,8 @@ Values drift_between(const Measurement& wide, const Measurement& narrow) {
   return drift;
 }
 
-std::vector<Measurement> descend(const Projector& projector, const Direction& direction, const Slopes& predicted) {
+std::vector<Measurement> descend(const Projector& projector, const Direction& direction,
+                                 const Slopes& predicted) {
   constexpr int most_rungs = 15;
   const double too_narrow = std::min(projector.epsilon(), 1e-4);
   std::vector<Measurement> rungs;
@@ -66,15 +67,16 @@ std::vector<Measurement> descend(const Projector& projector, const Direction& di
   return rungs;
 }
 
-SpotCheck spot_check(const Projector& projector, const Direction& direction, const Slopes& predicted, double step,
-              double negligible) {
+SpotCheck spot_check(const Projector& projector, const Direction& direction, const Slopes& predicted,
+                     double step, double negligible) {
   const Measurement wide = measure(projector, direction, step);
   SpotCheck result{distance(predicted, wide.weighed), std::fmax(wide.size, root_mean_square(predicted))};
   const double least = std::max(slack, close_agreement(projector.epsilon())) * result.size;
   if (result.error <= std::max(least, negligible)) return result;
   const Measurement narrow = measure(projector, direction, step / 4);
   result.error = std::min(result.error, distance(predicted, narrow.weighed));
-  const double uncertainty = std::max(distance(wide.weighed, narrow.weighed), norm(projector.rounding()) / step);
+  const double uncertainty =
+      std::max(distance(wide.weighed, narrow.weighed), norm(projector.rounding()) / step);
   result.wrong = result.error > std::max({least, negligible, margin * uncertainty});
   return result;
 }

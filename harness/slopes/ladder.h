@@ -29,7 +29,8 @@ Values drift_between(const Measurement& wide, const Measurement& narrow);
 
 /// Measurements from the widest step down, each a quarter of the last, until the type gives out or no
 /// narrower one could bear out the prediction.
-std::vector<Measurement> descend(const Projector& projector, const Direction& direction, const Slopes& predicted);
+std::vector<Measurement> descend(const Projector& projector, const Direction& direction,
+                                 const Slopes& predicted);
 
 /// A cheap look at a part, good where a verdict has already been proven nearby. All three are absolute.
 struct SpotCheck {
@@ -38,9 +39,9 @@ struct SpotCheck {
   bool wrong = false;
 };
 
-/// Measures at `step`, and again at a quarter of it if the error is above `negligible`. It is wrong if the
-/// error stays.
-SpotCheck spot_check(const Projector& projector, const Direction& direction, const Slopes& predicted, double step,
-              double negligible = 0);
+/// Measures at `step`, and again at a quarter of it if the error is above `negligible`.
+/// It is wrong if the error stays.
+SpotCheck spot_check(const Projector& projector, const Direction& direction, const Slopes& predicted,
+                     double step, double negligible = 0);
 
 }  // namespace gradgate

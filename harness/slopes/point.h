@@ -1,4 +1,4 @@
-// One point at which gradients are checked: the projector there, and what backward predictions.
+// One point at which gradients are checked: the projector there, and what backward predicts.
 #pragma once
 
 #include <span>

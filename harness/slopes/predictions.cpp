@@ -6,16 +6,6 @@
 
 namespace gradgate {
 
-double slope_along(std::span<const double> gradient, std::span<const double> components) {
-  double sum = dot(gradient, components);
-  if (std::isfinite(sum)) return sum;
-  sum = 0;
-  for (std::size_t i = 0; i < gradient.size(); ++i) {
-    if (components[i] != 0) sum += gradient[i] * components[i];
-  }
-  return sum;
-}
-
 Predictions::Predictions(Rig& rig, const Projector& projector, std::span<const std::size_t> focus)
     : rig_(&rig), projector_(&projector), reached_(rig.slots().size()), projections_(rig.slots().size()) {
   if (focus.size() == 1) kept_slot_ = focus.front();
@@ -35,21 +25,11 @@ Predictions::Predictions(Rig& rig, const Projector& projector, std::span<const s
 
 void Predictions::project(std::size_t slot) const {
   Slopes& projections = projections_[slot];
-  projections.resize(projections.size() + projector_->directions());
-  if (!rig_->has_gradient(slot)) return;
-  const std::span along = std::span(projections).last(projector_->directions());
-  const Part whole = rig_->whole(slot);
-  Values gradient;
-  Values components;
-  for_each_chunk(whole.range, [&](Range chunk) {
-    gradient.resize(chunk.size());
-    components.resize(chunk.size());
-    rig_->read_gradient(slot, chunk, gradient);
-    for (std::size_t direction = 0; direction < along.size(); ++direction) {
-      rig_->components(projector_->direction_key(direction), whole, chunk, components);
-      along[direction] += slope_along(gradient, components) / projector_->gain();
-    }
-  });
+  std::vector<Key> keys;
+  for (std::size_t number = 0; number < projector_->directions(); ++number)
+    keys.push_back(projector_->direction_key(number));
+  for (const double slope : rig_->project_gradient(slot, keys))
+    projections.push_back(slope / projector_->gain());
 }
 
 void Predictions::project_the_rest() const {
@@ -82,21 +62,14 @@ Slopes Predictions::along(std::span<const std::size_t> slots, std::size_t direct
 double Predictions::size(std::size_t slot) const { return root_mean_square(all(slot)); }
 
 Slopes Predictions::along(const std::optional<Key>& key, const Part& part) {
-  const std::vector<Values>& rows = gradients(part.slot);
-  Slopes sum(rows.size());
-  Values components;
-  for_each_chunk(part.range, [&](Range chunk) {
-    components.resize(chunk.size());
-    rig_->components(key, part, chunk, components);
-    for (std::size_t row = 0; row < rows.size(); ++row) {
-      sum[row] += slope_along(std::span(rows[row]).subspan(chunk.begin, chunk.size()), components);
-    }
-  });
-  for (double& slope : sum) slope /= projector_->gain();
+  Slopes sum;
+  for (const Held& gradient : gradients(part.slot)) {
+    sum.push_back(gradient->project(*rig_->point(part.slot), rig_->course(key, part)) / projector_->gain());
+  }
   return sum;
 }
 
-const std::vector<Values>& Predictions::gradients(std::size_t slot) {
+const std::vector<Held>& Predictions::gradients(std::size_t slot) {
   if (kept_slot_ == slot) return kept_;
   kept_.clear();
   for (std::size_t row = 0; row < projector_->rows(); ++row) {

@@ -10,8 +10,8 @@
 
 namespace gradgate {
 
-/// The slopes that a rig's backward predicts under each row of a projector. The projector may belong to a twin of the
-/// rig at the same point. Gradients are not stored, so memory does not grow with the rows.
+/// The slopes that a rig's backward predicts under each row of a projector. The projector may belong to a
+/// twin of the rig at the same point. Gradients are not stored, so memory does not grow with the rows.
 class Predictions {
  public:
   /// Given a focus, only those slots are projected now. Asking about another runs backward again.
@@ -31,7 +31,7 @@ class Predictions {
   /// The prediction along any direction through part of one slot.
   Slopes along(const std::optional<Key>& key, const Part& part);
   /// A slot's gradient under each row's upstream. Runs backward again, and keeps only the latest slot's.
-  const std::vector<Values>& gradients(std::size_t slot);
+  const std::vector<Held>& gradients(std::size_t slot);
 
  private:
   /// Projects a gradient of the last backward along each of the projector's directions.
@@ -44,11 +44,7 @@ class Predictions {
   mutable std::vector<Slopes> projections_;  ///< For each slot, by row and then by direction.
   double scatter_ = 0;
   std::optional<std::size_t> kept_slot_;
-  std::vector<Values> kept_;
+  std::vector<Held> kept_;
 };
-
-/// The dot product of a gradient and a direction, in which elements that do not move count for nothing even
-/// if their gradient is NaN.
-double slope_along(std::span<const double> gradient, std::span<const double> components);
 
 }  // namespace gradgate

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "harness/explain/locate.h"
 #include "core/magnitude.h"
+#include "harness/explain/locate.h"
 #include "harness/slopes/thresholds.h"
 
 namespace gradgate {
@@ -165,7 +165,8 @@ class Prober {
   void examine(std::size_t slot) {
     const double step = likely_step(projector_.epsilon());
     const Disagreement found = disagreement({slot}, step, INFINITY);
-    if (exact_ < coarsest && found.error < exact_ * point_.predictions.size(slot) && !point_.rig.trial().explain) {
+    if (exact_ < coarsest && found.error < exact_ * point_.predictions.size(slot) &&
+        !point_.rig.trial().explain) {
       pass(slot, found.error, step);
     } else {
       doubted_[slot] = found.direction;

@@ -54,7 +54,7 @@ Judgements Survey::run(std::vector<std::size_t> slots) {
       if (!says_less(judgement, latest[slot])) latest[slot] = std::move(judgement);
     }
     std::erase_if(slots, [&](std::size_t slot) {
-      if (!latest.contains(slot)) latest[slot].why = "its gradient is not finite at the jittered points";
+      latest.try_emplace(slot);  // One that was never judged has no finite gradient.
       if (visited == 0 && deserves_a_second_point(latest[slot])) return false;
       return failures[slot] > 1 || (failures[slot] == 0 && latest[slot].verdict != Verdict::inconclusive);
     });
@@ -62,10 +62,7 @@ Judgements Survey::run(std::vector<std::size_t> slots) {
   for (auto& [slot, judgement] : latest) {
     if (failures[slot] != 1) continue;
     judgement.verdict = Verdict::inconclusive;
-    judgement.why =
-        "backward was wrong at one point and not at two nearby, so the fault may lie in a rarely taken "
-        "branch; "
-        "try more seeds or larger inputs";
+    judgement.obstacle = Obstacle::intermittent;
   }
   return latest;
 }

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "harness/state/jitter.h"
 #include "harness/slopes/probe.h"
+#include "harness/state/jitter.h"
 
 namespace gradgate {
 

@@ -5,8 +5,8 @@
 
 namespace gradgate {
 
-/// A smaller relative error never fails a whole tensor (solver tolerances, short constants). It widens the
-/// resolution instead.
+/// A smaller relative error never fails a whole tensor (solver tolerances, short constants).
+/// It widens the resolution instead.
 inline constexpr double slack = 1e-5;
 /// A measurement less certain than this decides nothing.
 inline constexpr double coarsest = 2e-2;
@@ -23,7 +23,8 @@ inline constexpr double widest_step = 0.25;
 inline double exact_agreement(double epsilon) { return 1e-8 * std::sqrt(epsilon / 0x1p-52); }
 /// No disagreement this small is held against a backward.
 inline double close_agreement(double epsilon) { return 10 * exact_agreement(epsilon); }
-/// The least relative error that would have shown, where `seen` is the larger of the error and the uncertainty.
+/// The least relative error that would have shown,
+/// where `seen` is the larger of the error and the uncertainty.
 inline double resolution_of(double seen, double epsilon) {
   return std::fmax(projection_loss * seen, close_agreement(epsilon));
 }

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "harness/state/jitter.h"
 #include "core/magnitude.h"
 #include "harness/compare/observation.h"
 #include "harness/slopes/thresholds.h"
+#include "harness/state/jitter.h"
 
 namespace gradgate {
 namespace {
@@ -16,7 +16,8 @@ TwinComparison compare_here(Point& wide, Rig& shipped, const std::vector<std::si
   const Predictions predictions(shipped, wide.projector);
   // The projector's units are each output's response to a step of 1, so this is like a step in the tensors.
   const double scatter = predictions.scatter() / std::sqrt(static_cast<double>(wide.projector.measured()));
-  const double own_rounding = root_mean_square(wide.projector.rounding()) / wide.projector.epsilon() * epsilon;
+  const double own_rounding =
+      root_mean_square(wide.projector.rounding()) / wide.projector.epsilon() * epsilon;
   TwinComparison twins{.outputs_agree = scatter <= std::pow(epsilon, 0.5) + margin * own_rounding};
 
   double largest = 0;
@@ -55,7 +56,8 @@ TwinComparison compare_above_rounding(Rig& wide, Rig& shipped, const std::vector
   for (const std::size_t slot : slots) largest = std::max(largest, point.predictions.size(slot));
   // A backward that starts from rounded outputs knows its slopes no better than they are known. Where they
   // hardly move, it may well give zero.
-  const double blur = std::fmin(1, norm(point.projector.rounding()) / point.projector.epsilon() * epsilon / largest);
+  const double blur =
+      std::fmin(1, norm(point.projector.rounding()) / point.projector.epsilon() * epsilon / largest);
   // A tail's slope has more error than its value. So little would pass the ladder in float32 too.
   const double negligible = std::max(blur, is_16_bit(epsilon) ? 0 : std::sqrt(epsilon));
   std::erase_if(twins.departing, [&](const auto& entry) {

@@ -35,8 +35,8 @@ Uncertainty::Uncertainty(std::span<const Measurement> rungs, const Projector& pr
   rounding_ = norm(projector.rounding());
 }
 
-// An output that never moved would have shown a slope at the widest step, so only that step's rounding
-// counts.
+// An output that never moved would have shown a slope at the widest step,
+// so only that step's rounding counts.
 double Uncertainty::floor(std::size_t rung, std::size_t output) const {
   return projector_->rounding()[output] * (moved_[output] ? 1 : rungs_[rung].step / widest_step);
 }

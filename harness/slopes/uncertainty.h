@@ -12,8 +12,8 @@ namespace gradgate {
 struct Estimate {
   Slopes weighed;
   double size = 0;
-  double uncertainty = 0;      ///< Absolute, in the units of `size`.
-  std::size_t rung = 0;  ///< Where it was read. One past the last if each output chose its own.
+  double uncertainty = 0;  ///< Absolute, in the units of `size`.
+  std::size_t rung = 0;    ///< Where it was read. One past the last if each output chose its own.
 };
 
 /// A wrong backward keeps its error down the ladder, and a bad measurement wanders. So the uncertainty of a
@@ -22,8 +22,8 @@ class Uncertainty {
  public:
   Uncertainty(std::span<const Measurement> rungs, const Projector& projector);
 
-  /// The noise of the outputs: what is left of the drift once curvature has gone, or rounding if that is
-  /// more.
+  /// The noise of the outputs: what is left of the drift once curvature has gone,
+  /// or rounding if that is more.
   double noise() const { return noise_; }
   double rounding() const { return rounding_; }
   /// An estimate from each rung that has neighbours on both sides.

@@ -4,15 +4,15 @@
 #include <optional>
 
 #include "core/magnitude.h"
-#include "core/phrase.h"
+
 #include "harness/slopes/thresholds.h"
 #include "harness/slopes/uncertainty.h"
 
 namespace gradgate {
 namespace {
 
-/// Choosing the best of many rungs for each output flatters the result, so it never counts as better than
-/// this.
+/// Choosing the best of many rungs for each output flatters the result,
+/// so it never counts as better than this.
 constexpr double least_uncertainty_of_own_steps = 3e-4;
 
 class LadderReading {
@@ -39,7 +39,7 @@ class LadderReading {
     }
     if (const auto judgement = matches_twice_in_a_row()) return *judgement;
     if (const auto judgement = inside_a_lasting_bracket()) return *judgement;
-    return {.why = why_undecided()};
+    return {.obstacle = obstacle()};
   }
 
   /// The rungs as a report shows them, under the row that disagrees most at `step`.
@@ -54,7 +54,8 @@ class LadderReading {
       // The outermost rungs have no estimate of their own, and are at least as doubtful as their neighbours.
       const Estimate& nearest = shared_[std::clamp<std::size_t>(k, 1, shared_.size()) - 1];
       ladder.push_back({rung.step, predicted_[row], rung.weighed[row], bracket(projector_, rung, row),
-                        distance(predicted_, rung.weighed) / size, std::min(nearest.uncertainty / size, 1e9)});
+                        distance(predicted_, rung.weighed) / size,
+                        std::min(nearest.uncertainty / size, 1e9)});
     }
     return ladder;
   }
@@ -105,20 +106,22 @@ class LadderReading {
   }
 
   bool agrees(const Judgement& judgement) const {
-    const double allowed = std::max({margin * judgement.uncertainty, slack, close_agreement(projector_.epsilon())});
+    const double allowed =
+        std::max({margin * judgement.uncertainty, slack, close_agreement(projector_.epsilon())});
     return judgement.error <= allowed && std::max(judgement.uncertainty, judgement.error) < coarsest;
   }
 
   Judgement passed(Judgement judgement) const {
     const double exact = exact_agreement(projector_.epsilon());
     judgement.verdict = Verdict::pass;
-    judgement.resolution = resolution_of(std::max(judgement.uncertainty, judgement.error), projector_.epsilon());
+    judgement.resolution =
+        resolution_of(std::max(judgement.uncertainty, judgement.error), projector_.epsilon());
     judgement.unexplained = judgement.error > std::max(margin * judgement.uncertainty, exact);
     return judgement;
   }
 
-  /// The worse error of two neighbouring rungs, for the best such pair above `rung`; and the pair's first
-  /// rung.
+  /// The worse error of two neighbouring rungs, for the best such pair above `rung`;
+  /// and the pair's first rung.
   std::pair<double, std::size_t> best_pair_above(std::size_t rung) const {
     std::pair<double, std::size_t> best{INFINITY, 0};
     for (std::size_t k = 0; k < rung && k + 1 < rungs_.size(); ++k) {
@@ -138,18 +141,11 @@ class LadderReading {
   /// The error is beyond the uncertainty. It is a failure unless the measurement itself may be what is wrong.
   Judgement fail_unless_misled(Judgement judgement, const Estimate& estimate) const {
     if (judgement.flat && !(is_float64(projector_.epsilon()) && claim_ > 1e-10)) {
-      judgement.why =
-          "the outputs do not move at any step, which rounding alone could explain; try inputs that make "
-          "this "
-          "tensor matter more, or a float64 version of the layer";
+      judgement.obstacle = Obstacle::flat;
     } else if (&estimate == &own_ && !judgement.flat && judgement.error > 3) {
-      judgement.why =
-          "the outputs look almost flat, as a sawtooth finer than every step would; try smaller inputs or "
-          "frequencies";
+      judgement.obstacle = Obstacle::sawtooth;
     } else if (judgement.uncertainty > 1e-3 && error_of(own_) < error_of(estimate) / 3) {
-      judgement.why =
-          "backward describes the treads of a staircase, and wide steps see its overall slope; if the layer "
-          "quantises, declare a surrogate gradient";
+      judgement.obstacle = Obstacle::staircase;
     } else {
       judgement.verdict = Verdict::fail;
     }
@@ -189,26 +185,11 @@ class LadderReading {
     return std::nullopt;
   }
 
-  std::string why_undecided() const {
+  Obstacle obstacle() const {
     const auto lost =
         std::ranges::count_if(rungs_, [](const auto& rung) { return !std::isfinite(rung.size); });
-    if (lost + 3 > std::ssize(rungs_)) {
-      return "even tiny steps make the forward throw or turn non-finite; give inputs further inside the "
-             "layer's "
-             "domain, or declare this one constant";
-    }
-    if (!is_float64(projector_.epsilon())) {
-      return phrase(
-          "no step measures the slope to within {:g}% in this precision; try smaller inputs and shapes, or "
-          "offer "
-          "a float64 version of the layer",
-          100 * coarsest);
-    }
-    return phrase(
-        "no step measures the slope to within {:g}%: the forward is noisy, chaotic or full of jumps here; "
-        "try "
-        "smaller inputs or fewer iterations, and look for a cast to a narrow type",
-        100 * coarsest);
+    if (lost + 3 > std::ssize(rungs_)) return Obstacle::domain;
+    return is_float64(projector_.epsilon()) ? Obstacle::noise : Obstacle::precision;
   }
 
   const Projector& projector_;

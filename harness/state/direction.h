@@ -1,15 +1,13 @@
 // A random direction through some elements of a subject's tensors.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
-#include <functional>
+
 #include <optional>
-#include <span>
+
 #include <vector>
 
-#include "core/noise.h"
-#include "core/slot.h"
+#include "core/displacement.h"
 
 namespace gradgate {
 
@@ -29,17 +27,10 @@ struct Direction {
   std::vector<Part> parts;
 };
 
-/// Fills in new values for one chunk of a part.
-using Move = std::function<void(const Part& part, Range chunk, std::span<double> moved)>;
-
-/// Large tensors are read and written in pieces that stay in the processor's cache.
-inline constexpr std::int64_t chunk_size = 1 << 15;
-
-template <class Visit>
-void for_each_chunk(Range range, const Visit& visit) {
-  for (std::int64_t begin = range.begin; begin < range.end; begin += chunk_size) {
-    visit(Range{begin, std::min(begin + chunk_size, range.end)});
-  }
-}
+/// What is done to one slot.
+struct Shift {
+  std::size_t slot = 0;
+  Displacement by;
+};
 
 }  // namespace gradgate

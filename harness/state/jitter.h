@@ -16,11 +16,22 @@ struct Reach {
   bool as_shipped = true;           ///< Round to the type that the layer ships in, even in float64.
 };
 
+/// Moves a rig's point, and remembers the way back.
+class Excursion {
+ public:
+  Excursion(Rig& rig, const std::vector<Shift>& shifts);
+  void go_back();
+
+ private:
+  Rig& rig_;
+  std::vector<std::pair<std::size_t, Held>> kept_;
+};
+
 /// For a point near one that is already jittered.
 inline constexpr Reach short_reach{.parameters = 0.01, .inputs = 0.001};
 
 /// Moves off kinks, and off the zeros and ones that hide mistakes. Runs no forward.
-void displace(Rig& rig, Key key, Reach reach);
+Excursion displace(Rig& rig, Key key, Reach reach);
 
 /// Displaces a settled rig as far as the layer's domain allows: while the forward throws or gives more
 /// non-finite outputs than it did, less. Returns the forward at the new point.

@@ -8,8 +8,8 @@
 
 namespace gradgate {
 
-Rig::Rig(Trial trial, Twin twin) : trial_(std::move(trial)), instance_(instance) {
-  subject_ = trial_.build(instance);
+Rig::Rig(Trial trial, Twin twin) : trial_(std::move(trial)), twin_(twin) {
+  subject_ = trial_.build(twin);
   resync();
 }
 
@@ -24,9 +24,8 @@ Subject& Rig::subject() {
 }
 
 std::optional<std::size_t> Rig::find(const std::string& name) const {
-  const auto found = std::ranges::find(slots_, name, &Slot::name);
-  if (found == slots_.end()) return std::nullopt;
-  return found - slots_.begin();
+  const auto found = places_.find(name);
+  return found == places_.end() ? std::nullopt : std::optional(found->second);
 }
 
 std::vector<std::size_t> Rig::differentiable() const {
@@ -37,14 +36,26 @@ std::vector<std::size_t> Rig::differentiable() const {
   return chosen;
 }
 
-void Rig::assign(std::size_t slot, Values values, Route route) {
-  states_[slot].values = std::move(values);
+Course Rig::course(const std::optional<Key>& key, const Part& part) const {
+  const Slot& slot = slots_[part.slot];
+  return {.key = key ? std::optional(key->fork(slot.name)) : std::nullopt,
+          .range = part.range,
+          .least = typical(part.slot),
+          .held = slot.held,
+          .columns = part.columns,
+          .width = slot.shape.empty() ? 1 : slot.shape.back()};
+}
+
+void Rig::assign(std::size_t slot, Held values, Route route) {
+  states_[slot].point = std::move(values);
   write_point(whole(slot), route);
 }
 
-void Rig::assign(const std::vector<Part>& parts, const Move& move) {
-  stay(parts, move);
-  for (const Part& part : parts) write_point(part);
+void Rig::move(const Shift& shift, Route route) {
+  restore({});
+  subject_->displace(shift.slot, *point(shift.slot), shift.by, route);
+  states_[shift.slot].point = read(shift.slot);
+  unflushed_ = true;
 }
 
 void Rig::adopt(const Rig& other, Route route) {
@@ -55,10 +66,10 @@ void Rig::adopt(const Rig& other, Route route) {
     states_[i].typical = theirs.typical;
     slots_[i].held = other.slots_[*twin].held;
     states_[i].drifts = states_[i].drifts || theirs.drifts;
-    if (identical(states_[i].values, theirs.values)) continue;
-    states_[i].values = theirs.values;
-    if (slots_[i].dtype != other.slots_[*twin].dtype) round_to(slots_[i].dtype, states_[i].values);
-    write_point(whole(i), route);
+    if (!point(i)->first_difference(*theirs.point)) continue;
+    assign(i, theirs.point, route);
+    // A narrower type may have rounded them.
+    if (slots_[i].dtype != other.slots_[*twin].dtype && !holds_point(i)) states_[i].point = read(i);
   }
 }
 
@@ -67,17 +78,19 @@ std::vector<std::size_t> Rig::resync() {
   for (std::size_t i = 0; i < slots_.size(); ++i) previous[slots_[i].name] = std::move(states_[i]);
   slots_ = subject_->slots();
   states_.assign(slots_.size(), {});
+  places_.clear();
   std::vector<std::size_t> changed;
   for (std::size_t i = 0; i < slots_.size(); ++i) {
     const Slot& slot = slots_[i];
+    places_.try_emplace(slot.name, i);
     State& state = states_[i];
     const auto known = previous.find(slot.name);
     if (known != previous.end()) {
       state = std::move(known->second);
-      if (std::ssize(state.values) == slot.size() && holds_point(i)) continue;
+      if (state.point->size() == slot.size() && holds_point(i)) continue;
     }
-    state.values = read(i);
-    state.typical = slot.scale > 0 ? slot.scale : typical_magnitude(state.values);
+    state.point = read(i);
+    state.typical = slot.scale > 0 ? slot.scale : state.point->typical();
     state.drifts = slot.role == Role::buffer || (slot.is_weight() && trial_.declared.writes_parameters);
     changed.push_back(i);
   }
@@ -114,45 +127,23 @@ Forward Rig::forward(const Pass& pass) {
 }
 
 Forward Rig::forward(const Direction& direction, double step) {
-  return forward(direction.parts, [&](const Part& part, Range chunk, std::span<double> moved) {
-    const double* base = values(part.slot).data() + chunk.begin;
-    const double reach = step * part.lift;
-    components(direction.key, part, chunk, moved);
-    for (std::size_t i = 0; i < moved.size(); ++i) moved[i] = base[i] + reach * moved[i];
-  });
-}
-
-Forward Rig::forward(const std::vector<Part>& parts, const Move& move) {
   rebuild();
-  restore(parts);
-  displaced_ = parts;
-  for (const Part& part : parts) {
-    for_each_chunk(part.range, [&](Range chunk) {
-      const std::span moved = std::span(scratch_).first(chunk.size());
-      move(part, chunk, moved);
-      subject_->write(part.slot, chunk.begin, moved, Route::in_place);
-    });
+  restore(direction.parts);
+  displaced_ = direction.parts;
+  for (const Part& part : direction.parts) {
+    const Displacement by{.course = course(direction.key, part), .reach = step * part.lift};
+    subject_->displace(part.slot, *point(part.slot), by, Route::in_place);
   }
   unflushed_ = true;
   return evaluate(trial_.pass());
 }
 
-void Rig::stay(const std::vector<Part>& parts, const Move& move) {
-  for (const Part& part : parts) {
-    for_each_chunk(part.range, [&](Range chunk) {
-      const std::span moved = std::span(scratch_).first(chunk.size());
-      move(part, chunk, moved);
-      std::ranges::copy(moved, states_[part.slot].values.begin() + chunk.begin);
-    });
-    std::erase(displaced_, part);
-  }
-}
-
-std::vector<Values> Rig::push_forward(std::span<const Values> tangents) {
+std::vector<Values> Rig::push_forward(Key key, std::size_t slot) {
   rebuild();
   restore({});
   begin_evaluation();
-  return subject_->forward_mode()->jacobian_vector_product(trial_.pass(), tangents);
+  return subject_->forward_mode()->push_forward(trial_.pass(), slots_.size(), slot, *point(slot),
+                                                course(key, whole(slot)));
 }
 
 std::vector<std::size_t> Rig::notice_written_weights() {
@@ -171,64 +162,22 @@ void Rig::backward(std::span<const Values> upstream, const Backward& options) {
   unflushed_ = unflushed_ || trial_.declared.flush;
 }
 
-void Rig::read_gradient(std::size_t slot, Range range, std::span<double> into) {
-  subject_->read_gradient(slot, range.begin, into.first(range.size()));
+Held Rig::gradient(std::size_t slot) {
+  const std::int64_t size = slots_[slot].size();
+  if (size > 0 && has_gradient(slot)) return subject_->snapshot_gradient(slot, size);
+  return hold(size, [](std::int64_t, std::span<double> values) { std::ranges::fill(values, 0); });
 }
 
-Values Rig::gradient(std::size_t slot) {
-  Values result(slots_[slot].size());
-  if (!result.empty() && has_gradient(slot)) subject_->read_gradient(slot, 0, result);
-  return result;
-}
-
-Values Rig::read(std::size_t slot) {
-  Values result(slots_[slot].size());
-  if (!result.empty()) subject_->read(slot, 0, result);
-  return result;
-}
-
-void Rig::components(const std::optional<Key>& key, const Part& part, Range range,
-                     std::span<double> into) const {
-  const Slot& slot = slots_[part.slot];
-  into = into.first(range.size());
-  if (key) {
-    draw(key->fork(slot.name), range.begin, into);
-  } else {
-    std::ranges::fill(into, 1.0);
-  }
-  // Scaled element by element: one step for the whole tensor would suit either a mask of -1e9 or the rest.
-  const double* base = values(part.slot).data() + range.begin;
-  const double least = typical(part.slot);
-  for (std::size_t i = 0; i < into.size(); ++i) {
-    const double size = std::abs(base[i]);
-    into[i] *= ordinary(size) ? (size < least ? least : size) : 0.0;
-  }
-  for (auto i = std::max(range.begin, slot.held.begin); i < std::min(range.end, slot.held.end); ++i) {
-    into[i - range.begin] = 0;
-  }
-  if (!part.columns) return;
-  for (std::int64_t i = range.begin; i < range.end; ++i) {
-    const std::int64_t column = i % slot.shape.back();
-    if (column < part.columns->begin || column >= part.columns->end) into[i - range.begin] = 0;
-  }
-}
-
-// Bytes are compared because version counters miss raw writes and running statistics.
-bool Rig::holds_point(std::size_t slot) {
-  bool same = true;
-  for_each_chunk(whole(slot).range, [&](Range chunk) {
-    if (!same) return;
-    const std::span found = std::span(scratch_).first(chunk.size());
-    subject_->read(slot, chunk.begin, found);
-    same = identical(found, std::span(values(slot)).subspan(chunk.begin, chunk.size()));
-  });
-  return same;
+Values Rig::project_gradient(std::size_t slot, std::span<const Key> keys) {
+  if (!has_gradient(slot)) return Values(keys.size());
+  std::vector<Course> courses;
+  for (const Key key : keys) courses.push_back(course(key, whole(slot)));
+  return subject_->project_gradient(slot, *point(slot), courses);
 }
 
 void Rig::write_point(const Part& part, Route route) {
   if (part.range.size() == 0) return;
-  const std::span point = std::span(values(part.slot)).subspan(part.range.begin, part.range.size());
-  subject_->write(part.slot, part.range.begin, point, route);
+  subject_->restore(part.slot, *point(part.slot), part.range, route);
   unflushed_ = true;
 }
 
@@ -245,13 +194,13 @@ void Rig::restore(const std::vector<Part>& overwritten) {
 }
 
 void Rig::rebuild() {
-  if (!trial_.cold || !instance_) return;
+  if (!trial_.cold || !twin_) return;
   subject_.reset();
-  subject_ = trial_.build(*instance_);
+  subject_ = trial_.build(*twin_);
   if (initialises_itself_) evaluate(trial_.pass());
   for (const auto& change : alterations_) change(*subject_);
   if (subject_->slots().size() != slots_.size()) {
-    throw std::runtime_error("two instances from the same seed hold different tensors");
+    throw LayerError("two instances from the same seed hold different tensors");
   }
   displaced_.clear();
   for (std::size_t i = 0; i < slots_.size(); ++i) {
@@ -261,7 +210,7 @@ void Rig::rebuild() {
 
 void Rig::begin_evaluation() {
   if (std::exchange(unflushed_, false) && trial_.flush) subject_->flush_caches();
-  ++trial_.evaluations;
+  ++*trial_.evaluations;
   may_have_drifted_ = true;
 }
 
@@ -271,19 +220,22 @@ Forward Rig::evaluate(const Pass& pass) {
 }
 
 Rig settled(const Trial& trial, Twin twin) {
-  Rig rig(trial, instance);
+  Rig rig(trial, twin);
   rig.settle();
   return rig;
 }
 
 std::optional<Rig> settled_wide(const Trial& trial, std::string* reason) {
-  try {
-    return settled(trial, Twin::float64);
-  } catch (const LayerError& error) {
-    // A kernel may exist in float32 only. A layer that is broken in any precision throws again in its own.
-    if (reason != nullptr) *reason = error.what();
-    return std::nullopt;
+  for (const Twin twin : {Twin::float64, Twin::oracle}) {
+    if (twin == Twin::oracle && !trial.checked->oracle) break;
+    try {
+      return settled(trial, twin);
+    } catch (const LayerError& error) {
+      // A kernel may exist in float32 only. A layer that is broken in any precision throws again in its own.
+      if (reason != nullptr) *reason = error.what();
+    }
   }
+  return std::nullopt;
 }
 
 Rig settled_widest(const Trial& trial) {

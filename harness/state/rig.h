@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "harness/state/direction.h"
@@ -13,8 +14,8 @@
 
 namespace gradgate {
 
-/// Keeps a copy of every slot's values (the point), and puts back before each forward whatever a step or the
-/// layer itself changed.
+/// Keeps a snapshot of every slot (the point),
+/// and puts back before each forward whatever a step or the layer itself changed.
 class Rig {
  public:
   /// Builds the subject and takes its values as the point. Runs no forward.
@@ -25,26 +26,29 @@ class Rig {
   const Trial& trial() const { return trial_; }
   /// The subject, with its slots at the point.
   Subject& subject();
-  /// Undoes what steps and forwards have changed.
-  void return_to_point() { restore({}); }
   const std::vector<Slot>& slots() const { return slots_; }
   std::optional<std::size_t> find(const std::string& name) const;
   /// The non-empty slots that should get a gradient.
   std::vector<std::size_t> differentiable() const;
   Part whole(std::size_t slot) const { return {slot, {0, slots_[slot].size()}}; }
 
-  const Values& values(std::size_t slot) const { return states_[slot].values; }
+  // The point.
+
+  const Held& point(std::size_t slot) const { return states_[slot].point; }
   /// The least size of a step in any element of the slot.
   double typical(std::size_t slot) const { return states_[slot].typical; }
-  /// Moves the point. The values must already be ones that the slot's type holds.
-  void assign(std::size_t slot, Values values, Route route = Route::in_place);
-  /// The same in place, without a second copy of the point.
-  void assign(const std::vector<Part>& parts, const Move& move);
+  /// The direction of this key through a part. The key is forked by the slot's name.
+  Course course(const std::optional<Key>& key, const Part& part) const;
+  /// The slot's type must hold the values.
+  void assign(std::size_t slot, Held values, Route route = Route::in_place);
+  void move(const Shift& shift, Route route = Route::in_place);
   /// Moves to another rig's point, in the slots that have the same name and shape.
   void adopt(const Rig& other, Route route = Route::in_place);
-  /// Takes the subject's present slots and values as the point, and returns the slots that are new or
-  /// changed.
+  /// Takes the subject's present slots and values as the point,
+  /// and returns the slots that are new or changed.
   std::vector<std::size_t> resync();
+
+  // What the first forward does.
 
   /// Runs a forward and takes what it leaves as the point: lazy shapes, initialised weights, statistics.
   Forward settle(const Pass& pass);
@@ -54,41 +58,39 @@ class Rig {
   bool initialises_itself() const { return initialises_itself_; }
   /// How many outputs of the last settling forward were not ordinary numbers.
   std::int64_t unusual_outputs() const { return unusual_outputs_; }
+
+  // Passes.
+
   /// Changes the subject in a way that may add slots, such as opening its stages.
   void alter(std::function<void(Subject&)> change);
-
   Forward forward(const Pass& pass);
   Forward forward() { return forward(trial_.pass()); }
-  /// A forward at `step` times `direction` from the point.
+  /// A forward at `step` times `direction` from the point, which stays.
   Forward forward(const Direction& direction, double step);
-  /// A forward with some parts moved. The point stays.
-  Forward forward(const std::vector<Part>& parts, const Move& move);
-  /// Takes the place of the last forward, which had these arguments, as the point.
-  void stay(const std::vector<Part>& parts, const Move& move);
-  /// The change of each output along `tangents`, by the subject's forward mode.
-  std::vector<Values> push_forward(std::span<const Values> tangents);
-  /// Returns the parameters that the last forward changed. From now on they are put back like buffers.
-  std::vector<std::size_t> notice_written_weights();
-
-  // These concern the last forward.
+  /// The change of each output along the key's direction through a slot, by the subject's forward mode.
+  std::vector<Values> push_forward(Key key, std::size_t slot);
+  /// Differentiates the last forward.
   void backward(std::span<const Values> upstream, const Backward& options = {});
-  bool has_gradient(std::size_t slot) { return subject_->has_gradient(slot); }
-  void read_gradient(std::size_t slot, Range range, std::span<double> into);
-  Values gradient(std::size_t slot);
-  /// The slot as the last forward left it.
-  Values read(std::size_t slot);
 
-  /// The direction's components in `range` of a part: random, times each element's own scale.
-  void components(const std::optional<Key>& key, const Part& part, Range range, std::span<double> into) const;
+  // What the last pass left.
+
+  bool has_gradient(std::size_t slot) { return subject_->has_gradient(slot); }
+  /// Zeros if there is none.
+  Held gradient(std::size_t slot);
+  /// The gradient's dot product with each key's direction through the slot.
+  Values project_gradient(std::size_t slot, std::span<const Key> keys);
+  Held read(std::size_t slot) { return subject_->snapshot(slot, slots_[slot].size()); }
+  bool holds_point(std::size_t slot) { return subject_->holds(slot, *point(slot)); }
+  /// Returns the parameters that it changed. From now on they are put back like buffers.
+  std::vector<std::size_t> notice_written_weights();
 
  private:
   struct State {
-    Values values;
+    Held point;
     double typical = 0;
     bool drifts = false;  ///< A forward may change it.
   };
 
-  bool holds_point(std::size_t slot);
   void write_point(const Part& part, Route route = Route::in_place);
   /// Returns the subject to the point, apart from parts that are about to be written.
   void restore(const std::vector<Part>& overwritten);
@@ -100,10 +102,10 @@ class Rig {
   std::optional<Twin> twin_;
   std::unique_ptr<Subject> subject_;
   std::vector<Slot> slots_;
+  std::unordered_map<std::string, std::size_t> places_;
   std::vector<State> states_;
   std::vector<Part> displaced_;
   std::vector<std::function<void(Subject&)>> alterations_;
-  Values scratch_ = Values(chunk_size);
   std::int64_t unusual_outputs_ = 0;
   bool settled_ = false;
   bool initialises_itself_ = false;
@@ -114,7 +116,8 @@ class Rig {
 /// A rig after its first forward.
 Rig settled(const Trial& trial, Twin twin);
 
-/// A settled float64 rig on the reference engine, or nothing and the reason, if the layer cannot run so.
+/// A settled float64 rig on the host: the layer's own, or failing that its oracle. If there is neither,
+/// nothing and the reason.
 std::optional<Rig> settled_wide(const Trial& trial, std::string* reason = nullptr);
 
 /// A settled rig in the widest precision that the trial's own engine has.

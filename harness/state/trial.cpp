@@ -6,13 +6,17 @@
 namespace gradgate {
 
 std::unique_ptr<Subject> Trial::build(Twin twin) const {
-  if (instance == Twin::float64 && !no_float64.empty()) throw Unsupported(no_float64);
-  Build request{.engine = engine, .seed = seed, .example = example, .float64 = instance == Twin::float64};
-  if (instance == Twin::host || instance == Twin::float64) request.engine = host_engine;
-  if (instance == Twin::reseeded) request.layer_seed = Key(seed).fork("stranger").bits() >> 33;
+  if (twin == Twin::float64 && !no_float64.empty()) throw Unsupported(no_float64);
+  if (twin == Twin::oracle && !checked->oracle) throw Unsupported("the case has no reference");
+  const bool on_own_engine = twin == Twin::shipped || twin == Twin::reseeded;
+  Build request{.engine = on_own_engine ? engine : host_engine,
+                .seed = seed,
+                .example = example,
+                .float64 = twin == Twin::float64 || twin == Twin::oracle,
+                .parameters = parameters};
+  if (twin == Twin::reseeded) request.layer_seed = Key(seed).fork("stranger").bits() >> 33;
 
-  const bool spare_fits = instance == Twin::shipped && example == 0 && ledger->spare;
-  std::unique_ptr<Subject> subject = spare_fits ? std::move(ledger->spare) : checked->build(request);
+  std::unique_ptr<Subject> subject = (twin == Twin::oracle ? checked->oracle : checked->build)(request);
   if (!refused.empty()) {
     const std::vector<Slot> slots = subject->slots();
     for (std::size_t i = 0; i < slots.size(); ++i) {

@@ -14,37 +14,36 @@
 namespace gradgate {
 
 /// Which of a trial's subjects to build.
-enum class Instance {
-  own,        ///< On the trial's engine, in the layer's own precision.
-  reseeded,   ///< The same, but the layer comes from another seed.
-  reference,  ///< On the reference engine, in the layer's own precision.
-  wide,       ///< On the reference engine, in float64.
-};
-
-/// What the trials of one result share.
-struct Ledger {
-  std::int64_t evaluations = 0;
-  /// An untouched `own` subject of the first example, which saves building one.
-  std::unique_ptr<Subject> spare;
+enum class Twin {
+  shipped,   ///< On the trial's engine, in the layer's own precision.
+  reseeded,  ///< The same, but the layer comes from another seed.
+  host,      ///< On the host engine, in the layer's own precision.
+  float64,   ///< The layer's own code on the host engine, in float64.
+  oracle,    ///< What its author meant, in float64.
 };
 
 struct Trial {
   const Case* checked = nullptr;
-  Ledger* ledger = nullptr;
+  std::int64_t* evaluations = nullptr;  ///< Counts the forwards of all trials of one result.
   std::string engine = host_engine;
   std::uint64_t seed = 0;
+  Parameters parameters;
   std::size_t example = 0;
   std::optional<Mode> mode;  ///< Empty if the layer has none.
   Declarations declared;
   /// The types of the floating slots as the layer ships. Points are rounded to them, in float64 too, so that
   /// every precision can be put at the same point.
   std::map<std::string, Dtype> shipped_types;
-  std::string no_float64;            ///< If set, why float64 is not to be used.
-  std::vector<std::string> refused;  ///< Inputs that the layer refuses to differentiate.
   Layout inputs = Layout::contiguous;
   bool flush = true;     ///< Flush caches after every write.
-  bool cold = false;     ///< Build a new subject for every forward.
   bool explain = false;  ///< Keep the ladders of tensors that pass.
+
+  // What the preflight found.
+  std::vector<std::string> refused;  ///< Inputs that the layer refuses to differentiate.
+  std::string no_float64;            ///< If set, why float64 is not to be used.
+  bool stale = false;                ///< A warm instance differs from a cold one.
+  bool throws_when_warm = false;     ///< A second forward and backward throw, and the first do not.
+  bool cold = false;                 ///< For either cause, a new subject is built for every forward.
 
   std::unique_ptr<Subject> build(Twin twin) const;
   Pass pass(bool autograd = true) const;

@@ -32,8 +32,8 @@ bool ok(const std::vector<Result>& results);
 /// The results as the gradgate command prints them.
 std::string to_string(const std::vector<Result>& results);
 
-/// What check(options) would run, as options that each select one case, engine and contract. Throws as it
-/// does.
+/// What check(options) would run, as options that each select one case,
+/// engine and contract. Throws as it does.
 std::vector<CheckOptions> split(const CheckOptions& options = {});
 
 }  // namespace gradgate

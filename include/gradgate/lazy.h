@@ -16,8 +16,8 @@ torch::Tensor unresolved();
 bool is_unresolved(const torch::Tensor& tensor);
 
 /// Call this in forward. An unresolved tensor takes `shape`, keeps its type and device, and is filled by
-/// `initialise`, with autograd off. A settled one keeps its values; if its shape is another, this throws
-/// std::invalid_argument.
+/// `initialise`, with autograd off. A settled one keeps its values; if its shape is another,
+/// this throws std::invalid_argument.
 void resolve(const torch::Tensor& tensor, torch::IntArrayRef shape,
              const std::function<void(torch::Tensor&)>& initialise);
 

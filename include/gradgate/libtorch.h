@@ -13,8 +13,8 @@ namespace gradgate {
 using AnyLayer = detail::Description;
 
 /// The result of gradgate::layer and gradgate::function. Each method declares one thing, and can be chained.
-/// Callbacks take the module as `Impl&`, because they are also called on its clones; member pointers work
-/// too.
+/// Callbacks take the module as `Impl&`, because they are also called on its clones;
+/// member pointers work too.
 template <class Impl, class Forward>
 class Layer {
  public:
@@ -44,34 +44,33 @@ class Layer {
 
   /// The gradients of these tensors (of all, if none is named) are meant to differ from the true slopes.
   Layer& surrogate(const std::string& reason, const std::vector<std::string>& tensors = {}) {
-    description_.surrogate_reason = reason;
-    description_.surrogate_tensors = tensors;
+    description_.declared.surrogate = {reason, tensors};
     return *this;
   }
 
-  /// This contract is expected to fail on these engines (on all, if none is named). Passing is then a
-  /// failure.
+  /// This contract is expected to fail on these engines (on all, if none is named).
+  /// Passing is then a failure.
   Layer& known_failure(const std::string& contract, const std::string& reason,
                        const std::vector<std::string>& engines = {}) {
-    description_.known_failures.push_back({contract, reason, engines});
+    description_.declared.known_failures.push_back({contract, reason, engines});
     return *this;
   }
 
   /// Forward is meant to change its inputs.
   Layer& writes_inputs() {
-    description_.writes_inputs = true;
+    description_.declared.writes_inputs = true;
     return *this;
   }
 
   /// Forward is meant to change its parameters.
   Layer& writes_parameters() {
-    description_.writes_parameters = true;
+    description_.declared.writes_parameters = true;
     return *this;
   }
 
   /// One forward and backward may allocate at most this much.
   Layer& allocation_budget(std::int64_t bytes) {
-    description_.allocation_budget = bytes;
+    description_.declared.allocation_budget = bytes;
     return *this;
   }
 
@@ -128,8 +127,8 @@ class Layer {
 };
 
 /// Checks `forward(*module, inputs...)`. `module` is a module holder, a shared pointer or a module by value.
-/// Inputs and results are tensors, or tuples, vectors, maps and optionals of them; other inputs pass as
-/// given.
+/// Inputs and results are tensors, or tuples, vectors, maps and optionals of them;
+/// other inputs pass as given.
 template <class Module, class Forward, class... Args>
   requires std::invocable<Forward&, detail::ImplOf<Module>&, Args&...>
 auto layer(Module module, Forward forward, Args... inputs) {

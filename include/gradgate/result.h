@@ -72,6 +72,7 @@ struct Result {
   std::map<std::string, double> measures;         ///< Figures of the contract, such as "allocated_bytes".
   std::string replay;                             ///< A shell command that repeats this result.
   std::vector<Finding> findings;
+  std::map<std::string, std::string> parameters;  ///< The case's arguments that were set, as text.
 };
 
 }  // namespace gradgate

@@ -11,8 +11,8 @@
 namespace gradgate {
 
 /// The walk: every parameter, frozen ones too, then every floating buffer, each in the order of registration.
-/// A tied tensor comes once; unresolved ones (<gradgate/lazy.h>) are left out. The tensors are the module's
-/// own.
+/// A tied tensor comes once; unresolved ones (<gradgate/lazy.h>) are left out.
+/// The tensors are the module's own.
 std::vector<torch::Tensor> chunks(const torch::nn::Module& module);
 
 /// The number of elements in the walk. A complex element counts as two, here and below.

@@ -6,8 +6,8 @@
 
 #include <span>
 
-#include "python/extension/calls.h"
 #include "core/slot.h"
+#include "python/extension/calls.h"
 
 namespace gradgate::python {
 

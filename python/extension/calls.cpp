@@ -1,9 +1,8 @@
 #include "python/extension/calls.h"
 
-#include <stdexcept>
 #include <string>
 
-#include "core/pass.h"
+#include "adapters/wording/torch.h"
 
 namespace gradgate::python {
 
@@ -14,8 +13,8 @@ void throw_for_harness(const py::error_already_set& error) {
   const py::module_ errors = py::module_::import("gradgate._errors");
   const auto message = errors.attr("describe")(error.value()).cast<std::string>();
   if (error.matches(errors.attr("Unsupported"))) throw Unsupported(message);
-  if (error.matches(PyExc_IndexError)) throw std::out_of_range(message);
-  throw std::runtime_error(message);
+  if (errors.attr("is_out_of_memory")(error.value()).cast<bool>()) throw OutOfMemory(message);
+  throw_by_torch_wording(message);
 }
 
 }  // namespace gradgate::python

@@ -10,8 +10,8 @@
 #include "python/extension/arrays.h"
 #include "python/extension/results.h"
 #include "python/extension/subject.h"
-#include "worker/serve.h"
 #include "runner/runner.h"
+#include "worker/serve.h"
 #ifdef GRADGATE_SHADERS
 #include "adapters/shader/cases.h"
 #endif
@@ -36,15 +36,15 @@ std::shared_ptr<const Framework> to_framework(py::handle record) {
                                                .how_to = record.attr("how_to").cast<Table>()});
 }
 
-Case make_case(std::string name, Names tags, py::handle framework, const py::function& build) {
+Case make_case(std::string name, Names tags, py::handle framework, const py::object& build) {
   return {.name = std::move(name),
           .tags = std::move(tags),
           .framework = to_framework(framework),
-          .build = [build](const Build& asked) {
-            return wrap_subject(from_harness([&] {
-              return build(asked.engine, asked.seed, asked.layer_seed, asked.example, asked.float64);
-            }));
-          }};
+          .build =
+              [build](const Build& asked) {
+                return wrap_subject(from_harness([&] { return build(Build(asked)); }));
+              },
+          .parameters = build.attr("parameters").cast<Names>()};
 }
 
 /// A Python function from a name to a list, as the harness would have it.
@@ -60,6 +60,13 @@ void bind_runner(py::module_& module) {
       .def(py::init(&make_case))
       .def_readonly("name", &Case::name)
       .def_readonly("tags", &Case::tags);
+  py::class_<Build>(module, "Build")
+      .def_readonly("engine", &Build::engine)
+      .def_readonly("seed", &Build::seed)
+      .def_readonly("layer_seed", &Build::layer_seed)
+      .def_readonly("example", &Build::example)
+      .def_readonly("float64", &Build::float64)
+      .def_readonly("parameters", &Build::parameters);
   module.def("contract_names", contract_names);
   module.def("plan", [](const Case& checked, const Names& engines, const Names& contracts) {
     std::vector<std::pair<std::string, std::string>> entries;
@@ -68,11 +75,13 @@ void bind_runner(py::module_& module) {
     }
     return entries;
   });
-  module.def("run", [](const Case& checked, const std::string& engine, const std::string& contract,
-                       std::uint64_t seed, bool strict, bool flush, bool explain) {
-    const RunOptions options{.seed = seed, .strict = strict, .flush = flush, .explain = explain};
-    return into_harness([&] { return run(checked, engine, contract, options); });
-  });
+  py::class_<Runner>(module, "Runner")
+      .def(py::init())
+      .def("run", [](Runner& runner, const Case& checked, const std::string& engine,
+                     const std::string& contract, std::uint64_t seed, bool strict, bool flush, bool explain) {
+        const RunOptions options{.seed = seed, .strict = strict, .flush = flush, .explain = explain};
+        return into_harness([&] { return runner.run(checked, engine, contract, options); });
+      });
 }
 
 void bind_worker(py::module_& module) {

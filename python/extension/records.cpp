@@ -5,8 +5,9 @@
 #include <map>
 #include <string>
 
-#include "python/extension/arrays.h"
 #include "core/dlpack.h"
+#include "json/codec.h"
+#include "python/extension/arrays.h"
 
 namespace gradgate::python {
 namespace {
@@ -25,12 +26,6 @@ Output to_output(py::handle record) {
           .dtype = dtype_of(tensor_in(capsule)),
           .claims_gradient = field<bool>(record, "claims_gradient"),
           .values = values_in(capsule)};
-}
-
-KnownFailure to_known_failure(py::handle record) {
-  return {.contract = field<std::string>(record, "contract"),
-          .reason = field<std::string>(record, "reason"),
-          .engines = field<Names>(record, "engines")};
 }
 
 }  // namespace
@@ -59,17 +54,8 @@ Forward to_forward(py::handle record) {
           .overwritten = field<Names>(record, "overwritten")};
 }
 
-Declarations to_declarations(py::handle record) {
-  Declarations declared{.examples = py::len(record.attr("examples")),
-                        .known_failures = each(record.attr("known_failures"), to_known_failure),
-                        .flush = !record.attr("flush").is_none(),
-                        .writes_inputs = field<bool>(record, "writes_inputs"),
-                        .writes_parameters = field<bool>(record, "writes_parameters"),
-                        .allocation_budget = field<std::optional<std::int64_t>>(record, "allocation_budget")};
-  if (const py::object surrogate = record.attr("surrogate"); !surrogate.is_none()) {
-    declared.surrogate = {field<std::string>(surrogate, "reason"), field<Names>(surrogate, "tensors")};
-  }
-  return declared;
+Declarations to_declarations(py::handle text) {
+  return decode<Declarations>(Json::parse(text.cast<std::string>()), UnknownKeys::refuse);
 }
 
 HiddenTensor to_hidden_tensor(py::handle record) {
@@ -77,7 +63,7 @@ HiddenTensor to_hidden_tensor(py::handle record) {
   return {.name = field<std::string>(record, "name"),
           .shape = shape_of(tensor_in(capsule)),
           .trainable = field<bool>(record, "trainable"),
-          .values = values_in(capsule)};
+          .values = hold(values_in(capsule))};
 }
 
 Stage to_stage(py::handle record) {

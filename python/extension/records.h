@@ -3,14 +3,15 @@
 
 #include <vector>
 
-#include "python/extension/calls.h"
 #include "core/subject.h"
+#include "python/extension/calls.h"
 
 namespace gradgate::python {
 
 Slot to_slot(py::handle record);
 Forward to_forward(py::handle record);
-Declarations to_declarations(py::handle record);
+/// From JSON.
+Declarations to_declarations(py::handle text);
 HiddenTensor to_hidden_tensor(py::handle record);
 Stage to_stage(py::handle record);
 OperatorError to_operator_error(py::handle record);

@@ -50,6 +50,7 @@ void bind_result(py::module_& module) {
       .def_readonly("resolution", &Result::resolution)
       .def_readonly("evaluations", &Result::evaluations)
       .def_readonly("seconds", &Result::seconds)
+      .def_readonly("parameters", &Result::parameters)
       .def_readonly("measures", &Result::measures)
       .def_readonly("findings", &Result::findings)
       .def("__str__", [](const Result& result) { return format_result(result); })

@@ -27,9 +27,7 @@ class PythonSubject final : public Subject,
                             Stages,
                             OperatorAudit,
                             Metering,
-                            SecondOrder,
-                            ForwardMode,
-                            Capturing {
+                            ForwardMode {
  public:
   explicit PythonSubject(py::object subject)
       : subject_(std::move(subject)), abilities_(call("abilities").cast<std::set<std::string>>()) {}
@@ -58,6 +56,9 @@ class PythonSubject final : public Subject,
     call("read_gradient", slot, offset, view_of(values));
   }
 
+  void variant(std::string_view name, const Pass& pass) override {
+    if (!call("variant", name, Pass(pass)).cast<bool>()) Subject::variant(name, pass);
+  }
   void flush_caches() override { call("flush_caches"); }
   void hold_constant(std::size_t slot) override { call("hold_constant", slot); }
   std::optional<Mode> mode() override {
@@ -78,9 +79,7 @@ class PythonSubject final : public Subject,
   Stages* stages() override { return offer<Stages>("stages"); }
   OperatorAudit* operator_audit() override { return offer<OperatorAudit>("operator_audit"); }
   Metering* metering() override { return offer<Metering>("metering"); }
-  SecondOrder* second_order() override { return offer<SecondOrder>("second_order"); }
   ForwardMode* forward_mode() override { return offer<ForwardMode>("forward_mode"); }
-  Capturing* capturing() override { return offer<Capturing>("capturing"); }
 
  private:
   std::unique_ptr<Subject> clone() override { return wrap_subject(call("clone")); }
@@ -113,12 +112,8 @@ class PythonSubject final : public Subject,
   Usage meter(const Pass& pass, std::span<const Values> upstream) override {
     return to_usage(call("meter", Pass(pass), views_of(upstream)));
   }
-  void differentiate_once(const Pass& pass) override { call("differentiate_once", Pass(pass)); }
   std::vector<Values> jacobian_vector_product(const Pass& pass, std::span<const Values> tangents) override {
     return each(call("jacobian_vector_product", Pass(pass), views_of(tangents)), values_in);
-  }
-  void capture(const Pass& pass, Capture what) override {
-    call("capture", Pass(pass), what == Capture::forward_and_backward);
   }
 
   template <class... Args>

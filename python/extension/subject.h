@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "python/extension/calls.h"
 #include "core/subject.h"
+#include "python/extension/calls.h"
 
 namespace gradgate::python {
 

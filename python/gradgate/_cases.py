@@ -16,11 +16,12 @@ from gradgate._errors import CaseError, Unsupported
 from gradgate._generators import globals_of, seeded, streams_among
 from gradgate._inputs import named_arrays
 from gradgate._layer import Layer, layer
+from gradgate._parameters import parameters_of, parse_argument
 from gradgate._replica import Replica
 from gradgate._settings import default_dtype, torch_settings
 from gradgate._subject import Subject
 
-Factory = Callable[[], object]
+Factory = Callable[..., object]
 F = TypeVar("F", bound=Callable[..., object])
 
 _DECLARE = "return gradgate.layer(module, *inputs)"
@@ -144,16 +145,17 @@ class Builder:
         """
         self._dtype = dtype
         self._factory = factory
+        self.parameters = parameters_of(factory)
         self._shares_state = shares_state
         self._streams = streams_among(globals_of(factory))
 
-    def __call__(
-        self, engine: str, seed: int, layer_seed: int | None, example: int, float64: bool
-    ) -> Subject:
-        made = self._fresh_layer(seed if layer_seed is None else layer_seed)
+    def __call__(self, build: _core.Build) -> Subject:
+        engine, example, float64 = build.engine, build.example, build.float64
+        arguments = {name: parse_argument(text) for name, text in build.parameters.items()}
+        made = self._fresh_layer(build.seed if build.layer_seed is None else build.layer_seed, arguments)
         declared = made._declared
-        if layer_seed not in (None, seed):
-            declared = replace(declared, examples=self.run_factory(seed)._declared.examples)
+        if build.layer_seed not in (None, build.seed):
+            declared = replace(declared, examples=self.run_factory(build.seed, arguments)._declared.examples)
         if float64 and declared.keeps_precision:
             raise Unsupported("the case declares keep_precision()")
         if _uses_torch(made):
@@ -164,17 +166,17 @@ class Builder:
             raise Unsupported(f"only PyTorch layers can be moved to the engine {engine}")
         return black_box_subject(made._target, declared, example, float64)
 
-    def run_factory(self, seed: int) -> Layer:
+    def run_factory(self, seed: int, arguments: Mapping[str, object]) -> Layer:
         with seeded(seed, self._streams), torch_settings(self._dtype):
-            made = as_layer(self._factory())
+            made = as_layer(self._factory(**arguments))
             made._declared.default_dtype = default_dtype()
         return made
 
-    def _fresh_layer(self, seed: int) -> Layer:
-        made = self.run_factory(seed)
+    def _fresh_layer(self, seed: int, arguments: Mapping[str, object]) -> Layer:
+        made = self.run_factory(seed, arguments)
         if self._shares_state is None:
             # The second call is also the first that is seeded, if the factory itself imports torch.
-            first, made = made, self.run_factory(seed)
+            first, made = made, self.run_factory(seed, arguments)
             self._shares_state = not _state(first).isdisjoint(_state(made))
         return _private_copy(made) if self._shares_state else made
 

@@ -122,8 +122,9 @@ class Checker:
 
     def _report(self, case: _core.Case, plan: list[tuple[str, str]]) -> Report:
         options = self.seed, self.strict, self.flush, self.explain
+        runner = _core.Runner()
         with preserved(), torch_settings():
-            results = [_core.run(case, engine, contract, *options) for engine, contract in plan]
+            results = [runner.run(case, engine, contract, *options) for engine, contract in plan]
         return Report(results, strict=self.strict, flush=self.flush, explain=self.explain)
 
     def _test(self, case: _core.Case, entry: tuple[str, str]) -> None:

@@ -16,6 +16,11 @@ class CaseError(ValueError):
     """A case is not written as gradgate expects. The message is complete as it stands."""
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """By Python's, NumPy's and JAX's account. The extension knows PyTorch's."""
+    return isinstance(error, MemoryError) or str(error).startswith("RESOURCE_EXHAUSTED")
+
+
 def describe(error: BaseException) -> str:
     """The type, the message and the innermost line of the user's own code, with no stack trace."""
     text = str(error).strip().partition("\nException raised from ")[0]

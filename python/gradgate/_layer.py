@@ -15,27 +15,13 @@ class Example(NamedTuple):
     kwargs: dict[str, Any]
 
 
-class KnownFailure(NamedTuple):
-    contract: str
-    reason: str
-    engines: list[str]
-
-
-class Surrogate(NamedTuple):
-    reason: str
-    tensors: list[str]
-
-
 @dataclass
 class Declarations:
     examples: list[Example]
+    # What the harness reads, under the names of gradgate/detail/declarations.h. The rest is the adapters'.
+    facts: dict[str, Any] = field(default_factory=dict)
     constants: list[str] = field(default_factory=list)
-    known_failures: list[KnownFailure] = field(default_factory=list)
-    surrogate: Surrogate | None = None
-    writes_inputs: bool = False
-    writes_parameters: bool = False
     keeps_precision: bool = False
-    allocation_budget: int | None = None
     default_dtype: Any = None  # PyTorch's, as the case function left it.
     forward: Callable[..., Any] | None = None
     backward: Callable[..., Any] | None = None
@@ -89,25 +75,22 @@ class Layer:
 
     def surrogate(self, reason: str, tensors: str | Iterable[str] = ()) -> Layer:
         """The gradients of these tensors (of all, if none is named) are meant to differ from the slopes."""
-        self._declared.surrogate = Surrogate(str(reason), names_in(tensors))
-        return self
+        return self._declare(surrogate={"reason": str(reason), "tensors": names_in(tensors)})
 
     def known_failure(self, contract: str, reason: str, engines: str | Iterable[str] = ()) -> Layer:
         """This contract is expected to fail on these engines (on all, if none is named)."""
         if contract not in (known := _core.contract_names()):
             raise CaseError(f"known_failure names the contract {contract!r}; choose from {', '.join(known)}")
-        self._declared.known_failures.append(KnownFailure(contract, str(reason), names_in(engines)))
-        return self
+        failure = {"contract": contract, "reason": str(reason), "engines": names_in(engines)}
+        return self._declare(known_failures=[*self._declared.facts.get("known_failures", ()), failure])
 
     def writes_inputs(self) -> Layer:
         """Forward is meant to change its inputs."""
-        self._declared.writes_inputs = True
-        return self
+        return self._declare(writes_inputs=True)
 
     def writes_parameters(self) -> Layer:
         """Forward is meant to change its parameters."""
-        self._declared.writes_parameters = True
-        return self
+        return self._declare(writes_parameters=True)
 
     def keep_precision(self) -> Layer:
         """Never run the layer in float64: it hands its memory to code that assumes one type."""
@@ -116,8 +99,7 @@ class Layer:
 
     def allocation_budget(self, size: int) -> Layer:
         """One forward and backward may allocate at most this many bytes."""
-        self._declared.allocation_budget = int(size)
-        return self
+        return self._declare(allocation_budget=int(size))
 
     def count(self, get: Callable[..., int]) -> Layer:
         """`get(layer)` returns the layer's own count of its elements."""
@@ -142,6 +124,10 @@ class Layer:
     def flat_gradient(self, get: Callable[..., Any]) -> Layer:
         """`get(layer)` returns the gradients in one array, aligned with the flat vector."""
         self._declared.flat_gradient = self._unbound(get)
+        return self
+
+    def _declare(self, **facts: object) -> Layer:
+        self._declared.facts |= facts
         return self
 
     def _unbound(self, callback: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,5 +1,6 @@
 """What the extension expects of a subject (core/subject.h), and the part that all frameworks share."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -124,8 +125,15 @@ class Subject(ABC):
         """Frees the tensors now. A model's worth of memory cannot wait for the collector to find a cycle."""
         vars(self).clear()
 
-    def declarations(self) -> Declarations:
-        return self.declared
+    def declarations(self) -> str:
+        declared = self.declared
+        return json.dumps(
+            declared.facts | {"examples": len(declared.examples), "flush": bool(declared.flush)}
+        )
+
+    def variant(self, name: str, run: Pass) -> bool:
+        """From now on runs the layer in a way of core/variant.h. Returns whether it has that way."""
+        return False
 
     def flush_caches(self) -> None:
         if self.declared.flush:

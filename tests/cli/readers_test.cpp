@@ -3,9 +3,9 @@
 #include <random>
 
 #include "cli/gate/baseline.h"
+#include "cli/gate/merge.h"
 #include "cli/options/config.h"
 #include "cli/plan/coverage.h"
-#include "cli/gate/merge.h"
 #include "json/codec.h"
 #include "reports/console.h"
 #include "reports/html.h"

@@ -13,7 +13,7 @@ using namespace gradgate;
 namespace {
 
 Observation output(Values values, Dtype dtype = Dtype::float32) {
-  return {{Quantity::output, "y", {std::ssize(values)}, dtype, std::move(values)}};
+  return {{Quantity::output, "y", {std::ssize(values)}, dtype, hold(values)}};
 }
 
 }  // namespace

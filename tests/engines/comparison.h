@@ -10,8 +10,8 @@
 using torch::Tensor;
 using Tensors = std::vector<Tensor>;
 
-/// Calls `test` with the device of each engine that was built, under one seed, and fails it if anything fell
-/// back.
+/// Calls `test` with the device of each engine that was built, under one seed,
+/// and fails it if anything fell back.
 void on_each_engine(const std::function<void(torch::Device)>& test);
 
 /// Empty if the two have one shape, NaN and infinities in the same places, and elsewhere differ by at most

@@ -5,11 +5,11 @@
 #include <set>
 #include <stdexcept>
 
-#include "harness/state/jitter.h"
-#include "harness/explain/locate.h"
-#include "core/magnitude.h"
-#include "harness/slopes/survey.h"
 #include "../core/toy.h"
+#include "core/magnitude.h"
+#include "harness/explain/locate.h"
+#include "harness/slopes/survey.h"
+#include "harness/state/jitter.h"
 
 using namespace gradgate;
 using toy::random_values;
@@ -32,7 +32,8 @@ bool always(Verdict verdict, const toy::Layer& layer, Dtype dtype = Dtype::float
   for (std::uint64_t seed = 0; seed < 10; ++seed) {
     const Judgement judgement = Bench(layer, seed, dtype).survey().at(0);
     if (judgement.verdict == verdict) continue;
-    BOOST_TEST_MESSAGE("seed " << seed << ": error " << judgement.error << ", " << judgement.why);
+    BOOST_TEST_MESSAGE("seed " << seed << ": error " << judgement.error << ", "
+                               << describe(judgement.obstacle));
     return false;
   }
   return true;
@@ -233,7 +234,7 @@ BOOST_AUTO_TEST_CASE(noise_is_inconclusive_and_says_why) {
   const auto hash = [](double x) { return std::sin(1e15 * x); };
   const Judgement found = Bench(toy::pointwise(random_values(30, 0), hash, cosine)).survey().at(0);
   BOOST_TEST((found.verdict == Verdict::inconclusive));
-  BOOST_TEST(found.why.find("try") != std::string::npos);
+  BOOST_TEST(describe(found.obstacle).find("try") != std::string::npos);
 }
 
 BOOST_AUTO_TEST_CASE(a_failure_that_no_second_point_repeats_is_inconclusive) {
@@ -260,7 +261,7 @@ BOOST_AUTO_TEST_CASE(jitter_retreats_from_the_edge_of_the_domain) {
   const auto inverse = [](double x) { return std::acosh(x); };
   Bench bench(toy::pointwise({1.001, 3}, inverse, sine));
   BOOST_TEST(count_unusual(jitter(bench.rig, Key(0))) == 0);
-  BOOST_TEST(bench.rig.values(0)[1] != 3);
+  BOOST_TEST(bench.rig.point(0)->at(1) != 3);
 }
 
 BOOST_AUTO_TEST_CASE(halving_finds_one_of_several_flipped_elements) {

@@ -24,7 +24,8 @@ class Driver:
 
     @classmethod
     def of(cls, factory, seed=0, layer_seed=None, example=0, float64=False):
-        return cls(Builder(factory)("reference", seed, layer_seed, example, float64))
+        request = {"seed": seed, "layer_seed": layer_seed, "example": example, "float64": float64}
+        return cls(Builder(factory)(SimpleNamespace(engine="reference", parameters={}, **request)))
 
     @property
     def slots(self):

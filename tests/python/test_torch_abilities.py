@@ -148,7 +148,7 @@ def test_the_audit_names_the_operator_that_loses_precision():
 
 def test_a_differentiated_subject_returns_gradients_that_can_be_differentiated():
     driver = Driver.of(network, float64=True)
-    driver.subject.differentiate_once(a_pass())
+    driver.subject.variant("gradients", a_pass())
     assert list(driver.slots)[-2:] == ["input0", "upstream0"]
     assert list(driver.forward()) == [f"grad({name})" for name in list(driver.slots)[:-1]]
     assert_same(driver.forward(), driver.forward(autograd=False))
@@ -192,7 +192,7 @@ def test_a_record_follows_new_weights_unless_they_are_baked_in(with_backward, fl
         eager, recorded = (
             Driver.of(lambda: (Scaled(baked), (torch.randn(5, 3),)), float64=float64) for _ in "ab"
         )
-        recorded.subject.capture(a_pass(), with_backward)
+        recorded.subject.variant("traced_with_backward" if with_backward else "traced", a_pass())
         for driver in (eager, recorded):
             driver.write("input0", [3])
         assert_same(recorded.gradients(seed=1), eager.gradients(seed=1), 1e-5)

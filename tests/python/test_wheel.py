@@ -10,7 +10,7 @@ import pytest
 from command import run_check
 
 HERE = Path(__file__).resolve().parent
-ROOT = HERE.parents[2]
+ROOT = HERE.parents[1]
 BUILD = Path(os.environ.get("GRADGATE_BUILD", ROOT / "build"))
 # Nothing of the build tree may be found by accident.
 OUTSIDE = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}

@@ -12,7 +12,7 @@ namespace {
 
 Result check(const toy::Layer& layer, const std::string& contract = "gradient",
              const RunOptions& options = {}, Dtype dtype = Dtype::float32) {
-  return run(toy::case_of(layer, dtype), host_engine, contract, options);
+  return Runner().run(toy::case_of(layer, dtype), host_engine, contract, options);
 }
 
 std::set<std::string> failing(const toy::Layer& layer) {

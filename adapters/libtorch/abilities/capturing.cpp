@@ -3,28 +3,17 @@
 #include <torch/csrc/jit/frontend/tracer.h>
 #include <torch/csrc/jit/runtime/interpreter.h>
 
-#include "adapters/libtorch/errors.h"
 #include "adapters/libtorch/subject.h"
 #include "adapters/libtorch/surface/registered.h"
 
 namespace gradgate::libtorch {
 namespace {
 
-class Tracing final : public Capturing {
+class Tracing {
  public:
-  explicit Tracing(LayerSubject& subject) : subject_(subject) {}
+  explicit Tracing(LayerSubject& subject) : subject_(subject), eager_(subject.program) {}
 
-  void capture(const Pass& pass, Capture what) override {
-    if (what == Capture::forward_and_backward) throw Unsupported("LibTorch's tracer records only a forward");
-    with_short_errors([&] {
-      // Lazy tensors must exist before the trace, or it would record their initialisation.
-      subject_.run_forward(pass, subject_.copy_inputs(pass));
-      eager_ = std::exchange(subject_.program, [this](const Tensors& inputs) {
-        return code_ ? replay(inputs) : record(inputs);
-      });
-      subject_.run_forward(pass, subject_.copy_inputs(pass));
-    });
-  }
+  detail::NamedTensors operator()(const Tensors& inputs) { return code_ ? replay(inputs) : record(inputs); }
 
  private:
   /// The tracer knows tensors by identity, so the module's own can stand as arguments of the record.
@@ -67,8 +56,11 @@ class Tracing final : public Capturing {
 
 }  // namespace
 
-std::unique_ptr<Capturing> make_capturing(LayerSubject& subject) {
-  return std::make_unique<Tracing>(subject);
+void run_traced(LayerSubject& subject, const Pass& pass) {
+  // Lazy tensors must exist before the trace, or it would record their initialisation.
+  subject.run_forward(pass, subject.copy_inputs(pass));
+  subject.program = Tracing(subject);
+  subject.run_forward(pass, subject.copy_inputs(pass));
 }
 
 }  // namespace gradgate::libtorch

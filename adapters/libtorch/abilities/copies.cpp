@@ -38,8 +38,8 @@ class ModuleCloning final : public Cloning {
   }
 
   std::shared_ptr<torch::nn::Module> clone_module() const {
-    // clone() initialises anew before it copies. Under the factory's seed, weights that it left out would
-    // match.
+    // clone() initialises anew before it copies. Under the factory's seed,
+    // weights that it left out would match.
     constexpr std::uint64_t unlikely_seed = 0x9e3779b9;
     const LentGenerators generators(subject_.placement().device, unlikely_seed);
     try {

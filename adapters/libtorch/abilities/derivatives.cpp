@@ -5,44 +5,36 @@
 #include "adapters/libtorch/elements.h"
 #include "adapters/libtorch/errors.h"
 #include "adapters/libtorch/subject.h"
+#include "adapters/libtorch/surface/registered.h"
 
 namespace gradgate::libtorch {
 namespace {
 
-class GradientAsForward final : public SecondOrder {
+class GradientAsForward {
  public:
-  explicit GradientAsForward(LayerSubject& subject) : subject_(subject) {}
-
-  void differentiate_once(const Pass& given) override {
-    Pass pass = given;
+  GradientAsForward(LayerSubject& subject, Pass pass) : subject_(subject), first_order_(subject.program) {
     pass.autograd = true;
-    with_short_errors([&] {
-      const Tensors inputs = subject_.copy_inputs(pass);
-      const auto& outputs = subject_.run_forward(pass, inputs);
-      first_upstream_ = inputs.size();
-      differentiated_ = subject_.slots().size();
-      const LentGenerators generators(torch::kCPU, pass.seed);
-      for (std::size_t i = 0; i < outputs.size(); ++i) {
-        const torch::Tensor& output = outputs[i].tensor;
-        if (!output.requires_grad()) continue;
-        const auto upstream = tensor_like(output, values_of(torch::randn(shape_of(output), torch::kFloat)));
-        subject_.table().added.push_back(
-            make_entry(c10::str("upstream", claiming_.size()), Role::input, upstream));
-        claiming_.push_back(i);
-      }
-    });
+    const Tensors inputs = subject_.copy_inputs(pass);
+    const auto& outputs = subject_.run_forward(pass, inputs);
+    first_upstream_ = inputs.size();
+    differentiated_ = subject_.slots().size();
+    const LentGenerators generators(torch::kCPU, pass.seed);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const torch::Tensor& output = outputs[i].tensor;
+      if (!output.requires_grad()) continue;
+      const auto upstream = tensor_like(output, values_of(torch::randn(shape_of(output), torch::kFloat)));
+      subject_.table().added.push_back(
+          make_entry(c10::str("upstream", claiming_.size()), Role::input, upstream));
+      claiming_.push_back(i);
+    }
     if (claiming_.empty()) throw Unsupported("no output claims a gradient");
-    subject_.program = [this, first_order = subject_.program](const Tensors& inputs) {
-      return gradients(first_order, inputs);
-    };
   }
 
- private:
-  detail::NamedTensors gradients(const Program& first_order, const Tensors& given) const {
+  detail::NamedTensors operator()(const Tensors& given) const {
     const bool recording = torch::GradMode::is_enabled();
     const Tensors inputs = subject_.with_history(given);
     const torch::AutoGradMode autograd(true);
-    const auto outputs = first_order(inputs);
+    const auto outputs = first_order_(inputs);
     Roots roots;
     for (std::size_t i = 0; i < claiming_.size(); ++i) {
       roots.outputs.push_back(outputs.at(claiming_[i]).tensor);
@@ -62,18 +54,23 @@ class GradientAsForward final : public SecondOrder {
         torch::autograd::grad(roots.outputs, leaves, roots.upstream, /*retain_graph=*/recording,
                               /*create_graph=*/recording, /*allow_unused=*/true);
     detail::NamedTensors results;
+    std::size_t first_tie = 0;
     for (std::size_t i = 0; i < found.size(); ++i) {
       if (!found[i].defined()) continue;
       if (!results.empty() && results.back().name == names[i]) {
-        results.back().tensor = results.back().tensor + found[i].to_dense();
+        results.back().tensor =
+            results.back().tensor + as_seen_by(found[i].to_dense(), leaves[i], leaves[first_tie]);
       } else {
+        first_tie = i;
         results.push_back({names[i], found[i].to_dense()});
       }
     }
     return results;
   }
 
+ private:
   LayerSubject& subject_;
+  Program first_order_;
   std::vector<std::size_t> claiming_;  ///< The outputs that have an upstream slot.
   std::size_t first_upstream_ = 0;     ///< Among the inputs.
   std::size_t differentiated_ = 0;     ///< The slots that come before the upstream ones.
@@ -99,8 +96,10 @@ class DualNumbers final : public ForwardMode {
       const DualLevel level;
       for (std::size_t slot = 0; slot < tangents.size(); ++slot) {
         if (tangents[slot].empty()) continue;
-        for (const auto& tensor : subject_.table().at(slot).tensors) {
-          tensor._set_fw_grad(tensor_like(tensor, tangents[slot]), level.index, /*is_inplace_op=*/false);
+        const SlotEntry& entry = subject_.table().at(slot);
+        for (const auto& tensor : entry.tensors) {
+          tensor._set_fw_grad(as_seen_by(tensor_like(entry.tensor(), tangents[slot]), entry.tensor(), tensor),
+                              level.index, /*is_inplace_op=*/false);
         }
       }
       std::vector<Values> changes;
@@ -119,8 +118,8 @@ class DualNumbers final : public ForwardMode {
 
 }  // namespace
 
-std::unique_ptr<SecondOrder> make_second_order(LayerSubject& subject) {
-  return std::make_unique<GradientAsForward>(subject);
+void run_as_gradients(LayerSubject& subject, const Pass& pass) {
+  subject.program = GradientAsForward(subject, pass);
 }
 
 std::unique_ptr<ForwardMode> make_forward_mode(LayerSubject& subject) {

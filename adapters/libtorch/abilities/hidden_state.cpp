@@ -33,7 +33,7 @@ class UsedState final : public HiddenState {
       if (slots.contains(memory) || views_a_slot || is_transient(tensor)) continue;
       hidden.push_back({c10::str("unregistered", hidden.size(), " (read by ", *first_operator, ")"),
                         shape_of(tensor), trained.contains(memory),
-                        with_short_errors([&] { return values_of(tensor); })});
+                        with_short_errors([&] { return hold(values_of(tensor)); })});
     }
     return hidden;
   }

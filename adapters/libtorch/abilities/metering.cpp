@@ -2,36 +2,37 @@
 
 #include <unordered_set>
 
+#include "adapters/libtorch/engines.h"
 #include "adapters/libtorch/errors.h"
 #include "adapters/libtorch/subject.h"
 #include "adapters/libtorch/surface/registered.h"
-#include "engines/bridge/bridge.h"
 
 namespace gradgate::libtorch {
 namespace {
 
-/// Adds `sign` times what gradgate's engines have counted so far, so that -1 and then +1 add what lies
-/// between.
-void add_transfers(Usage& usage, int sign) {
-  const auto counters = bridge::counters();
-  usage.uploads += sign * counters.tensors.uploads;
-  usage.uploaded_bytes += sign * counters.tensors.uploaded_bytes;
-  usage.downloads += sign * counters.tensors.downloads;
-  usage.downloaded_bytes += sign * counters.tensors.downloaded_bytes;
+/// Adds `sign` times what the engine has counted so far, so that -1 and then +1 add what lies between.
+void add_transfers(Usage& usage, const TorchEngine& engine, int sign) {
+  if (!engine.counters) return;
+  const Usage counted = engine.counters();
+  usage.uploads += sign * counted.uploads;
+  usage.uploaded_bytes += sign * counted.uploaded_bytes;
+  usage.downloads += sign * counted.downloads;
+  usage.downloaded_bytes += sign * counted.downloaded_bytes;
 }
 
-void add_engine_usage(Usage& usage, int sign) {
-  add_transfers(usage, sign);
-  const auto counters = bridge::counters();
-  usage.allocated_bytes += sign * counters.allocated_bytes;
-  for (const auto& [name, calls] : counters.fallbacks) usage.fallbacks[name] += sign * calls;
+void add_engine_usage(Usage& usage, const TorchEngine& engine, int sign) {
+  if (!engine.counters) return;
+  add_transfers(usage, engine, sign);
+  const Usage counted = engine.counters();
+  usage.allocated_bytes += sign * counted.allocated_bytes;
+  for (const auto& [name, calls] : counted.fallbacks) usage.fallbacks[name] += sign * calls;
 }
 
 /// On LibTorch's own devices it counts the new tensors that operators return. Their kernels' scratch memory
 /// is left out, since it varies with the number of threads.
 class Meter final : public Observer {
  public:
-  explicit Meter(Usage& usage) : usage_(usage) {}
+  Meter(Usage& usage, const TorchEngine& engine) : usage_(usage), engine_(engine) {}
 
   bool wants_primitives() const override { return true; }
 
@@ -41,12 +42,12 @@ class Meter final : public Observer {
       for_each_tensor(argument, [&](const torch::Tensor& tensor) { given.insert(memory_identity(tensor)); });
     }
     const bool draw = call.traits.kind == OperatorKind::draw;
-    if (draw) add_transfers(usage_, +1);
+    if (draw) add_transfers(usage_, engine_, +1);
     run();
-    if (draw) add_transfers(usage_, -1);
+    if (draw) add_transfers(usage_, engine_, -1);
     for (const auto& result : call.results()) {
       for_each_tensor(result, [&](const torch::Tensor& tensor) {
-        if (tensor.device().is_privateuseone() || !given.insert(memory_identity(tensor)).second) return;
+        if ((engine_.counters && !tensor.is_cpu()) || !given.insert(memory_identity(tensor)).second) return;
         if (tensor.has_storage()) usage_.allocated_bytes += tensor.storage().nbytes();
         if (tensor.is_sparse())
           usage_.allocated_bytes += tensor._values().nbytes() + tensor._indices().nbytes();
@@ -56,6 +57,7 @@ class Meter final : public Observer {
 
  private:
   Usage& usage_;
+  const TorchEngine& engine_;
 };
 
 class PassMetering final : public Metering {
@@ -64,16 +66,17 @@ class PassMetering final : public Metering {
 
   Usage meter(const Pass& pass, std::span<const Values> upstream) override {
     return with_short_errors([&] {
-      Usage usage{.on_device = subject_.placement().device.is_privateuseone()};
-      Meter meter(usage);
+      const TorchEngine& engine = engine_on(subject_.placement().device);
+      Usage usage{.on_device = static_cast<bool>(engine.counters)};
+      Meter meter(usage, engine);
       const Tensors inputs = subject_.copy_inputs(pass);
-      add_engine_usage(usage, -1);
+      add_engine_usage(usage, engine, -1);
       subject_.run_forward(pass, inputs, &meter);
-      add_engine_usage(usage, +1);
+      add_engine_usage(usage, engine, +1);
       const Roots roots = subject_.make_roots(upstream, Layout::contiguous);
-      add_engine_usage(usage, -1);
+      add_engine_usage(usage, engine, -1);
       subject_.run_backward(roots, /*accumulate=*/false, &meter);
-      add_engine_usage(usage, +1);
+      add_engine_usage(usage, engine, +1);
       std::erase_if(usage.fallbacks, [](const auto& fallback) { return fallback.second == 0; });
       return usage;
     });

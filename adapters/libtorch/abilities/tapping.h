@@ -9,8 +9,8 @@
 #include <unordered_set>
 #include <vector>
 
-#include "adapters/libtorch/graph.h"
 #include "adapters/libtorch/dispatch/interception.h"
+#include "adapters/libtorch/graph.h"
 
 namespace gradgate::libtorch {
 
@@ -35,8 +35,8 @@ struct Tap {
 /// Returns such as "SwishBackward" for a node whose backward its user wrote; empty for LibTorch's own.
 std::string custom_node_name(const torch::autograd::Node& node);
 
-/// The first forward makes the taps. Later ones find them by their order, and pass over those whose shape
-/// differs.
+/// The first forward makes the taps. Later ones find them by their order,
+/// and pass over those whose shape differs.
 class Tapping final : public Observer {
  public:
   void begin_forward();

@@ -23,6 +23,9 @@ struct Registered {
 /// Parameters and then buffers, in the order of registration. Unresolved ones are included.
 std::vector<Registered> registered_tensors(const torch::nn::Module& module);
 
+/// `values` has the shape of `from`. Returns each at the place that its element has in `to`, a tie of it.
+at::Tensor as_seen_by(const at::Tensor& values, const at::Tensor& from, const at::Tensor& to);
+
 /// The dense sum of these tensors' gradients; undefined if none has one.
 at::Tensor total_gradient(const std::vector<at::Tensor>& tensors);
 

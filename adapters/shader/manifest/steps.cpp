@@ -4,8 +4,8 @@
 #include <ranges>
 
 #include "adapters/shader/manifest/constants.h"
-#include "adapters/shader/spirv/guard.h"
 #include "adapters/shader/manifest/tensors.h"
+#include "adapters/shader/spirv/guard.h"
 #include "adapters/shader/text.h"
 #include "core/phrase.h"
 

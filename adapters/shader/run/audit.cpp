@@ -6,8 +6,8 @@
 #include <iterator>
 #include <set>
 
-#include "adapters/shader/spirv/guard.h"
 #include "adapters/shader/run/machine.h"
+#include "adapters/shader/spirv/guard.h"
 #include "adapters/shader/text.h"
 #include "core/phrase.h"
 
@@ -89,8 +89,8 @@ class Auditor {
     if (auto finding = stray_writes(index, outcomes)) return finding;
     const std::string& name = program_.tensors[index].name;
     return dependence(outcomes, index, "out_of_bounds_read", "memory outside " + name,
-                      phrase("A shader reads before the start or past the end of {}. Test the index "
-                             "before loading: multiplying by zero afterwards does not remove a NaN.",
+                      phrase("A shader reads before the start or past the end of {}. Test the index before "
+                             "loading: multiplying by zero afterwards does not remove a NaN.",
                              name));
   }
 

@@ -77,8 +77,10 @@ void Machine::run(const Step& step) try {
   } else {
     dispatch(std::get<Dispatch>(step.action));
   }
-} catch (const std::exception& error) {
-  throw std::runtime_error(phrase("{}: {}", step.name, error.what()));
+} catch (const Breakdown&) {
+  throw;
+} catch (const std::runtime_error& error) {
+  throw LayerError(phrase("{}: {}", step.name, error.what()));
 }
 
 Words Machine::read(std::size_t tensor) { return read(tensor, 0, program_.tensors[tensor].bytes()); }

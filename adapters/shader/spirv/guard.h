@@ -1,8 +1,8 @@
 // Guards: memory after each tensor that catches every access outside it.
 //
 // A buffer is [tensor | guard for indices past the end | guard for negative indices]. The shader's indices
-// are rewritten to stay inside that, however wild they are. So a stray access is seen on every driver, and
-// harms nothing.
+// are rewritten to stay inside that, however wild they are.
+// So a stray access is seen on every driver, and harms nothing.
 #pragma once
 
 #include <cstdint>

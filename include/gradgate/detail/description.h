@@ -1,6 +1,7 @@
 // What gradgate::layer hands to the library. Not part of the public interface.
 #pragma once
 
+#include <gradgate/detail/declarations.h>
 #include <gradgate/version.h>
 #include <torch/torch.h>
 
@@ -33,22 +34,11 @@ struct Example {
   Method<NamedTensors, const std::vector<torch::Tensor>&> forward;
 };
 
-struct ExpectedFailure {
-  std::string contract;
-  std::string reason;
-  std::vector<std::string> engines;
-};
-
 struct Description {
   std::shared_ptr<torch::nn::Module> module;
   std::vector<Example> examples;
   std::vector<std::size_t> constants;
-  std::vector<ExpectedFailure> known_failures;
-  std::optional<std::string> surrogate_reason;
-  std::vector<std::string> surrogate_tensors;
-  bool writes_inputs = false;
-  bool writes_parameters = false;
-  std::optional<std::int64_t> allocation_budget;
+  Declarations declared;
   Method<void> flush;
   Method<std::int64_t> count;
   Method<torch::Tensor> flat_vector;

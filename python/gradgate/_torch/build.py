@@ -11,9 +11,9 @@ from gradgate import _tree
 from gradgate._generators import globals_of, streams_among
 from gradgate._inputs import Inputs, constant_names, named_arrays
 from gradgate._layer import Declarations
+from gradgate._torch.conditions import Conditions
 from gradgate._torch.conversion import convert, widest
 from gradgate._torch.memory import FLOATING
-from gradgate._torch.conditions import Conditions
 from gradgate._torch.subject import TorchSubject
 
 _SINGLE = frozenset({torch.float32, torch.complex64})
@@ -24,8 +24,9 @@ def _normalise(layer: Any, declared: Declarations) -> tuple[Any, Declarations]:
         return layer.apply, declared
     if isinstance(layer, MethodType) and _tree.is_module(layer.__self__) and not declared.forward:
         return layer.__self__, replace(declared, forward=layer.__func__)
+    # PyTorch's own way to declare it.
     if type(layer).__module__.startswith("torch.nn.") and getattr(layer, "inplace", False):
-        return layer, replace(declared, writes_inputs=True)  # PyTorch's own way to declare it.
+        return layer, replace(declared, facts=declared.facts | {"writes_inputs": True})
     return layer, declared
 
 

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from gradgate._core import Pass
 from gradgate._errors import Unsupported, describe
-from gradgate._torch.module_subject import ModuleSubject, Tensors
 from gradgate._torch.conditions import uncompiled
+from gradgate._torch.module_subject import ModuleSubject, Tensors
 from gradgate._torch.slots import registered
 
 Flat = Callable[..., Sequence[Tensor]]

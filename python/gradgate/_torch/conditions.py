@@ -118,7 +118,10 @@ class Conditions:
     def __call__(self, seed: int, layout: str = "contiguous") -> Iterator[None]:
         drawing = self._drawing(layout)
         real_seed, outer_dtype = torch.seed, torch.get_default_dtype()
+        outer_tf32 = self.on_device and torch.backends.cudnn.allow_tf32
         try:
+            if outer_tf32:  # cuDNN's default rounds far more coarsely than the float32 that is checked.
+                torch.backends.cudnn.allow_tf32 = False
             torch.seed = _replayed_seed
             torch.set_default_dtype(self.default_dtype)
             with seeded(seed, self.streams):
@@ -128,5 +131,7 @@ class Conditions:
                 else:
                     yield
         finally:
+            if outer_tf32:
+                torch.backends.cudnn.allow_tf32 = True
             torch.seed = real_seed
             torch.set_default_dtype(outer_dtype)

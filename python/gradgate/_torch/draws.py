@@ -14,7 +14,7 @@ _FACTORIES = {"rand": "uniform_", "randn": "normal_", "rand_like": "uniform_", "
 DRAWING = frozenset(
     _FILLS
     | _FACTORIES.keys()
-    | {"bernoulli", "normal", "multinomial", "gumbel_softmax", "kaiming_uniform_"}
+    | {"bernoulli", "normal", "multinomial", "poisson", "binomial", "gumbel_softmax", "kaiming_uniform_"}
     | {f"fractional_max_pool{axes}d{suffix}" for axes in (2, 3) for suffix in ("", "_with_indices")}
 )
 # On the CPU these draw the same masks in every precision, but not in every layout.
@@ -67,6 +67,8 @@ class NarrowDraws(Interception):
             return _fill(torch.empty_like(args[0]), "bernoulli_", args[-1], **kwargs)
         if name == "multinomial":
             return operator(_narrow(args[0]), *args[1:], **kwargs).to(args[0].device)
+        if name in ("poisson", "binomial"):
+            return operator(*map(_narrow, args), **kwargs).to(args[0])
         if name == "native_dropout" and args[2] is not False and args[1] < 1:
             kept = _fill(torch.empty_like(args[0], dtype=torch.bool), "bernoulli_", 1 - args[1])
             return args[0] * kept / (1 - args[1]), kept

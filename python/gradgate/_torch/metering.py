@@ -7,8 +7,8 @@ from gradgate import _tree
 from gradgate._core import Pass
 from gradgate._subject import Values
 from gradgate._torch import memory
-from gradgate._torch.module_subject import ModuleSubject
 from gradgate._torch.interception import Interception, Operator
+from gradgate._torch.module_subject import ModuleSubject
 
 
 @dataclass

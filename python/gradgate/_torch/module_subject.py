@@ -21,7 +21,12 @@ Tensors = dict[str, Tensor]
 
 class ModuleSubject(Subject):
     def __init__(
-        self, layer: Any, registry: torch.nn.Module, declared: Declarations, inputs: Inputs, conditions: Conditions
+        self,
+        layer: Any,
+        registry: torch.nn.Module,
+        declared: Declarations,
+        inputs: Inputs,
+        conditions: Conditions,
     ) -> None:
         """`registry` is the layer itself, or holds the modules and tensors that a function refers to."""
         super().__init__(layer, declared)
@@ -52,7 +57,9 @@ class ModuleSubject(Subject):
     def slots(self) -> list[Slot]:
         self._listing = self.bindings()
         self._gradients.clear()
-        padding = {key: row for summary in self._summaries.values() for key, row in summary.padding_rows.items()}
+        padding = {
+            key: row for summary in self._summaries.values() for key, row in summary.padding_rows.items()
+        }
         return [binding.describe(padding) for binding in self._listing]
 
     def binding(self, slot: int) -> Binding:

@@ -2,7 +2,9 @@
 
 import copy
 import io
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import torch
 
@@ -15,11 +17,16 @@ from gradgate._torch import auditing, capturing, derivatives, hidden, metering, 
 from gradgate._torch.conversion import blank_like
 from gradgate._torch.module_subject import ModuleSubject
 
+_VARIANTS: dict[str, Callable[[ModuleSubject, Pass], None]] = {
+    "gradients": derivatives.differentiate_once,
+    "traced": partial(capturing.capture, with_backward=False),
+    "traced_with_backward": partial(capturing.capture, with_backward=True),
+}
+
 
 class TorchSubject(ModuleSubject):
     def abilities(self) -> set[str]:
-        abilities = super().abilities() | {"layouts", "stages", "metering"}
-        abilities |= {"second_order", "forward_mode", "capturing"}
+        abilities = super().abilities() | {"layouts", "stages", "metering", "forward_mode"}
         if self.layer is self.registry:
             abilities |= {"cloning", "saving", "hidden_state"}
         if self.conditions.on_device:
@@ -60,14 +67,13 @@ class TorchSubject(ModuleSubject):
     def audit_operators(self, run: Pass, upstream: list[Values]) -> list[auditing.OperatorError]:
         return auditing.audit_operators(self, run, upstream)
 
-    def differentiate_once(self, run: Pass) -> None:
-        derivatives.differentiate_once(self, run)
+    def variant(self, name: str, run: Pass) -> bool:
+        if name in _VARIANTS:
+            _VARIANTS[name](self, run)
+        return name in _VARIANTS
 
     def jacobian_vector_product(self, run: Pass, tangents: list[Values]) -> list[Capsule]:
         return derivatives.jacobian_vector_product(self, run, tangents)
-
-    def capture(self, run: Pass, with_backward: bool) -> None:
-        capturing.capture(self, run, with_backward)
 
 
 def copy_leaf(array: object) -> torch.Tensor | None:

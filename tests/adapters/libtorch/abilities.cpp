@@ -123,8 +123,8 @@ BOOST_AUTO_TEST_CASE(hidden_tensors_are_those_that_forward_read_and_did_not_make
     forward_and_backward(*subject);
     const auto hidden = subject->hidden_state()->hidden_tensors();
     BOOST_TEST_REQUIRE(hidden.size() == 2);
-    BOOST_TEST((hidden[0].trainable && hidden[0].values == Values{3, 3}));
-    BOOST_TEST((!hidden[1].trainable && hidden[1].values == Values{4}));
+    BOOST_TEST((hidden[0].trainable && values_of(*hidden[0].values) == Values{3, 3}));
+    BOOST_TEST((!hidden[1].trainable && values_of(*hidden[1].values) == Values{4}));
     const auto healthy = subject_of(network, build);
     healthy->forward({});
     BOOST_TEST(healthy->hidden_state()->hidden_tensors().empty());
@@ -174,7 +174,7 @@ BOOST_AUTO_TEST_CASE(the_audit_measures_each_operator_against_float64) {
 
 BOOST_AUTO_TEST_CASE(differentiating_once_makes_the_gradient_the_output) {
   const auto subject = subject_of(cube);
-  subject->second_order()->differentiate_once({});
+  subject->variant(variants::gradients, {});
   subject->write(index_of(*subject, "upstream0"), 0, Values{5}, Route::raw);
   BOOST_TEST(subject->forward({}).outputs.at(0).name == "grad(input0)");
   BOOST_TEST(output(*subject, {.autograd = false}) == Values{60});
@@ -186,7 +186,7 @@ BOOST_AUTO_TEST_CASE(differentiating_once_makes_the_gradient_the_output) {
 BOOST_AUTO_TEST_CASE(a_second_derivative_that_libtorch_lacks_is_unsupported) {
   const auto attend = [](const Tensor& x) { return torch::scaled_dot_product_attention(x, x, x); };
   const auto subject = subject_of([&] { return function(attend, torch::randn({1, 2, 3, 4})); });
-  subject->second_order()->differentiate_once({});
+  subject->variant(variants::gradients, {});
   BOOST_CHECK_THROW(forward_and_backward(*subject), Unsupported);
 }
 
@@ -206,7 +206,7 @@ BOOST_AUTO_TEST_CASE(a_trace_follows_new_weights_unless_it_baked_them_in) {
   for (const Build& build : instances) {
     const auto eager = subject_of(network, build);
     const auto traced = subject_of(network, build);
-    traced->capturing()->capture({}, Capture::forward);
+    traced->variant(variants::traced, {});
     for (Subject* each : {eager.get(), traced.get()}) {
       each->write(0, 0, Values{2, 3}, Route::in_place);
       forward_and_backward(*each);
@@ -218,7 +218,7 @@ BOOST_AUTO_TEST_CASE(a_trace_follows_new_weights_unless_it_baked_them_in) {
   };
   const auto body = [](Custom& self, const Tensor& x) { return x * self.first.item<double>(); };
   const auto baked = subject_of([&] { return layer(Custom(set_up, body), torch::ones({1})); });
-  baked->capturing()->capture({}, Capture::forward);
+  baked->variant(variants::traced, {});
   baked->write(0, 0, Values{5}, Route::in_place);
   BOOST_TEST(output(*baked) == Values{2});
 }

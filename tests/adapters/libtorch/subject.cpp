@@ -47,7 +47,7 @@ BOOST_AUTO_TEST_CASE(forward_and_backward_give_the_values_of_the_formula) {
   subject->forward({});
   subject->backward(std::vector<Values>{{}}, {});
   BOOST_TEST(!subject->has_gradient(0));
-  BOOST_CHECK_THROW(subject->write(0, 1, Values{1, 2}, Route::raw), std::out_of_range);
+  BOOST_CHECK_THROW(subject->write(0, 1, Values{1, 2}, Route::raw), LayerError);
 }
 
 BOOST_AUTO_TEST_CASE(only_an_in_place_write_moves_the_version_counter) {

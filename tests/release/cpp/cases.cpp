@@ -51,7 +51,8 @@ GRADGATE_CASE("views", "small", "linear") {
 }
 
 GRADGATE_CASE("known") {
-  return gradgate::function<Doubled>(torch::randn({4})).known_failure("gradient", "doubled", {"reference", "cpu"});
+  return gradgate::function<Doubled>(torch::randn({4}))
+      .known_failure("gradient", "doubled", {"reference", "cpu"});
 }
 
 GRADGATE_CASE("surrogate") {

@@ -1,0 +1,2 @@
+add_library(gradgate_wording INTERFACE)
+gradgate_expose_folder(gradgate_wording)

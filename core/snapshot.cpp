@@ -1,0 +1,215 @@
+#include "core/snapshot.h"
+
+#include <cmath>
+#include <vector>
+
+#include "core/magnitude.h"
+
+namespace gradgate {
+namespace {
+
+/// Larger values are taken for masks, which say nothing of the rest's size.
+constexpr double least_mask = 1e6;
+
+class HostSnapshot final : public Snapshot {
+ public:
+  HostSnapshot(std::int64_t size, const ReadChunk& read) : size_(size) {
+    Values scratch(std::min(size, chunk_size));
+    for_each_chunk({0, size}, [&](Range range) {
+      const std::span values = std::span(scratch).first(range.size());
+      read(range.begin, values);
+      Block& block = blocks_.emplace_back(Block{{values.begin(), values.end()}, {}});
+      std::int64_t inexact = 0;
+      for (std::size_t i = 0; i < values.size(); ++i) inexact += block.narrow[i] != values[i];
+      if (inexact > 0) block = {{}, {values.begin(), values.end()}};
+    });
+  }
+
+  std::int64_t size() const override { return size_; }
+
+  void read(std::int64_t offset, std::span<double> values) const override {
+    while (!values.empty()) {
+      const Block& block = blocks_.at(offset / chunk_size);
+      const std::int64_t within = offset % chunk_size;
+      const std::int64_t count = std::min(chunk_size - within, std::ssize(values));
+      if (block.wide.empty()) {
+        std::copy_n(block.narrow.begin() + within, count, values.begin());
+      } else {
+        std::copy_n(block.wide.begin() + within, count, values.begin());
+      }
+      offset += count;
+      values = values.subspan(count);
+    }
+  }
+
+  std::span<const double> chunk(Range range, Values& scratch) const override {
+    const Values& wide = blocks_.at(range.begin / chunk_size).wide;
+    const std::int64_t within = range.begin % chunk_size;
+    if (within + range.size() <= std::ssize(wide)) return std::span(wide).subspan(within, range.size());
+    return Snapshot::chunk(range, scratch);
+  }
+
+ private:
+  /// One of the two is empty.
+  struct Block {
+    std::vector<float> narrow;
+    Values wide;
+  };
+
+  std::int64_t size_;
+  std::vector<Block> blocks_;
+};
+
+double deviation(double expected, double actual, double level) {
+  if (expected == actual || (std::isnan(expected) && std::isnan(actual))) return 0;
+  // A mask at the end of the range is the same mask in any type.
+  if (!ordinary(expected) && !ordinary(actual) && expected * actual > 0) return 0;
+  const double relative = std::abs(actual - expected) / std::max(std::abs(expected), level);
+  return std::isnan(relative) ? INFINITY : relative;
+}
+
+void count(Occurrences& found, bool occurs, std::int64_t position) {
+  if (occurs && found.count++ == 0) found.first = position;
+}
+
+}  // namespace
+
+void Course::components(std::int64_t offset, std::span<const double> point, std::span<double> into) const {
+  if (key) {
+    draw(*key, offset, into);
+  } else {
+    std::ranges::fill(into, 1.0);
+  }
+  const double floor = least;
+  for (std::size_t i = 0; i < into.size(); ++i) {
+    const double size = std::abs(point[i]);
+    into[i] *= ordinary(size) ? (size < floor ? floor : size) : 0.0;
+  }
+  const std::int64_t end = offset + std::ssize(into);
+  for (auto i = std::max(offset, held.begin); i < std::min(end, held.end); ++i) into[i - offset] = 0;
+  for (std::int64_t i = offset; columns && i < end; ++i) {
+    if (i % width < columns->begin || i % width >= columns->end) into[i - offset] = 0;
+  }
+}
+
+double slope_along(std::span<const double> gradient, std::span<const double> components) {
+  double sum = dot(gradient, components);
+  if (std::isfinite(sum)) return sum;
+  sum = 0;
+  for (std::size_t i = 0; i < gradient.size(); ++i) {
+    if (components[i] != 0) sum += gradient[i] * components[i];
+  }
+  return sum;
+}
+
+std::span<const double> Snapshot::chunk(Range range, Values& scratch) const {
+  scratch.resize(range.size());
+  read(range.begin, scratch);
+  return scratch;
+}
+
+double Snapshot::at(std::int64_t position) const {
+  double value = 0;
+  read(position, {&value, 1});
+  return value;
+}
+
+Summary Snapshot::summarise() const {
+  Summary summary;
+  double unmasked = 0;
+  Values scratch;
+  for_each_chunk({0, size()}, [&](Range range) {
+    std::int64_t position = range.begin;
+    for (const double value : chunk(range, scratch)) {
+      const double size = std::abs(value);
+      summary.norm += value * value;
+      if (size < least_mask) {
+        summary.level += value * value;
+        ++unmasked;
+      } else {
+        count(summary.nan, std::isnan(value), position);
+        count(summary.not_finite, !std::isfinite(value), position);
+      }
+      if (size > summary.largest && ordinary(size)) summary.largest = size;
+      count(summary.nonzero, value != 0, position++);
+    }
+  });
+  summary.level = unmasked > 0 ? std::sqrt(summary.level / unmasked) : 0;
+  summary.norm = std::sqrt(summary.norm);
+  return summary;
+}
+
+double Snapshot::typical() const {
+  return typical_magnitude(size(), [&](std::int64_t position) { return at(position); });
+}
+
+std::optional<std::int64_t> Snapshot::first_difference(const Snapshot& other) const {
+  std::optional<std::int64_t> found;
+  if (&other == this) return found;
+  Values ours;
+  Values theirs;
+  for_each_chunk({0, size()}, [&](Range range) {
+    if (found) return;
+    const std::span left = chunk(range, ours);
+    const std::span right = other.chunk(range, theirs);
+    if (identical(left, right)) return;
+    const auto same = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
+    const auto differs = std::ranges::mismatch(left, right, same).in1;
+    if (differs != left.end()) found = range.begin + (differs - left.begin());
+  });
+  return found;
+}
+
+Gap Snapshot::compare(const Snapshot& actual, double level, double tolerance) const {
+  Gap gap;
+  Values ours;
+  Values theirs;
+  for_each_chunk({0, size()}, [&](Range range) {
+    const std::span expected = chunk(range, ours);
+    const std::span found = actual.chunk(range, theirs);
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+      // Most elements are neither the worst nor beyond, which shows without a division.
+      if (std::abs(found[i] - expected[i]) <= std::min(gap.worst, tolerance) * level) continue;
+      const double here = deviation(expected[i], found[i], level);
+      gap.beyond += here > tolerance;
+      if (here > gap.worst) gap = {here, range.begin + static_cast<std::int64_t>(i), gap.beyond};
+    }
+  });
+  return gap;
+}
+
+double Snapshot::project(const Snapshot& point, const Course& course) const {
+  double sum = 0;
+  Values ours;
+  Values base;
+  Values components;
+  for_each_chunk(course.range, [&](Range range) {
+    components.resize(range.size());
+    course.components(range.begin, point.chunk(range, base), components);
+    sum += slope_along(chunk(range, ours), components);
+  });
+  return sum;
+}
+
+Held Snapshot::scaled(double factor) const {
+  return hold(size(), [&](std::int64_t offset, std::span<double> values) {
+    read(offset, values);
+    for (double& value : values) value *= factor;
+  });
+}
+
+Held hold(std::int64_t size, const ReadChunk& read) { return std::make_shared<HostSnapshot>(size, read); }
+
+Held hold(std::span<const double> values) {
+  return hold(std::ssize(values), [&](std::int64_t offset, std::span<double> into) {
+    std::copy_n(values.begin() + offset, into.size(), into.begin());
+  });
+}
+
+Values values_of(const Snapshot& snapshot) {
+  Values values(snapshot.size());
+  snapshot.read(0, values);
+  return values;
+}
+
+}  // namespace gradgate

@@ -1,0 +1,106 @@
+// The values of one tensor at one moment, wherever they live.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "core/noise.h"
+#include "core/slot.h"
+
+namespace gradgate {
+
+/// On the host, large tensors are read and written in pieces that stay in the processor's cache.
+inline constexpr std::int64_t chunk_size = 1 << 15;
+
+template <class Visit>
+void for_each_chunk(Range range, const Visit& visit) {
+  for (std::int64_t begin = range.begin; begin < range.end; begin += chunk_size) {
+    visit(Range{begin, std::min(begin + chunk_size, range.end)});
+  }
+}
+
+/// A direction through part of one tensor. Its component at position i is
+///
+///     draw(key)[i] * max(|point[i]|, least)
+///
+/// and 0 outside `range` or `columns`, inside `held`, and where the point is not ordinary. The scale is each
+/// element's own, since one step for the whole tensor would suit either a mask of -1e9 or the rest.
+struct Course {
+  std::optional<Key> key;  ///< Empty for the direction that raises every element alike.
+  Range range;
+  double least = 1;
+  Range held;
+  std::optional<Range> columns;  ///< Positions along the last axis, whose length is `width`.
+  std::int64_t width = 1;
+
+  /// The components from position `offset` on, given the point's values there.
+  void components(std::int64_t offset, std::span<const double> point, std::span<double> into) const;
+};
+
+/// How many elements have some property, and the first that does.
+struct Occurrences {
+  std::int64_t count = 0;
+  std::int64_t first = 0;
+};
+
+struct Summary {
+  double level = 0;    ///< The root mean square, without masks and what is not finite.
+  double largest = 0;  ///< Of the ordinary magnitudes.
+  double norm = 0;     ///< Of everything, so not finite if an element is not.
+  Occurrences nonzero;
+  Occurrences nan;
+  Occurrences not_finite;
+};
+
+/// How far one tensor is from the one expected. An element's deviation is its error over its expected
+/// magnitude, or over `level` if that is more. NaN against a number deviates infinitely.
+struct Gap {
+  double worst = 0;
+  std::int64_t position = 0;  ///< Of the worst deviation.
+  std::int64_t beyond = 0;    ///< Elements that deviate by more than the tolerance.
+};
+
+class Snapshot;
+using Held = std::shared_ptr<const Snapshot>;
+
+/// Never changes. Each bulk verb returns a few numbers; by default it reads chunks to the host, and an
+/// adapter overrides it to work where its tensors are.
+class Snapshot {
+ public:
+  virtual ~Snapshot() = default;
+
+  virtual std::int64_t size() const = 0;
+  virtual void read(std::int64_t offset, std::span<double> values) const = 0;
+
+  virtual Summary summarise() const;
+  /// See typical_magnitude.
+  virtual double typical() const;
+  /// The first position with another number. NaN equals NaN. Both have one size, here and below.
+  virtual std::optional<std::int64_t> first_difference(const Snapshot& other) const;
+  virtual Gap compare(const Snapshot& actual, double level, double tolerance) const;
+  /// The dot product with a course from `point`. Elements that do not move count for nothing, even NaN.
+  virtual double project(const Snapshot& point, const Course& course) const;
+  virtual Held scaled(double factor) const;
+
+  double at(std::int64_t position) const;
+  /// The values of one chunk, which stay valid until `scratch` is used again.
+  virtual std::span<const double> chunk(Range range, Values& scratch) const;
+};
+
+using ReadChunk = std::function<void(std::int64_t offset, std::span<double> values)>;
+
+/// A snapshot in host memory. It is exact, and takes four bytes for each element that a float holds.
+Held hold(std::int64_t size, const ReadChunk& read);
+Held hold(std::span<const double> values);
+
+/// For what needs all of a tensor on the host by its nature, such as a layer's own flat vector.
+Values values_of(const Snapshot& snapshot);
+
+/// The dot product in which a component of 0 cancels a gradient of NaN.
+double slope_along(std::span<const double> gradient, std::span<const double> components);
+
+}  // namespace gradgate

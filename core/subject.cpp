@@ -1,0 +1,75 @@
+#include "core/subject.h"
+
+#include "core/magnitude.h"
+#include "core/phrase.h"
+
+namespace gradgate {
+
+Held Subject::snapshot(std::size_t slot, std::int64_t size) {
+  return hold(size, [&](std::int64_t offset, std::span<double> values) { read(slot, offset, values); });
+}
+
+Held Subject::snapshot_gradient(std::size_t slot, std::int64_t size) {
+  return hold(size,
+              [&](std::int64_t offset, std::span<double> values) { read_gradient(slot, offset, values); });
+}
+
+bool Subject::holds(std::size_t slot, const Snapshot& point) {
+  bool same = true;
+  Values found;
+  Values kept;
+  for_each_chunk({0, point.size()}, [&](Range chunk) {
+    if (!same) return;
+    found.resize(chunk.size());
+    read(slot, chunk.begin, found);
+    same = identical(found, point.chunk(chunk, kept));
+  });
+  return same;
+}
+
+void Subject::restore(std::size_t slot, const Snapshot& point, Range range, Route route) {
+  Values kept;
+  for_each_chunk(range, [&](Range chunk) { write(slot, chunk.begin, point.chunk(chunk, kept), route); });
+}
+
+void Subject::displace(std::size_t slot, const Snapshot& point, const Displacement& by, Route route) {
+  Values kept;
+  Values moved;
+  for_each_chunk(by.course.range, [&](Range chunk) {
+    moved.resize(chunk.size());
+    by.apply(chunk.begin, point.chunk(chunk, kept), moved);
+    write(slot, chunk.begin, moved, route);
+  });
+}
+
+Values Subject::project_gradient(std::size_t slot, const Snapshot& point, std::span<const Course> courses) {
+  Values sums(courses.size());
+  Values kept;
+  Values gradient;
+  Values components;
+  for_each_chunk(courses.front().range, [&](Range chunk) {
+    gradient.resize(chunk.size());
+    components.resize(chunk.size());
+    read_gradient(slot, chunk.begin, gradient);
+    const std::span base = point.chunk(chunk, kept);
+    for (std::size_t i = 0; i < courses.size(); ++i) {
+      courses[i].components(chunk.begin, base, components);
+      sums[i] += slope_along(gradient, components);
+    }
+  });
+  return sums;
+}
+
+void Subject::variant(std::string_view name, const Pass& /*pass*/) {
+  throw Unsupported(phrase("this kind of case has no way to run as \"{}\"", name));
+}
+
+std::vector<Values> ForwardMode::push_forward(const Pass& pass, std::size_t slots, std::size_t slot,
+                                              const Snapshot& point, const Course& course) {
+  std::vector<Values> tangents(slots);
+  tangents[slot].resize(point.size());
+  course.components(0, values_of(point), tangents[slot]);
+  return jacobian_vector_product(pass, tangents);
+}
+
+}  // namespace gradgate

@@ -1,0 +1,16 @@
+// The other ways in which a subject may run the same layer; see Subject::variant.
+#pragma once
+
+#include <string_view>
+
+namespace gradgate::variants {
+
+/// Forward returns the gradient of each differentiable slot that gets one, with its graph, as outputs
+/// "grad(NAME)". The upstream gradients become the input slots "upstream0", ..., filled from the pass's seed.
+inline constexpr std::string_view gradients = "gradients";
+/// The forward is recorded once, at the present values, and replayed.
+inline constexpr std::string_view traced = "traced";
+/// So is the backward.
+inline constexpr std::string_view traced_with_backward = "traced_with_backward";
+
+}  // namespace gradgate::variants

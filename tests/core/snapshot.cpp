@@ -1,0 +1,46 @@
+#include "core/snapshot.h"
+
+#include <rapidcheck.h>
+
+#include <boost/test/unit_test.hpp>
+#include <cmath>
+#include <map>
+
+#include "core/magnitude.h"
+
+using namespace gradgate;
+
+BOOST_AUTO_TEST_SUITE(snapshots)
+
+// Worked out from the formula in core/noise.h, apart from the code.
+BOOST_AUTO_TEST_CASE(a_direction_has_its_golden_values) {
+  const std::map<std::int64_t, double> golden{{0, 0x1.4bbbce0000000p-1},
+                                              {1, -0x1.63784e0000000p+0},
+                                              {255, 0x1.1041b00000000p-1},
+                                              {256, 0x1.aa4fe80000000p-1},
+                                              {10000000000, -0x1.5229720000000p+0}};
+  for (const auto& [position, expected] : golden) {
+    double number = 0;
+    draw(Key(42), position, {&number, 1});
+    BOOST_TEST(number == expected);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_host_snapshot_gives_back_every_bit_in_any_window) {
+  BOOST_TEST(rc::check([] {
+    Values values(2 * chunk_size + 9, 0.5);
+    values[*rc::gen::inRange<std::size_t>(0, values.size())] =
+        *rc::gen::element<double>(0.1, NAN, -0.0, 1e300);
+    const auto offset = *rc::gen::inRange<std::size_t>(0, values.size());
+    Values window(values.size() - offset);
+    hold(values)->read(offset, window);
+    RC_ASSERT(identical(window, std::span(values).subspan(offset)));
+  }));
+}
+
+BOOST_AUTO_TEST_CASE(nan_against_a_number_is_the_worst_gap) {
+  const Gap gap = hold(Values{1, 2, 3})->compare(*hold(Values{1.5, NAN, 3}), 1, 0.1);
+  BOOST_TEST((std::isinf(gap.worst) && gap.position == 1 && gap.beyond == 2));
+}
+
+BOOST_AUTO_TEST_SUITE_END()
