@@ -36,7 +36,8 @@ Report blank_report(const Settings& settings, const std::vector<Target>& targets
                 .flush = settings.flush,
                 .versions = versions_of({}),
                 .selection = settings.selection,
-                .shard = settings.shard};
+                .shard = settings.shard,
+                .strict_all = settings.strict_all};
   report.selection.targets.clear();
   for (const Target& target : targets) report.selection.targets.push_back(target.name.word());
   return report;
@@ -66,7 +67,7 @@ void fill_report(Report& report, const std::vector<Target>& targets, const Setti
   const std::vector<RemoteCase> inventory = list_cases(targets, pool);
   const std::vector<RemoteCase> selected = select(inventory, report.selection);
   if (settings.targets_are_configured) warn_of_idle_known_failures(inventory, settings);
-  const Schedule schedule = make_schedule(selected, settings);
+  const Schedule schedule = make_schedule(selected, settings, pool);
   report.versions = versions_of(selected);
   report.engines = schedule.engines;
   report.plan = schedule.digest;

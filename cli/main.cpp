@@ -5,6 +5,7 @@
 #include "cli/options/arguments.h"
 #include "cli/os/interrupt.h"
 #include "cli/os/terminal.h"
+#include "cli/pool/launch.h"
 
 namespace gradgate {
 namespace {
@@ -18,7 +19,9 @@ int dispatch(const Invocation& invocation) {
     case Command::engines:
       return run_engines(invocation.settings);
     case Command::merge:
-      return run_merge(invocation.merged, invocation.settings);
+      return run_merge(invocation.operands, invocation.settings);
+    case Command::scaffold:
+      become_scaffold(invocation.operands, invocation.settings.workers);
   }
   return exit_cannot_run;
 }

@@ -45,7 +45,7 @@ Outcome check_trial(const Trial& trial) {
     if (std::max(apart, size) <= rounding_allowance(epsilon) * largest) continue;
     if (apart <= allowed * size + rounding_allowance(epsilon) * largest) {
       outcome.verified = true;
-      outcome.resolve(resolution_of(apart / size, epsilon));
+      outcome.resolve(point.projector.precision(), resolution_of(apart / size, epsilon));
     } else if (!is_surrogate(trial, rig.slots()[slot])) {
       outcome.findings.push_back(about(
           rig.slots()[slot], Severity::failure, kinds::mismatch,

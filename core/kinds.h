@@ -20,6 +20,7 @@ inline constexpr Kind accumulation{"accumulation"};
 inline constexpr Kind autograd{"autograd"};
 inline constexpr Kind baked{"baked"};
 inline constexpr Kind budget{"budget"};
+inline constexpr Kind coarse{"coarse"};
 inline constexpr Kind cold{"cold"};
 inline constexpr Kind constant{"constant"};
 inline constexpr Kind count{"count"};

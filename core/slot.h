@@ -62,6 +62,7 @@ std::string to_string(const Shape& shape);
 std::string_view to_string(Dtype dtype);
 /// The distance from 1 to the next larger number; 0 for integers.
 double epsilon(Dtype dtype);
+inline Dtype coarser(Dtype one, Dtype other) { return epsilon(other) > epsilon(one) ? other : one; }
 /// The nearest number that `dtype` holds.
 double round_to(Dtype dtype, double value);
 void round_to(Dtype dtype, std::span<double> values);

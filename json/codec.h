@@ -172,6 +172,8 @@ T decode(const Json& json, UnknownKeys unknown) {
   T value{};
   if constexpr (std::same_as<T, double>) {
     value = codec::decode_number(json);
+  } else if constexpr (std::same_as<T, Json>) {
+    value = json;
   } else if constexpr (std::same_as<T, bool>) {
     if (!json.is_boolean()) throw BadValue::expected("true or false", json);
     value = json.get<bool>();

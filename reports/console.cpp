@@ -1,6 +1,7 @@
 #include "reports/console.h"
 
 #include <algorithm>
+#include <cmath>
 #include <format>
 #include <functional>
 #include <map>
@@ -61,6 +62,19 @@ int gravity(Status status) {
   constexpr std::array order{Status::skipped,      Status::pass,  Status::known_failure,
                              Status::inconclusive, Status::error, Status::fail};
   return std::ranges::find(order, status) - order.begin();
+}
+
+/// Such as "1e-07 in float64, 2e-02 in bfloat16". Figures are rounded up, so that they stay true.
+std::string format_resolutions(const std::map<std::string, double>& resolutions) {
+  std::vector<std::string> parts;
+  // Backwards, the names are in order of width.
+  for (const auto& [precision, figure] :
+       std::vector<std::pair<std::string, double>>(resolutions.rbegin(), resolutions.rend())) {
+    const double unit = std::pow(10, std::floor(std::log10(figure)));
+    parts.push_back(
+        std::format("{:.0e} in {}", figure > 0 ? std::ceil(figure / unit - 1e-6) * unit : 0, precision));
+  }
+  return listed(parts);
 }
 
 std::string title(const Group& group, const ConsoleStyle& style) {
@@ -155,12 +169,14 @@ std::string format_case_line(std::span<const Result> results, const ConsoleStyle
       *std::ranges::max_element(results, {}, [](const Result& result) { return gravity(result.status); });
   std::string line = paint(std::format("{:<13}", to_string(gravest.status)), ink_of(gravest.status), style);
   line += std::format(" {:<40} {}", printable_line(gravest.case_name), tally(results, {}));
-  std::optional<double> finest;
+  std::map<std::string, double> coarsest;
   for (const Result& result : results) {
-    if (result.contract != "gradient" || result.status != Status::pass || !result.resolution) continue;
-    finest = std::min(*result.resolution, finest.value_or(*result.resolution));
+    if (result.contract != "gradient" || result.status != Status::pass) continue;
+    for (const auto& [precision, figure] : result.resolutions)
+      coarsest[precision] = std::max(coarsest[precision], figure);
   }
-  if (finest && gravest.status == Status::pass) line += std::format("; gradient resolved to {:.0e}", *finest);
+  if (!coarsest.empty() && gravest.status == Status::pass)
+    line += "; gradient resolved to " + format_resolutions(coarsest);
   return line + "\n";
 }
 

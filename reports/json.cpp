@@ -62,6 +62,7 @@ void fields(auto& io, Is<Report> auto& report) {
   io.required("seed", report.seed);
   io.always("seeds", report.seeds);
   io.always("strict", report.strict);
+  io.optional("strict_all", report.strict_all);
   io.always("flush", report.flush);
   io.always("complete", report.complete);
   io.derived("summary", [&] {

@@ -96,6 +96,7 @@ struct Report {
   std::optional<BaselineChanges> baseline;
   std::optional<Coverage> coverage;
   std::vector<Result> results;
+  bool strict_all = false;
 };
 
 /// How many results have each status. Every status is present.

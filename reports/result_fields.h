@@ -37,6 +37,7 @@ void fields(auto& io, Is<Finding> auto& finding) {
   io.optional("analytic", finding.analytic);
   io.optional("numeric", finding.numeric);
   io.optional("bracket", finding.bracket);
+  io.optional("error", finding.error);
   io.optional("stage", finding.stage);
   io.optional("follows", finding.follows);
   io.optional("ladder", finding.ladder);
@@ -52,6 +53,7 @@ void fields(auto& io, Is<Result> auto& result) {
   io.required("status", result.status);
   io.optional("reason", result.reason);
   io.always("resolution", result.resolution);
+  io.optional("resolutions", result.resolutions);
   io.always("evaluations", result.evaluations);
   io.always("seconds", result.seconds);
   io.derived("fallbacks", [&] {

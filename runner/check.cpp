@@ -39,10 +39,21 @@ std::vector<const Case*> selected_cases(const std::vector<std::string>& names) {
   return selected;
 }
 
+RunOptions run_options(const CheckOptions& options) {
+  return {.seed = options.seed,
+          .strict = options.strict,
+          .strict_all = options.strict_all,
+          .resolution = options.resolution,
+          .contracts = options.contracts};
+}
+
 template <class Visit>
 void for_each_planned(const CheckOptions& options, const Visit& visit) {
+  Runner runner;
   for (const Case* each : selected_cases(options.cases)) {
-    for (const PlanEntry& entry : plan(*each, options.engines, options.contracts)) visit(*each, entry);
+    for (const PlanEntry& entry :
+         runner.plan(*each, options.engines, options.contracts, run_options(options)))
+      visit(runner, *each, entry);
   }
 }
 
@@ -50,18 +61,19 @@ void for_each_planned(const CheckOptions& options, const Visit& visit) {
 
 std::vector<CheckOptions> split(const CheckOptions& options) {
   std::vector<CheckOptions> parts;
-  for_each_planned(options, [&](const Case& each, const PlanEntry& entry) {
-    parts.push_back({{each.name}, {entry.engine}, {entry.contract}, options.seed, options.strict});
+  for_each_planned(options, [&](Runner& /*runner*/, const Case& each, const PlanEntry& entry) {
+    CheckOptions& part = parts.emplace_back(options);
+    part.cases = {each.name};
+    part.engines = {entry.engine};
+    part.contracts = {entry.contract};
   });
   return parts;
 }
 
 std::vector<Result> check(const CheckOptions& options) {
   std::vector<Result> results;
-  Runner runner;
-  for_each_planned(options, [&](const Case& each, const PlanEntry& entry) {
-    results.push_back(
-        runner.run(each, entry.engine, entry.contract, {.seed = options.seed, .strict = options.strict}));
+  for_each_planned(options, [&](Runner& runner, const Case& each, const PlanEntry& entry) {
+    results.push_back(runner.run(each, entry.engine, entry.contract, run_options(options)));
   });
   return results;
 }

@@ -45,6 +45,8 @@ void require_available(const Framework& framework, const std::string& engine) {
 
 }  // namespace
 
+std::span<const Contract> every_contract() { return contracts; }
+
 const Contract& contract_named(const std::string& name) {
   const auto found = std::ranges::find(contracts, name, &Contract::name);
   if (found == contracts.end()) throw unknown("contract", name, contract_names());
@@ -68,9 +70,11 @@ std::vector<std::string> default_contracts(const std::vector<std::string>& extra
 }
 
 std::vector<PlanEntry> plan(const Case& checked, const std::vector<std::string>& engines,
-                            const std::vector<std::string>& contracts) {
+                            const std::vector<std::string>& contracts,
+                            const std::vector<std::string>& called_for) {
   const Framework& framework = *checked.framework;
   std::vector<std::string> extra = framework.extra_contracts;
+  extra.insert(extra.end(), called_for.begin(), called_for.end());
   extra.insert(extra.end(), checked.tags.begin(), checked.tags.end());
   std::vector<PlanEntry> entries;
   for (const std::string& engine : engines.empty() ? std::vector{framework.engines.front()} : engines) {

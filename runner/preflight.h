@@ -21,6 +21,7 @@ class Preflight {
   Preflight& operator=(const Preflight&) = delete;
 
   bool is_of(const Case& checked, const std::string& engine, const RunOptions& options) const;
+  const Trial& first_trial() const { return trials_.front(); }
   const Declarations& declared() const { return trials_.front().declared; }
 
   /// The trials that a contract should run, holding the facts that it needs.

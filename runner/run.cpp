@@ -1,15 +1,22 @@
 #include <algorithm>
 #include <chrono>
 
+#include "runner/policy.h"
 #include "runner/preflight.h"
 #include "runner/runner.h"
 
 namespace gradgate {
 namespace {
 
-Outcome check(const Contract& contract, Preflight& preflight, Result& result) {
+Outcome check(const Contract& contract, Preflight& preflight, const RunOptions& options, Result& result) {
   Trials trials = preflight.trials_for(contract);
-  for (Trial& trial : trials) trial.evaluations = &result.evaluations;
+  const bool asked_for = std::ranges::count(options.contracts, contract.name) +
+                             std::ranges::count(trials.front().checked->tags, contract.name) >
+                         0;
+  for (Trial& trial : trials) {
+    trial.evaluations = &result.evaluations;
+    trial.asked_for = asked_for;
+  }
   const auto& framework = trials.front().checked->framework;
   const bool counts_fallbacks = framework && framework->take_fallbacks;
   if (counts_fallbacks) framework->take_fallbacks();
@@ -42,10 +49,7 @@ Outcome check(const Contract& contract, Preflight& preflight, Result& result) {
   return outcome;
 }
 
-void conclude(Result& result, Outcome outcome, bool strict) {
-  for (Finding& finding : outcome.findings) {
-    if (strict && finding.severity == Severity::warning) finding.severity = Severity::failure;
-  }
+void conclude(Result& result, Outcome outcome) {
   if (outcome.failed()) {
     result.status = Status::fail;
   } else if (outcome.undecided) {
@@ -59,7 +63,9 @@ void conclude(Result& result, Outcome outcome, bool strict) {
                     : !outcome.vacuous.empty() ? outcome.vacuous
                                                : "there was nothing to check";
   }
-  result.resolution = outcome.resolution;
+  for (const auto& [dtype, resolution] : outcome.resolutions)
+    result.resolutions[std::string(to_string(dtype))] = resolution;
+  result.resolution = outcome.resolution();
   result.measures = std::move(outcome.measures);
   result.findings = std::move(outcome.findings);
   std::ranges::stable_sort(result.findings, {}, &Finding::severity);
@@ -86,8 +92,8 @@ void apply_known_failures(Result& result, const std::vector<KnownFailure>& known
 
 }  // namespace
 
-Result Runner::run(const Case& checked, const std::string& engine, const std::string& contract,
-                   const RunOptions& options) {
+Result Runner::run_point(const Case& checked, const std::string& engine, const std::string& contract,
+                         const RunOptions& options) {
   const Contract& chosen = contract_named(contract);
   const auto start = std::chrono::steady_clock::now();
   Result result{.case_name = checked.name,
@@ -100,15 +106,14 @@ Result Runner::run(const Case& checked, const std::string& engine, const std::st
     result.reason = std::move(reason);
   };
   try {
-    if (!preflight_ || !preflight_->is_of(checked, engine, options)) {
-      preflight_.reset();
-      preflight_ = std::make_shared<Preflight>(checked, engine, options);
-    }
-    std::vector<KnownFailure> known = preflight_->declared().known_failures;
+    Preflight& facts = preflight(checked, engine, options);
+    std::vector<KnownFailure> known = facts.declared().known_failures;
     // A misspelt contract would otherwise declare nothing, in silence.
     for (const KnownFailure& failure : known) contract_named(failure.contract);
     known.insert(known.end(), options.known_failures.begin(), options.known_failures.end());
-    conclude(result, check(chosen, *preflight_, result), options.strict);
+    Outcome outcome = check(chosen, facts, options, result);
+    apply_policy(outcome, facts.declared(), options);
+    conclude(result, std::move(outcome));
     apply_known_failures(result, known);
   } catch (const Unsupported& lack) {
     end_as(Status::skipped, lack.what());

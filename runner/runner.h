@@ -14,18 +14,28 @@ namespace gradgate {
 
 struct RunOptions {
   std::uint64_t seed = 0;
-  bool strict = false;   ///< Turn warnings into failures.
+  bool strict = false;   ///< Turn the first release's kinds of warning into failures.
   bool flush = true;     ///< Flush caches after every write.
   bool explain = false;  ///< Keep the step ladder of tensors that pass, too.
   /// Added to those that the case declares.
   std::vector<KnownFailure> known_failures;
   Parameters parameters;
+  bool strict_all = false;               ///< Turn every kind into failures.
+  std::optional<double> resolution;      ///< A coarser pass is inconclusive.
+  std::optional<std::uint64_t> samples;  ///< How many points of a sweep to run.
+  /// The contracts that were named for this run. Empty means the default ones.
+  std::vector<std::string> contracts;
 };
 
 /// Every contract, in the order of reports.
 std::vector<std::string> contract_names();
 /// The contracts that run when none is named, given a framework's `extra_contracts`.
 std::vector<std::string> default_contracts(const std::vector<std::string>& extra_contracts);
+
+struct PlanEntry {
+  std::string engine;
+  std::string contract;
+};
 
 class Preflight;
 
@@ -37,23 +47,31 @@ class Runner {
   /// listing the choices, for an unknown contract.
   Result run(const Case& checked, const std::string& engine, const std::string& contract,
              const RunOptions& options);
+  /// The contracts beyond the default ones that the case has declared or written something for. It is built
+  /// to find out; one that cannot be calls for none.
+  std::vector<std::string> called_for(const Case& checked, const std::string& engine,
+                                      const RunOptions& options);
+  /// As the function `plan`, with those that the case calls for.
+  std::vector<PlanEntry> plan(const Case& checked, const std::vector<std::string>& engines,
+                              const std::vector<std::string>& contracts, const RunOptions& options);
   /// Whether memory ran out or a device was lost, after which the process is better replaced.
   bool has_broken_down() const { return broken_down_; }
 
  private:
+  /// One contract at one point of the case's parameters.
+  Result run_point(const Case& checked, const std::string& engine, const std::string& contract,
+                   const RunOptions& options);
+  Preflight& preflight(const Case& checked, const std::string& engine, const RunOptions& options);
+
   std::shared_ptr<Preflight> preflight_;
   bool broken_down_ = false;
-};
-
-struct PlanEntry {
-  std::string engine;
-  std::string contract;
 };
 
 /// What to run for one case; an empty list selects the default, to which a tag adds the contract of its name.
 /// Throws std::invalid_argument, listing the choices,
 /// for an unknown contract or an engine that is unknown or unavailable.
 std::vector<PlanEntry> plan(const Case& checked, const std::vector<std::string>& engines,
-                            const std::vector<std::string>& contracts);
+                            const std::vector<std::string>& contracts,
+                            const std::vector<std::string>& called_for = {});
 
 }  // namespace gradgate

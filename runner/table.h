@@ -1,6 +1,7 @@
 // The table of contracts.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -21,7 +22,11 @@ struct Contract {
   Outcome (*check)(const Trials&);
   WhenStale when_stale = WhenStale::goes_cold;
   bool by_default = true;
+  /// For one that is not run by default: whether this case has declared or written what it tests.
+  bool (*called_for)(const Trial&) = nullptr;
 };
+
+std::span<const Contract> every_contract();
 
 /// Throws std::invalid_argument, listing the choices, for an unknown name.
 const Contract& contract_named(const std::string& name);

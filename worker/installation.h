@@ -9,6 +9,9 @@ namespace gradgate {
 
 inline constexpr const char* catalogue_target = "catalogue";
 
+/// PyTorch's own operator and module samples, which the Python worker makes cases of.
+inline constexpr const char* operators_target = "operators";
+
 inline bool is_built_in(std::string_view target) { return target == catalogue_target || target == "faults"; }
 inline bool is_manifest(std::string_view target) { return target.ends_with(".gradgate.json"); }
 

@@ -8,6 +8,7 @@
 
 #include "json/codec.h"
 #include "reports/result_fields.h"
+#include "runner/options_fields.h"
 
 namespace gradgate {
 
@@ -17,12 +18,7 @@ void fields(auto& io, Is<Request> auto& request) {
   io.required("case", request.case_name);
   io.required("engine", request.engine);
   io.required("contract", request.contract);
-  io.required("seed", request.options.seed);
-  io.required("strict", request.options.strict);
-  io.required("flush", request.options.flush);
-  io.required("explain", request.options.explain);
-  io.optional("known_failures", request.options.known_failures);
-  io.optional("parameters", request.options.parameters);
+  io.required("options", request.options);
 }
 
 void fields(auto& io, Is<ListedFramework> auto& framework) {
@@ -53,6 +49,7 @@ void fields(auto& io, Is<Reply> auto& reply) {
   io.optional("engine", reply.engine);
   io.optional("classes", reply.classes);
   io.optional("result", reply.result);
+  io.optional("contracts", reply.contracts);
   io.optional("spent", reply.spent);
 }
 

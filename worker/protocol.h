@@ -19,8 +19,9 @@ inline constexpr int worker_socket = 3;
 
 namespace action {
 inline constexpr const char* list = "list";  ///< Load the target; reply with `frameworks` and `cases`.
-inline constexpr const char* describe = "describe";  ///< Load the target and open the engine; `engine`.
-inline constexpr const char* run = "run";            ///< `result`.
+inline constexpr const char* describe = "describe";      ///< Load the target and open the engine; `engine`.
+inline constexpr const char* run = "run";                ///< `result`.
+inline constexpr const char* called_for = "called_for";  ///< `contracts`; see Runner::called_for.
 inline constexpr const char* case_classes = "case_classes";        ///< `classes`.
 inline constexpr const char* package_classes = "package_classes";  ///< The target is a package; `classes`.
 }  // namespace action
@@ -54,6 +55,7 @@ struct Reply {
   std::optional<EngineInfo> engine;
   std::optional<Result> result;
   std::vector<std::string> classes;
+  std::vector<std::string> contracts;
   bool spent = false;  ///< The worker ran out of memory or lost its device, and must be replaced.
 };
 

@@ -46,6 +46,8 @@ class Server {
       const auto& describe = checked.framework->describe;
       return {.engine = describe ? describe(request.engine) : EngineInfo{request.engine}};
     }
+    if (request.action == action::called_for)
+      return {.contracts = runner_.called_for(checked, request.engine, request.options)};
     if (request.action == action::case_classes) {
       return {.classes = checked.build({.engine = request.engine})->layer_classes()};
     }

@@ -26,7 +26,9 @@ std::vector<std::pair<std::string, std::string>> identity_of(const Report& repor
   return {{"the number of shards", std::to_string(shard_of(report).count)},
           {"--seed", std::to_string(report.seed)},
           {"--seeds", std::to_string(report.seeds)},
-          {"--strict", report.strict ? "on" : "off"},
+          {"--strict", report.strict_all ? "all"
+                       : report.strict   ? "on"
+                                         : "off"},
           {"--no-flush", report.flush ? "off" : "on"},
           {"versions", listed(versions)},
           {"the plan, which is the selected cases, engines, contracts and known failures", report.plan}};

@@ -25,7 +25,8 @@ constexpr std::array subcommands{
     Subcommand{Command::check, "check", "Check layers against the contracts"},
     Subcommand{Command::list, "list", "List the cases of targets"},
     Subcommand{Command::engines, "engines", "List the engines, with their devices and drivers"},
-    Subcommand{Command::merge, "merge", "Join the JSON reports of shards into the report of the whole run"}};
+    Subcommand{Command::merge, "merge", "Join the JSON reports of shards into the report of the whole run"},
+    Subcommand{Command::scaffold, "scaffold", "Print cases for a Python package, or a manifest for shaders"}};
 
 constexpr const char* exit_codes =
     "Exit codes: 0 something was verified and nothing failed; 1 a failure or an error; 2 could not run as "
@@ -41,6 +42,10 @@ void declare(CLI::App& app, const Subcommand& subcommand, std::vector<std::strin
   CLI::App* const parser = app.add_subcommand(subcommand.name, subcommand.help);
   if (subcommand.command == Command::merge) {
     parser->add_option("REPORT", operands, "The JSON report of each shard")->required()->type_name("");
+  } else if (subcommand.command == Command::scaffold) {
+    parser->add_option("SOURCE", operands, "A Python package, or a forward shader and then its backward ones")
+        ->required()
+        ->type_name("");
   } else {
     parser
         ->add_option("TARGET", operands,
@@ -50,7 +55,7 @@ void declare(CLI::App& app, const Subcommand& subcommand, std::vector<std::strin
   }
   for (const Flag& flag : flags_of(subcommand.command)) {
     if (flag.value.empty()) {
-      parser->add_flag(flag.name, flag.help)->disable_flag_override();
+      parser->add_flag(flag.name, flag.help)->disable_flag_override(flag.suffix.empty());
     } else {
       parser->add_option(flag.name, flag.help)->type_name(flag.value)->take_all();
     }
@@ -88,12 +93,12 @@ void apply(const Flag& flag, const std::vector<std::string>& values, Settings& s
     throw std::runtime_error(flag.name + " " + in_quotes(listed(values)) + ": " + error.what());
   }
   if (flag.replay == Flag::Replay::drops) return;
-  settings.replay_flags.push_back(flag.name);
+  settings.replay_flags.push_back(values.back() == flag.suffix ? flag.name + "=" + flag.suffix : flag.name);
   if (!flag.value.empty()) settings.replay_flags.push_back(values.back());
 }
 
 Settings configured(const CLI::App& parser, Command command) {
-  if (command == Command::merge) return {};
+  if (command == Command::merge || command == Command::scaffold) return {};
   const std::vector<std::string>& named = parser.get_option(config_flag)->results();
   if (!named.empty()) return read_config(named.back());
   return std::filesystem::exists(default_config) ? read_config(default_config) : Settings{};
@@ -112,8 +117,8 @@ Invocation interpret(const CLI::App& parser, Command command, const std::vector<
   Invocation invocation{command, configured(parser, command)};
   Settings& settings = invocation.settings;
   drop_configured_selection(parser, settings);
-  if (command == Command::merge) {
-    invocation.merged = operands;
+  if (command == Command::merge || command == Command::scaffold) {
+    invocation.operands = operands;
   } else if (!operands.empty()) {
     // These describe the configured targets, not the ones that replace them.
     settings.coverage = {};
@@ -126,6 +131,10 @@ Invocation interpret(const CLI::App& parser, Command command, const std::vector<
     if (const CLI::Option* option = parser.get_option(flag.name); !option->empty())
       apply(flag, option->results(), settings);
   }
+  std::string engines;
+  for (const std::string& engine : settings.selection.engines)
+    engines += (engines.empty() ? "" : ",") + engine;
+  if (!engines.empty()) settings.workers.variables["GRADGATE_ENGINES"] = engines;
   if (settings.seeds - 1 > std::numeric_limits<std::uint64_t>::max() - settings.seed) {
     throw std::runtime_error("--seeds counts past the largest seed; choose a smaller --seed");
   }

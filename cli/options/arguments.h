@@ -9,12 +9,12 @@
 
 namespace gradgate {
 
-enum class Command { check, list, engines, merge };
+enum class Command { check, list, engines, merge, scaffold };
 
 struct Invocation {
   Command command = Command::check;
-  Settings settings;                ///< The flags, on top of gradgate.json.
-  std::vector<std::string> merged;  ///< The reports to merge.
+  Settings settings;                  ///< The flags, on top of gradgate.json.
+  std::vector<std::string> operands;  ///< The reports to merge, or what to scaffold.
 };
 
 /// Empty once --help or --version has been answered. Throws for a bad flag or configuration.

@@ -11,6 +11,7 @@ namespace gradgate {
 struct ConfigFile {
   Settings settings;
   std::string schema;
+  Json strict = false;
   std::optional<std::string> memory_limit;
 };
 
@@ -18,6 +19,7 @@ void fields(auto& io, Is<ConfiguredFailure> auto& known) {
   io.required("case", known.cases);
   io.required("contract", known.failure.contract);
   io.optional("engines", known.failure.engines);
+  io.optional("tensors", known.failure.tensors);
   io.required("reason", known.failure.reason);
 }
 
@@ -38,7 +40,9 @@ void fields(auto& io, Is<ConfigFile> auto& file) {
   io.optional("contracts", settings.selection.contracts);
   io.optional("seed", settings.seed);
   io.optional("seeds", settings.seeds);
-  io.optional("strict", settings.strict);
+  io.optional("strict", file.strict);
+  io.optional("resolution", settings.resolution);
+  io.optional("samples", settings.samples);
   io.optional("jobs", settings.workers.jobs);
   io.optional("timeout", settings.workers.timeout);
   io.optional("memory_limit", file.memory_limit);
@@ -66,6 +70,8 @@ std::string element(const std::string& list, std::size_t index) {
 
 void check_values(const Settings& settings) {
   check_at("seeds", [&] { checked_count(settings.seeds); });
+  check_at("samples", [&] { checked_count(settings.samples.value_or(1)); });
+  check_at("resolution", [&] { checked_resolution(settings.resolution.value_or(1)); });
   check_at("jobs", [&] { checked_count(settings.workers.jobs.value_or(1)); });
   check_at("timeout", [&] { checked_timeout(settings.workers.timeout); });
   for (std::size_t i = 0; i < settings.selection.contracts.size(); ++i) {
@@ -99,6 +105,10 @@ Settings parse_config(std::string_view text, const std::filesystem::path& folder
   if (file.memory_limit) {
     check_at("memory_limit", [&] { settings.workers.memory_limit = parse_memory_size(*file.memory_limit); });
   }
+  if (!file.strict.is_boolean() && file.strict != "all")
+    throw BadValue::expected("true, false or \"all\"", file.strict).inside("strict");
+  settings.strict = file.strict != false;
+  settings.strict_all = file.strict == "all";
   check_values(settings);
   anchor_paths(settings, folder);
   if (settings.seeds > 1) settings.replay_flags = {"--seeds", "1"};

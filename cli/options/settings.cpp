@@ -65,6 +65,11 @@ std::uint64_t checked_count(std::uint64_t count) {
   return count;
 }
 
+double checked_resolution(double error) {
+  if (!(error > 0 && error <= 1)) expected("a relative error above 0, up to 1, such as 1e-3");
+  return error;
+}
+
 double checked_timeout(double seconds) {
   if (!std::isfinite(seconds) || seconds <= 0) expected("a number of seconds above 0");
   return seconds;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,6 +19,7 @@ struct WorkerSettings {
   std::string python;
   std::string device;
   bool show_output = false;
+  std::map<std::string, std::string> variables;  ///< Options that reach workers through their environment.
 };
 
 struct ReportPaths {
@@ -43,6 +45,9 @@ struct Settings {
   std::uint64_t seeds = 1;
   Parameters parameters;  ///< For the cases that take them.
   bool strict = false;
+  bool strict_all = false;
+  std::optional<double> resolution;
+  std::optional<std::uint64_t> samples;
   bool flush = true;
   bool explain = false;
   std::optional<Shard> shard;
@@ -64,6 +69,7 @@ Shard parse_shard(const std::string& text);
 /// "512M", "1.5GiB"; a bare number counts MiB.
 std::uint64_t parse_memory_size(const std::string& text);
 std::uint64_t checked_count(std::uint64_t count);
+double checked_resolution(double error);
 double checked_timeout(double seconds);
 void require_contract(const std::string& name);
 

@@ -66,6 +66,11 @@ std::string signal_name(int signal) {
 
 }  // namespace
 
+void replace_process(std::vector<std::string> command, std::vector<std::string> environment) {
+  execvpe(command.front().c_str(), pointers_to(command).data(), pointers_to(environment).data());
+  throw std::system_error(errno, std::generic_category(), "cannot start " + in_quotes(command.front()));
+}
+
 Process::Process(std::vector<std::string> command, std::vector<std::string> environment, bool echo_output)
     : echo_output_(echo_output) {
   std::array<int, 2> sockets{-1, -1};

@@ -15,6 +15,9 @@
 
 namespace gradgate {
 
+/// Runs the command in place of this process. Throws if it cannot be started.
+[[noreturn]] void replace_process(std::vector<std::string> command, std::vector<std::string> environment);
+
 /// Spawned, never forked, as the leader of a process group of its own.
 /// Nothing in that group outlives this object.
 class Process {

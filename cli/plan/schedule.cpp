@@ -64,7 +64,7 @@ EngineRecord available_engine(const Framework& framework, const std::string& eng
 }
 
 PlannedCase plan_case(const RemoteCase& remote, const std::vector<std::string>& engines,
-                      const Settings& settings) {
+                      const Settings& settings, const std::vector<std::string>& called_for = {}) {
   PlannedCase planned{&remote};
   for (const ConfiguredFailure& known : settings.known_failures) {
     if (matches(known.cases, remote.name())) planned.known_failures.push_back(known.failure);
@@ -73,7 +73,7 @@ PlannedCase plan_case(const RemoteCase& remote, const std::vector<std::string>& 
   std::erase_if(parameters,
                 [&](const auto& given) { return !contains(remote.stand_in.parameters, given.first); });
   std::set<std::pair<std::string, std::string>> seen;
-  for (const PlanEntry& entry : plan(remote.stand_in, engines, settings.selection.contracts)) {
+  for (const PlanEntry& entry : plan(remote.stand_in, engines, settings.selection.contracts, called_for)) {
     if (!seen.emplace(entry.engine, entry.contract).second) continue;
     for (std::uint64_t i = 0; i < settings.seeds; ++i) {
       planned.blanks.push_back({remote.name(), entry.engine, entry.contract, settings.seed + i});
@@ -95,9 +95,45 @@ std::uint64_t digest_with(std::uint64_t digest, const PlannedCase& planned) {
   return stable_hash(text);
 }
 
+/// Only a worker can tell, by building the case. Each shard asks about its own, so the digest leaves them
+/// out.
+void add_contracts_called_for(std::vector<PlannedCase>& cases, const Settings& settings, Pool& pool) {
+  std::vector<Batch> batches;
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    const Target& target = cases[i].remote->target;
+    const Result& first = cases[i].blanks.front();
+    if (contains(cases[i].remote->stand_in.tags, disruptive_tag)) continue;
+    const Request request{action::called_for,
+                          target.name.word(),
+                          first.case_name,
+                          first.engine,
+                          "",
+                          run_options(cases[i], first, settings)};
+    batches.push_back({target.worker, {{i, request}}});
+  }
+  pool.run(std::move(batches), [&](const Completion& completion) {
+    const RemoteCase& remote = *cases[completion.id].remote;
+    cases[completion.id] = plan_case(remote, engines_for(remote, settings.selection.engines), settings,
+                                     completion.reply.contracts);
+  });
+}
+
 }  // namespace
 
-Schedule make_schedule(const std::vector<RemoteCase>& cases, const Settings& settings) {
+RunOptions run_options(const PlannedCase& planned, const Result& blank, const Settings& settings) {
+  return {.seed = blank.seed,
+          .strict = settings.strict,
+          .flush = settings.flush,
+          .explain = settings.explain,
+          .known_failures = planned.known_failures,
+          .parameters = blank.parameters,
+          .strict_all = settings.strict_all,
+          .resolution = settings.resolution,
+          .samples = settings.samples,
+          .contracts = settings.selection.contracts};
+}
+
+Schedule make_schedule(const std::vector<RemoteCase>& cases, const Settings& settings, Pool& pool) {
   require_known_engines(cases, settings);
   require_known_parameters(cases, settings.parameters);
   Schedule schedule;
@@ -120,6 +156,7 @@ Schedule make_schedule(const std::vector<RemoteCase>& cases, const Settings& set
       "none of the chosen engines and contracts applies to " + listed(left_out, 5);
   if (left_out.size() == cases.size()) throw std::runtime_error("the selection is empty: " + nothing_applies);
   if (!left_out.empty()) log_warning(nothing_applies);
+  if (settings.selection.contracts.empty()) add_contracts_called_for(schedule.cases, settings, pool);
   schedule.engines.assign(used.begin(), used.end());
   schedule.digest = std::format("{:016x}", digest);
   return schedule;

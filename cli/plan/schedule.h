@@ -23,6 +23,9 @@ struct Schedule {
 };
 
 /// Throws, with the choices, if an engine is unknown or unavailable or there is nothing to run.
-Schedule make_schedule(const std::vector<RemoteCase>& cases, const Settings& settings);
+Schedule make_schedule(const std::vector<RemoteCase>& cases, const Settings& settings, Pool& pool);
+
+/// For one result of a planned case.
+RunOptions run_options(const PlannedCase& planned, const Result& blank, const Settings& settings);
 
 }  // namespace gradgate

@@ -90,6 +90,7 @@ std::vector<Target> search_folder(const std::string& folder) {
 
 std::vector<Target> resolve(const std::string& word) {
   const TargetName name(word);
+  if (word == operators_target && !fs::is_directory(word)) return {{name, python_worker}};
   if (is_built_in(word)) {
     built_in_plugin(word);
   } else if (fs::is_directory(word)) {

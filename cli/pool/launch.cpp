@@ -43,6 +43,7 @@ std::vector<std::string> worker_environment(const WorkerSettings& settings) {
     const std::size_t equals = text.find('=');
     if (equals != std::string::npos) variables[text.substr(0, equals)] = text.substr(equals + 1);
   }
+  for (const auto& [name, value] : settings.variables) variables[name] = value;
   if (!settings.device.empty()) variables["GRADGATE_DEVICE"] = settings.device;
   if (std::filesystem::exists(python_folder() / "gradgate")) {
     std::string& path = variables["PYTHONPATH"];
@@ -69,6 +70,15 @@ std::unique_ptr<Process> launch_worker(const std::string& kind, const WorkerSett
     throw std::runtime_error(std::string(error.what()) +
                              "; name the interpreter for Python targets with --python");
   }
+}
+
+void become_scaffold(const std::vector<std::string>& sources, const WorkerSettings& settings) {
+  const bool shaders = std::filesystem::is_regular_file(sources.front()) && !sources.front().ends_with(".py");
+  std::vector<std::string> command =
+      shaders ? std::vector<std::string>{native_worker(), "scaffold"}
+              : std::vector<std::string>{python_program(settings), "-m", "gradgate.scaffold"};
+  command.insert(command.end(), sources.begin(), sources.end());
+  replace_process(command, worker_environment(settings));
 }
 
 std::string python_program(const WorkerSettings& settings) {

@@ -15,6 +15,10 @@ unsigned job_count(const WorkerSettings& settings);
 /// `kind` is a Target::worker.
 std::unique_ptr<Process> launch_worker(const std::string& kind, const WorkerSettings& settings);
 
+/// Replaces this process with the program that prints a scaffold: the native worker for files, and Python for
+/// a package.
+[[noreturn]] void become_scaffold(const std::vector<std::string>& sources, const WorkerSettings& settings);
+
 /// The interpreter for Python targets: --python, else the one that launched the command, else PATH's.
 std::string python_program(const WorkerSettings& settings);
 

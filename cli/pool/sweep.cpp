@@ -25,12 +25,7 @@ std::vector<Batch> make_batches(const Schedule& schedule, const Settings& settin
     const std::size_t first = batches.size();
     batches.resize(first + settings.seeds, {target.worker});
     for (const Result& blank : planned.blanks) {
-      const RunOptions options{.seed = blank.seed,
-                               .strict = settings.strict,
-                               .flush = settings.flush,
-                               .explain = settings.explain,
-                               .known_failures = planned.known_failures,
-                               .parameters = blank.parameters};
+      const RunOptions options = run_options(planned, blank, settings);
       const Request request{action::run,  target.name.word(), blank.case_name,
                             blank.engine, blank.contract,     options};
       batches[first + (blank.seed - settings.seed)].jobs.push_back({entries.size(), request});

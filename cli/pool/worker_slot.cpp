@@ -13,7 +13,8 @@ namespace {
 constexpr double least_start_up_limit = 300;
 
 bool builds_a_layer(const Request& request) {
-  return request.action == action::run || request.action == action::case_classes;
+  return request.action == action::run || request.action == action::called_for ||
+         request.action == action::case_classes;
 }
 
 std::string explain_ending(const std::string& ending, const std::string& engine) {

@@ -112,7 +112,7 @@ Outcome check_precision(const Rig& wide, Rig& shipped, const TwinComparison& twi
   const Dtype dtype = coarsest_dtype(shipped);
   if (is_16_bit(epsilon(dtype)) && twins.outputs_agree) return fail_departures(wide, twins, dtype);
   Outcome outcome = check_alone(shipped, names);
-  outcome.resolution.reset();
+  outcome.resolutions.clear();
   for (Finding& finding : outcome.findings) {
     if (finding.severity != Severity::failure || finding.kind == kinds::layout) continue;
     finding.kind = kinds::precision;

@@ -35,8 +35,14 @@ bool Outcome::has(Severity severity) const {
   return std::ranges::count(findings, severity, &Finding::severity) > 0;
 }
 
-void Outcome::resolve(double relative_error) {
-  resolution = std::max(resolution.value_or(0), relative_error);
+void Outcome::resolve(Dtype dtype, double relative_error) {
+  resolutions[dtype] = std::max(resolutions[dtype], relative_error);
+}
+
+std::optional<double> Outcome::resolution() const {
+  std::optional<double> coarsest;
+  for (const auto& [dtype, resolution] : resolutions) coarsest = std::max(coarsest.value_or(0), resolution);
+  return coarsest;
 }
 
 void Outcome::absorb(Outcome other) {
@@ -53,7 +59,7 @@ void Outcome::absorb(Outcome other) {
   if (!undecided) undecided = std::move(other.undecided);
   if (!blocked) blocked = std::move(other.blocked);
   if (vacuous.empty()) vacuous = std::move(other.vacuous);
-  if (other.resolution) resolve(*other.resolution);
+  for (const auto& [dtype, resolution] : other.resolutions) resolve(dtype, resolution);
   for (const auto& [name, value] : other.measures) measures[name] = std::max(measures[name], value);
 }
 
@@ -93,7 +99,8 @@ Finding about(const Difference& difference, Kind kind, const std::string& lead, 
           .message = lead + ": " + difference.description,
           .hint = std::move(hint),
           .shape = difference.shape,
-          .index = difference.index};
+          .index = difference.index,
+          .error = difference.relative};
 }
 
 Comparison expect_same(Outcome& outcome, const Observation& expected, const Observation& actual,
@@ -105,7 +112,7 @@ Comparison expect_same(Outcome& outcome, const Observation& expected, const Obse
           about(comparison.differences.front(), complaint->kind, complaint->lead, complaint->hint));
   } else if (comparison.unmeasured.empty()) {
     outcome.verified = true;
-    outcome.resolve(comparison.tolerance);
+    outcome.resolve(comparison.precision, comparison.tolerance);
   } else {
     outcome.blocked = {Owner::finite, comparison.unmeasured + " holds NaN, which cannot be compared"};
   }

@@ -40,13 +40,16 @@ struct Outcome {
   std::optional<Undecided> undecided;
   std::optional<Blocked> blocked;
   std::string vacuous;  ///< Why there was nothing to check.
-  std::optional<double> resolution;
+  /// For each precision that was measured, the smallest relative error that would have shown.
+  std::map<Dtype, double> resolutions;
   std::map<std::string, double> measures;
 
   bool has(Severity severity) const;
   bool failed() const { return has(Severity::failure); }
   /// Keeps the coarsest resolution.
-  void resolve(double relative_error);
+  void resolve(Dtype dtype, double relative_error);
+  /// The coarsest of all.
+  std::optional<double> resolution() const;
   /// Findings that repeat earlier ones are dropped. Of two measures, the larger stays.
   void absorb(Outcome other);
 };

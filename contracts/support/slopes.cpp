@@ -71,7 +71,7 @@ std::vector<Finding> record(Outcome& outcome, Point& point, const Judgements& ju
     const Slot& slot = point.rig.slots()[index];
     if (judgement.verdict == Verdict::pass) {
       outcome.verified = true;
-      outcome.resolve(judgement.resolution);
+      outcome.resolve(point.projector.precision(), judgement.resolution);
       if (!trial.explain || judgement.ladder.empty()) continue;
       outcome.findings.push_back(about(slot, Severity::note, kinds::ladder,
                                        phrase("agrees, at a resolution of {:.1e}", judgement.resolution)));

@@ -65,7 +65,8 @@ Difference of_element(const Reading& expected, const Reading& actual, Gap gap) {
           phrase("{} is {:.7g} at {} instead of {:.7g} ({} of {} elements differ)", expected.label(), found,
                  to_string(index), wanted, gap.beyond, expected.values->size()),
           index,
-          std::abs(found - wanted)};
+          std::abs(found - wanted),
+          gap.worst};
 }
 
 }  // namespace
@@ -141,6 +142,7 @@ Comparison compare(const Observation& expected, const Observation& actual, const
     if (reading.quantity != Quantity::buffer && reading.values->summarise().nan.count > 0) {
       comparison.unmeasured = reading.label();
     }
+    comparison.precision = coarser(comparison.precision, coarser(reading.dtype, twin->dtype));
     double tolerance = rounding_allowance(std::max(epsilon(reading.dtype), epsilon(twin->dtype)));
     comparison.tolerance = std::max(comparison.tolerance, tolerance);
     if (!reading.values->first_difference(*twin->values)) continue;

@@ -42,8 +42,9 @@ struct Difference {
   Shape shape;
   /// Such as "output[1] is 0.5 at [0, 2] instead of 0.25 (12 of 40 elements differ)".
   std::string description;
-  std::optional<Shape> index;  ///< The worst element.
-  double error = 0;            ///< Its absolute error.
+  std::optional<Shape> index;      ///< The worst element.
+  double error = 0;                ///< Its absolute error.
+  std::optional<double> relative;  ///< The same, against the size of the tensor.
 };
 
 struct Comparison {
@@ -51,6 +52,8 @@ struct Comparison {
   /// A reading that holds NaN where it was expected to, so those elements say nothing. Empty if none does.
   std::string unmeasured;
   double tolerance = 0;  ///< The largest relative difference that was allowed.
+
+  Dtype precision = Dtype::float64;  ///< The coarsest that was compared.
 
   bool same() const { return differences.empty(); }
 };

@@ -151,7 +151,8 @@ bool is_large(const Point& point) {
 
 Finding diagnose(Point& point, std::size_t slot, const Judgement& judgement, Depth depth) {
   const Slot& tensor = point.rig.slots()[slot];
-  Finding finding{.tensor = tensor.name, .shape = tensor.shape, .ladder = judgement.ladder};
+  Finding finding{
+      .tensor = tensor.name, .shape = tensor.shape, .ladder = judgement.ladder, .error = judgement.error};
   const Evidence evidence = gather(point, slot, judgement);
   const bool named = name_whole_pattern(finding, evidence, point.projector);
   if (!named) {

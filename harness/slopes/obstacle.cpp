@@ -31,6 +31,8 @@ std::string_view describe(Obstacle obstacle) {
     case Obstacle::staircase:
       return "backward describes the treads of a staircase, and wide steps see its overall slope; if the "
              "layer quantises, declare a surrogate gradient";
+    case Obstacle::coarser_than_asked:
+      return "which is coarser than --resolution allows";
     case Obstacle::intermittent:
       return "backward was wrong at one point and not at two nearby, so the fault may lie in a rarely taken "
              "branch; try more seeds or larger inputs";

@@ -17,6 +17,7 @@ enum class Obstacle {
   sawtooth,
   staircase,
   intermittent,
+  coarser_than_asked,
 };
 
 /// The cause, and what to try.

@@ -24,8 +24,9 @@ double distance(const Slopes& left, const Slopes& right) {
 Projector::Projector(Rig& rig, const Forward& centre, Key key, ProjectorOptions options)
     : rig_(&rig), key_(key), output_count_(centre.outputs.size()) {
   for (const std::size_t slot : rig.differentiable()) {
-    epsilon_ = std::max(epsilon_, gradgate::epsilon(rig.slots()[slot].dtype));
+    precision_ = coarser(precision_, rig.slots()[slot].dtype);
   }
+  epsilon_ = gradgate::epsilon(precision_);
   choose_outputs(centre, options.every_output);
   choose_units(options);
   if (is_single()) {

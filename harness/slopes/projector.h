@@ -38,6 +38,8 @@ class Projector {
   bool all_ordinary() const { return measured_ == std::ssize(centre_); }
   /// What is not measured, such as "output[1] (claims no gradient)".
   const std::vector<std::string>& left_out() const { return left_out_; }
+  /// The coarsest of the slots that move.
+  Dtype precision() const { return precision_; }
   double epsilon() const { return epsilon_; }
   /// The rounding error of each output, in its units.
   const Values& rounding() const { return rounding_; }
@@ -82,6 +84,7 @@ class Projector {
   Values rounding_;
   std::vector<Values> weights_;
   std::int64_t measured_ = 0;
+  Dtype precision_ = Dtype::float64;
   double epsilon_ = 0;
   double gain_ = 1;
 };

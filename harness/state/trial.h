@@ -38,6 +38,9 @@ struct Trial {
   bool flush = true;     ///< Flush caches after every write.
   bool explain = false;  ///< Keep the ladders of tensors that pass.
 
+  /// The contract was named, by a flag or a tag, and not only called for by the case.
+  bool asked_for = false;
+
   // What the preflight found.
   std::vector<std::string> refused;  ///< Inputs that the layer refuses to differentiate.
   std::string no_float64;            ///< If set, why float64 is not to be used.

@@ -7,6 +7,7 @@
 #include <gradgate/result.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,7 +18,9 @@ struct CheckOptions {
   std::vector<std::string> engines;    ///< Empty means `reference`.
   std::vector<std::string> contracts;  ///< Empty means all that are not opt-in.
   std::uint64_t seed = 0;
-  bool strict = false;  ///< Turn warnings into failures.
+  bool strict = false;               ///< As --strict.
+  bool strict_all = false;           ///< As --strict=all.
+  std::optional<double> resolution;  ///< As --resolution.
 };
 
 /// One result for each case, engine and contract. What a layer throws becomes an `error` result. Throws

@@ -51,8 +51,28 @@ class Layer {
   /// This contract is expected to fail on these engines (on all, if none is named).
   /// Passing is then a failure.
   Layer& known_failure(const std::string& contract, const std::string& reason,
-                       const std::vector<std::string>& engines = {}) {
-    description_.declared.known_failures.push_back({contract, reason, engines});
+                       const std::vector<std::string>& engines = {},
+                       const std::vector<std::string>& tensors = {}) {
+    description_.declared.known_failures.push_back({contract, reason, engines, tensors});
+    return *this;
+  }
+
+  /// The gradients of these tensors (of all, if none is named) may be off by this relative error, and no
+  /// more.
+  Layer& tolerance(double bound, const std::string& reason, const std::vector<std::string>& tensors = {}) {
+    description_.declared.tolerances.push_back({bound, reason, tensors});
+    return *this;
+  }
+
+  /// Warnings of this kind are meant, and become notes.
+  Layer& expected_warning(const std::string& kind, const std::string& reason) {
+    description_.declared.expected_warnings[kind] = reason;
+    return *this;
+  }
+
+  /// The layer is meant only for inputs of the examples' shapes.
+  Layer& fixed_shapes() {
+    description_.declared.fixed_shapes = true;
     return *this;
   }
 

@@ -55,6 +55,7 @@ struct Finding {
   std::optional<std::array<double, 2>> bracket;
   std::vector<Rung> ladder;
   std::optional<HeatMap> heat_map;
+  std::optional<double> error;  ///< How wrong the tensor is, relative to its size.
 };
 
 /// The verdict of one contract on one case, engine and seed.
@@ -73,6 +74,8 @@ struct Result {
   std::string replay;                             ///< A shell command that repeats this result.
   std::vector<Finding> findings;
   std::map<std::string, std::string> parameters;  ///< The case's arguments that were set, as text.
+  /// The resolution in each precision that was measured, such as "bfloat16". `resolution` is the coarsest.
+  std::map<std::string, double> resolutions;
 };
 
 }  // namespace gradgate

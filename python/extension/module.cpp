@@ -14,6 +14,8 @@
 #include "worker/serve.h"
 #ifdef GRADGATE_SHADERS
 #include "adapters/shader/cases.h"
+#include "json/codec.h"
+#include "runner/options_fields.h"
 #endif
 
 namespace gradgate::python {
@@ -55,6 +57,10 @@ std::function<std::vector<T>(const std::string&)> lister(const py::function& lis
   };
 }
 
+RunOptions options_in(const std::string& json) {
+  return decode<RunOptions>(Json::parse(json), UnknownKeys::refuse);
+}
+
 void bind_runner(py::module_& module) {
   py::class_<Case>(module, "Case")
       .def(py::init(&make_case))
@@ -68,19 +74,21 @@ void bind_runner(py::module_& module) {
       .def_readonly("float64", &Build::float64)
       .def_readonly("parameters", &Build::parameters);
   module.def("contract_names", contract_names);
-  module.def("plan", [](const Case& checked, const Names& engines, const Names& contracts) {
-    std::vector<std::pair<std::string, std::string>> entries;
-    for (const PlanEntry& entry : into_harness([&] { return plan(checked, engines, contracts); })) {
-      entries.emplace_back(entry.engine, entry.contract);
-    }
-    return entries;
-  });
   py::class_<Runner>(module, "Runner")
       .def(py::init())
+      .def("plan",
+           [](Runner& runner, const Case& checked, const Names& engines, const std::string& options) {
+             const RunOptions asked = options_in(options);
+             std::vector<std::pair<std::string, std::string>> entries;
+             for (const PlanEntry& entry :
+                  into_harness([&] { return runner.plan(checked, engines, asked.contracts, asked); })) {
+               entries.emplace_back(entry.engine, entry.contract);
+             }
+             return entries;
+           })
       .def("run", [](Runner& runner, const Case& checked, const std::string& engine,
-                     const std::string& contract, std::uint64_t seed, bool strict, bool flush, bool explain) {
-        const RunOptions options{.seed = seed, .strict = strict, .flush = flush, .explain = explain};
-        return into_harness([&] { return runner.run(checked, engine, contract, options); });
+                     const std::string& contract, const std::string& options) {
+        return into_harness([&] { return runner.run(checked, engine, contract, options_in(options)); });
       });
 }
 

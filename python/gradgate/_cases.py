@@ -1,18 +1,15 @@
 """Turns a factory of layers into a case of the harness."""
 
-import platform
 import reprlib
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from importlib.util import find_spec
-from typing import Any, NamedTuple, TypeVar
-
-import numpy
+from typing import Any, TypeVar
 
 from gradgate import _core, _tree
 from gradgate._black_box import black_box_subject, is_black_box
 from gradgate._errors import CaseError, Unsupported
+from gradgate._framework import framework
 from gradgate._generators import globals_of, seeded, streams_among
 from gradgate._inputs import named_arrays
 from gradgate._layer import Layer, layer
@@ -23,49 +20,6 @@ from gradgate._subject import Subject
 
 Factory = Callable[..., object]
 F = TypeVar("F", bound=Callable[..., object])
-
-_DECLARE = "return gradgate.layer(module, *inputs)"
-_HOW_TO = {
-    "constant": f"{_DECLARE}.constant(position_or_keyword)",
-    "flush": f"{_DECLARE}.flush(lambda module: module.drop_caches())",
-    "surrogate": f'{_DECLARE}.surrogate("the reason")',
-    "writes_inputs": f"{_DECLARE}.writes_inputs()",
-    "writes_parameters": f"{_DECLARE}.writes_parameters()",
-    "clone": "check a torch.nn.Module, or give the layer a clone() method",
-    "save": "check a torch.nn.Module, or give the layer save() and load(checkpoint) methods",
-    "register": "use torch.nn.Parameter, register_buffer, ModuleList or ModuleDict",
-}
-
-
-class EngineInfo(NamedTuple):
-    unavailable: str = ""
-    device: str = ""
-    driver: str = ""
-
-
-class Framework(NamedTuple):
-    versions: dict[str, str]
-    engines: list[str]
-    describe: Callable[[str], EngineInfo]
-    how_to: dict[str, str]
-
-
-def _describe_engine(engine: str) -> EngineInfo:
-    if engine == "reference":
-        return EngineInfo(device=platform.machine())
-    if find_spec("torch") is None:
-        return EngineInfo(unavailable="it needs PyTorch, which is not installed")
-    import torch
-
-    if not torch.cuda.is_available():
-        return EngineInfo(unavailable=f"PyTorch {torch.__version__} finds no CUDA device")
-    return EngineInfo(device=torch.cuda.get_device_name(), driver=f"CUDA {torch.version.cuda}")
-
-
-def _framework() -> Framework:
-    versions = {"python": platform.python_version(), "numpy": numpy.__version__}
-    versions |= {name: str(sys.modules[name].__version__) for name in ("torch", "jax") if name in sys.modules}
-    return Framework(versions, ["reference", "cuda"], _describe_engine, _HOW_TO)
 
 
 def tags(*names: str) -> Callable[[F], F]:
@@ -182,7 +136,7 @@ class Builder:
 
 
 def make_case(name: str, builder: Builder, case_tags: Iterable[str] = ()) -> _core.Case:
-    return _core.Case(name, list(case_tags), _framework(), builder)
+    return _core.Case(name, list(case_tags), framework(), builder)
 
 
 def factory_case(name: str, factory: Factory, dtype: Any = None) -> _core.Case:

@@ -1,11 +1,12 @@
 """Checks in the caller's own process: for scripts, notebooks and test suites."""
 
 import inspect
+import json
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from gradgate import _core, _tree
 from gradgate._black_box import is_black_box
@@ -78,9 +79,11 @@ class Checker:
     contracts: str | Iterable[str] = ()
     engines: str | Iterable[str] = ()
     seed: int = 0
-    strict: bool = False
+    strict: bool | Literal["all"] = False
     flush: bool = True
     explain: bool = False
+    resolution: float | None = None
+    samples: int | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.seed, int) or not 0 <= self.seed < 2**64:
@@ -95,7 +98,8 @@ class Checker:
         """
         self._refuse_options(target, args, kwargs)
         case = _case(target, Example(args, kwargs))
-        return self._report(case, self._plan(case))
+        runner = _core.Runner()
+        return self._report(runner, case, self._plan(runner, case))
 
     def assert_ok(self, target: object, /, *args: Any, **kwargs: Any) -> Report:
         """Like `check`, but raises AssertionError with the report unless it is `ok`."""
@@ -113,25 +117,36 @@ class Checker:
             raise ValueError("parametrize needs at least one case")
         tests = []
         for case in (_case(each, Example((), {})) for each in cases):
-            for entry in self._plan(case):
+            for entry in self._plan(_core.Runner(), case):
                 tests.append(pytest.param(partial(self._test, case, entry), id="-".join([case.name, *entry])))
         return pytest.mark.parametrize("check", tests)
 
-    def _plan(self, case: _core.Case) -> list[tuple[str, str]]:
-        return _core.plan(case, list(self.engines), list(self.contracts))
+    def _options(self) -> str:
+        """As runner/options_fields.h reads them."""
+        switches = {
+            "strict": bool(self.strict),
+            "strict_all": self.strict == "all",
+            "flush": bool(self.flush),
+            "explain": bool(self.explain),
+        }
+        return json.dumps(
+            switches | {name: getattr(self, name) for name in ("seed", "contracts", "resolution", "samples")}
+        )
 
-    def _report(self, case: _core.Case, plan: list[tuple[str, str]]) -> Report:
-        options = self.seed, self.strict, self.flush, self.explain
-        runner = _core.Runner()
+    def _plan(self, runner: _core.Runner, case: _core.Case) -> list[tuple[str, str]]:
         with preserved(), torch_settings():
-            results = [runner.run(case, engine, contract, *options) for engine, contract in plan]
-        return Report(results, strict=self.strict, flush=self.flush, explain=self.explain)
+            return runner.plan(case, list(self.engines), self._options())
+
+    def _report(self, runner: _core.Runner, case: _core.Case, plan: list[tuple[str, str]]) -> Report:
+        with preserved(), torch_settings():
+            results = [runner.run(case, engine, contract, self._options()) for engine, contract in plan]
+        return Report(results, strict=bool(self.strict), flush=self.flush, explain=self.explain)
 
     def _test(self, case: _core.Case, entry: tuple[str, str]) -> None:
         import pytest
 
         __tracebackhide__ = True
-        report = self._report(case, [entry])
+        report = self._report(_core.Runner(), case, [entry])
         (result,) = report.results
         if result.status == "skipped":
             pytest.skip(result.reason)

@@ -77,12 +77,35 @@ class Layer:
         """The gradients of these tensors (of all, if none is named) are meant to differ from the slopes."""
         return self._declare(surrogate={"reason": str(reason), "tensors": names_in(tensors)})
 
-    def known_failure(self, contract: str, reason: str, engines: str | Iterable[str] = ()) -> Layer:
+    def known_failure(
+        self, contract: str, reason: str, engines: str | Iterable[str] = (), tensors: str | Iterable[str] = ()
+    ) -> Layer:
         """This contract is expected to fail on these engines (on all, if none is named)."""
         if contract not in (known := _core.contract_names()):
             raise CaseError(f"known_failure names the contract {contract!r}; choose from {', '.join(known)}")
-        failure = {"contract": contract, "reason": str(reason), "engines": names_in(engines)}
+        failure = {
+            "contract": contract,
+            "reason": str(reason),
+            "engines": names_in(engines),
+            "tensors": names_in(tensors),
+        }
         return self._declare(known_failures=[*self._declared.facts.get("known_failures", ()), failure])
+
+    def tolerance(self, bound: float, reason: str, tensors: str | Iterable[str] = ()) -> Layer:
+        """The gradients of these tensors (of all, if none is named) may be off by this relative error."""
+        accepted = {"bound": float(bound), "reason": str(reason), "tensors": names_in(tensors)}
+        if not 0 < bound < 1:
+            raise CaseError(f"tolerance is a relative error above 0 and below 1, not {bound!r}")
+        return self._declare(tolerances=[*self._declared.facts.get("tolerances", ()), accepted])
+
+    def expected_warning(self, kind: str, reason: str) -> Layer:
+        """Warnings of this kind are meant, and become notes."""
+        earlier = self._declared.facts.get("expected_warnings", {})
+        return self._declare(expected_warnings=earlier | {str(kind): str(reason)})
+
+    def fixed_shapes(self) -> Layer:
+        """The layer is meant only for inputs of the examples' shapes."""
+        return self._declare(fixed_shapes=True)
 
     def writes_inputs(self) -> Layer:
         """Forward is meant to change its inputs."""

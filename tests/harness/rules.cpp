@@ -203,7 +203,7 @@ BOOST_AUTO_TEST_CASE(infinite_outputs_are_left_out) {
 }
 
 BOOST_AUTO_TEST_CASE(steps_that_leave_the_domain_are_passed_over) {
-  const auto logarithm = [](double x) { return x > 0 ? std::log(x) : throw std::domain_error("negative"); };
+  const auto logarithm = [](double x) { return x > 0 ? std::log(x) : throw LayerError("negative"); };
   BOOST_TEST(
       always(Verdict::pass, toy::pointwise({1e-4, 0.5, 0.9}, logarithm, [](double x) { return 1 / x; })));
 }

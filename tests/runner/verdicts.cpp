@@ -111,7 +111,7 @@ BOOST_AUTO_TEST_CASE(a_backward_that_exists_in_float32_only_is_checked_there) {
   toy::Layer layer = toy::dense(4, 5);
   layer.backward = [inner = layer.backward](const toy::Tensors& tensors, const Values& upstream,
                                             Dtype dtype) {
-    if (dtype == Dtype::float64) throw std::runtime_error("expected Float");
+    if (dtype == Dtype::float64) throw LayerError("expected Float");
     return inner(tensors, upstream, dtype);
   };
   BOOST_TEST(failing(layer).empty());
@@ -192,7 +192,7 @@ BOOST_AUTO_TEST_CASE(a_layer_where_everything_is_inert_does_not_pass) {
 
 BOOST_AUTO_TEST_CASE(what_a_layer_throws_is_an_error_result) {
   toy::Layer layer = toy::dense(4, 5);
-  layer.forward = [](toy::Tensors&) -> Values { throw std::runtime_error("no such projection_loss"); };
+  layer.forward = [](toy::Tensors&) -> Values { throw LayerError("no such projection_loss"); };
   const Result result = check(layer);
   BOOST_TEST((result.status == Status::error && result.reason == "no such projection_loss"));
 }

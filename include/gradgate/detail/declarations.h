@@ -6,6 +6,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <type_traits>
@@ -17,11 +18,18 @@ struct KnownFailure {
   std::string contract;
   std::string reason;
   std::vector<std::string> engines;  ///< Empty means every engine.
+  std::vector<std::string> tensors;  ///< All that it may blame. Empty means any.
 };
 
 struct Surrogate {
   std::string reason;
   std::vector<std::string> tensors;  ///< Those whose gradient is meant to differ. Empty means all.
+};
+
+struct Tolerance {
+  double bound = 0;  ///< The relative error of a gradient that is accepted.
+  std::string reason;
+  std::vector<std::string> tensors;  ///< Empty means all.
 };
 
 struct Declarations {
@@ -32,6 +40,9 @@ struct Declarations {
   bool writes_inputs = false;
   bool writes_parameters = false;
   std::optional<std::int64_t> allocation_budget;  ///< Bytes for one forward and backward.
+  std::vector<Tolerance> tolerances;
+  std::map<std::string, std::string> expected_warnings;  ///< The reason for each kind that is meant.
+  bool fixed_shapes = false;
 };
 
 template <class T, class Plain>
@@ -41,6 +52,7 @@ void fields(auto& io, Is<KnownFailure> auto& known) {
   io.required("contract", known.contract);
   io.required("reason", known.reason);
   io.optional("engines", known.engines);
+  io.optional("tensors", known.tensors);
 }
 
 void fields(auto& io, Is<Surrogate> auto& surrogate) {
@@ -48,10 +60,19 @@ void fields(auto& io, Is<Surrogate> auto& surrogate) {
   io.optional("tensors", surrogate.tensors);
 }
 
+void fields(auto& io, Is<Tolerance> auto& tolerance) {
+  io.required("bound", tolerance.bound);
+  io.required("reason", tolerance.reason);
+  io.optional("tensors", tolerance.tensors);
+}
+
 void fields(auto& io, Is<Declarations> auto& declared) {
   io.always("examples", declared.examples);
   io.optional("known_failures", declared.known_failures);
   io.optional("surrogate", declared.surrogate);
+  io.optional("tolerances", declared.tolerances);
+  io.optional("expected_warnings", declared.expected_warnings);
+  io.optional("fixed_shapes", declared.fixed_shapes);
   io.optional("flush", declared.flush);
   io.optional("writes_inputs", declared.writes_inputs);
   io.optional("writes_parameters", declared.writes_parameters);

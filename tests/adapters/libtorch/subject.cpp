@@ -241,13 +241,13 @@ BOOST_AUTO_TEST_CASE(declarations_reach_the_harness) {
 
 BOOST_AUTO_TEST_CASE(mistakes_in_a_case_are_named) {
   BOOST_CHECK_EXCEPTION(subject_of([] { return layer(nn::Tanh(), torch::ones({1})).constant(1); }),
-                        std::invalid_argument, says(".constant(1) names no input"));
-  BOOST_CHECK_EXCEPTION(subject_of([] { return layer(nn::Linear(nullptr), torch::ones({1})); }),
-                        std::invalid_argument, says("null module"));
+                        LayerError, says(".constant(1) names no input"));
+  BOOST_CHECK_EXCEPTION(subject_of([] { return layer(nn::Linear(nullptr), torch::ones({1})); }), LayerError,
+                        says("null module"));
   const nn::Tanh shared;
   const auto reusing = case_of([&] { return layer(shared, torch::ones({1})); });
   reusing.build({});
-  BOOST_CHECK_EXCEPTION(reusing.build({}), std::invalid_argument, says("same module twice"));
+  BOOST_CHECK_EXCEPTION(reusing.build({}), LayerError, says("same module twice"));
   BOOST_CHECK_EXCEPTION(subject_of(linear, {.engine = "tpu"}), Unsupported, says("\"tpu\""));
 }
 

@@ -19,7 +19,7 @@ struct Referenced : Workbench {
   }
 
   std::unique_ptr<Subject> reference(std::size_t size = 0) const {
-    return load().at(size).build({.float64 = true});
+    return load().at(size).oracle({.float64 = true});
   }
 
   ScalePlugin plugin;
@@ -52,8 +52,7 @@ BOOST_AUTO_TEST_CASE(may_lack_one_size_but_not_all) {
   BOOST_TEST(
       contains(testing::refusal<Unsupported>([&] { reference(1); }), "has \"weight\" as [2, 3], not [2, 4]"));
   set("/sizes/0/n", "4");
-  BOOST_TEST(
-      refusal().starts_with("reference: no example of the reference has the manifest's tensors at n=4"));
+  BOOST_TEST(refusal().starts_with("reference: at n=4, no example of the reference has the layer's tensors"));
 }
 
 BOOST_AUTO_TEST_CASE(must_be_named_where_two_cases_fit) {
@@ -69,7 +68,7 @@ BOOST_AUTO_TEST_CASE(must_be_named_where_two_cases_fit) {
 BOOST_AUTO_TEST_CASE(must_return_the_outputs_of_the_manifest) {
   set("/tensors/y/shape", "[6]");
   BOOST_TEST(testing::refusal([&] { reference()->forward({}); }) ==
-             "the reference returns [2, 3] for \"y\", but the manifest says [6]");
+             "the reference returns [2, 3] for \"y\", but the layer [6]");
 }
 
 BOOST_AUTO_TEST_CASE(that_is_absent_says_how_to_add_one) {
