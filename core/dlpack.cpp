@@ -41,6 +41,33 @@ struct Bfloat {
   explicit operator double() const { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
 };
 
+/// DLPack's codes for the two 8-bit formats in common use, which older headers lack.
+constexpr int float8_e4m3fn = 10;
+constexpr int float8_e5m2 = 12;
+
+template <int fraction_bits>
+struct Float8 {
+  std::uint8_t bits = 0;
+  /// The nearest finite one.
+  explicit Float8(double value) {
+    if (std::isnan(value)) bits = 0x7f;
+    for (std::uint8_t next = 1;
+         next < 0x7f && std::abs(size_of(next) - std::abs(value)) < std::abs(size_of(bits) - std::abs(value));
+         ++next)
+      bits = next;
+    if (std::signbit(value)) bits |= 0x80;
+  }
+  explicit operator double() const { return (bits & 0x80) != 0 ? -size_of(bits & 0x7f) : size_of(bits); }
+
+  static double size_of(int code) {
+    if (fraction_bits == 2 ? code >= 0x7c : code == 0x7f) return code == 0x7c ? INFINITY : NAN;
+    constexpr int one = 1 << fraction_bits;
+    const int exponent = code / one;
+    return std::ldexp(code % one + (exponent > 0 ? one : 0),
+                      std::max(exponent, 1) - (64 / one - 1) - fraction_bits);
+  }
+};
+
 bool is_complex(const DLTensor& tensor) { return tensor.dtype.code == kDLComplex; }
 
 /// Calls `visit` with a null pointer to the type of the tensor's real elements.
@@ -60,6 +87,7 @@ void with_element_type(const DLTensor& tensor, const Visit& visit) {
       is(kDLInt, add_pointer_t<std::int16_t>{}) || is(kDLInt, add_pointer_t<std::int8_t>{}) ||
       is(kDLUInt, add_pointer_t<std::uint64_t>{}) || is(kDLUInt, add_pointer_t<std::uint32_t>{}) ||
       is(kDLUInt, add_pointer_t<std::uint16_t>{}) || is(kDLUInt, add_pointer_t<std::uint8_t>{}) ||
+      is(float8_e4m3fn, add_pointer_t<Float8<3>>{}) || is(float8_e5m2, add_pointer_t<Float8<2>>{}) ||
       is(kDLBool, add_pointer_t<bool>{})) {
     return;
   }
@@ -112,6 +140,10 @@ Dtype dtype_of(const DLTensor& tensor) {
     if (std::is_same_v<T, Bfloat>) dtype = Dtype::bfloat16;
   });
   return dtype;
+}
+
+bool is_float8(const DLTensor& tensor) {
+  return tensor.dtype.code == float8_e4m3fn || tensor.dtype.code == float8_e5m2;
 }
 
 Shape shape_of(const DLTensor& tensor) {

@@ -12,6 +12,8 @@ namespace gradgate {
 
 /// Throws std::invalid_argument for a type that the harness cannot read.
 Dtype dtype_of(const DLTensor& tensor);
+/// Its Dtype is `integer`; see Slot::float8.
+bool is_float8(const DLTensor& tensor);
 /// With a last axis of 2 for a complex tensor.
 Shape shape_of(const DLTensor& tensor);
 

@@ -44,6 +44,9 @@ struct Slot {
   Range held;                        ///< Elements that by design get no gradient: an embedding's padding row.
   double scale = 0;                  ///< For a tap, the typical magnitude of the result that it is added to.
 
+  /// It is stored in eight floating bits. These have no derivative, so they are shown as `integer`.
+  bool float8 = false;
+
   std::int64_t size() const;
   /// Whether backward should give it a gradient.
   bool differentiable() const { return role == Role::parameter || role == Role::input || role == Role::tap; }

@@ -1,5 +1,7 @@
 #include "core/snapshot.h"
 
+#include <array>
+#include <bit>
 #include <cmath>
 #include <vector>
 
@@ -10,6 +12,36 @@ namespace {
 
 /// Larger values are taken for masks, which say nothing of the rest's size.
 constexpr double least_mask = 1e6;
+
+/// The sum of squares and the count of the values in each binade below `least_mask`.
+class Binades {
+ public:
+  void add(double size) {
+    const int exponent = static_cast<int>(std::bit_cast<std::uint64_t>(size) >> 52) - 1023;
+    const std::size_t binade = std::max(exponent + 1, 0);
+    squares_[binade] += size * size;
+    ++counts_[binade];
+  }
+
+  double level() const {
+    constexpr std::size_t first_of_masks = 10;  // From 512 on.
+    constexpr std::size_t gap = 7;
+    double squares = 0;
+    double count = 0;
+    for (std::size_t binade = 0, last = 0; binade < counts_.size(); ++binade) {
+      if (counts_[binade] == 0) continue;
+      if (binade >= first_of_masks && binade > last + gap && squares > 0) break;
+      squares += squares_[binade];
+      count += counts_[binade];
+      last = binade;
+    }
+    return count > 0 ? std::sqrt(squares / count) : 0;
+  }
+
+ private:
+  std::array<double, 22> squares_{};  ///< The first is for all below 1.
+  std::array<double, 22> counts_{};
+};
 
 class HostSnapshot final : public Snapshot {
  public:
@@ -116,7 +148,7 @@ double Snapshot::at(std::int64_t position) const {
 
 Summary Snapshot::summarise() const {
   Summary summary;
-  double unmasked = 0;
+  Binades unmasked;
   Values scratch;
   for_each_chunk({0, size()}, [&](Range range) {
     std::int64_t position = range.begin;
@@ -124,8 +156,7 @@ Summary Snapshot::summarise() const {
       const double size = std::abs(value);
       summary.norm += value * value;
       if (size < least_mask) {
-        summary.level += value * value;
-        ++unmasked;
+        unmasked.add(size);
       } else {
         count(summary.nan, std::isnan(value), position);
         count(summary.not_finite, !std::isfinite(value), position);
@@ -134,7 +165,7 @@ Summary Snapshot::summarise() const {
       count(summary.nonzero, value != 0, position++);
     }
   });
-  summary.level = unmasked > 0 ? std::sqrt(summary.level / unmasked) : 0;
+  summary.level = unmasked.level();
   summary.norm = std::sqrt(summary.norm);
   return summary;
 }
@@ -162,19 +193,26 @@ std::optional<std::int64_t> Snapshot::first_difference(const Snapshot& other) co
 
 Gap Snapshot::compare(const Snapshot& actual, double level, double tolerance) const {
   Gap gap;
+  double squares = 0;
   Values ours;
   Values theirs;
   for_each_chunk({0, size()}, [&](Range range) {
     const std::span expected = chunk(range, ours);
     const std::span found = actual.chunk(range, theirs);
     for (std::size_t i = 0; i < expected.size(); ++i) {
+      const double error = std::abs(found[i] - expected[i]);
+      if (error > 0 && ordinary(expected[i])) {
+        const double share = error / std::max(level, std::abs(expected[i]) / 64);
+        squares += share * share;
+      }
       // Most elements are neither the worst nor beyond, which shows without a division.
-      if (std::abs(found[i] - expected[i]) <= std::min(gap.worst, tolerance) * level) continue;
+      if (error <= std::min(gap.worst, tolerance) * level) continue;
       const double here = deviation(expected[i], found[i], level);
       gap.beyond += here > tolerance;
       if (here > gap.worst) gap = {here, range.begin + static_cast<std::int64_t>(i), gap.beyond};
     }
   });
+  gap.overall = std::isinf(gap.worst) ? INFINITY : std::sqrt(squares / std::max<double>(1, size()));
   return gap;
 }
 

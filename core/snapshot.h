@@ -48,7 +48,9 @@ struct Occurrences {
 };
 
 struct Summary {
-  double level = 0;    ///< The root mean square, without masks and what is not finite.
+  /// The root mean square, without what is not finite and without masks: values past 1e6, and those past 1e3
+  /// that a gap of seven binades parts from the rest.
+  double level = 0;
   double largest = 0;  ///< Of the ordinary magnitudes.
   double norm = 0;     ///< Of everything, so not finite if an element is not.
   Occurrences nonzero;
@@ -62,6 +64,9 @@ struct Gap {
   double worst = 0;
   std::int64_t position = 0;  ///< Of the worst deviation.
   std::int64_t beyond = 0;    ///< Elements that deviate by more than the tolerance.
+  /// The root mean square of the errors over `level`. One whose expected magnitude is more than 64 times
+  /// that, such as a mask, is taken over a 64th of its own.
+  double overall = 0;
 };
 
 class Snapshot;

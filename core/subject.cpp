@@ -60,6 +60,11 @@ Values Subject::project_gradient(std::size_t slot, const Snapshot& point, std::s
   return sums;
 }
 
+void Subject::replace_input(std::size_t /*slot*/, const Shape& /*shape*/,
+                            std::span<const double> /*values*/) {
+  throw Unsupported("this kind of case takes inputs only in the shapes of its examples");
+}
+
 void Subject::variant(std::string_view name, const Pass& /*pass*/) {
   throw Unsupported(phrase("this kind of case has no way to run as \"{}\"", name));
 }

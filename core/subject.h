@@ -73,6 +73,16 @@ class Subject {
   /// Turns an input into a constant, because the layer refuses to differentiate it.
   virtual void hold_constant(std::size_t slot) = 0;
 
+  /// Gives an input slot this shape and these values, in the type and role that it has. Throws Unsupported if
+  /// the layer takes only its example's.
+  virtual void replace_input(std::size_t slot, const Shape& shape, std::span<const double> values);
+  /// Whether it honours the fields of Pass and Backward that need a tape.
+  virtual bool has_tape() { return false; }
+  /// Those of the watched tensors that have changed since they were handed over. Ends the watch.
+  virtual std::vector<Shared> overwritten() { return {}; }
+  /// Runs a forward, and returns where the operators that the user registered break their own declarations.
+  virtual std::vector<Finding> audit_custom_operators(const Pass& /*pass*/) { return {}; }
+
   /// The mode that the layer is in now; empty if it has no modes.
   virtual std::optional<Mode> mode() = 0;
   virtual Declarations declarations() = 0;

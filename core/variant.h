@@ -13,4 +13,15 @@ inline constexpr std::string_view traced = "traced";
 /// So is the backward.
 inline constexpr std::string_view traced_with_backward = "traced_with_backward";
 
+inline constexpr std::string_view compiled = "compiled";
+/// Mapped over a new axis, whose place among the inputs' axes follows the name: "mapped0", "mapped1", ...
+inline constexpr std::string_view mapped = "mapped";
+/// Recomputed in the backward.
+inline constexpr std::string_view checkpointed = "checkpointed";
+inline constexpr std::string_view checkpointed_reentrantly = "checkpointed_reentrantly";
+/// As if built on the meta device: given memory full of NaN, reset, and loaded from its own checkpoint.
+inline constexpr std::string_view materialised = "materialised";
+/// With every detach left out.
+inline constexpr std::string_view undetached = "undetached";
+
 }  // namespace gradgate::variants

@@ -39,6 +39,19 @@ std::vector<std::string> refused_inputs(Trial trial) {
   return runs ? held : std::vector<std::string>();
 }
 
+void include(Traits& traits, const Forward& forward) {
+  const Traits& seen = forward.traits;
+  traits.narrowest = coarser(traits.narrowest, seen.narrowest);
+  for (const Output& output : forward.outputs) {
+    if (output.claims_gradient) traits.narrowest = coarser(traits.narrowest, output.dtype);
+  }
+  traits.tangent_rule |= seen.tangent_rule;
+  traits.batching_rule |= seen.batching_rule;
+  traits.custom_operator |= seen.custom_operator;
+  traits.compiler_bypassed |= seen.compiler_bypassed;
+  if (traits.detaches.empty()) traits.detaches = seen.detaches;
+}
+
 void forward_and_backward(Rig& rig, const Pass& pass) {
   rig.backward(random_upstream(rig.forward(pass), rig.trial().key()));
 }
@@ -163,7 +176,10 @@ void Preflight::find_refused_inputs(std::size_t example) {
   try {
     Rig rig =
         example == 0 && first_ ? *std::exchange(first_, std::nullopt) : Rig(trials_[example], Twin::shipped);
-    Forward forward = rig.settle();
+    Pass first = rig.trial().pass();
+    first.inspect = true;
+    Forward forward = rig.settle(first);
+    for (Trial& trial : trials_) include(trial.traits, forward);
 
     rig.backward(random_upstream(forward, rig.trial().key()));
     if (example != 0) return;

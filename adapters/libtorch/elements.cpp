@@ -34,11 +34,12 @@ DLTensor described(const torch::Tensor& tensor, const void* data) {
 
 bool is_plain(const torch::Tensor& tensor) {
   return tensor.is_cpu() && tensor.layout() == torch::kStrided && !tensor.is_conj() && !tensor.is_neg() &&
-         !tensor._is_zerotensor();
+         !tensor._is_zerotensor() && !c10::isFloat8Type(tensor.scalar_type());
 }
 
 torch::Tensor plain_copy(const torch::Tensor& tensor) {
-  return torch::empty(tensor.sizes(), tensor.scalar_type()).copy_(tensor.detach().to_dense());
+  const auto type = c10::isFloat8Type(tensor.scalar_type()) ? torch::kFloat : tensor.scalar_type();
+  return torch::empty(tensor.sizes(), type).copy_(tensor.detach().to_dense());
 }
 
 /// The part of a contiguous tensor that a read or write needs, so that no more crosses from or to a device.
@@ -87,7 +88,7 @@ torch::Tensor strided_copy(const torch::Tensor& tensor) {
 
 Dtype dtype_of(const torch::Tensor& tensor) {
   const auto type = tensor.scalar_type();
-  if (c10::isIntegralType(type, /*includeBool=*/true)) return Dtype::integer;
+  if (c10::isIntegralType(type, /*includeBool=*/true) || c10::isFloat8Type(type)) return Dtype::integer;
   switch (c10::toRealValueType(type)) {
     case torch::kDouble:
       return Dtype::float64;

@@ -6,7 +6,7 @@
 namespace gradgate::libtorch {
 
 inline bool has_derivative(c10::ScalarType type) {
-  return c10::isFloatingType(type) || c10::isComplexType(type);
+  return (c10::isFloatingType(type) && !c10::isFloat8Type(type)) || c10::isComplexType(type);
 }
 
 struct Placement {

@@ -14,7 +14,7 @@ Role role_of(const Registered& state) {
   if (state.buffer) return Role::buffer;
   const bool trains =
       std::ranges::any_of(state.tensors, [](const auto& tensor) { return tensor.requires_grad(); });
-  return trains ? Role::parameter : Role::frozen;
+  return trains && has_derivative(state.tensors.front().scalar_type()) ? Role::parameter : Role::frozen;
 }
 
 Range padding_row(const SlotEntry& entry, const Footprint& footprint) {
@@ -31,6 +31,7 @@ Range padding_row(const SlotEntry& entry, const Footprint& footprint) {
 
 SlotEntry make_entry(std::string name, Role role, const torch::Tensor& tensor) {
   SlotEntry entry{{std::move(name), role, shape_of(stored(tensor)), dtype_of(tensor)}, {tensor}};
+  entry.slot.float8 = c10::isFloat8Type(tensor.scalar_type());
   if (role == Role::input || role == Role::tap) tensor.set_requires_grad(true);
   return entry;
 }

@@ -1,5 +1,6 @@
 #include "adapters/libtorch/subject.h"
 
+#include <c10/util/ScopeExit.h>
 #include <algorithm>
 #include <map>
 
@@ -31,11 +32,13 @@ bool belongs_to_argument(const std::string& input, std::size_t argument) {
   return input.substr(0, input.find_first_of("[.")) == detail::TensorVisitor::argument_name(argument);
 }
 
-bool same_bits(const torch::Tensor& a, const torch::Tensor& b) {
-  const Values left = values_of(a);
-  const Values right = values_of(b);
-  return a.sizes() == b.sizes() &&
-         std::ranges::equal(std::as_bytes(std::span(left)), std::as_bytes(std::span(right)));
+void run_undetached(LayerSubject& subject, const Pass& /*pass*/) {
+  subject.program = [&subject, plain = subject.program](const Tensors& inputs) {
+    Inspector inspector;
+    inspector.undo_detaches = true;
+    const Interception interception(subject.placement(), &inspector);
+    return plain(inputs);
+  };
 }
 
 /// Keeps backward on the calling thread, where the Interception is, on every device.
@@ -138,12 +141,24 @@ const detail::NamedTensors& LayerSubject::run_forward(const Pass& pass, const Te
 
 Forward LayerSubject::forward(const Pass& pass) {
   return with_short_errors([&] {
-    const Tensors inputs = copy_inputs(pass);
+    waiting_.reset();
+    if (pass.keep_last) waiting_ = {outputs_, inputs_, generators_after_forward_};
+    Tensors frozen;
+    for (const std::size_t slot : pass.without_gradient)
+      std::ranges::copy(table_.at(slot).tensors, std::back_inserter(frozen));
+    const WithoutGradient for_this_pass(frozen);
+    Tensors& inputs = inputs_ = copy_inputs(pass);
+    if (const auto twice = pass.passed_twice) {
+      const std::size_t first_input = table_.size() - table_.added.size();
+      inputs.at(twice->back() - first_input) = inputs.at(twice->front() - first_input);
+    }
+    Inspector inspector;
     Forward result;
-    for (const auto& [name, tensor] : run_forward(pass, inputs)) {
+    for (const auto& [name, tensor] : run_forward(pass, inputs, pass.inspect ? &inspector : nullptr)) {
       result.outputs.push_back({name, shape_of(tensor), dtype_of(tensor),
                                 pass.autograd && tensor.requires_grad(), values_of(tensor)});
     }
+    result.traits = inspector.traits;
     for (std::size_t i = 0; pass.watch_inputs && i < inputs.size(); ++i) {
       const SlotEntry& input = table_.added[i];
       if (!same_bits(inputs[i], input.tensor())) result.overwritten.push_back(input.slot.name);
@@ -175,7 +190,7 @@ void LayerSubject::run_backward(const Roots& roots, bool accumulate, Observer* o
   const LentGenerators generators(placement_.device, generators_after_forward_);
   const OneThread one_thread;
   const Interception interception(placement_, observer);
-  torch::autograd::backward(roots.outputs, roots.upstream);
+  torch::autograd::backward(roots.outputs, roots.upstream, roots.retain);
 }
 
 void LayerSubject::clear_gradients() {
@@ -189,7 +204,47 @@ void LayerSubject::clear_gradients() {
 }
 
 void LayerSubject::backward(std::span<const Values> upstream, const Backward& options) {
-  with_short_errors([&] { run_backward(make_roots(upstream, options.upstream), options.accumulate); });
+  with_short_errors([&] {
+    Roots roots = make_roots(upstream, options.upstream);
+    roots.retain = options.retain;
+    if (options.change_outputs) {
+      for (const auto& output : roots.outputs) output.add_(1);
+    }
+    if (options.watch) begin_watch(roots);
+    const auto unhook = c10::make_scope_exit([&] { watch_.stop_hooks(); });
+    run_backward(roots, options.accumulate);
+    if (!waiting_) return;
+    outputs_ = std::move(waiting_->outputs);
+    inputs_ = std::move(waiting_->inputs);
+    generators_after_forward_ = waiting_->generators;
+    waiting_.reset();
+  });
+}
+
+void LayerSubject::begin_watch(const Roots& roots) {
+  for (std::size_t i = 0; i < roots.outputs.size(); ++i) {
+    const auto is_this = [&](const auto& output) { return output.tensor.is_same(roots.outputs[i]); };
+    watch_.add({Shared::As::upstream, std::ranges::find_if(outputs_, is_this)->name}, roots.upstream[i]);
+  }
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    watch_.add({Shared::As::input, table_.added[i].slot.name}, inputs_[i]);
+    watch_.add_gradient_of(table_.added[i].slot.name, inputs_[i]);
+  }
+  for (std::size_t i = 0; i + table_.added.size() < table_.size(); ++i)
+    watch_.add_gradient_of(table_.at(i).slot.name, table_.at(i).tensor());
+}
+
+void LayerSubject::replace_input(std::size_t slot, const Shape& shape, std::span<const double> values) {
+  with_short_errors([&] {
+    SlotEntry& entry = table_.at(slot);
+    const torch::Tensor& old = entry.tensor();
+    if (!entry.slot.is_input() || old.layout() != torch::kStrided)
+      throw Unsupported(entry.slot.name + " is no dense input");
+    const auto made =
+        torch::zeros(torch::IntArrayRef(shape).slice(0, shape.size() - old.is_complex()), old.options());
+    write_elements(made, 0, values);
+    entry = make_entry(entry.slot.name, entry.slot.role, made);
+  });
 }
 
 bool LayerSubject::has_gradient(std::size_t slot) {
@@ -226,7 +281,9 @@ void LayerSubject::hold_constant(std::size_t slot) {
 
 void LayerSubject::variant(std::string_view name, const Pass& pass) {
   static const std::map<std::string_view, void (*)(LayerSubject&, const Pass&)> known{
-      {variants::gradients, run_as_gradients}, {variants::traced, run_traced}};
+      {variants::gradients, run_as_gradients},
+      {variants::traced, run_traced},
+      {variants::undetached, run_undetached}};
   if (!known.contains(name)) return Subject::variant(name, pass);
   with_short_errors([&] { known.at(name)(*this, pass); });
 }

@@ -11,6 +11,7 @@
 #include "adapters/libtorch/dispatch/interception.h"
 #include "adapters/libtorch/generators.h"
 #include "adapters/libtorch/modes.h"
+#include "adapters/libtorch/neighbours.h"
 #include "adapters/libtorch/placement.h"
 #include "adapters/libtorch/slot_table.h"
 #include "core/subject.h"
@@ -25,6 +26,7 @@ using Program = std::function<detail::NamedTensors(const Tensors& inputs)>;
 struct Roots {
   Tensors outputs;
   Tensors upstream;
+  bool retain = false;
 };
 
 class LayerSubject final : public Subject {
@@ -40,6 +42,9 @@ class LayerSubject final : public Subject {
   bool has_gradient(std::size_t slot) override;
   void read_gradient(std::size_t slot, std::int64_t offset, std::span<double> values) override;
   void variant(std::string_view name, const Pass& pass) override;
+  void replace_input(std::size_t slot, const Shape& shape, std::span<const double> values) override;
+  bool has_tape() override { return true; }
+  std::vector<Shared> overwritten() override { return watch_.end(); }
   void flush_caches() override;
   void hold_constant(std::size_t slot) override;
   std::optional<Mode> mode() override;
@@ -87,6 +92,7 @@ class LayerSubject final : public Subject {
 
  private:
   void clear_gradients();
+  void begin_watch(const Roots& roots);
 
   detail::Description description_;
   std::size_t example_;
@@ -97,6 +103,16 @@ class LayerSubject final : public Subject {
   detail::NamedTensors outputs_;
   LentGenerators::State generators_after_forward_;
   Abilities abilities_;
+
+  /// A forward that waits for its backward while a later one runs.
+  struct Waiting {
+    detail::NamedTensors outputs;
+    Tensors inputs;
+    LentGenerators::State generators;
+  };
+  std::optional<Waiting> waiting_;
+  Tensors inputs_;  ///< The copies that the last forward got.
+  Watch watch_;
 };
 
 }  // namespace gradgate::libtorch

@@ -178,12 +178,6 @@ RoundingSamples nudged(Rig& rig, std::function<Observation()> look, double epsil
   };
 }
 
-double epsilon_of(const Rig& rig) {
-  double coarsest = 0;
-  for (const Slot& slot : rig.slots()) {
-    if (slot.is_weight() || slot.role == Role::input) coarsest = std::max(coarsest, epsilon(slot.dtype));
-  }
-  return coarsest > 0 ? coarsest : epsilon(Dtype::float32);
-}
+double epsilon_of(const Rig& rig) { return epsilon(rig.precision()); }
 
 }  // namespace gradgate

@@ -72,7 +72,7 @@ inline bool same(const Observation& expected, const Observation& actual) {
 /// Samples taken by repeating `look` with the rig nudged, by default in its own precision.
 RoundingSamples nudged(Rig& rig, std::function<Observation()> look, double epsilon = 0);
 
-/// The epsilon of the coarsest floating slot; that of float32 if there is none.
+/// That of the narrowest type that the rig computes in.
 double epsilon_of(const Rig& rig);
 
 }  // namespace gradgate

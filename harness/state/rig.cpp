@@ -120,6 +120,28 @@ void Rig::alter(std::function<void(Subject&)> change) {
   resync();
 }
 
+void Rig::replace_input(std::size_t slot, const Shape& shape, std::span<const double> values) {
+  subject().replace_input(slot, shape, values);
+  slots_[slot].shape = shape;
+  states_[slot].point = read(slot);
+  states_[slot].typical = point(slot)->typical();
+  unflushed_ = true;
+  std::erase_if(trial_.other_inputs,
+                [&](const OtherInput& other) { return other.name == slots_[slot].name; });
+  trial_.other_inputs.push_back({slots_[slot].name, shape, point(slot)});
+}
+
+Dtype Rig::precision() const {
+  std::optional<Dtype> stored;
+  for (const Slot& slot : slots_) {
+    if (slot.dtype != Dtype::integer && (slot.is_weight() || slot.differentiable()))
+      stored = coarser(stored.value_or(slot.dtype), slot.dtype);
+  }
+  // Where every slot is float64, a narrower branch is a staircase that the ladder sees for itself.
+  if (stored == Dtype::float64) return Dtype::float64;
+  return coarser(stored.value_or(Dtype::float32), trial_.traits.narrowest);
+}
+
 Forward Rig::forward(const Pass& pass) {
   rebuild();
   restore({});

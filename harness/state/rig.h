@@ -24,6 +24,8 @@ class Rig {
   Rig(Trial trial, std::unique_ptr<Subject> subject);
 
   const Trial& trial() const { return trial_; }
+  /// The narrowest type that it computes in.
+  Dtype precision() const;
   /// The subject, with its slots at the point.
   Subject& subject();
   const std::vector<Slot>& slots() const { return slots_; }
@@ -63,6 +65,8 @@ class Rig {
 
   /// Changes the subject in a way that may add slots, such as opening its stages.
   void alter(std::function<void(Subject&)> change);
+  /// See Subject::replace_input. It becomes part of the point.
+  void replace_input(std::size_t slot, const Shape& shape, std::span<const double> values);
   Forward forward(const Pass& pass);
   Forward forward() { return forward(trial_.pass()); }
   /// A forward at `step` times `direction` from the point, which stays.

@@ -17,10 +17,12 @@ std::unique_ptr<Subject> Trial::build(Twin twin) const {
   if (twin == Twin::reseeded) request.layer_seed = Key(seed).fork("stranger").bits() >> 33;
 
   std::unique_ptr<Subject> subject = (twin == Twin::oracle ? checked->oracle : checked->build)(request);
-  if (!refused.empty()) {
+  if (!refused.empty() || !other_inputs.empty()) {
     const std::vector<Slot> slots = subject->slots();
     for (std::size_t i = 0; i < slots.size(); ++i) {
       if (std::ranges::count(refused, slots[i].name) > 0) subject->hold_constant(i);
+      const auto other = std::ranges::find(other_inputs, slots[i].name, &OtherInput::name);
+      if (other != other_inputs.end()) subject->replace_input(i, other->shape, values_of(*other->values));
     }
   }
   return subject;

@@ -22,6 +22,13 @@ enum class Twin {
   oracle,    ///< What its author meant, in float64.
 };
 
+/// Values in the place of an input's example.
+struct OtherInput {
+  std::string name;
+  Shape shape;
+  Held values;
+};
+
 struct Trial {
   const Case* checked = nullptr;
   std::int64_t* evaluations = nullptr;  ///< Counts the forwards of all trials of one result.
@@ -34,6 +41,7 @@ struct Trial {
   /// The types of the floating slots as the layer ships. Points are rounded to them, in float64 too, so that
   /// every precision can be put at the same point.
   std::map<std::string, Dtype> shipped_types;
+  std::vector<OtherInput> other_inputs;  ///< Given to every twin that is built.
   Layout inputs = Layout::contiguous;
   bool flush = true;     ///< Flush caches after every write.
   bool explain = false;  ///< Keep the ladders of tensors that pass.
@@ -42,6 +50,7 @@ struct Trial {
   bool asked_for = false;
 
   // What the preflight found.
+  Traits traits;                     ///< Over all examples, in the mode as built.
   std::vector<std::string> refused;  ///< Inputs that the layer refuses to differentiate.
   std::string no_float64;            ///< If set, why float64 is not to be used.
   bool stale = false;                ///< A warm instance differs from a cold one.

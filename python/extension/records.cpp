@@ -19,11 +19,27 @@ T field(py::handle record, const char* name) {
   return record.attr(name).cast<T>();
 }
 
+const std::map<std::string, Dtype> dtypes{{"float64", Dtype::float64},
+                                          {"float32", Dtype::float32},
+                                          {"float16", Dtype::float16},
+                                          {"bfloat16", Dtype::bfloat16},
+                                          {"integer", Dtype::integer}};
+
+Traits to_traits(py::handle record) {
+  if (record.is_none()) return {};
+  return {.narrowest = dtypes.at(field<std::string>(record, "narrowest")),
+          .tangent_rule = field<bool>(record, "tangent_rule"),
+          .batching_rule = field<bool>(record, "batching_rule"),
+          .custom_operator = field<bool>(record, "custom_operator"),
+          .compiler_bypassed = field<bool>(record, "compiler_bypassed"),
+          .detaches = field<Names>(record, "detaches")};
+}
+
 Output to_output(py::handle record) {
   const py::object capsule = record.attr("capsule");
   return {.name = field<std::string>(record, "name"),
           .shape = shape_of(tensor_in(capsule)),
-          .dtype = dtype_of(tensor_in(capsule)),
+          .dtype = field<bool>(record, "float8") ? Dtype::integer : dtype_of(tensor_in(capsule)),
           .claims_gradient = field<bool>(record, "claims_gradient"),
           .values = values_in(capsule)};
 }
@@ -34,11 +50,6 @@ Slot to_slot(py::handle record) {
   static const std::map<std::string, Role> roles{{"parameter", Role::parameter}, {"frozen", Role::frozen},
                                                  {"buffer", Role::buffer},       {"input", Role::input},
                                                  {"constant", Role::constant},   {"tap", Role::tap}};
-  static const std::map<std::string, Dtype> dtypes{{"float64", Dtype::float64},
-                                                   {"float32", Dtype::float32},
-                                                   {"float16", Dtype::float16},
-                                                   {"bfloat16", Dtype::bfloat16},
-                                                   {"integer", Dtype::integer}};
   const auto [begin, end] = field<std::pair<std::int64_t, std::int64_t>>(record, "held");
   return {.name = field<std::string>(record, "name"),
           .role = roles.at(field<std::string>(record, "role")),
@@ -46,12 +57,14 @@ Slot to_slot(py::handle record) {
           .dtype = dtypes.at(field<std::string>(record, "dtype")),
           .aliases = field<Names>(record, "aliases"),
           .held = {begin, end},
-          .scale = field<double>(record, "scale")};
+          .scale = field<double>(record, "scale"),
+          .float8 = field<bool>(record, "float8")};
 }
 
 Forward to_forward(py::handle record) {
   return {.outputs = each(record.attr("outputs"), to_output),
-          .overwritten = field<Names>(record, "overwritten")};
+          .overwritten = field<Names>(record, "overwritten"),
+          .traits = to_traits(record.attr("traits"))};
 }
 
 Declarations to_declarations(py::handle text) {
@@ -78,6 +91,19 @@ OperatorError to_operator_error(py::handle record) {
   return {.name = field<std::string>(record, "name"),
           .backward = field<bool>(record, "backward"),
           .error = field<double>(record, "error")};
+}
+
+Shared to_shared(py::handle record) {
+  static const std::map<std::string, Shared::As> ways{{"upstream", Shared::As::upstream},
+                                                      {"input", Shared::As::input},
+                                                      {"returned_gradient", Shared::As::returned_gradient}};
+  return {ways.at(field<std::string>(record, "way")), field<std::string>(record, "name")};
+}
+
+Finding to_operator_finding(py::handle record) {
+  return {.message = field<std::string>(record, "message"),
+          .hint = field<std::string>(record, "hint"),
+          .stage = field<std::string>(record, "operator")};
 }
 
 Usage to_usage(py::handle record) {

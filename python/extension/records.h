@@ -15,6 +15,8 @@ Declarations to_declarations(py::handle text);
 HiddenTensor to_hidden_tensor(py::handle record);
 Stage to_stage(py::handle record);
 OperatorError to_operator_error(py::handle record);
+Shared to_shared(py::handle record);
+Finding to_operator_finding(py::handle record);
 Usage to_usage(py::handle record);
 
 template <class T>

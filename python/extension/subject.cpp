@@ -49,7 +49,17 @@ class PythonSubject final : public Subject,
 
   Forward forward(const Pass& pass) override { return to_forward(call("forward", Pass(pass))); }
   void backward(std::span<const Values> upstream, const Backward& options) override {
+    if (options.watch || options.retain || options.change_outputs)
+      call("prepare_backward", options.watch, options.retain, options.change_outputs);
     call("backward", views_of(upstream), name_of(options.upstream), options.accumulate);
+  }
+  void replace_input(std::size_t slot, const Shape& shape, std::span<const double> values) override {
+    call("replace_input", slot, shape, view_of(values));
+  }
+  bool has_tape() override { return abilities_.contains("tape"); }
+  std::vector<Shared> overwritten() override { return each(call("overwritten"), to_shared); }
+  std::vector<Finding> audit_custom_operators(const Pass& pass) override {
+    return each(call("audit_custom_operators", Pass(pass)), to_operator_finding);
   }
   bool has_gradient(std::size_t slot) override { return call("has_gradient", slot).cast<bool>(); }
   void read_gradient(std::size_t slot, std::int64_t offset, std::span<double> values) override {
@@ -147,7 +157,11 @@ void bind_pass(py::module_& module) {
       .def_readonly("autograd", &Pass::autograd)
       .def_readonly("seed", &Pass::seed)
       .def_property_readonly("inputs", [](const Pass& pass) { return name_of(pass.inputs); })
-      .def_readonly("watch_inputs", &Pass::watch_inputs);
+      .def_readonly("watch_inputs", &Pass::watch_inputs)
+      .def_readonly("inspect", &Pass::inspect)
+      .def_readonly("keep_last", &Pass::keep_last)
+      .def_readonly("without_gradient", &Pass::without_gradient)
+      .def_readonly("passed_twice", &Pass::passed_twice);
 }
 
 }  // namespace gradgate::python

@@ -2,13 +2,15 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy
 from numpy.typing import NDArray
 
 from gradgate._core import Pass
+from gradgate._errors import Unsupported
 from gradgate._layer import Declarations
 
 Values: TypeAlias = NDArray[numpy.float64]
@@ -27,17 +29,61 @@ class Slot(NamedTuple):
     aliases: Sequence[str] = ()
     held: tuple[int, int] = (0, 0)
     scale: float = 0.0
+    float8: bool = False
 
 
 class Output(NamedTuple):
     name: str
     capsule: Capsule
     claims_gradient: bool
+    float8: bool = False
+
+
+@dataclass
+class Traits:
+    narrowest: str = "float64"
+    tangent_rule: bool = False
+    batching_rule: bool = False
+    custom_operator: bool = False
+    compiler_bypassed: bool = False
+    detaches: list[str] = field(default_factory=list)
 
 
 class Forward(NamedTuple):
     outputs: list[Output]
     overwritten: list[str]
+    traits: Traits | None = None
+
+
+class Shared(NamedTuple):
+    way: str
+    name: str
+
+
+class OperatorFinding(NamedTuple):
+    operator: str
+    message: str
+    hint: str
+
+
+class Watch:
+    """Arrays that the layer must leave as they are, each with a test of whether it still is."""
+
+    def __init__(self) -> None:
+        self._watched: list[tuple[Shared, Callable[[], bool]]] = []
+
+    def add(self, way: str, name: str, unchanged: Callable[[], bool]) -> None:
+        self._watched.append((Shared(way, name), unchanged))
+
+    def end(self) -> list[Shared]:
+        watched, self._watched = self._watched, []
+        return [shared for shared, unchanged in watched if not unchanged()]
+
+
+class NextBackward(NamedTuple):
+    watch: bool = False
+    retain: bool = False
+    change_outputs: bool = False
 
 
 class HiddenTensor(NamedTuple):
@@ -76,6 +122,8 @@ class Subject(ABC):
     def __init__(self, layer: Any, declared: Declarations) -> None:
         self.layer = layer
         self.declared = declared
+        self.watch = Watch()
+        self.next_backward = NextBackward()
 
     @abstractmethod
     def slots(self) -> list[Slot]: ...
@@ -134,6 +182,19 @@ class Subject(ABC):
     def variant(self, name: str, run: Pass) -> bool:
         """From now on runs the layer in a way of core/variant.h. Returns whether it has that way."""
         return False
+
+    def replace_input(self, slot: int, shape: Sequence[int], values: Values) -> None:
+        raise Unsupported("this kind of case takes inputs only in the shapes of its examples")
+
+    def prepare_backward(self, watch: bool, retain: bool, change_outputs: bool) -> None:
+        """The rarer options, for the next backward only."""
+        self.next_backward = NextBackward(watch, retain, change_outputs)
+
+    def overwritten(self) -> list[Shared]:
+        return self.watch.end()
+
+    def audit_custom_operators(self, run: Pass) -> list[OperatorFinding]:
+        return []
 
     def flush_caches(self) -> None:
         if self.declared.flush:

@@ -8,7 +8,10 @@ from gradgate._cases import Builder
 
 
 def a_pass(mode="train", autograd=True, seed=0, inputs="contiguous", watch_inputs=False):
-    return SimpleNamespace(mode=mode, autograd=autograd, seed=seed, inputs=inputs, watch_inputs=watch_inputs)
+    alone = {"inspect": False, "keep_last": False, "without_gradient": [], "passed_twice": None}
+    return SimpleNamespace(
+        **alone, mode=mode, autograd=autograd, seed=seed, inputs=inputs, watch_inputs=watch_inputs
+    )
 
 
 def values_in(capsule):

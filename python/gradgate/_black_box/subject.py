@@ -1,9 +1,10 @@
 """A subject for a layer that has nothing but arrays, a forward and a backward."""
 
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy
@@ -12,11 +13,21 @@ from gradgate import _core, _tree
 from gradgate._black_box import arrays
 from gradgate._black_box.programs import Arrays, HandWritten, JaxFunction, Program, float64_enabled
 from gradgate._core import Pass
-from gradgate._errors import CaseError
+from gradgate._errors import CaseError, Unsupported
 from gradgate._generators import globals_of, seeded, streams_among
 from gradgate._inputs import Inputs, constant_names
 from gradgate._layer import Declarations
-from gradgate._subject import BACKWARD_SEED, Capsule, Forward, Output, Slot, Subject, Values, class_name
+from gradgate._subject import (
+    BACKWARD_SEED,
+    Capsule,
+    Forward,
+    NextBackward,
+    Output,
+    Slot,
+    Subject,
+    Values,
+    class_name,
+)
 
 # The attribute or method under which a layer lists the arrays of each role.
 _LISTS = {"parameter": "parameters", "frozen": "frozen", "buffer": "buffers"}
@@ -44,6 +55,7 @@ class BlackBoxSubject(Subject):
         self._streams = streams_among([*parts, *globals_of(getattr(layer, "forward", layer))])
         self._listing = self._entries()
         self._outputs: Arrays = {}
+        self._copies: Arrays = {}
         self._seed = 0
         self._gradients: dict[str, Values] = {}
 
@@ -117,6 +129,7 @@ class BlackBoxSubject(Subject):
         with self._running(run.seed):
             copies = {name: arrays.laid_out(master, run.inputs) for name, master in masters.items()}
             self._outputs, self._seed = self._program.forward(copies, differentiable), run.seed
+        self._copies = copies
         changed = [name for name in masters if run.watch_inputs and not _same(masters[name], copies[name])]
         outputs = self._outputs.items()
         return Forward(
@@ -132,6 +145,10 @@ class BlackBoxSubject(Subject):
                 if arrays.is_floating(output):
                     filled = values if len(values) else numpy.zeros_like(arrays.values_of(output))
                     given[name] = arrays.laid_out(arrays.like(filled, output), layout)
+            options, self.next_backward = self.next_backward, NextBackward()
+            for way, shared in (("upstream", given), ("input", self._copies)) if options.watch else ():
+                for name, array in shared.items():
+                    self.watch.add(way, name, partial(_same, array, arrays.values_of(array)))
             gradients = self._program.backward(given)
         entries = {name: entry for entry in self._entries() for name in (entry.name, *entry.aliases)}
         for name, gradient in gradients.items():
@@ -157,6 +174,15 @@ class BlackBoxSubject(Subject):
             _core.read_elements(self._gradients[self._listing[slot].name].__dlpack__(), offset, values)
         else:
             values.fill(0)
+
+    def replace_input(self, slot: int, shape: Sequence[int], values: Values) -> None:
+        name = self._listing[slot].name
+        old = self._inputs.masters[name]
+        if not hasattr(old, "__array_namespace__") and not isinstance(old, numpy.ndarray):
+            raise Unsupported(f"a {type(old).__name__} of another shape cannot be made")
+        space = numpy if isinstance(old, numpy.ndarray) else old.__array_namespace__()
+        with float64_enabled(self._float64):
+            self._inputs.masters[name] = arrays.like(values, space.zeros(shape[: old.ndim], dtype=old.dtype))
 
     def hold_constant(self, slot: int) -> None:
         self._constants.add(self._listing[slot].name)

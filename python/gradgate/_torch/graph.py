@@ -10,11 +10,11 @@ from torch import Tensor
 _LOOKUPS = ("EmbeddingBackward0", "EmbeddingBagBackward0")
 
 
-def run_backward(outputs: Sequence[Tensor], upstream: Sequence[Tensor]) -> None:
+def run_backward(outputs: Sequence[Tensor], upstream: Sequence[Tensor], retain: bool = False) -> None:
     """As torch.autograd.backward, which would suspend the promotion of casts and import SymPy."""
     engine = torch.autograd.Variable._execution_engine
     engine.run_backward(
-        tuple(outputs), tuple(upstream), False, False, (), allow_unreachable=True, accumulate_grad=True
+        tuple(outputs), tuple(upstream), retain, False, (), allow_unreachable=True, accumulate_grad=True
     )
 
 
@@ -22,6 +22,7 @@ def run_backward(outputs: Sequence[Tensor], upstream: Sequence[Tensor]) -> None:
 class Summary:
     leaves: dict[int, Tensor] = field(default_factory=dict)  # Every tensor that backward reaches, by id.
     padding_rows: dict[int, int] = field(default_factory=dict)  # Of those that are embedding tables.
+    functions: set[Any] = field(default_factory=set)  # The classes of its custom autograd Functions.
 
 
 def _table_of(lookup: Any) -> Tensor | None:
@@ -45,6 +46,8 @@ def summarise(outputs: Iterable[Tensor]) -> Summary:
         kind = type(node).__name__
         if kind == "AccumulateGrad":
             found.leaves[id(node.variable)] = node.variable
+        elif hasattr(node, "_forward_cls"):
+            found.functions.add(node._forward_cls)
         elif kind in _LOOKUPS:
             table = _table_of(node)
             if table is not None and 0 <= node._saved_padding_idx < len(table):

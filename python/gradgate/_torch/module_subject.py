@@ -1,7 +1,7 @@
 """The core of a PyTorch subject: slots, forward and backward."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -9,12 +9,24 @@ from torch import Tensor
 
 from gradgate import _tree
 from gradgate._core import Pass
+from gradgate._errors import Unsupported
 from gradgate._inputs import Inputs
 from gradgate._layer import Declarations
-from gradgate._subject import BACKWARD_SEED, Capsule, Forward, Output, Slot, Subject, Values, class_name
-from gradgate._torch import graph, memory
+from gradgate._subject import (
+    BACKWARD_SEED,
+    Capsule,
+    Forward,
+    NextBackward,
+    Output,
+    Slot,
+    Subject,
+    Values,
+    class_name,
+)
+from gradgate._torch import graph, memory, neighbours
 from gradgate._torch.conditions import Conditions
-from gradgate._torch.slots import Binding, registered
+from gradgate._torch.inspection import Inspector
+from gradgate._torch.slots import Binding, is_float8, registered
 
 Tensors = dict[str, Tensor]
 
@@ -38,6 +50,8 @@ class ModuleSubject(Subject):
         self.built_flags = {name: module.training for name, module in registry.named_modules()}
         self.outputs: Tensors = {}
         self._run: Pass | None = None
+        self._copies: Tensors = {}  # Of the inputs, as the last forward got them.
+        self._waiting: tuple[Tensors, Pass | None, Tensors] | None = None  # An earlier forward's.
         self._modules: list[torch.nn.Module] = []
         self._listing: list[Binding] = []
         self._summaries: dict[str, graph.Summary] = {}  # Of the first recorded forward in each mode.
@@ -94,25 +108,38 @@ class ModuleSubject(Subject):
         with torch.set_grad_enabled(run.autograd), self.conditions(run.seed, run.inputs):
             yield
 
-    def evaluate(self, run: Pass, copies: Tensors) -> None:
+    def evaluate(self, run: Pass, copies: Tensors, inspector: Inspector | None = None) -> None:
         self.outputs, self._run = {}, None
-        with self.running(run):
+        with self.running(run), inspector.watching() if inspector else nullcontext():
             self.outputs = self.program(copies)
         self._run = run
-        if run.autograd and run.mode not in self._summaries:
+        if run.autograd and run.mode not in self._summaries and not run.without_gradient:
             self._summaries[run.mode] = graph.summarise(self.outputs.values())
             self._modules = list(self.registry.modules())  # A first forward may add some.
 
     def forward(self, run: Pass) -> Forward:
-        copies = self.copy_inputs(run)
-        self.evaluate(run, copies)
+        self._waiting = (self.outputs, self._run, self._copies) if run.keep_last else None
+        frozen = [tensor for slot in run.without_gradient for tensor in self.binding(slot).tensors()]
+        inspector = Inspector() if run.inspect else None
+        with neighbours.without_gradient(frozen) if frozen else nullcontext():
+            self._copies = copies = self.copy_inputs(run)
+            if run.passed_twice:
+                first, second = (self.binding(slot).key for slot in run.passed_twice)
+                copies[second] = copies[first]
+            self.evaluate(run, copies, inspector)
         watched = self.inputs.masters.items() if run.watch_inputs else ()
         return Forward(
             [
-                Output(name, memory.export(y), run.autograd and y.requires_grad)
+                Output(
+                    name,
+                    memory.export(y),
+                    run.autograd and y.requires_grad and not is_float8(y),
+                    is_float8(y),
+                )
                 for name, y in self.outputs.items()
             ],
             [name for name, master in watched if not memory.same_values(master, copies[name])],
+            inspector.traits(graph.summarise(self.outputs.values()).functions) if inspector else None,
         )
 
     def upstream_tensors(self, upstream: list[Values], layout: str = "contiguous") -> Tensors:
@@ -124,8 +151,8 @@ class ModuleSubject(Subject):
                 tensors[name] = tensor if layout == "contiguous" else memory.laid_out(tensor, layout)
         return tensors
 
-    def differentiate(self, upstream: Tensors, accumulate: bool = False) -> None:
-        run, self._run = self._run, None
+    def differentiate(self, upstream: Tensors, accumulate: bool = False, retain: bool = False) -> None:
+        run, self._run = self._run, self._run if retain else None
         if run is None:
             raise RuntimeError("backward needs a forward of its own")
         self._gradients.clear()
@@ -137,13 +164,15 @@ class ModuleSubject(Subject):
             return
         # The layer may reach tensors of the caller's, through globals. Their gradients stay as they are.
         foreign = [
-            (leaf, leaf.grad) for key, leaf in self._summaries[run.mode].leaves.items() if key not in own
+            (leaf, leaf.grad)
+            for key, leaf in self._summaries.get(run.mode, graph.Summary()).leaves.items()
+            if key not in own
         ]
         try:
             for leaf, _ in foreign:
                 leaf.grad = None
             with self.conditions(run.seed ^ BACKWARD_SEED, run.inputs):
-                graph.run_backward([self.outputs[name] for name in upstream], list(upstream.values()))
+                graph.run_backward([self.outputs[name] for name in upstream], list(upstream.values()), retain)
         finally:
             for leaf, gradient in foreign:
                 leaf.grad = gradient
@@ -155,7 +184,28 @@ class ModuleSubject(Subject):
         return {id(tensor): tensor for tensor in tensors if tensor.is_leaf}
 
     def backward(self, upstream: list[Values], layout: str, accumulate: bool) -> None:
-        self.differentiate(self.upstream_tensors(upstream, layout), accumulate)
+        options, self.next_backward = self.next_backward, NextBackward()
+        tensors = self.upstream_tensors(upstream, layout)
+        for name in tensors if options.change_outputs else ():
+            self.outputs[name].add_(1)
+        with self._watching(tensors) if options.watch else nullcontext():
+            self.differentiate(tensors, accumulate, options.retain)
+        if self._waiting:
+            (self.outputs, self._run, self._copies), self._waiting = self._waiting, None
+
+    def _watching(self, upstream: Tensors) -> AbstractContextManager[None]:
+        weights = {each.name: each.tensor for each in registered(self.registry)}
+        return neighbours.watching(self.watch, upstream, self._copies, weights)
+
+    def replace_input(self, slot: int, shape: Sequence[int], values: Values) -> None:
+        binding = self.binding(slot)
+        old = binding.tensor
+        if binding.table is not self.inputs.masters or not memory.address(old):
+            raise Unsupported(f"{binding.name} is no dense input")
+        made = torch.zeros(tuple(shape[: old.ndim]), dtype=old.dtype, device=old.device)
+        memory.write(made, 0, values)
+        binding.table[binding.key] = made.requires_grad_(old.requires_grad)
+        self._gradients.clear()
 
     def _gradient(self, slot: int) -> Tensor | None:
         if slot not in self._gradients:

@@ -12,6 +12,10 @@ from gradgate._subject import Slot
 from gradgate._torch import memory
 
 
+def is_float8(tensor: Tensor) -> bool:
+    return tensor.is_floating_point() and tensor.element_size() == 1
+
+
 @dataclass
 class Binding:
     """A slot: whatever tensor `table[key]` is now."""
@@ -41,7 +45,16 @@ class Binding:
             width = tensor.numel() // len(tensor) * (1 + tensor.is_complex())
             held = (row * width, (row + 1) * width)
         dtype = memory.FLOATING.get(tensor.dtype, "integer")
-        return Slot(self.name, self.role, memory.shape_of(tensor), dtype, self.aliases, held, self.scale)
+        return Slot(
+            self.name,
+            self.role,
+            memory.shape_of(tensor),
+            dtype,
+            self.aliases,
+            held,
+            self.scale,
+            is_float8(tensor),
+        )
 
     def gradient(self) -> Tensor | None:
         """Dense, with the elements that the slot has, and summed over its ties."""
@@ -80,7 +93,7 @@ def _places(module: torch.nn.Module) -> Iterator[Binding]:
     for path, owner in owners:
         for key, tensor in owner._parameters.items():
             if tensor is not None and _is_slot(tensor):
-                role = "parameter" if tensor.requires_grad else "frozen"
+                role = "parameter" if tensor.requires_grad and tensor.dtype in memory.FLOATING else "frozen"
                 place = Binding(f"{path}.{key}".removeprefix("."), role, owner._parameters, key)
                 if key == "weight" and isinstance(owner, torch.nn.Embedding | torch.nn.EmbeddingBag):
                     place.padding_row = owner.padding_idx

@@ -26,7 +26,7 @@ _VARIANTS: dict[str, Callable[[ModuleSubject, Pass], None]] = {
 
 class TorchSubject(ModuleSubject):
     def abilities(self) -> set[str]:
-        abilities = super().abilities() | {"layouts", "stages", "metering", "forward_mode"}
+        abilities = super().abilities() | {"layouts", "tape", "stages", "metering", "forward_mode"}
         if self.layer is self.registry:
             abilities |= {"cloning", "saving", "hidden_state"}
         if self.conditions.on_device:
