@@ -24,12 +24,30 @@
 namespace gradgate {
 namespace {
 
-std::optional<Baseline> read_baseline(const std::string& path) {
+std::optional<Baseline> read_baseline(const Settings& settings) {
+  const std::string& path = settings.baseline;
   if (path.empty()) return std::nullopt;
-  return Baseline(read_report("baseline", path), path);
+  Report report = read_report("baseline", path);
+  const Shard theirs = report.shard.value_or(Shard{});
+  const Shard ours = settings.shard.value_or(Shard{});
+  if (theirs.count > 1 && (theirs.count != ours.count || theirs.index != ours.index)) {
+    throw std::runtime_error(
+        std::format("the baseline {} is only shard {}/{} of a run, so it would not miss the cases of the "
+                    "others; join them "
+                    "with gradgate merge",
+                    in_quotes(path), theirs.index, theirs.count));
+  }
+  return Baseline(std::move(report), path);
 }
 
-Report blank_report(const Settings& settings, const std::vector<Target>& targets) {
+void warn_of_default_target(const Settings& settings) {
+  if (!settings.selection.targets.empty()) return;
+  log_warning(std::format("no target was named, and {}, so these are gradgate's own layers and none of yours",
+                          settings.config.empty() ? "no gradgate.json was found here or above"
+                                                  : in_quotes(settings.config) + " has no targets"));
+}
+
+Report blank_report(const Settings& settings) {
   Report report{.seed = settings.seed,
                 .seeds = settings.seeds,
                 .strict = settings.strict,
@@ -39,8 +57,20 @@ Report blank_report(const Settings& settings, const std::vector<Target>& targets
                 .shard = settings.shard,
                 .strict_all = settings.strict_all};
   report.selection.targets.clear();
-  for (const Target& target : targets) report.selection.targets.push_back(target.name.word());
   return report;
+}
+
+/// Of the files in folders, only those that have cases count as targets.
+void record_targets(Selection& selection, const std::vector<Target>& targets,
+                    const std::vector<RemoteCase>& cases) {
+  std::set<std::string> with_cases;
+  for (const RemoteCase& each : cases) with_cases.insert(each.target.name.word());
+  for (const Target& target : targets) {
+    if (target.named || with_cases.contains(target.name.word()))
+      selection.targets.push_back(target.name.word());
+    if (!target.folder.empty() && !contains(selection.folders, target.folder))
+      selection.folders.push_back(target.folder);
+  }
 }
 
 std::vector<RemoteCase> select(std::vector<RemoteCase> cases, const Selection& selection) {
@@ -65,6 +95,7 @@ void fill_report(Report& report, const std::vector<Target>& targets, const Setti
                  const std::optional<Baseline>& baseline) {
   Pool pool(settings.workers);
   const std::vector<RemoteCase> inventory = list_cases(targets, pool);
+  record_targets(report.selection, targets, inventory);
   const std::vector<RemoteCase> selected = select(inventory, report.selection);
   if (settings.targets_are_configured) warn_of_idle_known_failures(inventory, settings);
   const Schedule schedule = make_schedule(selected, settings, pool);
@@ -98,10 +129,11 @@ std::string describe(const EngineInfo& engine) {
 }  // namespace
 
 int run_check(const Settings& settings) {
-  require_report_paths(settings.reports);
-  const std::optional<Baseline> baseline = read_baseline(settings.baseline);
+  require_report_paths(settings);
+  const std::optional<Baseline> baseline = read_baseline(settings);
   const std::vector<Target> targets = resolve_targets(settings.selection.targets);
-  Report report = blank_report(settings, targets);
+  warn_of_default_target(settings);
+  Report report = blank_report(settings);
   defer_interrupts();
   std::optional<Interrupted> interruption;
   try {
@@ -119,12 +151,13 @@ int run_check(const Settings& settings) {
 }
 
 int run_list(const Settings& settings) {
-  require_report_paths(settings.reports);
+  require_report_paths(settings);
   const std::vector<Target> targets = resolve_targets(settings.selection.targets);
-  Report report = blank_report(settings, targets);
+  Report report = blank_report(settings);
   defer_interrupts();
   Pool pool(settings.workers);
   const std::vector<RemoteCase> inventory = list_cases(targets, pool);
+  record_targets(report.selection, targets, inventory);
   const std::vector<RemoteCase> selected = select(inventory, report.selection);
   report.coverage = measure_coverage(inventory, settings.coverage, pool);
   for (const RemoteCase& each : selected) {
@@ -159,8 +192,13 @@ int run_engines(const Settings& settings) {
 }
 
 int run_merge(const std::vector<std::string>& paths, const Settings& settings) {
-  require_report_paths(settings.reports);
-  const std::optional<Baseline> baseline = read_baseline(settings.baseline);
+  require_report_paths(settings, paths);
+  if (std::ranges::any_of(paths,
+                          [&](const std::string& path) { return same_file(path, settings.baseline); })) {
+    throw std::runtime_error("the baseline " + in_quotes(settings.baseline) +
+                             " is also a report to merge, so it would be judged against itself");
+  }
+  const std::optional<Baseline> baseline = read_baseline(settings);
   std::vector<ShardFile> files;
   files.reserve(paths.size());
   for (const std::string& path : paths) files.push_back({path, read_report("report", path)});

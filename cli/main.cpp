@@ -32,7 +32,10 @@ int dispatch(const Invocation& invocation) {
 int main(int count, char** arguments) {
   try {
     const auto invocation = gradgate::parse_arguments(count, arguments);
-    return invocation ? gradgate::dispatch(*invocation) : gradgate::exit_verified;
+    const int code = invocation ? gradgate::dispatch(*invocation) : gradgate::exit_verified;
+    if (gradgate::print_failure().empty()) return code;
+    gradgate::log_error("cannot write to stdout: " + gradgate::print_failure());
+    return gradgate::exit_cannot_run;
   } catch (const gradgate::Interrupted& interruption) {
     gradgate::log_error("interrupted; the run is incomplete");
     return interruption.exit_code();

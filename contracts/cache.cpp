@@ -142,6 +142,11 @@ class CacheCheck {
       finding.severity = Severity::warning;
       finding.hint = "the declared flush cures it, so call it after every change of the weights";
     }
+    // The layer was told of this change, so it is not enough that the flush cures it.
+    if (const std::string told = trial_.how_to("updated"); !told.empty() && change.name != "a load") {
+      finding.severity = Severity::failure;
+      finding.hint = told;
+    }
     return finding;
   }
 
@@ -170,7 +175,9 @@ class CacheCheck {
 std::vector<Finding> baked_weights(Trial trial) {
   trial.flush = trial.declared.flush;
   Rig rig = settled(trial, Twin::shipped);
-  const Forward start = rig.forward();
+  // As built, a factor of zero can keep a weight from moving the outputs, though a wrong backward says it
+  // does.
+  const Forward start = jitter(rig, trial.key().fork("baked"));
   const std::vector<Values> upstream = random_upstream(start, trial.key());
   rig.backward(upstream);
   double level = 0;

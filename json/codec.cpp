@@ -8,6 +8,9 @@
 namespace gradgate {
 namespace {
 
+/// More than the largest report holds. A value costs far more memory than its text.
+constexpr std::size_t max_json_values = 16'000'000;
+
 /// A first pass that builds nothing, so that input past a limit is refused before it costs memory.
 class LimitCheck : public Json::json_sax_t {
  public:
@@ -47,6 +50,7 @@ class LimitCheck : public Json::json_sax_t {
   };
 
   bool value() {
+    if (++values_ > max_json_values) throw BadValue("more than " + counted(max_json_values, "value"));
     if (!levels_.empty()) ++levels_.back().values;
     return true;
   }
@@ -72,6 +76,7 @@ class LimitCheck : public Json::json_sax_t {
   }
 
   std::vector<Level> levels_;
+  std::size_t values_ = 0;
 };
 
 std::string describe(const Json& json) {

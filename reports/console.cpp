@@ -9,6 +9,7 @@
 #include <tuple>
 #include <vector>
 
+#include "core/gate_kinds.h"
 #include "core/text.h"
 #include "reports/findings.h"
 #include "reports/paint.h"
@@ -46,6 +47,18 @@ bool warns(const Result& result) {
                              [](const Finding& finding) { return finding.severity == Severity::warning; });
 }
 
+bool has_finding(const Result& result, Kind kind) {
+  return std::ranges::any_of(result.findings, [&](const Finding& finding) {
+    return finding.kind == kind && finding.severity != Severity::note;
+  });
+}
+
+/// A reason gives a remedy after a semicolon, or quotes a cause after a colon. A bare statement says only
+/// that the contract does not apply.
+bool can_be_acted_on(const Result& skipped) {
+  return skipped.reason.find("; ") != std::string::npos || skipped.reason.find(": ") != std::string::npos;
+}
+
 /// Figures differ between engines and seeds, so two results tell one story if they blame the same things. A
 /// case that cannot be built gives the same error under every contract.
 auto story(const Result& result) {
@@ -79,7 +92,7 @@ std::string format_resolutions(const std::map<std::string, double>& resolutions)
 
 std::string title(const Group& group, const ConsoleStyle& style) {
   const Result& result = *group.front();
-  const bool warning = result.status == Status::pass && warns(result);
+  const bool warning = (result.status == Status::pass || result.status == Status::skipped) && warns(result);
   std::string line = warning ? paint("warning", Ink::yellow, style)
                              : paint(to_string(result.status), ink_of(result.status), style);
   line += ": " + paint(printable_line(result.case_name), Ink::bold, style);
@@ -119,6 +132,21 @@ std::string format_skipped(const Group& skipped, const ConsoleStyle& style) {
   return text.empty() ? "" : text + "\n";
 }
 
+/// On such operators an engine is compared with itself.
+std::string format_fallbacks(std::span<const Result> results) {
+  std::map<std::string, std::set<std::string>> by_engine;
+  for (const Result& result : results) {
+    for (const auto& [name, calls] : result.fallbacks) by_engine[result.engine].insert(printable_line(name));
+  }
+  std::string text;
+  for (const auto& [engine, names] : by_engine) {
+    text += std::format("on {}, {} fell back to the host, where PyTorch is compared with itself: {}\n\n",
+                        printable_line(engine), counted(names.size(), "operator"),
+                        listed(std::vector(names.begin(), names.end()), names.size()));
+  }
+  return text;
+}
+
 std::string tally(std::span<const Result> results, const ConsoleStyle& style) {
   std::string text;
   for (const auto& [status, count] : count_statuses(results)) {
@@ -147,21 +175,29 @@ std::string format_result(const Result& result, const ConsoleStyle& style) {
 std::string format_results(std::span<const Result> results, const ConsoleStyle& style) {
   Group skipped;
   Group noteworthy;
+  std::set<std::string> checked;
   for (const Result& result : results) {
-    if (result.status == Status::skipped) {
-      skipped.push_back(&result);
+    if (result.status != Status::skipped) checked.insert(result.case_name);
+  }
+  for (const Result& result : results) {
+    if (result.status == Status::skipped && !warns(result)) {
+      if (style.explain || can_be_acted_on(result) || !checked.contains(result.case_name))
+        skipped.push_back(&result);
     } else if (result.status != Status::pass || warns(result) ||
                (style.explain && !result.findings.empty())) {
       noteworthy.push_back(&result);
     }
   }
-  std::ranges::stable_sort(noteworthy, {}, [](const Result* result) { return gravity(result->status); });
-  std::string text = format_skipped(skipped, style);
+  std::ranges::stable_sort(noteworthy, {}, [&](const Result* result) {
+    return style.gravest_first ? -gravity(result->status) : gravity(result->status);
+  });
+  const std::string skips = format_skipped(skipped, style);
+  std::string text = style.gravest_first ? "" : skips;
   // Each engine and seed has a ladder of its own, so nothing is folded when ladders are asked for.
   const auto groups = style.explain ? group_by(noteworthy, [](const Result& result) { return &result; })
                                     : group_by(noteworthy, story);
   for (const Group& group : groups) text += format_group(group, style) + "\n";
-  return text + totals(results, style);
+  return text + (style.gravest_first ? skips : "") + format_fallbacks(results) + totals(results, style);
 }
 
 std::string format_case_line(std::span<const Result> results, const ConsoleStyle& style) {
@@ -177,6 +213,9 @@ std::string format_case_line(std::span<const Result> results, const ConsoleStyle
   }
   if (!coarsest.empty() && gravest.status == Status::pass)
     line += "; gradient resolved to " + format_resolutions(coarsest);
+  if (std::ranges::any_of(results,
+                          [](const Result& result) { return has_finding(result, kinds::unverified); }))
+    line += "; " + paint("warning: no gradient verified", Ink::yellow, style);
   return line + "\n";
 }
 
@@ -190,10 +229,11 @@ std::string format_comparison(const BaselineChanges& comparison, const ConsoleSt
   for (const auto& [group, changes] : change_groups(comparison)) {
     counts.push_back(std::format("{} {}", group, changes.size()));
     for (const Change& change : changes.first(std::min(changes.size(), lines_per_group))) {
-      lines += std::format("  {}: {}: {} on {} (was {}, now {})\n",
+      lines += std::format("  {}: {}: {} on {} (was {}, now {}){}\n",
                            paint(group, change.blocks ? Ink::red : Ink::faint, style),
                            printable_line(change.case_name), printable_line(change.contract),
-                           printable_line(change.engine), name(change.before), name(change.now));
+                           printable_line(change.engine), name(change.before), name(change.now),
+                           change.detail.empty() ? "" : ": " + printable_line(change.detail));
     }
     if (changes.size() > lines_per_group)
       lines += std::format("  {}: and {} more\n", group, changes.size() - lines_per_group);

@@ -11,13 +11,14 @@ namespace gradgate {
 struct ConsoleStyle {
   bool colour = false;
   bool explain = false;  ///< Show step ladders, and the findings that are otherwise cut short or left out.
+  bool gravest_first = false;  ///< For a reader who starts at the top, unlike a terminal's.
 };
 
 /// One result in full, whatever its status: the verdict, each finding with its evidence, the replay line.
 std::string format_result(const Result& result, const ConsoleStyle& style = {});
 
-/// What was skipped, every result that needs a reader with the gravest last, and a line of totals. A failure
-/// that repeats on several engines or seeds is shown once.
+/// The skips that someone can act on, every result that needs a reader with the gravest last, and a line of
+/// totals. A failure that repeats on several engines or seeds is shown once.
 std::string format_results(std::span<const Result> results, const ConsoleStyle& style = {});
 
 /// One line for all the results of one case.

@@ -12,6 +12,7 @@ void fields(auto& io, Is<Selection> auto& selection) {
   io.always("skip_tags", selection.skip_tags);
   io.always("engines", selection.engines);
   io.always("contracts", selection.contracts);
+  io.optional("folders", selection.folders);
 }
 
 void fields(auto& io, Is<Shard> auto& shard) {
@@ -39,6 +40,7 @@ void fields(auto& io, Is<Change> auto& change) {
   io.required("before", change.before);
   io.required("now", change.now);
   io.required("blocks", change.blocks);
+  io.optional("detail", change.detail);
 }
 
 void fields(auto& io, Is<BaselineChanges> auto& comparison) {
@@ -48,6 +50,7 @@ void fields(auto& io, Is<BaselineChanges> auto& comparison) {
   io.required("newly_skipped", comparison.newly_skipped);
   io.required("newly_unverified", comparison.newly_unverified);
   io.required("missing", comparison.missing);
+  io.always("weakened", comparison.weakened);
   io.required("unselected", comparison.unselected);
 }
 
@@ -59,6 +62,7 @@ void fields(auto& io, Is<Coverage> auto& coverage) {
 
 void fields(auto& io, Is<Report> auto& report) {
   io.derived("format", [] { return report_format; });
+  io.always("revision", report.revision);
   io.required("seed", report.seed);
   io.always("seeds", report.seeds);
   io.always("strict", report.strict);
@@ -107,6 +111,7 @@ Report report_from_json(std::string_view text) {
   const Json json = parse_json(text);
   check_format(json);
   auto report = decode<Report>(json);
+  if (!json.contains("revision")) report.revision = 1;
   if (report.shard && (report.shard->index < 1 || report.shard->index > report.shard->count)) {
     throw BadValue("expected a number from 1 to the count of shards", "shard.index");
   }

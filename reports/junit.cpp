@@ -55,7 +55,8 @@ std::vector<Test> gate_tests(const Report& report) {
     for (const Change& change : group.changes) {
       if (!change.blocks || (change.now && is_failure(*change.now))) continue;
       tests.push_back({change.case_name + ": " + test_name(change, report), "failure",
-                       std::format("{}; it passed in the baseline", group.name)});
+                       std::format("{}; {}", group.name,
+                                   change.detail.empty() ? "it passed in the baseline" : change.detail)});
     }
   }
   if (report.coverage && report.coverage->blocks()) {
@@ -79,7 +80,8 @@ void set_totals(pugi::xml_node node, const std::vector<Test>& tests) {
   set(node, "tests", std::to_string(tests.size()));
   set(node, "failures", count("failure"));
   set(node, "errors", count("error"));
-  set(node, "skipped", count("skipped"));
+  // Jenkins's schema allows it on a suite only.
+  if (std::string_view(node.name()) == "testsuite") set(node, "skipped", count("skipped"));
   set(node, "time", std::format("{:.3f}", seconds));
 }
 

@@ -7,6 +7,7 @@ std::vector<ChangeGroup> change_groups(const BaselineChanges& comparison) {
           {"missing", comparison.missing},
           {"newly skipped", comparison.newly_skipped},
           {"newly unverified", comparison.newly_unverified},
+          {"weakened", comparison.weakened},
           {"known", comparison.known},
           {"fixed", comparison.fixed}};
 }

@@ -23,6 +23,7 @@ struct Selection {
   std::vector<std::string> skip_tags;
   std::vector<std::string> engines;
   std::vector<std::string> contracts;
+  std::vector<std::string> folders;  ///< Those that were searched; `targets` has the files that were found.
 };
 
 struct Shard {
@@ -52,6 +53,7 @@ struct Change {
   std::optional<Status> before;  ///< Empty if the baseline lacks it.
   std::optional<Status> now;     ///< Empty if this run lacks it.
   bool blocks = false;           ///< It fails the gate.
+  std::string detail;            ///< What got worse, where the statuses do not tell.
 };
 
 struct BaselineChanges {
@@ -62,6 +64,7 @@ struct BaselineChanges {
   std::vector<Change> newly_unverified;  ///< Now inconclusive, or passed before and now a known failure.
   std::vector<Change> missing;
   std::uint64_t unselected = 0;  ///< Results of the baseline that lie outside the selection.
+  std::vector<Change> weakened;  ///< Still a pass, but much coarser or of fewer tensors.
 };
 
 struct ChangeGroup {
@@ -97,6 +100,9 @@ struct Report {
   std::optional<Coverage> coverage;
   std::vector<Result> results;
   bool strict_all = false;
+  /// How much a result records. From 2 on: the failures of every trial, the size of each, and a resolution
+  /// for each precision.
+  int revision = 2;
 };
 
 /// How many results have each status. Every status is present.

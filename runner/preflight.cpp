@@ -1,6 +1,8 @@
 #include "runner/preflight.h"
 
 #include <algorithm>
+#include <stdexcept>
+#include <tuple>
 #include <utility>
 
 #include "contracts/support/cold_twin.h"
@@ -110,7 +112,8 @@ bool is_stale(Rig& warm, std::optional<Rig>& cold, const Pass& pass) {
 
 }  // namespace
 
-Preflight::Preflight(const Case& checked, const std::string& engine, const RunOptions& options) {
+Preflight::Preflight(const Case& checked, const std::string& engine, const RunOptions& options)
+    : configured_(options.known_failures) {
   Trial trial{.checked = &checked,
               .evaluations = &evaluations_,
               .engine = engine,
@@ -120,6 +123,13 @@ Preflight::Preflight(const Case& checked, const std::string& engine, const RunOp
               .explain = options.explain};
   std::unique_ptr<Subject> subject = trial.build(Twin::shipped);
   trial.declared = subject->declarations();
+  std::vector<KnownFailure>& known = trial.declared.known_failures;
+  // A misspelt contract would otherwise declare nothing, in silence.
+  for (const KnownFailure& failure : known) contract_named(failure.contract);
+  known.insert(known.end(), configured_.begin(), configured_.end());
+  std::erase_if(known, [&](const KnownFailure& failure) {
+    return !failure.engines.empty() && std::ranges::count(failure.engines, engine) == 0;
+  });
   for (const Slot& slot : subject->slots()) {
     if (slot.dtype != Dtype::integer && slot.role != Role::buffer)
       trial.shipped_types[slot.name] = slot.dtype;
@@ -137,7 +147,11 @@ Preflight::Preflight(const Case& checked, const std::string& engine, const RunOp
 
 bool Preflight::is_of(const Case& checked, const std::string& engine, const RunOptions& options) const {
   const Trial& trial = trials_.front();
-  return trial.checked == &checked && trial.engine == engine && trial.seed == options.seed &&
+  const auto parts = [](const KnownFailure& known) {
+    return std::tie(known.contract, known.reason, known.engines, known.tensors);
+  };
+  return std::ranges::equal(configured_, options.known_failures, {}, parts, parts) &&
+         trial.checked == &checked && trial.engine == engine && trial.seed == options.seed &&
          trial.parameters == options.parameters && trial.flush == options.flush &&
          trial.explain == options.explain;
 }
@@ -165,6 +179,37 @@ bool Preflight::misbehaves_when_warm() {
   return stale_ || throws_when_warm_;
 }
 
+void Preflight::require_outputs() const {
+  if (!example_without_outputs_) return;
+  throw std::runtime_error(
+      phrase("the forward{} returns no tensor, so nothing can be checked; look for a missing return, or a "
+             "result that is turned into a number or a list",
+             declared().examples > 1 ? phrase(" of example {}", *example_without_outputs_ + 1) : ""));
+}
+
+std::string Preflight::with_advice(const std::string& error) const {
+  const auto found = advice_.find(error);
+  return found == advice_.end() ? error : error + "\n" + found->second;
+}
+
+void Preflight::advise(const Trial& trial, const std::string& error) {
+  const std::vector<std::string> inputs = refused_inputs(trial);
+  if (inputs.empty()) return;
+  constexpr std::string_view positional = "input";
+  constexpr std::string_view placeholder = "position_or_keyword";
+  std::string arguments;
+  for (const std::string& name : inputs) {
+    const bool numbered = name.starts_with(positional) && name.size() > positional.size() &&
+                          name.find_first_not_of("0123456789", positional.size()) == std::string::npos;
+    arguments +=
+        (arguments.empty() ? "" : ", ") + (numbered ? name.substr(positional.size()) : '"' + name + '"');
+  }
+  std::string how = if_meant(trial, "constant");
+  if (const std::size_t at = how.find(placeholder); at != std::string::npos)
+    how.replace(at, placeholder.size(), arguments);
+  advice_[error] = phrase("the backward runs if {} needs no gradient{}", listing(inputs), how);
+}
+
 Rig Preflight::warmed(std::size_t example) {
   if (example == 0 && first_) return *std::exchange(first_, std::nullopt);
   Rig rig = settled(trials_[example], Twin::shipped);
@@ -173,6 +218,7 @@ Rig Preflight::warmed(std::size_t example) {
 }
 
 void Preflight::find_refused_inputs(std::size_t example) {
+  bool forward_ran = false;
   try {
     Rig rig =
         example == 0 && first_ ? *std::exchange(first_, std::nullopt) : Rig(trials_[example], Twin::shipped);
@@ -181,6 +227,11 @@ void Preflight::find_refused_inputs(std::size_t example) {
     Forward forward = rig.settle(first);
     for (Trial& trial : trials_) include(trial.traits, forward);
 
+    forward_ran = true;
+    if (forward.outputs.empty()) {
+      example_without_outputs_ = example;
+      return;
+    }
     rig.backward(random_upstream(forward, rig.trial().key()));
     if (example != 0) return;
     first_.emplace(std::move(rig));
@@ -192,7 +243,8 @@ void Preflight::find_refused_inputs(std::size_t example) {
       if (trial.example == example) trial.refused = refused;
     }
     if (!refused.empty()) find_refused_inputs(example);
-  } catch (const LayerError&) {  // NOLINT(bugprone-empty-catch): the contracts report it.
+  } catch (const LayerError& error) {
+    if (forward_ran) advise(trials_[example], error.what());
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -15,7 +16,8 @@ namespace gradgate {
 class Preflight {
  public:
   /// Reads the declarations, modes and types, and finds the inputs that the layer refuses to differentiate.
-  /// Throws what building the case does.
+  /// The known failures become those of this engine, from the case and the options alike. Throws what
+  /// building the case does.
   Preflight(const Case& checked, const std::string& engine, const RunOptions& options);
   Preflight(const Preflight&) = delete;
   Preflight& operator=(const Preflight&) = delete;
@@ -28,11 +30,16 @@ class Preflight {
   Trials trials_for(const Contract& contract);
   /// Whether the layer is stale, or throws once it is warm.
   bool misbehaves_when_warm();
+  /// Throws if the forward of some example returned no tensor.
+  void require_outputs() const;
+  /// An error's message, with a way out if it is the first backward's and a constant input cures it.
+  std::string with_advice(const std::string& error) const;
 
  private:
   /// An instance after one forward and backward.
   Rig warmed(std::size_t example);
   void find_refused_inputs(std::size_t example);
+  void advise(const Trial& trial, const std::string& error);
   void find_warm_behaviour();
   /// Returns whether both modes compute the same, to the bit.
   bool examine_warm(Rig warm);
@@ -40,6 +47,9 @@ class Preflight {
 
   std::int64_t evaluations_ = 0;
   Trials trials_;
+  std::vector<KnownFailure> configured_;
+  std::optional<std::size_t> example_without_outputs_;
+  std::map<std::string, std::string> advice_;  ///< For each error.
   std::optional<Rig> first_;  ///< Saves building another. It is dropped before any contract runs.
   std::optional<Forward> first_forward_;
   bool knows_warm_behaviour_ = false;

@@ -1,6 +1,10 @@
 #include <algorithm>
 #include <chrono>
 
+#include "core/gate_kinds.h"
+#include "core/listener.h"
+#include "core/phrase.h"
+#include "runner/known_failures.h"
 #include "runner/policy.h"
 #include "runner/preflight.h"
 #include "runner/runner.h"
@@ -9,6 +13,7 @@ namespace gradgate {
 namespace {
 
 Outcome check(const Contract& contract, Preflight& preflight, const RunOptions& options, Result& result) {
+  preflight.require_outputs();
   Trials trials = preflight.trials_for(contract);
   const bool asked_for = std::ranges::count(options.contracts, contract.name) +
                              std::ranges::count(trials.front().checked->tags, contract.name) >
@@ -67,34 +72,101 @@ void conclude(Result& result, Outcome outcome) {
     result.resolutions[std::string(to_string(dtype))] = resolution;
   result.resolution = outcome.resolution();
   result.measures = std::move(outcome.measures);
+  if (result.status != Status::pass) result.measures.erase("tensors");
   result.findings = std::move(outcome.findings);
   std::ranges::stable_sort(result.findings, {}, &Finding::severity);
 }
 
-/// A declaration that outlives its fault would hide the next one, so it fails.
-void apply_known_failures(Result& result, const std::vector<KnownFailure>& known_failures) {
-  const auto known = std::ranges::find_if(known_failures, [&](const KnownFailure& failure) {
-    return failure.contract == result.contract &&
-           (failure.engines.empty() || std::ranges::count(failure.engines, result.engine) > 0);
-  });
-  if (known == known_failures.end()) return;
-  if (result.status == Status::fail) {
-    result.status = Status::known_failure;
-    result.reason = known->reason;
-  } else if (result.status == Status::pass) {
-    result.status = Status::fail;
-    result.findings.insert(result.findings.begin(),
-                           {.kind = kinds::unexpected_pass,
-                            .message = "a known failure now passes: " + known->reason,
-                            .hint = "remove the declaration"});
+/// Says so if there was a gradient to verify and none was, and makes a warning of each trial that has none.
+void warn_of_unverified_gradients(Outcome& outcome, const Trial& trial) {
+  for (Finding& finding : outcome.findings) {
+    if (finding.kind == kinds::passed_over) finding.severity = Severity::warning;
   }
+  if (outcome.failed() || outcome.undecided || (outcome.verified && !outcome.blocked)) return;
+  if (trial.shipped_types.empty()) return;
+  outcome.findings.push_back(
+      {.severity = Severity::warning,
+       .kind = kinds::unverified,
+       .message = outcome.blocked
+                      ? "not every gradient was verified"
+                      : "no gradient was verified, though the layer has floating weights or inputs"});
 }
+
+/// Turns one contract's outcome into a result.
+class Judge {
+ public:
+  Judge(Preflight& facts, const RunOptions& options) : facts_(facts), options_(options) {}
+
+  void run(Result& result, int referrals_left = 2) {
+    const bool is_gradient = result.contract == to_string(Owner::gradient);
+    Outcome outcome = measure(result);
+    std::optional<Result> owner;
+    if (outcome.blocked && !outcome.failed() && referrals_left > 0) {
+      const std::string name(to_string(outcome.blocked->owner));
+      if (is_gradient || !is_in_run(name) ||
+          std::ranges::count(facts_.declared().known_failures, name, &KnownFailure::contract) > 0)
+        owner = consult(name, result, referrals_left - 1);
+    }
+    if (owner && owner->status == Status::fail && !is_in_run(owner->contract))
+      adopt_failures(outcome.findings, *owner);
+    if (is_gradient && !owner) warn_of_unverified_gradients(outcome, facts_.first_trial());
+    finish(result, std::move(outcome));
+    if (owner && owner->status == Status::known_failure && result.status == Status::skipped) {
+      result.status = Status::known_failure;
+      result.reason += ", which is known to fail: " + owner->reason;
+      adopt_failures(result.findings, *owner);
+    }
+  }
+
+ private:
+  bool is_in_run(const std::string& contract) const {
+    return options_.contracts.empty() || std::ranges::count(options_.contracts, contract) > 0;
+  }
+
+  /// Announces each failure as it is confirmed, in case there is no time for the rest.
+  Outcome measure(Result& result) {
+    const Listener<std::vector<Finding>> listener([&](const std::vector<Finding>& findings) {
+      Result so_far = result;
+      finish(so_far, {.findings = findings});
+      if (so_far.status == Status::fail) Listener<Result>::announce(so_far);
+    });
+    return check(contract_named(result.contract), facts_, options_, result);
+  }
+
+  void finish(Result& result, Outcome outcome) const {
+    apply_policy(outcome, facts_.declared(), options_);
+    conclude(result, std::move(outcome));
+    apply_known_failures(result, facts_.declared().known_failures);
+  }
+
+  /// The verdict of the contract that owns the fault that blocks another, if it does find one.
+  std::optional<Result> consult(const std::string& contract, Result& blocked, int referrals_left) {
+    const Listener<Result> deaf([](const Result&) {});
+    Result owner{.contract = contract};
+    run(owner, referrals_left);
+    blocked.evaluations += owner.evaluations;
+    std::erase_if(owner.findings, [](const Finding& finding) {
+      return finding.severity != Severity::failure || finding.kind == kinds::unexpected_pass;
+    });
+    return owner.findings.empty() ? std::nullopt : std::optional(std::move(owner));
+  }
+
+  static void adopt_failures(std::vector<Finding>& findings, const Result& owner) {
+    for (Finding finding : owner.findings) {
+      finding.message += phrase(" (by the contract {})", owner.contract);
+      findings.push_back(std::move(finding));
+    }
+  }
+
+  Preflight& facts_;
+  const RunOptions& options_;
+};
 
 }  // namespace
 
 Result Runner::run_point(const Case& checked, const std::string& engine, const std::string& contract,
                          const RunOptions& options) {
-  const Contract& chosen = contract_named(contract);
+  contract_named(contract);
   const auto start = std::chrono::steady_clock::now();
   Result result{.case_name = checked.name,
                 .engine = engine,
@@ -106,15 +178,7 @@ Result Runner::run_point(const Case& checked, const std::string& engine, const s
     result.reason = std::move(reason);
   };
   try {
-    Preflight& facts = preflight(checked, engine, options);
-    std::vector<KnownFailure> known = facts.declared().known_failures;
-    // A misspelt contract would otherwise declare nothing, in silence.
-    for (const KnownFailure& failure : known) contract_named(failure.contract);
-    known.insert(known.end(), options.known_failures.begin(), options.known_failures.end());
-    Outcome outcome = check(chosen, facts, options, result);
-    apply_policy(outcome, facts.declared(), options);
-    conclude(result, std::move(outcome));
-    apply_known_failures(result, known);
+    Judge(preflight(checked, engine, options), options).run(result);
   } catch (const Unsupported& lack) {
     end_as(Status::skipped, lack.what());
   } catch (const Breakdown& error) {
@@ -124,7 +188,7 @@ Result Runner::run_point(const Case& checked, const std::string& engine, const s
     end_as(Status::error, "out of memory");
     broken_down_ = true;
   } catch (const std::exception& error) {
-    end_as(Status::error, error.what());
+    end_as(Status::error, preflight_ ? preflight_->with_advice(error.what()) : error.what());
   }
   // It may have been cut short.
   if (result.status == Status::error) preflight_.reset();

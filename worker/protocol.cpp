@@ -51,6 +51,9 @@ void fields(auto& io, Is<Reply> auto& reply) {
   io.optional("result", reply.result);
   io.optional("contracts", reply.contracts);
   io.optional("spent", reply.spent);
+  io.optional("declined", reply.declined);
+  io.optional("interim", reply.interim);
+  io.optional("warnings", reply.warnings);
 }
 
 namespace {
@@ -58,6 +61,26 @@ namespace {
 constexpr std::string_view signature = "gradgate " GRADGATE_VERSION " ";
 
 std::string signed_line(const Json& json) { return std::string(signature) + dump_json(json) + "\n"; }
+
+/// A path is any bytes and JSON is Unicode, so each byte crosses as the character with its number.
+std::string bytes_as_text(const std::string& bytes) {
+  std::string text;
+  for (const unsigned char byte : bytes) {
+    if (byte >= 0x80) text += static_cast<char>(0xc0U | (byte >> 6U));
+    text += static_cast<char>(byte < 0x80 ? byte : byte & 0xbfU);
+  }
+  return text;
+}
+
+std::string text_as_bytes(const std::string& text) {
+  std::string bytes;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const unsigned lead = static_cast<unsigned char>(text[i]);
+    bytes += static_cast<char>(lead < 0x80 ? lead
+                                           : (lead << 6U) | (static_cast<unsigned char>(text[++i]) & 0x3fU));
+  }
+  return bytes;
+}
 
 Json parse_line(std::string_view line) {
   if (!line.starts_with(signature)) {
@@ -70,11 +93,19 @@ Json parse_line(std::string_view line) {
 
 }  // namespace
 
-std::string to_line(const Request& request) { return signed_line(encode(request)); }
+std::string to_line(const Request& request) {
+  Request sent = request;
+  sent.target = bytes_as_text(request.target);
+  return signed_line(encode(sent));
+}
 
 std::string to_line(const Reply& reply) { return signed_line(encode(reply)); }
 
-Request request_from_line(std::string_view line) { return decode<Request>(parse_line(line)); }
+Request request_from_line(std::string_view line) {
+  auto request = decode<Request>(parse_line(line));
+  request.target = text_as_bytes(request.target);
+  return request;
+}
 
 Reply reply_from_line(std::string_view line) { return decode<Reply>(parse_line(line)); }
 

@@ -18,6 +18,8 @@ namespace gradgate {
 inline constexpr int worker_socket = 3;
 
 namespace action {
+/// As `list`, for a file that was found in a folder: it is not loaded unless its text shows cases.
+inline constexpr const char* search = "search";
 inline constexpr const char* list = "list";  ///< Load the target; reply with `frameworks` and `cases`.
 inline constexpr const char* describe = "describe";      ///< Load the target and open the engine; `engine`.
 inline constexpr const char* run = "run";                ///< `result`.
@@ -56,7 +58,10 @@ struct Reply {
   std::optional<Result> result;
   std::vector<std::string> classes;
   std::vector<std::string> contracts;
-  bool spent = false;  ///< The worker ran out of memory or lost its device, and must be replaced.
+  bool spent = false;     ///< The worker ran out of memory or lost its device, and must be replaced.
+  bool declined = false;  ///< What it has loaded would get in the way; a new worker must be asked.
+  bool interim = false;   ///< `result` is the failure so far, and another reply will follow.
+  std::vector<std::string> warnings;
 };
 
 /// Lines carry gradgate's version, and reading one from another version throws.

@@ -10,7 +10,9 @@
 #include <map>
 #include <stdexcept>
 #include <thread>
+#include <utility>
 
+#include "core/listener.h"
 #include "core/text.h"
 #include "runner/runner.h"
 #include "worker/protocol.h"
@@ -24,7 +26,7 @@ class Server {
 
   Reply answer(const std::string& line) {
     try {
-      return answer(request_from_line(line));
+      return answer_in_isolation(request_from_line(line));
     } catch (const Breakdown& error) {
       return {.error = error.what(), .spent = true};
     } catch (const std::exception& error) {
@@ -38,9 +40,37 @@ class Server {
     std::map<std::string, std::size_t> positions;
   };
 
-  Reply answer(const Request& request) {
+  bool enter(const std::string& target) { return !host_.enter || host_.enter(target); }
+
+  Reply answer_in_isolation(const Request& request) {
     if (request.action == action::package_classes) return {.classes = host_.layer_classes(request.target)};
-    if (request.action == action::list) return list(load(request.target).cases);
+    const std::string& target = request.target;
+    if (request.action == action::search && host_.shows_cases && !host_.shows_cases(target))
+      return {.warnings = passed_over(target)};
+    if (std::exchange(current_, target) != target && !enter(target)) return {.declined = true};
+    if (!targets_.contains(target)) {
+      // Loading may show what it imports, and the wrong module may be why it fails.
+      try {
+        load(target);
+      } catch (const std::exception&) {
+        if (enter(target)) throw;
+        return {.declined = true};
+      }
+      if (!enter(target)) return {.declined = true};
+    }
+    return answer(request);
+  }
+
+  std::vector<std::string> passed_over(const std::string& target) const {
+    return host_.passed_over ? host_.passed_over(target) : std::vector<std::string>();
+  }
+
+  Reply answer(const Request& request) {
+    if (request.action == action::list || request.action == action::search) {
+      Reply reply = list(load(request.target).cases);
+      reply.warnings = passed_over(request.target);
+      return reply;
+    }
     const Case& checked = find(request);
     if (request.action == action::describe) {
       const auto& describe = checked.framework->describe;
@@ -92,6 +122,7 @@ class Server {
   const WorkerHost& host_;
   Runner runner_;
   std::map<std::string, Loaded> targets_;
+  std::string current_;
 };
 
 /// If the command is killed outright, this ends the worker and whatever it has started, even in mid-hang.
@@ -121,6 +152,9 @@ int serve(const WorkerHost& host) {
 
   const pid_t self = getpid();
   Server server(host);
+  const Listener<Result> listener([&](const Result& so_far) {
+    if (getpid() == self) send_line(socket, to_line(Reply{.result = so_far, .interim = true}));
+  });
   LineBuffer requests;
   while (requests.fill(socket)) {
     while (const auto line = requests.take()) {

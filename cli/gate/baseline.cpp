@@ -6,6 +6,7 @@
 #include <set>
 
 #include "cli/gate/baseline_reach.h"
+#include "cli/gate/worsening.h"
 #include "cli/plan/replay.h"
 #include "core/kinds.h"
 
@@ -16,21 +17,7 @@ constexpr double allocation_ratio = 2.5;
 constexpr const char* allocated_bytes = "allocated_bytes";
 const std::string allocation_kind = kinds::regression;
 
-/// Tensors are compared only under one seed, since a faint fault may show under some seeds only.
-bool blames_more(const Result& now, const Result& before) {
-  const auto culprits = [](const Result& result) {
-    std::set<std::string> names;
-    for (const Finding& finding : result.findings) {
-      if (finding.severity != Severity::failure || finding.follows) continue;
-      names.insert(finding.kind == allocation_kind ? finding.kind : finding.tensor);
-    }
-    return names;
-  };
-  const std::set<std::string> known = culprits(before);
-  return now.seed == before.seed && !known.empty() && !std::ranges::includes(known, culprits(now));
-}
-
-void classify(const Result& now, const Result* before, BaselineChanges& comparison) {
+void classify(const Result& now, const Result* before, int revision, BaselineChanges& comparison) {
   Change change{now.case_name, now.engine, now.contract, now.seed, std::nullopt, now.status};
   if (before != nullptr) change.before = before->status;
   const bool unchanged = change.before == now.status;
@@ -39,19 +26,28 @@ void classify(const Result& now, const Result* before, BaselineChanges& comparis
     change.blocks = blocks;
     list.push_back(change);
   };
+  const auto add_failure = [&](std::string worse) {
+    change.detail = std::move(worse);
+    add(change.detail.empty() ? comparison.known : comparison.new_failures, !change.detail.empty());
+  };
   switch (now.status) {
     case Status::fail:
     case Status::error:
-      if (unchanged && !blames_more(now, *before)) return add(comparison.known, false);
-      return add(comparison.new_failures, true);
+      if (!unchanged) return add(comparison.new_failures, true);
+      return add_failure(now.status == Status::fail ? worse_failure(now, *before, revision)
+                                                    : other_error(now, *before));
     case Status::inconclusive:
       return add(unchanged ? comparison.known : comparison.newly_unverified, was_verified);
     case Status::known_failure:
-      return add(was_verified ? comparison.newly_unverified : comparison.known, was_verified);
+      if (was_verified) return add(comparison.newly_unverified, true);
+      return add_failure(unchanged || change.before == Status::fail ? worse_failure(now, *before, revision)
+                                                                    : "");
     case Status::skipped:
       if (before != nullptr && !unchanged) add(comparison.newly_skipped, was_verified);
       return;
     case Status::pass:
+      if (unchanged) change.detail = weaker_pass(now, *before, revision);
+      if (!change.detail.empty()) return add(comparison.weakened, true);
       if (before != nullptr && !unchanged && change.before != Status::skipped) add(comparison.fixed, false);
       return;
   }
@@ -90,7 +86,7 @@ BaselineChanges Baseline::compare(const Report& report) const {
   std::set<Key> present;
   for (const Result& result : report.results) {
     present.insert(key_of(result));
-    classify(result, counterpart(result), comparison);
+    classify(result, counterpart(result), report_.revision, comparison);
   }
   const BaselineReach reach(report, report_);
   for (const auto& [key, positions] : positions_) {

@@ -1,5 +1,6 @@
 #include "cli/gate/baseline_reach.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <system_error>
 
@@ -12,6 +13,14 @@ namespace {
 
 /// Two checkouts, or two machines, hold one target at different paths.
 std::string leaf(const std::string& path) { return std::filesystem::path(path).filename(); }
+
+bool lies_in(const std::string& file, const std::string& folder) {
+  const auto plain = [](const std::string& path) {
+    return std::filesystem::absolute(path).lexically_normal();
+  };
+  if (file.empty() || folder.empty() || is_built_in(file)) return false;
+  return *plain(file).lexically_relative(plain(folder)).begin() != "..";
+}
 
 /// An engine or contract is covered if it is named; by default,
 /// unless only the baseline's flags brought it in.
@@ -63,8 +72,12 @@ bool BaselineReach::covers(const Result& earlier) const {
 /// of a folder or a shell's glob unseen.
 bool BaselineReach::covers_target(const CaseRecord& earlier) const {
   if (whole_files_.contains(leaf(earlier.target)) || named_cases_.contains(earlier.name)) return true;
+  if (std::ranges::any_of(run_.selection.folders,
+                          [&](const auto& folder) { return lies_in(earlier.target, folder); }))
+    return true;
   std::error_code unreadable;
-  return !is_built_in(earlier.target) && !std::filesystem::exists(earlier.target, unreadable);
+  return !is_built_in(earlier.target) && earlier.target != operators_target &&
+         !std::filesystem::exists(earlier.target, unreadable);
 }
 
 }  // namespace gradgate

@@ -1,6 +1,9 @@
 // The end of `check` and `merge`: the console, the report files and the exit code.
 #pragma once
 
+#include <span>
+#include <string>
+
 #include "cli/options/settings.h"
 #include "reports/report.h"
 
@@ -8,8 +11,13 @@ namespace gradgate {
 
 enum ExitCode { exit_verified = 0, exit_failed = 1, exit_cannot_run = 2, exit_inconclusive = 3 };
 
-/// Throws if a report could not be written, or would replace a target or another report.
-void require_report_paths(const ReportPaths& paths);
+/// Whether both are paths to one regular file.
+bool same_file(const std::string& one, const std::string& other);
+
+/// Throws if a report could not be written, or would replace the baseline, another input or another report.
+void require_report_paths(const Settings& settings, std::span<const std::string> shards = {});
+/// Removes the files that this run's reports would replace, apart from those that they may not.
+void discard_reports(const Settings& settings);
 
 ExitCode exit_code_of(const Report& report);
 

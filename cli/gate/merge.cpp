@@ -30,6 +30,7 @@ std::vector<std::pair<std::string, std::string>> identity_of(const Report& repor
                        : report.strict   ? "on"
                                          : "off"},
           {"--no-flush", report.flush ? "off" : "on"},
+          {"the revision of their reports", std::to_string(report.revision)},
           {"versions", listed(versions)},
           {"the plan, which is the selected cases, engines, contracts and known failures", report.plan}};
 }

@@ -7,8 +7,10 @@
 #include <limits>
 #include <stdexcept>
 
+#include "cli/gate/conclusion.h"
 #include "cli/options/config.h"
 #include "cli/options/flags.h"
+#include "cli/os/terminal.h"
 #include "cli/plan/selection.h"
 #include "core/text.h"
 
@@ -30,7 +32,7 @@ constexpr std::array subcommands{
 
 constexpr const char* exit_codes =
     "Exit codes: 0 something was verified and nothing failed; 1 a failure or an error; 2 could not run as "
-    "asked; 3 something is inconclusive, or everything was skipped.\n";
+    "asked; 3 something is inconclusive, or nothing was verified.\n";
 
 std::vector<Flag> flags_of(Command command) {
   std::vector<Flag> taken = flags();
@@ -101,7 +103,25 @@ Settings configured(const CLI::App& parser, Command command) {
   if (command == Command::merge || command == Command::scaffold) return {};
   const std::vector<std::string>& named = parser.get_option(config_flag)->results();
   if (!named.empty()) return read_config(named.back());
-  return std::filesystem::exists(default_config) ? read_config(default_config) : Settings{};
+  const std::string found = find_config();
+  if (found.empty()) return {};
+  log_note("using the configuration " + in_quotes(found));
+  Settings settings = read_config(found);
+  if (found != default_config)
+    settings.workers.project = std::filesystem::canonical(std::filesystem::path(found).parent_path());
+  return settings;
+}
+
+/// Before anything can go wrong, even a flag: the merge would take an old report for this run's.
+void discard_old_shard(const CLI::App& check) {
+  const auto last = [&](const char* flag) {
+    const std::vector<std::string>& values = check.get_option(flag)->results();
+    return values.empty() ? "" : values.back();
+  };
+  if (check.get_option("--shard")->empty()) return;
+  discard_reports({.baseline = last("--baseline"),
+                   .config = last(config_flag),
+                   .reports = {last("--json"), last("--junit"), last("--html")}});
 }
 
 /// Whoever names cases outright means those cases, whatever the configuration would select.
@@ -135,6 +155,9 @@ Invocation interpret(const CLI::App& parser, Command command, const std::vector<
   for (const std::string& engine : settings.selection.engines)
     engines += (engines.empty() ? "" : ",") + engine;
   if (!engines.empty()) settings.workers.variables["GRADGATE_ENGINES"] = engines;
+  settings.workers.devices = std::ranges::count_if(settings.selection.engines, [](const std::string& engine) {
+    return engine != host_engine && !contains(bundled_engines, engine);
+  });
   if (settings.seeds - 1 > std::numeric_limits<std::uint64_t>::max() - settings.seed) {
     throw std::runtime_error("--seeds counts past the largest seed; choose a smaller --seed");
   }
@@ -154,7 +177,11 @@ std::optional<Invocation> parse_arguments(int count, const char* const* argument
   } catch (const CLI::Success& request) {
     app.exit(request);
     return std::nullopt;
+  } catch (const CLI::ParseError&) {
+    discard_old_shard(*app.get_subcommand("check"));
+    throw;
   }
+  discard_old_shard(*app.get_subcommand("check"));
   for (const Subcommand& subcommand : subcommands) {
     if (app.got_subcommand(subcommand.name) && app.remaining().empty()) {
       return interpret(*app.get_subcommand(subcommand.name), subcommand.command, operands);

@@ -89,7 +89,10 @@ void check_values(const Settings& settings) {
 
 void anchor_paths(Settings& settings, const std::filesystem::path& folder) {
   for (std::string& target : settings.selection.targets) {
-    if (!is_built_in(target) && !target.empty()) target = folder / target;
+    const bool names_no_file =
+        is_built_in(target) || target.empty() ||
+        (target == operators_target && !std::filesystem::is_directory(folder / target));
+    if (!names_no_file) target = folder / target;
   }
   for (std::string& list : settings.coverage.lists) list = folder / list;
   // A bare name is looked up on PATH.
@@ -117,9 +120,25 @@ Settings parse_config(std::string_view text, const std::filesystem::path& folder
 }
 
 Settings read_config(const std::string& path) {
-  return parse_file("configuration", path, max_config_bytes, [&](std::string_view text) {
+  Settings settings = parse_file("configuration", path, max_config_bytes, [&](std::string_view text) {
     return parse_config(text, std::filesystem::path(path).parent_path());
   });
+  settings.config = path;
+  return settings;
+}
+
+std::string find_config() {
+  namespace fs = std::filesystem;
+  std::error_code unreadable;
+  fs::path climb;
+  for (fs::path folder = fs::current_path();; folder = folder.parent_path(), climb /= "..") {
+    const bool shared =
+        (fs::status(folder, unreadable).permissions() & fs::perms::sticky_bit) != fs::perms::none;
+    if (shared && !climb.empty()) return "";
+    // A broken link counts, so that reading it fails aloud.
+    if (fs::exists(fs::symlink_status(folder / default_config, unreadable))) return climb / default_config;
+    if (fs::exists(folder / ".git", unreadable) || folder == folder.root_path()) return "";
+  }
 }
 
 }  // namespace gradgate

@@ -15,5 +15,9 @@ inline constexpr const char* default_config = "gradgate.json";
 Settings parse_config(std::string_view text, const std::filesystem::path& folder);
 /// Throws, naming the file and the place.
 Settings read_config(const std::string& path);
+/// The nearest gradgate.json in or above the working folder, as a path from there; empty if there is none.
+/// The search ends at the top of a repository, and does not climb into a folder that all users share, such as
+/// /tmp.
+std::string find_config();
 
 }  // namespace gradgate

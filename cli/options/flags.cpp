@@ -223,7 +223,7 @@ std::vector<Flag> worker_flags() {
       // Read before any other flag is applied, since they override it.
       {config_flag,
        "FILE",
-       "Defaults and known failures (default: ./gradgate.json, if it exists)",
+       "Defaults and known failures (default: the nearest gradgate.json, here or above)",
        {check, list, engines},
        [](Settings&, const Words&) {},
        repeats},

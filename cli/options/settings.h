@@ -18,6 +18,8 @@ struct WorkerSettings {
   std::optional<std::uint64_t> memory_limit;  ///< Resident bytes of one worker.
   std::string python;
   std::string device;
+  std::size_t devices = 0;  ///< How many of the named engines are PyTorch's own devices.
+  std::string project;  ///< The folder of a configuration found above this one, for Python to import from.
   bool show_output = false;
   std::map<std::string, std::string> variables;  ///< Options that reach workers through their environment.
 };
@@ -52,6 +54,7 @@ struct Settings {
   bool explain = false;
   std::optional<Shard> shard;
   std::string baseline;
+  std::string config;  ///< The file that these came from, if any.
   WorkerSettings workers;
   ReportPaths reports;
   CoverageSettings coverage;

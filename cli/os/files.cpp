@@ -1,6 +1,7 @@
 #include "cli/os/files.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include <array>
@@ -35,8 +36,7 @@ void write_all(const Descriptor& file, std::string_view text) {
 /// A file beside its destination, which is removed unless it takes the destination's place.
 class Draft {
  public:
-  explicit Draft(const fs::path& destination)
-      : destination_(fs::weakly_canonical(fs::absolute(destination))) {
+  explicit Draft(const fs::path& destination) : destination_(destination_of(destination)) {
     if (!destination_.has_filename() || fs::is_directory(destination_)) {
       throw std::system_error(std::make_error_code(std::errc::is_a_directory));
     }
@@ -65,11 +65,6 @@ class Draft {
   Descriptor file_;
 };
 
-/// /dev/stdout counts even when it leads to a regular file, which renaming would take from under the shell.
-bool is_stream(const std::string& path) {
-  return fs::is_other(path) || path == "/dev/stdout" || path == "/dev/stderr" || path.starts_with("/dev/fd/");
-}
-
 void writing(const std::string& path, const auto& step) {
   try {
     step();
@@ -79,6 +74,21 @@ void writing(const std::string& path, const auto& step) {
 }
 
 }  // namespace
+
+fs::path destination_of(const std::string& path) {
+  fs::path destination = fs::weakly_canonical(fs::absolute(path));
+  for (int links = 0; fs::is_symlink(destination); ++links) {
+    if (links == MAXSYMLINKS)
+      throw std::system_error(std::make_error_code(std::errc::too_many_symbolic_link_levels));
+    destination = fs::weakly_canonical(destination.parent_path() / fs::read_symlink(destination));
+  }
+  return destination;
+}
+
+// /dev/stdout counts even when it leads to a regular file, which renaming would take from under the shell.
+bool is_stream(const std::string& path) {
+  return fs::is_other(path) || path == "/dev/stdout" || path == "/dev/stderr" || path.starts_with("/dev/fd/");
+}
 
 std::string read_file(const std::string& path, std::size_t limit) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
+#include <new>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -20,11 +22,18 @@ auto parse_file(const std::string& role, const std::string& path, std::size_t li
     return parse(read_file(path, limit));
   } catch (const std::runtime_error& error) {
     throw std::runtime_error("cannot read the " + role + " " + in_quotes(path) + ": " + error.what());
+  } catch (const std::bad_alloc&) {
+    throw std::runtime_error("cannot read the " + role + " " + in_quotes(path) + ": out of memory");
   }
 }
 
 /// Reads a JSON report, and refuses one that was interrupted.
 Report read_report(const std::string& role, const std::string& path);
+
+/// Where a write to this path would land: through every link, even one to a file that does not exist yet.
+std::filesystem::path destination_of(const std::string& path);
+/// Whether it is a device or a pipe, which a report is added to and never replaces.
+bool is_stream(const std::string& path);
 
 /// Throws what write_atomically would, and leaves the path as it is.
 void require_writable(const std::string& path);

@@ -19,8 +19,8 @@
 namespace gradgate {
 namespace {
 
-constexpr std::size_t tail_bytes = 2000;
-constexpr std::size_t tail_lines = 20;
+/// Enough to reach back past a backtrace, to the line that says what happened.
+constexpr std::size_t tail_bytes = 128 << 10;
 
 std::vector<char*> pointers_to(std::vector<std::string>& words) {
   std::vector<char*> pointers(words.size() + 1);
@@ -130,12 +130,7 @@ std::uint64_t Process::peak_bytes() const {
 
 std::string Process::output_tail() {
   read_output();
-  const std::string text = tail_.substr(0, tail_.find_last_not_of("\r\n") + 1);
-  std::size_t start = text.size();
-  for (std::size_t lines = 0; start > 0; --start) {
-    if (text[start - 1] == '\n' && ++lines == tail_lines) break;
-  }
-  return printable(text.substr(start));
+  return tail_;
 }
 
 void Process::read_output() {

@@ -42,7 +42,7 @@ class Process {
   std::optional<std::string> ending() const;
   /// The most resident memory that it has held.
   std::uint64_t peak_bytes() const;
-  /// The last lines printed to stdout or stderr since the latest request.
+  /// The end of what was printed to stdout or stderr since the latest request, as it was printed.
   std::string output_tail();
 
  private:

@@ -5,14 +5,18 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
+#include <system_error>
 
 #include "core/text.h"
 
 namespace gradgate {
 namespace {
+
+int print_error = 0;
 
 std::string_view variable(const char* name) {
   const char* const value = std::getenv(name);
@@ -35,9 +39,14 @@ void log(spdlog::level::level_enum level, const std::string& message) {
 bool use_colour() { return takes_colour(STDOUT_FILENO); }
 
 void print(std::string_view text) {
-  std::fwrite(text.data(), 1, text.size(), stdout);
-  std::fflush(stdout);
+  const bool written =
+      std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
+  if (!written && errno != EPIPE && errno != EBADF) print_error = errno;
 }
+
+std::string print_failure() { return print_error == 0 ? "" : std::generic_category().message(print_error); }
+
+void log_note(const std::string& message) { log(spdlog::level::info, message); }
 
 void log_warning(const std::string& message) { log(spdlog::level::warn, message); }
 

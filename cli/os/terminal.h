@@ -11,6 +11,9 @@ namespace gradgate {
 bool use_colour();
 /// Writes to stdout at once.
 void print(std::string_view text);
+/// Why stdout could not take some of what was printed; empty if it could, or its reader has gone.
+std::string print_failure();
+void log_note(const std::string& message);
 void log_warning(const std::string& message);
 void log_error(const std::string& message);
 

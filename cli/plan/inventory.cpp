@@ -3,6 +3,7 @@
 #include <memory>
 #include <stdexcept>
 
+#include "cli/os/terminal.h"
 #include "cli/pool/launch.h"
 #include "core/text.h"
 
@@ -11,7 +12,8 @@ namespace {
 
 Reply list(const Target& target, Pool& pool) {
   const std::string word = target.name.word();
-  const Completion completion = pool.ask(target.worker, {action::list, word});
+  const Completion completion = pool.ask(target.worker, {target.named ? action::list : action::search, word});
+  for (const std::string& warning : completion.reply.warnings) log_warning(warning);
   if (!completion.reply.error) return completion.reply;
   std::string message = *completion.reply.error;
   if (completion.lost || message.find(target.name.file) == std::string::npos) {
@@ -86,11 +88,8 @@ std::vector<RemoteCase> list_cases(const std::vector<Target>& targets, Pool& poo
   for (const Target& target : targets) {
     const std::vector<RemoteCase> found = cases_of(target, pool);
     // A folder may hold helper modules beside its cases.
-    if (!target.folder.empty()) {
-      cases_in_folder[target.folder] += found.size();
-    } else if (found.empty()) {
-      refuse_empty(target.name.word(), target.name.is_python());
-    }
+    if (!target.folder.empty()) cases_in_folder[target.folder] += found.size();
+    if (target.named && found.empty()) refuse_empty(target.name.word(), target.name.is_python());
     for (const RemoteCase& each : found) {
       const auto [entry, fresh] = by_name.try_emplace(each.name(), each);
       if (!fresh) refuse_namesake(entry->second, each);

@@ -35,7 +35,8 @@ std::string shell_word(const std::string& text) {
 
 std::string replay_line(const Result& result, const TargetName& target, const Settings& settings) {
   TargetName narrowed = target;
-  if (target.is_python() && target.function.empty()) {
+  // A backslash spells out a character that the function's real name holds.
+  if (target.is_python() && target.function.empty() && result.case_name.find('\\') == std::string::npos) {
     const TargetName one_function(target.file + ":" +
                                   result.case_name.substr(result.case_name.rfind(':') + 1));
     if (one_function.case_name() == result.case_name) narrowed = one_function;

@@ -23,9 +23,19 @@ void require_known_engines(const std::vector<RemoteCase>& cases, const Settings&
   }
   for (const std::string& engine : settings.selection.engines) {
     if (contains(known, engine)) continue;
-    throw std::runtime_error("unknown engine " + in_quotes(engine) + "; the engines of these targets are " +
-                             listed(known));
+    const bool python = std::ranges::any_of(
+        cases, [](const RemoteCase& each) { return each.target.worker == python_worker; });
+    throw std::runtime_error(
+        "unknown engine " + in_quotes(engine) + "; the engines of these targets are " + listed(known) +
+        (python ? "\nA PyTorch backend of your own must be loaded first, with --load MODULE." : ""));
   }
+}
+
+/// The other default contracts are about layers, and say nothing of a bare operator.
+std::vector<std::string> named_contracts(const RemoteCase& remote, const Settings& settings) {
+  if (settings.selection.contracts.empty() && remote.target.name.file == operators_target)
+    return {"gradient", "parity"};
+  return settings.selection.contracts;
 }
 
 void require_known_parameters(const std::vector<RemoteCase>& cases, const Parameters& given) {
@@ -73,7 +83,8 @@ PlannedCase plan_case(const RemoteCase& remote, const std::vector<std::string>& 
   std::erase_if(parameters,
                 [&](const auto& given) { return !contains(remote.stand_in.parameters, given.first); });
   std::set<std::pair<std::string, std::string>> seen;
-  for (const PlanEntry& entry : plan(remote.stand_in, engines, settings.selection.contracts, called_for)) {
+  for (const PlanEntry& entry :
+       plan(remote.stand_in, engines, named_contracts(remote, settings), called_for)) {
     if (!seen.emplace(entry.engine, entry.contract).second) continue;
     for (std::uint64_t i = 0; i < settings.seeds; ++i) {
       planned.blanks.push_back({remote.name(), entry.engine, entry.contract, settings.seed + i});
@@ -89,7 +100,7 @@ std::uint64_t digest_with(std::uint64_t digest, const PlannedCase& planned) {
   for (const Result& blank : planned.blanks)
     text += std::format("{} {} {}\n", blank.engine, blank.contract, blank.seed);
   for (const KnownFailure& known : planned.known_failures)
-    text += known.contract + " " + listed(known.engines) + "\n";
+    text += known.contract + " " + listed(known.engines) + listed(known.tensors, known.tensors.size()) + "\n";
   for (const auto& [name, value] : planned.blanks.front().parameters)
     text += std::format("{}={}\n", name, value);
   return stable_hash(text);
@@ -102,7 +113,9 @@ void add_contracts_called_for(std::vector<PlannedCase>& cases, const Settings& s
   for (std::size_t i = 0; i < cases.size(); ++i) {
     const Target& target = cases[i].remote->target;
     const Result& first = cases[i].blanks.front();
-    if (contains(cases[i].remote->stand_in.tags, disruptive_tag)) continue;
+    if (contains(cases[i].remote->stand_in.tags, disruptive_tag) ||
+        !named_contracts(*cases[i].remote, settings).empty())
+      continue;
     const Request request{action::called_for,
                           target.name.word(),
                           first.case_name,
@@ -130,7 +143,7 @@ RunOptions run_options(const PlannedCase& planned, const Result& blank, const Se
           .strict_all = settings.strict_all,
           .resolution = settings.resolution,
           .samples = settings.samples,
-          .contracts = settings.selection.contracts};
+          .contracts = named_contracts(*planned.remote, settings)};
 }
 
 Schedule make_schedule(const std::vector<RemoteCase>& cases, const Settings& settings, Pool& pool) {
@@ -140,6 +153,8 @@ Schedule make_schedule(const std::vector<RemoteCase>& cases, const Settings& set
   std::set<EngineRecord> used;
   std::vector<std::string> left_out;
   std::uint64_t digest = 0;
+  if (settings.resolution || settings.samples)
+    digest = stable_hash(std::format("{} {}", settings.resolution.value_or(0), settings.samples.value_or(0)));
   for (const RemoteCase& remote : cases) {
     const std::vector<std::string> engines = engines_for(remote, settings.selection.engines);
     for (const std::string& engine : engines)
@@ -156,7 +171,7 @@ Schedule make_schedule(const std::vector<RemoteCase>& cases, const Settings& set
       "none of the chosen engines and contracts applies to " + listed(left_out, 5);
   if (left_out.size() == cases.size()) throw std::runtime_error("the selection is empty: " + nothing_applies);
   if (!left_out.empty()) log_warning(nothing_applies);
-  if (settings.selection.contracts.empty()) add_contracts_called_for(schedule.cases, settings, pool);
+  add_contracts_called_for(schedule.cases, settings, pool);
   schedule.engines.assign(used.begin(), used.end());
   schedule.digest = std::format("{:016x}", digest);
   return schedule;

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <cctype>
+#include <deque>
 #include <filesystem>
+#include <map>
 #include <set>
 #include <stdexcept>
 
 #include "cli/os/files.h"
+#include "cli/os/terminal.h"
 #include "json/codec.h"
 #include "worker/installation.h"
 
@@ -49,38 +52,47 @@ bool is_passed_over(const fs::path& path) {
   return leaf.starts_with('.') || leaf == "node_modules" || environment;
 }
 
-/// Whether `case` or `case_NAME` appears as code would define or import it, rather than as a word in prose.
-bool names_a_case(std::string_view source) {
-  constexpr std::string_view word = "case";
-  for (std::size_t at = source.find(word); at != std::string_view::npos; at = source.find(word, at + 1)) {
-    const std::string_view before = source.substr(0, at);
-    const std::string_view after = source.substr(at + word.size());
-    if (at > 0 && (std::isalnum(static_cast<unsigned char>(before.back())) != 0 || before.back() == '_'))
-      continue;
-    const bool defined =
-        after.starts_with('_') || after.starts_with('(') || after.starts_with('=') || after.starts_with(" =");
-    const std::string_view line = before.substr(before.rfind('\n') + 1);
-    if (defined || line.find(" import ") != std::string_view::npos) return true;
-  }
-  return false;
-}
-
-/// Loading a Python file runs it, and a train.py or setup.py beside the cases must not be run.
+/// The worker decides, by parsing. This only spares a folder of manifests the need for Python.
 bool may_hold_cases(const std::string& path) {
   return is_manifest(path) ||
-         (path.ends_with(".py") && parse_file("file", path, max_source_bytes, names_a_case));
+         (path.ends_with(".py") && parse_file("file", path, max_source_bytes, [](std::string text) {
+            std::ranges::transform(text, text.begin(),
+                                   [](unsigned char letter) { return std::tolower(letter); });
+            const auto has = [&](const char* word) { return text.find(word) != std::string::npos; };
+            return has("case") || (has("import") && has("*"));
+          }));
+}
+
+/// Real folders come before links, so that one that is reached both ways has its own path.
+std::vector<std::string> files_in(const fs::path& folder) {
+  std::vector<std::string> files;
+  // A link to a folder above would bring in all that lies beside this one.
+  std::set<fs::path> visited;
+  for (fs::path above = fs::canonical(folder); above != above.root_path();)
+    visited.insert(above = above.parent_path());
+  for (std::deque<fs::path> pending{folder}; !pending.empty();) {
+    const fs::path next = std::move(pending.front());
+    pending.pop_front();
+    if (!visited.insert(fs::canonical(next)).second) continue;
+    for (const fs::path& path : std::set<fs::path>(fs::directory_iterator(next), {})) {
+      std::error_code broken;
+      if (is_passed_over(path)) continue;
+      if (fs::is_directory(path, broken)) {
+        pending.insert(fs::is_symlink(path) ? pending.end() : pending.begin(), path);
+      } else if (!fs::exists(path, broken)) {
+        log_warning(in_quotes(path.string()) + " is a link to nothing, so any cases behind it are not run");
+      } else if (fs::is_regular_file(path) && may_hold_cases(path)) {
+        files.push_back(path);
+      }
+    }
+  }
+  return files;
 }
 
 std::vector<Target> search_folder(const std::string& folder) {
   std::vector<Target> found;
-  for (fs::recursive_directory_iterator entry(folder), end; entry != end; ++entry) {
-    const TargetName name(entry->path());
-    if (is_passed_over(entry->path())) {
-      entry.disable_recursion_pending();
-    } else if (entry->is_regular_file() && may_hold_cases(entry->path())) {
-      found.push_back({name, worker_for(name), folder});
-    }
-  }
+  for (const std::string& file : files_in(folder))
+    found.push_back({TargetName(file), worker_for(TargetName(file)), folder, false});
   if (found.empty())
     throw std::runtime_error("the folder " + in_quotes(folder) +
                              " has no cases: no shader manifest, and no Python file that names a case");
@@ -121,11 +133,18 @@ std::string TargetName::case_name() const {
 std::vector<Target> resolve_targets(const std::vector<std::string>& words) {
   if (words.empty()) return resolve(catalogue_target);
   std::vector<Target> targets;
-  std::set<std::pair<std::string, std::string>> seen;
+  std::map<std::pair<std::string, std::string>, std::size_t> positions;
   for (const std::string& word : words) {
     for (Target& target : resolve(word)) {
-      if (seen.emplace(identity(target.name), target.name.function).second)
+      const auto [entry, fresh] =
+          positions.try_emplace({identity(target.name), target.name.function}, targets.size());
+      if (fresh) {
         targets.push_back(std::move(target));
+      } else if (target.folder.empty()) {
+        targets[entry->second].named = true;
+      } else {
+        targets[entry->second].folder = target.folder;
+      }
     }
   }
   return targets;

@@ -25,7 +25,8 @@ struct TargetName {
 struct Target {
   TargetName name;
   std::string worker;  ///< Targets with the same value may share a process.
-  std::string folder;  ///< The folder that it was found in, if it was not named itself.
+  std::string folder;  ///< The folder that it was found in, if any.
+  bool named = true;   ///< Its own name was given, so it must have cases.
 };
 
 /// Puts a folder's files in its place, and drops repeats. No words means the catalogue. Throws for a target

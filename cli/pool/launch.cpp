@@ -1,43 +1,31 @@
 #include "cli/pool/launch.h"
 
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cmath>
 #include <cstdlib>
-#include <fstream>
 #include <map>
 #include <system_error>
-#include <thread>
 
+#include "cli/os/allowance.h"
 #include "cli/plan/target.h"
 #include "worker/installation.h"
 
 namespace gradgate {
 namespace {
 
-/// Those that this process may use, which under Slurm or in a container are fewer than the machine's.
-unsigned cores() {
-  cpu_set_t allowed;
-  const unsigned visible = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                               ? CPU_COUNT(&allowed)
-                               : std::thread::hardware_concurrency();
-  double quota = 0;
-  double period = 0;
-  const bool rationed = static_cast<bool>(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period);
-  return std::max(1U,
-                  rationed ? std::min(visible, static_cast<unsigned>(std::ceil(quota / period))) : visible);
-}
+/// What a worker takes with PyTorch and a modest layer.
+constexpr std::uint64_t usual_worker_bytes = 1 << 30;
+
+unsigned cores() { return own_allowance().cores.value_or(1); }
 
 std::vector<std::string> worker_environment(const WorkerSettings& settings) {
   const std::string threads = std::to_string(std::max(1U, cores() / job_count(settings)));
   // The user's own values win over these. OpenMP's count is followed by LibTorch, MKL and OpenBLAS.
   // With no thread of its own lavapipe computes on the caller's, and saves a hand-over for each dispatch.
-  std::map<std::string, std::string> variables{{"OMP_NUM_THREADS", threads},
-                                               {"LP_NUM_THREADS", "0"},
-                                               {"PYTHONHASHSEED", "0"},
-                                               {"PYTHONUNBUFFERED", "1"}};
+  std::map<std::string, std::string> variables{
+      {"OMP_NUM_THREADS", threads}, {"LP_NUM_THREADS", "0"},   {"PYTHONFAULTHANDLER", "1"},
+      {"PYTHONHASHSEED", "0"},      {"PYTHONUNBUFFERED", "1"}, {"XLA_PYTHON_CLIENT_PREALLOCATE", "false"}};
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string text = *entry;
     const std::size_t equals = text.find('=');
@@ -45,10 +33,12 @@ std::vector<std::string> worker_environment(const WorkerSettings& settings) {
   }
   for (const auto& [name, value] : settings.variables) variables[name] = value;
   if (!settings.device.empty()) variables["GRADGATE_DEVICE"] = settings.device;
-  if (std::filesystem::exists(python_folder() / "gradgate")) {
+  const auto import_from = [&](const std::string& folder) {
     std::string& path = variables["PYTHONPATH"];
-    path += (path.empty() ? "" : ":") + python_folder().string();
-  }
+    path += (path.empty() ? "" : ":") + folder;
+  };
+  if (!settings.project.empty()) import_from(settings.project);
+  if (std::filesystem::exists(python_folder() / "gradgate")) import_from(python_folder());
 
   std::vector<std::string> environment;
   for (const auto& [name, value] : variables) environment.emplace_back(name).append("=").append(value);
@@ -57,7 +47,17 @@ std::vector<std::string> worker_environment(const WorkerSettings& settings) {
 
 }  // namespace
 
-unsigned job_count(const WorkerSettings& settings) { return settings.jobs.value_or(cores()); }
+unsigned job_count(const WorkerSettings& settings) { return job_count(settings, own_allowance()); }
+
+unsigned job_count(const WorkerSettings& settings, const Allowance& allowance) {
+  if (settings.jobs) return *settings.jobs;
+  std::uint64_t jobs = allowance.cores.value_or(1);
+  if (allowance.memory)
+    jobs = std::min(jobs, *allowance.memory / settings.memory_limit.value_or(usual_worker_bytes));
+  // Each worker holds a context and a model on each device.
+  if (settings.devices > 0) jobs = std::min<std::uint64_t>(jobs, 2 * settings.devices);
+  return std::max<unsigned>(1, jobs);
+}
 
 std::unique_ptr<Process> launch_worker(const std::string& kind, const WorkerSettings& settings) {
   const std::vector<std::string> command =

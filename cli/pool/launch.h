@@ -5,12 +5,14 @@
 #include <string>
 
 #include "cli/options/settings.h"
+#include "cli/os/allowance.h"
 #include "cli/os/process.h"
 
 namespace gradgate {
 
 /// How many workers may run at once.
 unsigned job_count(const WorkerSettings& settings);
+unsigned job_count(const WorkerSettings& settings, const Allowance& allowance);
 
 /// `kind` is a Target::worker.
 std::unique_ptr<Process> launch_worker(const std::string& kind, const WorkerSettings& settings);

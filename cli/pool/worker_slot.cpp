@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <format>
 
+#include "cli/os/allowance.h"
+#include "cli/pool/last_words.h"
 #include "cli/pool/launch.h"
 #include "core/case.h"
+#include "core/gate_kinds.h"
 
 namespace gradgate {
 namespace {
@@ -18,6 +21,8 @@ bool builds_a_layer(const Request& request) {
 }
 
 std::string explain_ending(const std::string& ending, const std::string& engine) {
+  if (const auto memory = own_allowance().memory; memory && ending.find("SIGKILL") != std::string::npos)
+    return std::format("{}\nits control group allows {} MiB for all the workers", ending, *memory >> 20U);
   if (engine.empty() || engine == host_engine || ending.find("SIGSEGV") == std::string::npos) return ending;
   return ending +
          ", as happens if a layer takes data_ptr() or an accessor of a tensor that is not on the host";
@@ -61,19 +66,21 @@ std::optional<Completion> WorkerSlot::collect() {
     return std::nullopt;
   }
   if (settings_->memory_limit && process_->peak_bytes() > *settings_->memory_limit) return over_memory();
-  if (const auto line = process_->take_reply()) return accept(*line);
+  while (const auto line = process_->take_reply()) {
+    auto completion = accept(*line);
+    if (phase_ == Phase::idle) return completion;
+  }
   if (const auto ending = process_->ending()) {
     return lose("the worker " + explain_ending(*ending, queue_.empty() ? "" : queue_.front().request.engine));
   }
-  if (elapsed() > limit_)
-    return lose(std::format("timed out after {:g} s (--timeout), and the worker was killed", limit_));
-  return std::nullopt;
+  return elapsed() > limit_ ? over_time() : std::nullopt;
 }
 
 void WorkerSlot::send(const Request& request, Phase phase, double limit) {
   process_->send(to_line(request));
   phase_ = phase;
   limit_ = limit;
+  confirmed_.reset();
   sent_ = std::chrono::steady_clock::now();
 }
 
@@ -87,6 +94,13 @@ std::optional<Completion> WorkerSlot::accept(const std::string& line) {
     reply = reply_from_line(line);
   } catch (const std::exception& error) {
     return lose(std::string("the worker's reply cannot be read: ") + error.what());
+  }
+  if (reply.interim) {
+    confirmed_ = std::move(reply.result);
+    return std::nullopt;
+  }
+  if (reply.declined) {
+    return has_worked_ || !prepared_.empty() ? start_afresh() : lose("a new worker declined the target");
   }
   if (phase_ == Phase::preparing && !reply.error) {
     prepared_.insert(preparing_);
@@ -104,15 +118,32 @@ std::optional<Completion> WorkerSlot::over_memory() {
                             *settings_->memory_limit >> 20U));
   }
   // The memory may be what earlier jobs left behind, so only a new process can be blamed for it.
+  return start_afresh();
+}
+
+std::optional<Completion> WorkerSlot::over_time() {
+  const std::string cause =
+      std::format("timed out after {:g} s (--timeout), and the worker was killed", limit_);
+  if (!confirmed_) return lose(cause);
+  confirmed_->seconds = elapsed();
+  confirmed_->findings.insert(
+      confirmed_->findings.begin(),
+      {.kind = kinds::unfinished,
+       .message = cause + "; these failures had been confirmed, and there may be more"});
+  auto completion = finish({.result = std::move(confirmed_)}, /*lost=*/true);
+  discard_process();
+  return completion;
+}
+
+std::optional<Completion> WorkerSlot::start_afresh() {
   discard_process();
   phase_ = Phase::idle;
   return std::nullopt;
 }
 
 std::optional<Completion> WorkerSlot::lose(const std::string& cause) {
-  std::string reason = phase_ == Phase::preparing ? "while starting up, " + cause : cause;
-  if (const std::string tail = process_->output_tail(); !tail.empty())
-    reason += "; its last output:\n" + tail;
+  const std::string reason =
+      (phase_ == Phase::preparing ? "while starting up, " : "") + cause + last_words(process_->output_tail());
   auto completion = finish({.error = reason}, /*lost=*/true);
   discard_process();
   return completion;

@@ -58,6 +58,9 @@ class WorkerSlot {
   double elapsed() const;
   std::optional<Completion> accept(const std::string& line);
   std::optional<Completion> over_memory();
+  std::optional<Completion> over_time();
+  /// Leaves the job at the head of the queue, for a new process.
+  std::optional<Completion> start_afresh();
   std::optional<Completion> lose(const std::string& cause);
   std::optional<Completion> finish(Reply reply, bool lost);
   void discard_process();
@@ -68,6 +71,7 @@ class WorkerSlot {
   std::set<Preparation> prepared_;  ///< Targets and engines that the process has ready.
   Preparation preparing_;
   bool has_worked_ = false;
+  std::optional<Result> confirmed_;  ///< The failure that the present job has announced.
   std::deque<Job> queue_;
   Phase phase_ = Phase::idle;
   std::chrono::steady_clock::time_point sent_;

@@ -3,10 +3,27 @@
 #include <algorithm>
 #include <array>
 #include <utility>
+
+#include "core/gate_kinds.h"
+#include "core/listener.h"
 #include "core/phrase.h"
 
 namespace gradgate {
 namespace {
+
+/// Such as "example 2 of 3 in eval mode".
+std::string name_of(const Trial& trial) {
+  const std::string mode = trial.mode ? phrase("{} mode", to_string(*trial.mode)) : "";
+  if (trial.declared.examples == 1) return mode;
+  return phrase("example {} of {}", trial.example + 1, trial.declared.examples) +
+         (mode.empty() ? "" : " in " + mode);
+}
+
+Finding passed_over(const Trial& trial, const std::string& why) {
+  return {.severity = Severity::note,
+          .kind = kinds::passed_over,
+          .message = phrase("{} was not checked: {}", name_of(trial), why)};
+}
 
 Outcome attempt(const Trial& trial, bool as_built, const Check& check) {
   try {
@@ -48,12 +65,17 @@ std::optional<double> Outcome::resolution() const {
 void Outcome::absorb(Outcome other) {
   const auto known = std::ssize(findings);
   for (Finding& finding : other.findings) {
-    const bool repeats = std::any_of(findings.begin(), findings.begin() + known, [&](const Finding& earlier) {
+    const auto end = findings.begin() + known;
+    const auto repeated = std::find_if(findings.begin(), end, [&](const Finding& earlier) {
       return earlier.severity == finding.severity && earlier.kind == finding.kind &&
              earlier.tensor == finding.tensor &&
              (!finding.tensor.empty() || earlier.message == finding.message);
     });
-    if (!repeats) findings.push_back(std::move(finding));
+    if (repeated == end) {
+      findings.push_back(std::move(finding));
+    } else if (finding.error && repeated->error && *finding.error > 2 * *repeated->error) {
+      *repeated = std::move(finding);
+    }
   }
   verified = verified || other.verified;
   if (!undecided) undecided = std::move(other.undecided);
@@ -77,10 +99,24 @@ Outcome in_trial(const Trial& trial, const Trials& trials, const Check& check) {
 
 Outcome over(const Trials& trials, const Check& check) {
   Outcome total;
+  std::vector<Finding> unchecked;
+  // A failure does not end the search, since one that is known would hide those of later trials.
   for (const Trial& trial : trials) {
-    total.absorb(in_trial(trial, trials, check));
-    if (total.failed()) break;
+    try {
+      Outcome outcome = in_trial(trial, trials, check);
+      if (!outcome.verified && !outcome.failed() && !outcome.undecided && !outcome.blocked &&
+          !outcome.vacuous.empty())
+        unchecked.push_back(passed_over(trial, outcome.vacuous));
+      total.absorb(std::move(outcome));
+    } catch (const LayerError& error) {
+      if (!total.failed()) throw;
+      total.findings.push_back({.kind = kinds::throws,
+                                .message = phrase("{} throws: {}", name_of(trial), error.what()),
+                                .mode = trial.mode ? std::string(to_string(*trial.mode)) : ""});
+    }
+    if (total.failed()) Listener<std::vector<Finding>>::announce(total.findings);
   }
+  if (total.verified) total.absorb({.findings = std::move(unchecked)});
   return total;
 }
 

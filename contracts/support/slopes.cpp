@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/listener.h"
 #include "core/magnitude.h"
 #include "core/phrase.h"
 #include "harness/explain/diagnose.h"
@@ -13,7 +14,8 @@ namespace {
 /// The tensors furthest from the outputs mostly suffer from the first, so they get the least work.
 Depth depth_for(std::size_t rank, bool large) {
   if (rank < (large ? 1 : 3)) return Depth::extent;
-  return rank < (large ? 2 : 12) ? Depth::element : Depth::pattern;
+  if (rank < (large ? 2 : 6)) return Depth::element;
+  return rank < (large ? 6 : 12) ? Depth::pattern : Depth::listed;
 }
 
 bool never_moves(const Judgement& judgement) {
@@ -67,10 +69,12 @@ std::vector<Finding> record(Outcome& outcome, Point& point, const Judgements& ju
   }
   std::vector<std::string> inert;
   std::vector<std::string> excused;
+  double passed = 0;
   for (const auto& [index, judgement] : judgements) {
     const Slot& slot = point.rig.slots()[index];
     if (judgement.verdict == Verdict::pass) {
       outcome.verified = true;
+      ++passed;
       outcome.resolve(point.projector.precision(), judgement.resolution);
       if (!trial.explain || judgement.ladder.empty()) continue;
       outcome.findings.push_back(about(slot, Severity::note, kinds::ladder,
@@ -87,6 +91,7 @@ std::vector<Finding> record(Outcome& outcome, Point& point, const Judgements& ju
       outcome.findings.back().ladder = judgement.ladder;
     }
   }
+  if (passed > 0) outcome.measures["tensors"] = std::max(outcome.measures["tensors"], passed);
   if (!inert.empty()) {
     outcome.vacuous = "no tensor moves the outputs, so there is no slope to check";
     outcome.findings.push_back(
@@ -102,15 +107,22 @@ std::vector<Finding> record(Outcome& outcome, Point& point, const Judgements& ju
                                                   trial.declared.surrogate->reason, listing(excused))});
   }
 
+  std::vector<std::size_t> failed = failures_in(point.rig, judgements);
+  std::erase_if(failed, [&](std::size_t slot) { return is_surrogate(trial, point.rig.slots()[slot]); });
   std::vector<Finding> failures;
-  for (const std::size_t slot : failures_in(point.rig, judgements)) {
-    if (is_surrogate(trial, point.rig.slots()[slot])) continue;
-    failures.push_back(
-        diagnose(point, slot, judgements.at(slot), depth_for(failures.size(), is_large(point))));
-    Finding& failure = failures.back();
+  failures.reserve(failed.size());
+  for (const std::size_t slot : failed)
+    failures.push_back(diagnose(point, slot, judgements.at(slot), Depth::listed));
+  for (std::size_t rank = 0; rank < failed.size(); ++rank) {
+    const Depth depth = depth_for(rank, is_large(point));
+    if (depth == Depth::listed) break;
+    // Explaining may take longer than there is time for.
+    Listener<std::vector<Finding>>::announce(failures);
+    Finding& failure = failures[rank] = diagnose(point, failed[rank], judgements.at(failed[rank]), depth);
     if (failure.kind != kinds::localised && failure.kind != kinds::transposed)
       failure.hint += if_meant(trial, "surrogate");
   }
+  if (!failures.empty()) Listener<std::vector<Finding>>::announce(failures);
   return failures;
 }
 

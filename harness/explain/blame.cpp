@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "core/magnitude.h"
 #include "harness/explain/diagnose.h"
 #include "harness/slopes/ladder.h"
 #include "harness/slopes/thresholds.h"
@@ -26,6 +27,9 @@ class StageSearch {
     for (const bool custom : {true, false}) {
       for (const Stage& stage : stages_) {
         if (stage.custom == custom && uses(stage, slot) && outputs_right(stage)) return &stage;
+      }
+      for (const Stage& stage : stages_) {
+        if (custom && uses(stage, slot) && has_one_user(slot) && adds_a_fault(stage, slot)) return &stage;
       }
     }
     return nullptr;
@@ -98,9 +102,53 @@ class StageSearch {
            std::ranges::none_of(stage.outputs, [&](auto slot) { return wrong(slot); });
   }
 
+  /// The one number by which backward's gradient of a slot differs from the slope, if there is one.
+  std::optional<double> factor_of(std::size_t slot) {
+    const auto [entry, fresh] = factors_.try_emplace(slot);
+    if (!fresh || point_.rig.slots()[slot].size() == 0) return entry->second;
+    --checks_left_;
+    const Slopes predicted = point_.predictions.along({&slot, 1}, 0);
+    const Slopes measured =
+        measure(point_.projector, point_.through({&slot, 1}, 0), likely_step(point_.projector.epsilon()))
+            .weighed;
+    const double factor = dot(predicted, measured) / dot(measured, measured);
+    Slopes rest = predicted;
+    add_scaled(rest, -factor, measured);
+    if (measured.size() > 1 && norm(rest) < slack * norm(predicted)) entry->second = factor;
+    return entry->second;
+  }
+
+  /// A right stage hands on a factor that spoils all of its outputs. One that does not has a fault of its
+  /// own, which would otherwise hide behind the first.
+  bool adds_a_fault(const Stage& stage, std::size_t input) {
+    if (!stage.custom || stage.outputs.empty() || checks_left_ <= 0) return false;
+    if (!is_float64(point_.projector.epsilon()) || point_.rig.slots()[input].size() == 0) return false;
+    const std::optional<double> factor = factor_of(stage.outputs.front());
+    const auto shares_it = [&](std::size_t slot) {
+      return factor_of(slot) && std::abs(*factor_of(slot) - *factor) < 100 * slack * std::abs(*factor);
+    };
+    if (!factor || !std::ranges::all_of(stage.outputs, shares_it) || !point_.predictions.reached(input))
+      return false;
+    Slopes unscaled(point_.projector.rows());
+    add_scaled(unscaled, 1 / *factor, point_.predictions.along({&input, 1}, 0));
+    const SpotCheck seen = spot_check(point_.projector, point_.through({&input, 1}, 0), unscaled,
+                                      likely_step(point_.projector.epsilon()));
+    return seen.wrong && seen.error > coarsest * seen.size;
+  }
+
+  /// The gradient of a tensor that is used twice mixes the factors of two paths.
+  bool has_one_user(std::size_t slot) const {
+    const auto uses_it = [&](const Stage& stage) { return stage.custom && uses(stage, slot); };
+    return point_.rig.slots()[slot].is_weight() && point_.rig.slots()[slot].aliases.empty() &&
+           std::ranges::count_if(stages_, uses_it) == 1;
+  }
+
   bool spoils(const Stage& stage) {
-    return std::ranges::any_of(stage.inputs, [&](auto slot) { return is_tap(slot) && wrong(slot); }) &&
-           outputs_right(stage);
+    const auto is_wrong_tap = [&](std::size_t slot) { return is_tap(slot) && wrong(slot); };
+    if (std::ranges::none_of(stage.inputs, is_wrong_tap)) return false;
+    return outputs_right(stage) || std::ranges::any_of(stage.inputs, [&](std::size_t slot) {
+             return is_wrong_tap(slot) && adds_a_fault(stage, slot);
+           });
   }
 
   void find_spoilers() {
@@ -121,6 +169,7 @@ class StageSearch {
   Point& point_;
   std::vector<Stage> stages_;
   std::map<std::size_t, bool> wrong_;
+  std::map<std::size_t, std::optional<double>> factors_;
   std::optional<std::vector<const Stage*>> spoilers_;
   int checks_left_;
 };

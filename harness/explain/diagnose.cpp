@@ -153,13 +153,13 @@ Finding diagnose(Point& point, std::size_t slot, const Judgement& judgement, Dep
   const Slot& tensor = point.rig.slots()[slot];
   Finding finding{
       .tensor = tensor.name, .shape = tensor.shape, .ladder = judgement.ladder, .error = judgement.error};
+  name(finding, kinds::mismatch,
+       phrase("backward differs from the measured slope by {}", percent(judgement.error)),
+       "look for a missing term, a detached path, or a saved tensor that changed before backward");
+  if (depth == Depth::listed) return finding;
+
   const Evidence evidence = gather(point, slot, judgement);
   const bool named = name_whole_pattern(finding, evidence, point.projector);
-  if (!named) {
-    name(finding, kinds::mismatch,
-         phrase("backward differs from the measured slope by {}", percent(judgement.error)),
-         "look for a missing term, a detached path, or a saved tensor that changed before backward");
-  }
   if (depth == Depth::pattern) return finding;
 
   const std::optional<WrongElement> element = locate(point, slot, judgement);

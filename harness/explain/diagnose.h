@@ -7,6 +7,7 @@
 namespace gradgate {
 
 enum class Depth {
+  listed,   ///< Only what the judgement holds, with no further forward.
   pattern,  ///< Only what a few more measurements show.
   element,  ///< Also locate a wrong element.
   extent,   ///< Also map the tensor.

@@ -14,7 +14,15 @@ void throw_for_harness(const py::error_already_set& error) {
   const auto message = errors.attr("describe")(error.value()).cast<std::string>();
   if (error.matches(errors.attr("Unsupported"))) throw Unsupported(message);
   if (errors.attr("is_out_of_memory")(error.value()).cast<bool>()) throw OutOfMemory(message);
-  throw_by_torch_wording(message);
+  // The frames quote the user's source, whose words must not decide what kind of error this is.
+  const auto frames = errors.attr("trace")(error.value()).cast<std::string>();
+  try {
+    throw_by_torch_wording(message);
+  } catch (const Refusal&) {
+    throw Refusal(message + frames);
+  } catch (const LayerError&) {
+    throw LayerError(message + frames);
+  }
 }
 
 }  // namespace gradgate::python

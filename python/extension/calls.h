@@ -14,7 +14,7 @@ struct Interruption {
   std::exception_ptr cause;
 };
 
-/// Throws the C++ counterpart of the Python exception being handled, with a message of one paragraph.
+/// Throws the C++ counterpart of the Python exception being handled, with its message and the user's frames.
 [[noreturn]] void throw_for_harness(const py::error_already_set& error);
 
 /// Runs code that calls Python on behalf of the harness.

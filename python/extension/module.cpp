@@ -7,16 +7,13 @@
 #include <utility>
 #include <vector>
 
+#include "json/codec.h"
 #include "python/extension/arrays.h"
 #include "python/extension/results.h"
 #include "python/extension/subject.h"
-#include "runner/runner.h"
-#include "worker/serve.h"
-#ifdef GRADGATE_SHADERS
-#include "adapters/shader/cases.h"
-#include "json/codec.h"
+#include "python/extension/worker.h"
 #include "runner/options_fields.h"
-#endif
+#include "runner/runner.h"
 
 namespace gradgate::python {
 namespace {
@@ -47,14 +44,6 @@ Case make_case(std::string name, Names tags, py::handle framework, const py::obj
                 return wrap_subject(from_harness([&] { return build(Build(asked)); }));
               },
           .parameters = build.attr("parameters").cast<Names>()};
-}
-
-/// A Python function from a name to a list, as the harness would have it.
-template <class T>
-std::function<std::vector<T>(const std::string&)> lister(const py::function& list) {
-  return [list](const std::string& name) {
-    return from_harness([&] { return list(name); }).template cast<std::vector<T>>();
-  };
 }
 
 RunOptions options_in(const std::string& json) {
@@ -90,18 +79,6 @@ void bind_runner(py::module_& module) {
                      const std::string& contract, const std::string& options) {
         return into_harness([&] { return runner.run(checked, engine, contract, options_in(options)); });
       });
-}
-
-void bind_worker(py::module_& module) {
-  module.def("serve", [](const py::function& load, const py::function& layer_classes) {
-    const WorkerHost host{.load = lister<Case>(load), .layer_classes = lister<std::string>(layer_classes)};
-    return into_harness([&] { return serve(host); });
-  });
-#ifdef GRADGATE_SHADERS
-  module.def("manifest_cases", [](const std::string& manifest, const py::function& load) {
-    return into_harness([&] { return manifest_cases(manifest, lister<Case>(load)); });
-  });
-#endif
 }
 
 }  // namespace

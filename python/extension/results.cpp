@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "reports/console.h"
+#include "reports/html.h"
 #include "reports/json.h"
 
 namespace gradgate::python {
@@ -68,10 +69,13 @@ void bind_results(py::module_& module) {
   bind_finding(module);
   bind_result(module);
   module.def("format_results", [](const std::vector<Result>& results, bool explain) {
-    return format_results(results, {.explain = explain});
+    return format_results(results, {.explain = explain, .gravest_first = true});
   });
   module.def("to_json", [](const std::vector<Result>& results, std::uint64_t seed, bool strict, bool flush) {
     return to_json(Report{.seed = seed, .strict = strict, .flush = flush, .results = results});
+  });
+  module.def("to_html", [](const std::vector<Result>& results, std::uint64_t seed, bool strict, bool flush) {
+    return to_html(Report{.seed = seed, .strict = strict, .flush = flush, .results = results});
   });
 }
 

@@ -1,5 +1,6 @@
 """The results of a check made from Python."""
 
+import html
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -8,7 +9,7 @@ from gradgate._core import Result
 
 
 class Report:
-    """One result for each engine and contract. Prints as the command does, and is true if it is `ok`."""
+    """One result for each engine and contract. Prints failures first, and is true if it is `ok`."""
 
     def __init__(self, results: Sequence[Result], *, strict: bool, flush: bool, explain: bool) -> None:
         self.results = list(results)
@@ -47,6 +48,14 @@ class Report:
 
     def __bool__(self) -> bool:
         return self.ok
+
+    def _repr_html_(self) -> str:
+        """For notebooks. The frame keeps the page's style and script apart from the notebook's own."""
+        page = _core.to_html(self.results, self.results[0].seed, self._strict, self._flush)
+        return (
+            f'<iframe title="gradgate report" sandbox="allow-scripts" srcdoc="{html.escape(page)}" '
+            'style="width: 100%; height: 32em; border: 0; resize: vertical"></iframe>'
+        )
 
     def __repr__(self) -> str:
         return _core.format_results(self.results, self._explain).strip("\n")

@@ -9,20 +9,20 @@ import os
 import pkgutil
 import sys
 from collections import Counter
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from gradgate import _core
-from gradgate._cases import factory_case
-from gradgate._errors import CaseError, describe
+from gradgate import _core, _discovery
+from gradgate._cases import Factory, as_layer, factory_case
+from gradgate._discovery import Source, is_case_name, parse
+from gradgate._errors import WORKING_FOLDER, CaseError, describe, trace
 from gradgate._generators import seeded
+from gradgate._imports import Imports, module_name
 from gradgate._settings import default_dtype, torch_settings
 from gradgate._subject import class_name
-
-_WORKING_FOLDER = Path.cwd()  # A case may change it.
 
 
 class _File(NamedTuple):
@@ -30,39 +30,13 @@ class _File(NamedTuple):
     default_dtype: Any
 
 
-def _is_case_name(name: str) -> bool:
-    return name == "case" or name.startswith("case_")
-
-
-def _parse(path: Path) -> ast.Module:
-    try:
-        return ast.parse(path.read_bytes(), str(path))
-    except SyntaxError as error:
-        raise CaseError(f"{path}:{error.lineno or 1}: {type(error).__name__}: {error.msg}") from error
-    except (OSError, ValueError, RecursionError, MemoryError) as error:
-        raise CaseError(f"cannot read {path}: {describe(error)}") from error
-
-
-def _defined_cases(path: Path) -> list[str]:
-    """The case functions that a file defines at its top level, without running it."""
-    functions = (node.name for node in _parse(path).body if isinstance(node, ast.FunctionDef))
-    return list(filter(_is_case_name, functions))
-
-
-def _module_name(path: Path) -> tuple[Path, str]:
-    """The folder to import from, and the file's dotted name there."""
-    root, parts = path.parent, [] if path.stem == "__init__" else [path.stem]
-    while (root / "__init__.py").exists() and root.name.isidentifier():
-        root, parts = root.parent, [root.name, *parts]
-    return root, ".".join(parts)
+_imports = Imports()
+_files: dict[Path, _File] = {}
+_references: dict[Path, Path] = {}  # The Python file that each manifest names.
 
 
 def _execute(path: Path) -> ModuleType:
-    root, name = _module_name(path)
-    # A file that finds its neighbours when run by `python file.py` must find them here too.
-    for folder in map(str, (path.parent, root)):
-        if folder not in sys.path:
-            sys.path.insert(0 if folder == str(root) else len(sys.path), folder)
+    root, name = module_name(path)
     if root != path.parent:
         importlib.import_module(name.rpartition(".")[0] or name)
     if getattr(sys.modules.get(name), "__file__", None) == str(path):
@@ -81,30 +55,36 @@ def _execute(path: Path) -> ModuleType:
     return module
 
 
-@cache
 def _import(path: Path) -> _File:
     """Under a fixed seed, so that random values made at the top level are the same in every worker."""
-    tree = _parse(path)
+    if path in _files:
+        return _files[path]
+    packages = _imported_packages(path)
     try:
-        if "torch" in _imported_packages(tree) and importlib.util.find_spec("torch"):
+        if "torch" in packages and importlib.util.find_spec("torch"):
             importlib.import_module("torch")  # Its generator can only be seeded once it exists.
+        _imports.enter(path)
         with seeded(0), torch_settings():
-            return _File(vars(_execute(path)), default_dtype())
+            _files[path] = _File(vars(_execute(path)), default_dtype())
     except (Exception, SystemExit) as error:
-        raise CaseError(f"cannot import {path}: {describe(error)}") from error
+        raise CaseError(f"cannot import {path}: {describe(error)}{trace(error)}") from error
+    return _files[path]
 
 
-def _imported_packages(tree: ast.Module) -> Iterator[str]:
-    for node in tree.body:
-        if isinstance(node, ast.Import):
-            yield from (alias.name.partition(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            yield node.module.partition(".")[0]
+def _factory(value: object) -> Factory | None:
+    """A case may also be given as what its function would return."""
+    if callable(value):
+        return value
+    try:
+        as_layer(value)
+    except CaseError:
+        return None
+    return lambda: value
 
 
 def _case(path: Path, name: str) -> _core.Case:
     names, dtype = _import(path)
-    if not callable(factory := names.get(name)):
+    if (factory := _factory(names.get(name))) is None:
         functions = ", ".join(key for key, value in names.items() if inspect.isfunction(value)) or "none"
         raise CaseError(f"{path} has no function {name!r}; its functions are: {functions}")
     try:
@@ -115,36 +95,101 @@ def _case(path: Path, name: str) -> _core.Case:
     return factory_case(f"{stem}:{name}", factory, dtype)
 
 
+def _case_names(path: Path) -> list[str]:
+    names = _import(path).names
+    return [name for name, value in names.items() if is_case_name(name) and _factory(value) is not None]
+
+
 def _file_cases(path: Path) -> list[_core.Case]:
-    for name, count in Counter(_defined_cases(path)).items():
+    functions = (node.name for node in parse(path).body if isinstance(node, ast.FunctionDef))
+    for name, count in Counter(filter(is_case_name, functions)).items():
         if count > 1:
             raise CaseError(f"{path} defines {name} {count} times; only the last would be checked")
-    names = [name for name, value in _import(path).names.items() if _is_case_name(name) and callable(value)]
-    return [_case(path, name) for name in names]
+    return [_case(path, name) for name in _case_names(path)]
 
 
-def _absolute(file: str) -> Path:
-    return Path(os.path.normpath(_WORKING_FOLDER / file))
+def _split(target: str) -> tuple[Path, str]:
+    """The file, and the function if one is named."""
+    file, _, function = target.rpartition(":")
+    if not file.endswith(".py") or (WORKING_FOLDER / target).exists():
+        file, function = target, ""
+    return Path(os.path.normpath(WORKING_FOLDER / file)), function
 
 
 def load(target: str) -> list[_core.Case]:
     if target.endswith(".gradgate.json"):
         if not hasattr(_core, "manifest_cases"):
             raise CaseError(f"cannot check {target}: this gradgate was built without Vulkan")
-        return _core.manifest_cases(target, load)
-    file, _, function = target.rpartition(":")
-    if file.endswith(".py") and not Path(target).exists():
-        return [_case(_absolute(file), function)]
-    return _file_cases(_absolute(target))
+        return _core.manifest_cases(target, partial(_load_reference, _split(target)[0]))
+    path, function = _split(target)
+    return [_case(path, function)] if function else _file_cases(path)
+
+
+def _load_reference(manifest: Path, target: str) -> list[_core.Case]:
+    _references[manifest] = _split(target)[0]
+    return load(target)
+
+
+def enter(target: str) -> bool:
+    """Makes a target's imports the current ones. False if it needs a process without the earlier targets."""
+    path, _ = _split(target)
+    path = _references.get(path, path)
+    if path.suffix != ".py":
+        return True
+    _imports.enter(path)
+    return not _imports.clashes(_imported_packages(path))
+
+
+@cache
+def _imported_packages(path: Path) -> set[str]:
+    return Source(path).imported_packages
+
+
+def shows_cases(file: str) -> bool:
+    return not file.endswith(".py") or _discovery.shows_cases(_split(file)[0])
+
+
+def passed_over(target: str) -> list[str]:
+    """What is named like a case and is not run. Call it after `load`, or in its place."""
+    path, function = _split(target)
+    if function or path.suffix != ".py":
+        return []
+    names, run = (_files[path].names, _case_names(path)) if path in _files else (None, [])
+    try:
+        found = sorted(Source(path).passed_over(names, run))
+    except (CaseError, RecursionError):
+        return []
+    file = os.fsencode(target).decode(errors="backslashreplace")
+    return [f"{file}:{line}: {name} is not run: {why}" for line, name, why in found]
+
+
+def _submodules(package: str, folders: Iterable[str]) -> Iterator[str]:
+    """A folder without an __init__.py may hold scripts, so there only the files with a subclass count."""
+    for folder in map(Path, folders):
+        regular = (folder / "__init__.py").exists()
+        for info in pkgutil.iter_modules([str(folder)]):
+            file = folder / f"{info.name}.py"
+            wanted = regular or not file.exists() or _defines_a_subclass(file)
+            if wanted and info.name != "__main__":
+                yield f"{package}.{info.name}"
+        for inner in sorted(folder.iterdir()) if folder.is_dir() else ():
+            if (
+                inner.is_dir()
+                and inner.name.isidentifier()
+                and not folder.resolve().is_relative_to(inner.resolve())
+            ):
+                yield from _submodules(f"{package}.{inner.name}", [str(inner)])
+
+
+def _defines_a_subclass(file: Path) -> bool:
+    return any(isinstance(each.value, ast.ClassDef) and each.value.bases for each in Source(file).bindings)
 
 
 def layer_classes(package: str) -> list[str]:
     """The torch.nn.Module subclasses that a package or module defines, and that have a forward."""
     try:
         modules = [importlib.import_module(package)]
-        for info in pkgutil.walk_packages(getattr(modules[0], "__path__", []), f"{package}."):
-            if not info.name.endswith(".__main__"):
-                modules.append(importlib.import_module(info.name))
+        modules += map(importlib.import_module, _submodules(package, getattr(modules[0], "__path__", [])))
         import torch
     except (Exception, SystemExit) as error:
         raise CaseError(f"cannot list the layers of {package}: {describe(error)}") from error

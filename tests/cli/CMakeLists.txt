@@ -8,5 +8,5 @@ if(TARGET gradgate_volk)
   set_target_properties(mock_driver PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endif()
 
-gradgate_test(cli_readers SOURCES readers_test.cpp LINK gradgate_command gradgate_report_samples)
+gradgate_test(cli_readers SOURCES gate_test.cpp machine_test.cpp readers_test.cpp LINK gradgate_command gradgate_report_samples)
 gradgate_pytest(cli)

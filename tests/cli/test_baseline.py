@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-GROUPS = ["new_failures", "known", "fixed", "newly_skipped", "newly_unverified", "missing"]
+GROUPS = ["new_failures", "known", "fixed", "newly_skipped", "newly_unverified", "missing", "weakened"]
 
 
 def changes(run):
@@ -20,7 +20,12 @@ def bare_report(*results):
     """With only the fields that every report of format 1 has."""
     keys = {"engine": "reference", "contract": "gradient", "reason": "why"}
     entries = [{"case": "anchor", "status": "pass"}, *({"case": "x", **result} for result in results)]
-    return {"format": 1, "seed": 0, "results": [{**keys, **entry} for entry in entries if entry["status"]]}
+    return {
+        "format": 1,
+        "revision": 2,
+        "seed": 0,
+        "results": [{**keys, **entry} for entry in entries if entry["status"]],
+    }
 
 
 def gate(project, before, now):
@@ -46,6 +51,10 @@ def gate(project, before, now):
         ("fail", "skipped", "newly_skipped", 0),
         ("fail", None, "missing", 0),
         ("error", "error", "known", 0),
+        ("error", "pass", "fixed", 0),
+        ("inconclusive", "pass", "fixed", 0),
+        ("known_failure", "pass", "fixed", 0),
+        ("known_failure", "known_failure", "known", 0),
         ("known_failure", "fail", "new_failures", 1),
         ("inconclusive", "inconclusive", "known", 0),
         ("inconclusive", "fail", "new_failures", 1),
@@ -75,6 +84,65 @@ def test_a_known_failure_that_spreads_to_another_tensor_is_new(project):
 
     assert gate(project, blaming("a", "b"), blaming("a")).code == 0
     assert gate(project, blaming("a"), blaming("a", "b")).code == 1
+
+
+def failure(**finding):
+    usual = {"severity": "failure", "tensor": "w", "kind": "scaled", "stage": "up", "error": 0.01}
+    return {"status": "fail", "findings": [usual | finding]}
+
+
+def error(reason):
+    return {"status": "error", "reason": reason}
+
+
+def passed(tensors=3, **resolutions):
+    return {
+        "status": "pass",
+        "measures": {"tensors": tensors},
+        "resolutions": resolutions or {"float64": 1e-7},
+    }
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "code"),
+    [
+        (failure(), failure(error=0.09, kind="mismatch"), 0),
+        (failure(), failure(error=0.11), 1),
+        (failure(), failure(error="NaN"), 1),
+        (failure(), failure(stage="down"), 1),
+        (failure(), failure(kind="layout"), 1),
+        (failure(), failure(tensor="", kind="unfinished", message="timed out"), 1),
+        (failure(), failure(tensor="b") | {"seed": 1}, 0),
+        (failure(), failure(tensor="b", error=1) | {"seed": 1}, 1),
+        ({"status": "fail"}, failure(), 0),
+        (error("no 3 in /a/b at 0xbeef (a.py:3)"), error("no 4 in /c at 0xfeed (b.py:9)\n  frames"), 0),
+        (error("KeyError: w"), error("KeyError: b"), 1),
+        (error("SIGABRT\nit reported: n > 0 failed"), error("SIGABRT\nit reported: free(): invalid"), 1),
+        (
+            error("SIGABRT; its last output:\nfree(): invalid"),
+            error("SIGABRT\nit reported: free(): invalid"),
+            0,
+        ),
+        (passed(), passed(tensors=2), 1),
+        (passed(), passed(tensors=4), 0),
+        (passed(), passed(float64=9e-4), 0),
+        (passed(), passed(float64=2e-3), 1),
+        (passed(float32=1e-3), passed(float32=9e-2), 0),
+        (passed(), passed(float64=1e-7, bfloat16=0.3), 0),
+        (passed(), passed(float64=2e-2) | {"seed": 1}, 0),
+        (passed(), passed(float32=2e-2) | {"seed": 1}, 1),
+    ],
+)
+def test_a_result_of_the_same_status_blocks_only_if_it_got_worse(project, before, now, code):
+    assert gate(project, [before], [now]).code == code
+
+
+def test_the_first_release_did_not_look_past_the_first_mode_that_failed(project):
+    now = failure(mode="train")
+    now["findings"] += failure(mode="eval", tensor="b")["findings"]
+    assert gate(project, [failure(mode="train")], [now]).code == 1
+    project.write("old.json", bare_report(failure(mode="train")) | {"revision": 1})
+    assert project.run("merge", "new.json", "--baseline", "old.json").code == 0
 
 
 def test_seeds_are_matched_where_the_baseline_has_them(project):

@@ -33,6 +33,12 @@ def test_list_shows_a_shard(project, shards):
     assert project.run("list", project.plugin, "--shard", "2/3").out.splitlines() == shards[1].cases
 
 
+def test_shards_may_run_on_different_devices_and_all_are_recorded(project, shards):
+    shard(project, 2, "--device", "slide rule")
+    engines = project.reporting("merge", *SHARDS).report["engines"]
+    assert [engine["device"] for engine in engines] == ["abacus", "slide rule"]
+
+
 def test_an_empty_shard_exits_0_and_merges(project):
     assert [shard(project, index).code for index in (1, 2, 3)] == [0, 0, 0]
     assert project.reporting("merge", *SHARDS).cases == ["one"]
@@ -51,6 +57,10 @@ class TestMergeRefuses:
         [
             (["--seed", "1"], "--seed"),
             (["--strict"], "--strict"),
+            (["--seeds", "2"], "--seeds"),
+            (["--no-flush"], "--no-flush"),
+            (["--resolution", "0.01"], "the plan"),
+            (["--contract", "tape"], "the plan"),
             (["--engine", "twin"], "the plan"),
             (["--filter", "layer/*"], "the plan"),
             (["--shard", "2/4"], "the number of shards"),

@@ -10,9 +10,7 @@ namespace {
 bool has(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
 
 BOOST_AUTO_TEST_CASE(the_console_tells_each_story_once_and_the_gravest_last) {
-  BOOST_TEST(format_results(testing::sample_report().results) == R"(skipped: dense: clone: it has no clone
-
-warning: dense: tape on cpu
+  BOOST_TEST(format_results(testing::sample_report().results) == R"(warning: dense: tape on cpu
   warning (inert): gate: moves nothing
 
 known_failure: ctc: gradient on cpu
@@ -39,6 +37,21 @@ fail: dense: finite on cpu
 
 9 results: 2 pass, 3 fail, 1 known_failure, 1 inconclusive, 1 skipped, 1 error; 1 with warnings
 )");
+}
+
+BOOST_AUTO_TEST_CASE(a_skip_is_shown_if_it_has_a_remedy_or_is_all_there_is) {
+  const Result passed{.status = Status::pass};
+  const Result bare{.reason = "it has no weights"};
+  const Result curable{.reason = "it has no clone; add one"};
+  BOOST_TEST(!has(format_results(std::array{passed, bare}), bare.reason));
+  BOOST_TEST(has(format_results(std::array{passed, bare}, {.explain = true}), bare.reason));
+  BOOST_TEST(has(format_results(std::array{bare}), bare.reason));
+  BOOST_TEST(has(format_results(std::array{passed, curable}), curable.reason));
+}
+
+BOOST_AUTO_TEST_CASE(operators_that_fell_back_are_named_for_each_engine) {
+  const Result result{.engine = "toy", .status = Status::pass, .fallbacks = {{"aten::abs", 2}}};
+  BOOST_TEST(format_results(std::array{result}).starts_with("on toy, 1 operator fell back"));
 }
 
 BOOST_AUTO_TEST_CASE(engines_that_blame_different_tensors_are_told_apart) {

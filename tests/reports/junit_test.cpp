@@ -16,7 +16,9 @@ struct SampleXml {
 };
 
 BOOST_FIXTURE_TEST_CASE(junit_totals_match_its_tests, SampleXml) {
-  BOOST_TEST(at("concat(/*/@tests, ' ', /*/@failures, ' ', /*/@errors, ' ', /*/@skipped)") == "11 5 1 3");
+  BOOST_TEST(at("concat(/*/@tests, ' ', /*/@failures, ' ', /*/@errors, ' ', count(/*/@skipped))") ==
+             "11 5 1 0");
+  BOOST_TEST(at("string(sum(//testsuite/@skipped))") == "3");
   BOOST_TEST(
       at("concat(count(//testcase), ' ', count(//failure), ' ', count(//error), ' ', count(//skipped))") ==
       "11 5 1 3");

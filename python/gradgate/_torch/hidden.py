@@ -2,7 +2,7 @@
 
 import numpy
 from torch import Tensor
-from torch.nn.parameter import is_lazy
+from torch.nn.parameter import Parameter, is_lazy
 
 from gradgate import _tree
 from gradgate._subject import HiddenTensor
@@ -12,7 +12,13 @@ from gradgate._torch.module_subject import ModuleSubject
 
 def _holds_state(array: object) -> bool:
     """A tensor with a history is a result, derived from the slots."""
-    return isinstance(array, Tensor) and not is_lazy(array) and array.is_leaf and not array.is_meta
+    return (
+        isinstance(array, Tensor)
+        and not is_lazy(array)
+        and array.is_leaf
+        and not array.is_meta
+        and not memory.is_freed(array)
+    )
 
 
 def hidden_tensors(subject: ModuleSubject) -> list[HiddenTensor]:
@@ -22,7 +28,13 @@ def hidden_tensors(subject: ModuleSubject) -> list[HiddenTensor]:
     leaves = graph.summarise(subject.outputs.values()).leaves
 
     held = list(_tree.arrays(subject.layer).items())
-    held += [(f"an unnamed tensor of shape {list(leaf.shape)}", leaf) for leaf in leaves.values()]
+    # A plain leaf that each forward makes anew is scratch space, as for a step of an inner optimiser.
+    lasting = {key for summary in subject._summaries.values() for key in summary.leaves}
+    held += [
+        (f"an unnamed tensor of shape {list(leaf.shape)}", leaf)
+        for key, leaf in leaves.items()
+        if key in lasting or isinstance(leaf, Parameter)
+    ]
     found = []
     for name, array in held:
         if id(array) in seen:

@@ -53,7 +53,19 @@ def _host_copy(tensor: Tensor) -> Tensor:
     return torch.empty(tensor.shape, dtype=wide, device="cpu").copy_(tensor)
 
 
+def is_freed(tensor: Tensor) -> bool:
+    """Whether its storage was resized away, as a reversible layer does. Reading it would crash."""
+    if type(tensor) not in (Tensor, torch.nn.Parameter) or tensor.layout is not torch.strided:
+        return False
+    has_memory = not tensor.is_nested and not tensor._is_zerotensor() and torch._C._has_storage(tensor)
+    return has_memory and tensor.untyped_storage().nbytes() == 0 and tensor.numel() > 0
+
+
 def export(tensor: Tensor) -> Capsule:
+    if is_freed(tensor):
+        raise RuntimeError(
+            f"a tensor of shape {list(tensor.shape)} cannot be read: the layer has freed its storage"
+        )
     tensor = dense(tensor.detach())
     return to_dlpack(tensor if _is_direct(tensor) else _host_copy(tensor))
 
@@ -61,7 +73,10 @@ def export(tensor: Tensor) -> Capsule:
 def _window(tensor: Tensor, offset: int, count: int) -> tuple[Tensor, int]:
     """As little of a tensor as holds these elements, and where they begin in it."""
     if tensor.is_complex() or not tensor.is_contiguous():
-        return tensor, offset
+        if not tensor.ndim or not count:
+            return tensor, offset
+        width = tensor.numel() // len(tensor) * (1 + tensor.is_complex())
+        return tensor[offset // width : (offset + count - 1) // width + 1], offset % width
     return tensor.view(-1)[offset : offset + count], 0
 
 
@@ -109,6 +124,8 @@ def laid_out(tensor: Tensor, layout: str) -> Tensor:
 
 
 def same_values(first: Tensor, second: Tensor) -> bool:
+    if is_freed(first) or is_freed(second):
+        return False
     first, second = dense(first.detach()), dense(second.detach())
     return first.shape == second.shape and bool(((first == second) | (first.isnan() & second.isnan())).all())
 

@@ -1,0 +1,10 @@
+// The worker's loop and the loading of manifests, for gradgate.worker.
+#pragma once
+
+#include "python/extension/calls.h"
+
+namespace gradgate::python {
+
+void bind_worker(py::module_& module);
+
+}  // namespace gradgate::python

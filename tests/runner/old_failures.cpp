@@ -1,0 +1,84 @@
+// An old failure must not hide a new one, and a check that did less must say so.
+#include <boost/test/unit_test.hpp>
+
+#include "../core/toy.h"
+#include "core/listener.h"
+#include "runner/runner.h"
+
+using namespace gradgate;
+
+namespace {
+
+/// One layer for each example.
+Result check(std::vector<toy::Layer> layers, const RunOptions& options = {}) {
+  for (toy::Layer& layer : layers) layer.declared.examples = layers.size();
+  Case checked = toy::case_of(layers.front());
+  checked.build = [layers](const Build& build) {
+    return toy::case_of(layers.at(build.example)).build(build);
+  };
+  return Runner().run(checked, host_engine, "gradient", options);
+}
+
+toy::Layer doubling(std::size_t slot) {
+  return toy::dense(3, 4, [slot](toy::Tensors& gradients) {
+    for (double& value : gradients[slot]) value *= 2;
+  });
+}
+
+/// The sum of many parameters, each with a doubled gradient.
+toy::Layer wrong_in(std::size_t tensors) {
+  toy::Layer layer;
+  for (std::size_t i = 0; i < tensors; ++i) layer.add("p" + std::to_string(i), {4}, toy::random_values(4, i));
+  layer.forward = [](toy::Tensors& values) {
+    Values sum(4);
+    for (const Values& each : values) std::ranges::transform(sum, each, sum.begin(), std::plus());
+    return sum;
+  };
+  layer.backward = [](const toy::Tensors& values, Values upstream, Dtype) {
+    for (double& value : upstream) value *= 2;
+    return toy::Tensors(values.size(), upstream);
+  };
+  return layer;
+}
+
+}  // namespace
+
+BOOST_AUTO_TEST_SUITE(old_failures)
+
+BOOST_AUTO_TEST_CASE(a_known_failure_of_one_example_does_not_hide_that_of_the_next) {
+  const RunOptions options{.known_failures = {{"gradient", "why", {}, {"weight"}}}};
+  BOOST_TEST((check({doubling(0), doubling(0)}, options).status == Status::known_failure));
+  const Result result = check({doubling(0), doubling(1)}, options);
+  BOOST_TEST((result.status == Status::fail));
+  BOOST_TEST(result.findings.at(0).tensor == "bias");
+}
+
+BOOST_AUTO_TEST_CASE(an_example_that_cannot_be_checked_is_listed) {
+  toy::Layer unsupported = toy::dense(3, 4);
+  unsupported.forward = [](toy::Tensors&) -> Values { throw Unsupported("it is too small"); };
+  const Result result = check({toy::dense(3, 4), unsupported}, {.strict = true});
+  BOOST_TEST((result.status == Status::pass));
+  BOOST_TEST((result.findings.at(0).severity == Severity::warning));
+  BOOST_TEST(result.findings.at(0).message == "example 2 of 2 was not checked: it is too small");
+}
+
+BOOST_AUTO_TEST_CASE(a_failure_is_announced_before_it_is_explained_unless_it_is_known) {
+  std::vector<Result> heard;
+  const Listener<Result> listener([&](const Result& so_far) { heard.push_back(so_far); });
+  check({doubling(0)}, {.known_failures = {{"gradient", "why"}}});
+  BOOST_TEST(heard.empty());
+  const Result result = check({doubling(0)});
+  BOOST_TEST(heard.at(0).findings.at(0).tensor == "weight");
+  BOOST_TEST(heard.at(0).evaluations < result.evaluations);
+}
+
+BOOST_AUTO_TEST_CASE(of_dozens_of_wrong_tensors_a_few_are_explained_and_all_are_listed) {
+  const Result result = check({wrong_in(80)});
+  BOOST_TEST(result.findings.size() == 80U);
+  BOOST_TEST(result.findings.front().index.has_value());
+  BOOST_TEST(std::ranges::count(result.findings, "scaled", &Finding::kind) <= 12);
+  BOOST_TEST_MESSAGE(result.evaluations);
+  BOOST_TEST(result.evaluations - check({wrong_in(40)}).evaluations <= 40 * 16);
+}
+
+BOOST_AUTO_TEST_SUITE_END()
