@@ -8,6 +8,7 @@
 
 #include "core/text.h"
 #include "worker/installation.h"
+#include "worker/sanitize.h"
 
 #ifdef GRADGATE_HAS_C
 #include "adapters/c/cases.h"
@@ -37,7 +38,9 @@ std::vector<Case> load_plugin(const std::string& path) {
   if (opened->contains(library)) return opened->at(library);
   std::vector<Case> cases(registered_cases().begin() + before, registered_cases().end());
 #ifdef GRADGATE_HAS_C
-  for (Case& each : c_plugin_cases(library, path)) cases.push_back(std::move(each));
+  // A plugin that names itself as a reference would otherwise load for ever.
+  (*opened)[library] = cases;
+  for (Case& each : c_plugin_cases(library, path, load_native)) cases.push_back(std::move(each));
 #endif
   return (*opened)[library] = std::move(cases);
 }
@@ -54,7 +57,9 @@ std::vector<Case> load_manifest(const std::string& path) {
 
 std::vector<Case> load_native(const std::string& target) {
   if (is_built_in(target)) return load_plugin(built_in_plugin(target));
-  return is_manifest(target) ? load_manifest(target) : load_plugin(target);
+  if (is_manifest(target)) return load_manifest(target);
+  require_matching_sanitizer(target);
+  return load_plugin(target);
 }
 
 }  // namespace gradgate

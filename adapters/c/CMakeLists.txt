@@ -6,6 +6,7 @@ get_target_property(dlpack_folders dlpack::dlpack INTERFACE_INCLUDE_DIRECTORIES)
 find_file(GRADGATE_DLPACK_HEADER dlpack/dlpack.h PATHS ${dlpack_folders} NO_DEFAULT_PATH REQUIRED)
 set(headers ${PROJECT_BINARY_DIR}/include/gradgate)
 configure_file(include/gradgate/c.h ${headers}/c.h COPYONLY)
+configure_file(include/gradgate/kernel.h ${headers}/kernel.h COPYONLY)
 configure_file(${GRADGATE_DLPACK_HEADER} ${headers}/dlpack/dlpack.h COPYONLY)
 install(DIRECTORY ${headers} DESTINATION include)
 
@@ -13,4 +14,4 @@ add_library(gradgate_c_interface INTERFACE)
 target_include_directories(gradgate_c_interface INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(gradgate_c_interface INTERFACE dlpack::dlpack)
 
-gradgate_library(c PUBLIC gradgate_core gradgate_c_interface PRIVATE ${CMAKE_DL_LIBS})
+gradgate_library(c PUBLIC gradgate_core gradgate_c_interface PRIVATE gradgate_json ${CMAKE_DL_LIBS})

@@ -8,6 +8,7 @@ namespace gradgate::c {
 namespace {
 
 struct Reply : GradgateReply {
+  Download download;
   Answer answer;
   std::string message;    ///< The plugin's own.
   std::string complaint;  ///< About the first malformed part of the answer.
@@ -49,14 +50,15 @@ Role role_of(std::int32_t code) {
 void add_slot(GradgateReply* from, const char* name, std::int32_t role, DLTensor tensor) {
   receive(from, "slot", name, [&](Reply& reply) {
     if (name == nullptr || *name == '\0') throw std::invalid_argument("it has no name");
-    reply.answer.slots.push_back({name, role_of(role), TensorView(tensor)});
+    reply.answer.slots.push_back({name, role_of(role), TensorView(tensor, reply.download != nullptr)});
   });
 }
 
 void add_tensor(GradgateReply* from, const char* name, DLTensor tensor) {
   receive(from, "tensor", name, [&](Reply& reply) {
-    reply.answer.tensors.push_back(
-        {name == nullptr ? "" : name, TensorCopy::of(TensorView(tensor).tensor())});
+    TensorView view(tensor, reply.download != nullptr);
+    reply.answer.tensors.push_back({name == nullptr ? "" : name,
+         view.on_device() ? TensorCopy::of(reply.download(view.tensor()).tensor()) : TensorCopy::of(view.tensor())});
   });
 }
 
@@ -75,8 +77,8 @@ std::int32_t set_message(GradgateReply* from, std::int32_t code, const char* mes
 
 }  // namespace
 
-Answer call(std::string_view name, const std::function<std::int32_t(GradgateReply*)>& callback) {
-  Reply reply{{sizeof(GradgateReply), add_slot, add_tensor, add_bytes, set_message}};
+Answer call(std::string_view name, const std::function<std::int32_t(GradgateReply*)>& callback, const Download& download) {
+  Reply reply{{sizeof(GradgateReply), add_slot, add_tensor, add_bytes, set_message}, download};
   const std::int32_t code = callback(&reply);
   const std::string cause = reply.message.empty() ? " and no message" : ": " + reply.message;
   if (code == GRADGATE_UNSUPPORTED) {

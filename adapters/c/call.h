@@ -30,8 +30,12 @@ struct Answer {
   std::string bytes;
 };
 
+/// Brings a tensor from a device. Empty if the plugin has none.
+using Download = std::function<HostTensor(const DLTensor&)>;
+
 /// Runs the callback that GradgateCase calls `name`. Throws Unsupported for GRADGATE_UNSUPPORTED, and
 /// LayerError for any other failure or a malformed reply.
-Answer call(std::string_view name, const std::function<std::int32_t(GradgateReply*)>& callback);
+Answer call(std::string_view name, const std::function<std::int32_t(GradgateReply*)>& callback,
+            const Download& download = {});
 
 }  // namespace gradgate::c

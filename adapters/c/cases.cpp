@@ -4,11 +4,14 @@
 #include <gradgate/c.h>
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstring>
 #include <stdexcept>
 
+#include "adapters/c/declarations.h"
 #include "adapters/c/subject.h"
+#include "core/oracle.h"
 #include "core/phrase.h"
 
 namespace gradgate {
@@ -48,6 +51,7 @@ void check(const GradgateCase& listed, std::size_t index) {
   require(listed.backward != nullptr, "the required callback backward is NULL");
   require(listed.save == nullptr || listed.load != nullptr, "it has save, but load is NULL");
   require(listed.load == nullptr || listed.save != nullptr, "it has load, but save is NULL");
+  require((listed.to_host == nullptr) == (listed.to_device == nullptr), "to_host and to_device come as a pair, but one is NULL");
   require((listed.flags & ~known_flags) == 0, phrase("unknown flags {:#x}", listed.flags & ~known_flags));
   for (auto* known = listed.known_failures; known != nullptr && known->contract != nullptr; ++known) {
     require(known->reason != nullptr, phrase("the known failure of {} has no reason", known->contract));
@@ -61,11 +65,12 @@ GradgateCase case_at(const GradgatePlugin& plugin, std::size_t index) {
   return listed;
 }
 
-std::shared_ptr<const Framework> framework_of(const GradgatePlugin& plugin) {
+std::shared_ptr<const Framework> framework_of(const GradgatePlugin& plugin, bool told_of_updates) {
   Framework framework{
       .versions = {{"c_interface", std::to_string(plugin.version)}},
       .engines = {host_engine},
       .describe = [](const std::string& engine) { return EngineInfo{.name = engine, .device = "C plugin"}; },
+      .extra_contracts = {"memory"},
       .how_to = {{"constant", "list the slot as GRADGATE_CONSTANT"},
                  {"flush", "set the case's flush callback"},
                  {"surrogate", "set the case's surrogate field to the reason"},
@@ -73,31 +78,59 @@ std::shared_ptr<const Framework> framework_of(const GradgatePlugin& plugin) {
                  {"writes_parameters", "add GRADGATE_WRITES_PARAMETERS to the case's flags"},
                  {"clone", "set the case's clone callback"},
                  {"save", "set the case's save and load callbacks"},
+                 {"severed", "backward does not hand it over; call reply->tensor with this slot's name"},
+                 {"inference", "forward computes something else when pass->needs_backward is 0"},
+                 {"mismatch", "look for a missing term, a wrong index, or a value kept from forward that changed before backward"},
                  {"register", "list the tensor in the slots callback"}}};
+  if (told_of_updates) {
+    framework.how_to["updated"] = "the updated callback was told of this change, and kept something derived from the slot";
+  }
   if (plugin.engine != nullptr && *plugin.engine != '\0' && plugin.engine != framework.engines.front()) {
     framework.engines.insert(framework.engines.begin(), plugin.engine);
   }
   return std::make_shared<const Framework>(std::move(framework));
 }
 
-Case make_case(const GradgateCase& listed, const std::shared_ptr<const Framework>& framework) {
+/// The reference, holding the values that the layer has at the same request.
+SubjectFactory oracle_of(const SubjectFactory& layer, std::vector<Case> candidates) {
+  return [layer, candidates = std::move(candidates)](const Build& build) {
+    Build shipped = build;
+    shipped.float64 = false;
+    const std::unique_ptr<Subject> subject = layer(shipped);
+    Likeness likeness{.slots = subject->slots(), .declarations = subject->declarations()};
+    std::vector<Held> values;
+    for (const Slot& slot : likeness.slots) values.push_back(subject->snapshot(values.size(), slot.size()));
+    likeness.outputs = subject->forward({.autograd = false}).outputs;
+    try {
+      return stand_in(find_oracle(likeness, candidates), build, likeness, values);
+    } catch (const Unsupported& misfit) {
+      // The author asked for the comparison, so it may not be skipped in silence.
+      throw std::runtime_error(phrase("reference: {}", misfit.what()));
+    }
+  };
+}
+
+Case make_case(const GradgateCase& listed, const std::shared_ptr<const Framework>& framework,
+               const std::filesystem::path& path, const LoadTarget& load_reference) {
+  const c::Declared declared = c::declared_by(listed, path.parent_path());
   Case made{.name = listed.name, .framework = framework};
   for (const auto* tag = listed.tags; tag != nullptr && *tag != nullptr; ++tag) made.tags.emplace_back(*tag);
-  made.build = [listed, framework](const Build& build) {
+  made.build = [listed, framework, declared](const Build& build) {
     if (std::ranges::count(framework->engines, build.engine) == 0) {
       throw Unsupported("this C plugin runs only on its own engine, " + framework->engines.front());
     }
-    return c::make_subject(listed, build);
+    return c::make_subject(listed, declared.declarations, build);
   };
+  if (declared.reference) made.oracle = oracle_of(made.build, load_candidates(*declared.reference, load_reference));
   return made;
 }
 
 }  // namespace
 
-std::vector<Case> c_plugin_cases(const GradgatePlugin& plugin, const std::string& path) {
+std::vector<Case> c_plugin_cases(const GradgatePlugin& plugin, const std::string& path, const LoadTarget& load_reference) {
   try {
     check(plugin);
-    const auto framework = framework_of(plugin);
+    const std::array frameworks{framework_of(plugin, false), framework_of(plugin, true)};
     std::vector<Case> cases;
     for (std::size_t index = 0; index < plugin.case_count; ++index) {
       const GradgateCase listed = case_at(plugin, index);
@@ -105,7 +138,7 @@ std::vector<Case> c_plugin_cases(const GradgatePlugin& plugin, const std::string
       if (std::ranges::count(cases, listed.name, &Case::name) > 0) {
         throw std::invalid_argument(phrase("two cases are called \"{}\"", listed.name));
       }
-      cases.push_back(make_case(listed, framework));
+      cases.push_back(make_case(listed, frameworks[listed.updated != nullptr ? 1 : 0], path, load_reference));
     }
     return cases;
   } catch (const std::invalid_argument& error) {
@@ -113,12 +146,18 @@ std::vector<Case> c_plugin_cases(const GradgatePlugin& plugin, const std::string
   }
 }
 
-std::vector<Case> c_plugin_cases(void* library, const std::string& path) {
+std::vector<Case> c_plugin_cases(void* library, const std::string& path, const LoadTarget& load_reference) {
   const auto entry = reinterpret_cast<decltype(&gradgate_c_plugin)>(dlsym(library, "gradgate_c_plugin"));
   if (entry == nullptr) return {};
   const GradgatePlugin* plugin = entry();
   if (plugin == nullptr) throw std::runtime_error(path + ": gradgate_c_plugin returned NULL");
-  return c_plugin_cases(*plugin, path);
+  return c_plugin_cases(*plugin, path, load_reference);
+}
+
+std::vector<Case> c_plugin_cases(const std::string& path, const LoadTarget& load_reference) {
+  void* const library = dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) throw std::runtime_error(phrase("cannot load the plugin '{}': {}", path, dlerror()));
+  return c_plugin_cases(library, path, load_reference);
 }
 
 }  // namespace gradgate

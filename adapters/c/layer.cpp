@@ -55,11 +55,37 @@ std::vector<ListedSlot>& Layer::listed() {
   return *listed_;
 }
 
-DLTensor Layer::tensor(const std::string& slot) {
+TensorView& Layer::view(const std::string& slot) {
   std::vector<ListedSlot>& slots = listed();
   const auto found = std::ranges::find(slots, slot, &ListedSlot::name);
   if (found == slots.end()) throw LayerError(phrase("slots no longer lists \"{}\"", slot));
-  return found->view.tensor();
+  return found->view;
+}
+
+DLTensor Layer::tensor(const std::string& slot) {
+  TensorView& listed = view(slot);
+  if (!listed.on_device()) return listed.tensor();
+  if (!mirrors_.contains(slot)) mirrors_.emplace(slot, download(listed.tensor()));
+  return mirrors_.at(slot).tensor();
+}
+
+void Layer::commit(const std::string& slot) {
+  if (mirrors_.contains(slot)) upload(view(slot).tensor(), mirrors_.at(slot));
+}
+
+HostTensor Layer::download(const DLTensor& tensor) {
+  HostTensor host(TensorCopy::zeros_like(tensor), Layout::contiguous);
+  call("to_host", [&](GradgateReply* reply) { return callbacks_.to_host(handle_.get(), &tensor, host.tensor().data, reply); });
+  return host;
+}
+
+void Layer::upload(const DLTensor& tensor, HostTensor& from) {
+  call("to_device", [&](GradgateReply* reply) { return callbacks_.to_device(handle_.get(), &tensor, from.tensor().data, reply); });
+}
+
+Download Layer::downloader() {
+  if (callbacks_.to_host == nullptr) return {};
+  return [this](const DLTensor& tensor) { return download(tensor); };
 }
 
 }  // namespace gradgate::c

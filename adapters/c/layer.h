@@ -3,6 +3,7 @@
 
 #include <gradgate/c.h>
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -24,21 +25,31 @@ class Layer {
   template <class Callback, class... Arguments>
   Answer invoke(std::string_view name, Callback callback, Arguments... arguments) {
     listed_.reset();
-    return call(name, [&](GradgateReply* reply) { return callback(handle_.get(), arguments..., reply); });
+    mirrors_.clear();
+    return call(name, [&](GradgateReply* reply) { return callback(handle_.get(), arguments..., reply); }, downloader());
   }
 
   /// The slots as the plugin lists them, asked for again after any callback, which may have moved them.
   std::vector<ListedSlot>& listed();
-  /// Valid until the next callback.
+  /// The slot, or a copy of it on the host. Valid until the next callback.
   DLTensor tensor(const std::string& slot);
+  /// Takes what was written to `tensor(slot)` to the device, if the slot is on one.
+  void commit(const std::string& slot);
+  TensorView& view(const std::string& slot);
+  /// Copy a tensor of a device.
+  HostTensor download(const DLTensor& tensor);
+  void upload(const DLTensor& tensor, HostTensor& from);
 
  private:
   Layer(const GradgateCase& callbacks, void* handle);
+
+  Download downloader();
 
   GradgateCase callbacks_;
   /// Shared only because, unlike unique_ptr, it also releases a null handle: a layer may have no state.
   std::shared_ptr<void> handle_;
   std::optional<std::vector<ListedSlot>> listed_;
+  std::map<std::string, HostTensor> mirrors_;
 };
 
 }  // namespace gradgate::c

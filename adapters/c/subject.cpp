@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <functional>
+#include <list>
 #include <map>
 #include <stdexcept>
 #include <utility>
 
+#include "adapters/c/fences.h"
 #include "adapters/c/layer.h"
 #include "core/dlpack.h"
 #include "core/phrase.h"
@@ -18,6 +20,7 @@ struct Input {
   std::string name;
   Role role;
   TensorCopy copy;
+  bool on_device = false;
 };
 
 bool is_input(Role role) { return role == Role::input || role == Role::constant; }
@@ -25,7 +28,7 @@ bool is_input(Role role) { return role == Role::input || role == Role::constant;
 std::vector<Input> inputs_of(Layer& layer) {
   std::vector<Input> inputs;
   for (ListedSlot& slot : layer.listed()) {
-    if (is_input(slot.role)) inputs.push_back({slot.name, slot.role, TensorCopy::of(slot.view.tensor())});
+    if (is_input(slot.role)) inputs.push_back({slot.name, slot.role, TensorCopy::of(layer.tensor(slot.name)), slot.view.on_device()});
   }
   return inputs;
 }
@@ -37,10 +40,10 @@ std::vector<DLTensor> tensors_of(std::vector<HostTensor>& memory) {
   return tensors;
 }
 
-class PluginSubject final : public Subject, Cloning, Saving, Surface {
+class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudit {
  public:
-  PluginSubject(Layer layer, std::vector<Input> inputs, Mode mode)
-      : layer_(std::move(layer)), callbacks_(layer_.callbacks()), inputs_(std::move(inputs)), mode_(mode) {
+  PluginSubject(Layer layer, std::vector<Input> inputs, Mode mode, Declarations declared)
+      : layer_(std::move(layer)), callbacks_(layer_.callbacks()), inputs_(std::move(inputs)), mode_(mode), declared_(std::move(declared)) {
     slots_ = list_slots();
   }
 
@@ -51,11 +54,13 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface {
     input(slot).copy.read(offset, values);
   }
 
-  void write(std::size_t slot, std::int64_t offset, std::span<const double> values, Route route) override {
+  void write(std::size_t slot, std::int64_t offset, std::span<const double> values, Route /*route*/) override {
     const Slot& written = slots_.at(slot);
     if (written.is_input()) return input(slot).copy.write(offset, values);
     write_elements(layer_.tensor(written.name), offset, values);
-    if (route == Route::in_place && callbacks_.updated != nullptr) {
+    layer_.commit(written.name);
+    // An engine with this callback knows of no write but those that it is told of, so none is raw.
+    if (callbacks_.updated != nullptr) {
       layer_.invoke("updated", callbacks_.updated, written.name.c_str());
     }
   }
@@ -66,10 +71,16 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface {
     awaits_backward_ = false;
     arguments_.clear();
     for (const Input& given : inputs_) {
-      const bool floating = given.copy.dtype() != Dtype::integer;
-      arguments_.emplace_back(given.copy, floating && has_layouts() ? pass.inputs : Layout::contiguous);
+      const bool strided = given.copy.dtype() != Dtype::integer && has_layouts() && !given.on_device;
+      arguments_.push_back(lend(given.name, given.copy, strided ? pass.inputs : Layout::contiguous));
     }
     argument_tensors_ = tensors_of(arguments_);
+    device_arguments_.clear();
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      if (!inputs_[i].on_device) continue;
+      argument_tensors_[i] = device_arguments_.emplace_back(layer_.view(inputs_[i].name)).tensor();
+      layer_.upload(argument_tensors_[i], arguments_[i]);
+    }
     outputs_ = run("forward", callbacks_.forward, {});
     if (outputs_.empty()) throw LayerError("forward gave no output; call reply->tensor for each");
     awaits_backward_ = pass.autograd;
@@ -83,7 +94,7 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface {
       TensorCopy& gradient = outputs_[i].copy;
       std::ranges::fill(gradient.values, 0);
       if (gradient.dtype() != Dtype::integer) gradient.write(0, upstream[i]);
-      memory.emplace_back(gradient, has_layouts() ? options.upstream : Layout::contiguous);
+      memory.push_back(lend("grad(" + output_name(i) + ")", gradient, has_layouts() ? options.upstream : Layout::contiguous));
     }
     if (!options.accumulate) {
       gradients_.clear();
@@ -108,17 +119,7 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface {
     return has(GRADGATE_HAS_MODES) ? std::optional(mode_) : std::nullopt;
   }
 
-  Declarations declarations() override {
-    Declarations declared{.examples = std::max<std::size_t>(callbacks_.examples, 1),
-                          .flush = callbacks_.flush != nullptr,
-                          .writes_inputs = has(GRADGATE_WRITES_INPUTS),
-                          .writes_parameters = has(GRADGATE_WRITES_PARAMETERS)};
-    if (callbacks_.surrogate != nullptr) declared.surrogate = Surrogate{callbacks_.surrogate};
-    for (auto* known = callbacks_.known_failures; known != nullptr && known->contract != nullptr; ++known) {
-      declared.known_failures.push_back({known->contract, known->reason});
-    }
-    return declared;
-  }
+  Declarations declarations() override { return declared_; }
 
   bool has_layouts() override { return has(GRADGATE_HONOURS_STRIDES); }
 
@@ -129,10 +130,25 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface {
                          callbacks_.set_flat_parameters != nullptr || callbacks_.flat_gradients != nullptr;
     return offered ? this : nullptr;
   }
+  MemoryAudit* memory_audit() override { return this; }
 
  private:
+  std::vector<Finding> audit_memory(const Pass& pass, std::span<const Values> upstream) override {
+    return audit_fences([&](Fences& fences) {
+      const std::unique_ptr<Fences*, void (*)(Fences**)> lent(&(fences_ = &fences), [](Fences** held) { *held = nullptr; });
+      forward(pass);
+      fences.blame("forward");
+      backward(upstream, {});
+      fences.blame("backward");
+    });
+  }
+
+  HostTensor lend(const std::string& name, const TensorCopy& values, Layout layout) {
+    return fences_ != nullptr ? HostTensor(values, fences_->place(name, values)) : HostTensor(values, layout);
+  }
+
   std::unique_ptr<Subject> clone() override {
-    return std::make_unique<PluginSubject>(layer_.clone(), inputs_, mode_);
+    return std::make_unique<PluginSubject>(layer_.clone(), inputs_, mode_, declared_);
   }
 
   std::string save() override { return layer_.invoke("save", callbacks_.save).bytes; }
@@ -220,13 +236,16 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface {
     return layer_.invoke(name, callback, &pass).tensors;
   }
 
+  std::string output_name(std::size_t index) const {
+    if (!outputs_[index].name.empty()) return outputs_[index].name;
+    return outputs_.size() == 1 ? "output" : phrase("output[{}]", index);
+  }
+
   std::vector<Output> describe_outputs() const {
     std::vector<Output> outputs;
     for (const auto& [given, copy] : outputs_) {
-      std::string name = given;
-      if (name.empty()) name = outputs_.size() == 1 ? "output" : phrase("output[{}]", outputs.size());
       const bool claims_gradient = pass_.autograd && copy.dtype() != Dtype::integer;
-      outputs.push_back({name, copy.shape(), copy.dtype(), claims_gradient, copy.values});
+      outputs.push_back({output_name(outputs.size()), copy.shape(), copy.dtype(), claims_gradient, copy.values});
     }
     return outputs;
   }
@@ -234,6 +253,7 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface {
   std::vector<std::string> overwritten_inputs() {
     std::vector<std::string> names;
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      if (inputs_[i].on_device) arguments_[i] = layer_.download(argument_tensors_[i]);
       if (!TensorCopy::of(arguments_[i].tensor()).same_values(inputs_[i].copy))
         names.push_back(inputs_[i].name);
     }
@@ -278,11 +298,14 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface {
   GradgateCase callbacks_;
   std::vector<Input> inputs_;
   Mode mode_;
+  Declarations declared_;
+  Fences* fences_ = nullptr;  ///< During an audit.
   std::vector<Slot> slots_;
 
   // The last forward. A plugin may keep pointers into its arguments until backward.
   Pass pass_;
   std::vector<HostTensor> arguments_;
+  std::list<TensorView> device_arguments_;
   std::vector<DLTensor> argument_tensors_;
   std::vector<NamedTensor> outputs_;
   bool awaits_backward_ = false;
@@ -300,11 +323,11 @@ void require_float64(Subject& subject) {
 
 }  // namespace
 
-std::unique_ptr<Subject> make_subject(const GradgateCase& callbacks, const Build& build) {
+std::unique_ptr<Subject> make_subject(const GradgateCase& callbacks, const Declarations& declared, const Build& build) {
   Layer layer = Layer::create(callbacks, build.seed, build.example, build.float64);
   std::vector<Input> inputs = inputs_of(layer);
   if (build.layer_seed) layer = Layer::create(callbacks, *build.layer_seed, build.example, build.float64);
-  auto subject = std::make_unique<PluginSubject>(std::move(layer), std::move(inputs), Mode::train);
+  auto subject = std::make_unique<PluginSubject>(std::move(layer), std::move(inputs), Mode::train, declared);
   if (build.float64) require_float64(*subject);
   return subject;
 }

@@ -16,10 +16,6 @@ constexpr double max_elements = 0x1p40;
 constexpr double gap_value = 97;
 
 void check(const DLTensor& tensor) {
-  if (tensor.device.device_type != kDLCPU) {
-    throw std::invalid_argument(phrase("its device type is {}, but only kDLCPU (1) can be read",
-                                       static_cast<int>(tensor.device.device_type)));
-  }
   if (tensor.ndim < 0 || tensor.ndim > max_rank) {
     throw std::invalid_argument(phrase("its ndim is {}, outside 0 to {}", tensor.ndim, max_rank));
   }
@@ -64,7 +60,11 @@ Shape strides_of(const Shape& axes, Layout layout) {
 
 }  // namespace
 
-TensorView::TensorView(const DLTensor& tensor) : tensor_(tensor) {
+TensorView::TensorView(const DLTensor& tensor, bool may_be_on_device) : tensor_(tensor) {
+  if (on_device() && !may_be_on_device) {
+    throw std::invalid_argument(phrase("its device type is {}, but without the callbacks to_host and to_device only kDLCPU (1) can be read",
+                                       static_cast<int>(tensor.device.device_type)));
+  }
   check(tensor);
   axes_.assign(tensor.shape, tensor.shape + tensor.ndim);
   strides_ = tensor.strides == nullptr ? strides_of(axes_, Layout::contiguous)
@@ -72,7 +72,9 @@ TensorView::TensorView(const DLTensor& tensor) : tensor_(tensor) {
 }
 
 DLTensor TensorView::tensor() {
-  return describe(tensor_.data, tensor_.dtype, axes_, strides_, tensor_.byte_offset);
+  DLTensor described = describe(tensor_.data, tensor_.dtype, axes_, strides_, tensor_.byte_offset);
+  described.device = tensor_.device;
+  return described;
 }
 
 bool TensorView::same_as(const TensorView& other) const {
@@ -81,9 +83,12 @@ bool TensorView::same_as(const TensorView& other) const {
          start(tensor_) == start(other.tensor_);
 }
 
+TensorCopy TensorCopy::zeros_like(const DLTensor& tensor) {
+  return {tensor.dtype, Shape(tensor.shape, tensor.shape + tensor.ndim), Values(element_count(shape_of(tensor)))};
+}
+
 TensorCopy TensorCopy::of(const DLTensor& tensor) {
-  TensorCopy copy{tensor.dtype, Shape(tensor.shape, tensor.shape + tensor.ndim),
-                  Values(element_count(shape_of(tensor)))};
+  TensorCopy copy = zeros_like(tensor);
   read_elements(tensor, 0, copy.values);
   return copy;
 }
@@ -117,7 +122,8 @@ HostTensor::HostTensor(const TensorCopy& source, Layout layout)
   const bool gaps = layout == Layout::strided;
   // A broadcast tensor gets its full size too, so that a layer that ignores strides is wrong but not fatal.
   Shape span{gaps ? 2 * element_count(axes_) + 1 : element_count(axes_)};
-  memory_.resize(span[0] * element_bytes / sizeof(Block) + 1);
+  // The spare block takes a small overrun, which is for `memory` to report.
+  memory_.resize(span[0] * element_bytes / sizeof(Block) + 2);
   if (layout != Layout::contiguous) {
     Shape dense;
     const DLTensor all = describe(memory_.data(), type_, span, dense, 0);
@@ -127,6 +133,11 @@ HostTensor::HostTensor(const TensorCopy& source, Layout layout)
   write_elements(tensor(), 0, source.values);
 }
 
-DLTensor HostTensor::tensor() { return describe(memory_.data(), type_, axes_, strides_, byte_offset_); }
+HostTensor::HostTensor(const TensorCopy& source, std::byte* memory)
+    : type_(source.type), axes_(source.axes), strides_(strides_of(axes_, Layout::contiguous)), lent_(memory) {
+  write_elements(tensor(), 0, source.values);
+}
+
+DLTensor HostTensor::tensor() { return describe(lent_ != nullptr ? static_cast<void*>(lent_) : memory_.data(), type_, axes_, strides_, byte_offset_); }
 
 }  // namespace gradgate::c

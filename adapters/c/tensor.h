@@ -14,8 +14,11 @@ namespace gradgate::c {
 /// A DLTensor that owns its shape and strides, but not its values.
 class TensorView {
  public:
-  /// Throws std::invalid_argument, saying what is wrong, unless it is a host tensor of a known type.
-  explicit TensorView(const DLTensor& tensor);
+  /// Throws std::invalid_argument, saying what is wrong, unless it is a tensor of a known type,
+  /// and on the host if it must be.
+  TensorView(const DLTensor& tensor, bool may_be_on_device);
+
+  bool on_device() const { return tensor_.device.device_type != kDLCPU; }
 
   /// Points into this object.
   DLTensor tensor();
@@ -35,8 +38,11 @@ struct TensorCopy {
   Values values;
 
   static TensorCopy of(const DLTensor& tensor);
+  /// Does not read it, so it may be on a device.
+  static TensorCopy zeros_like(const DLTensor& tensor);
   Shape shape() const;
   Dtype dtype() const;
+  std::size_t bytes() const { return element_count(axes) * (type.bits / 8); }
   /// Both throw std::out_of_range if the span does not fit. Writing rounds to the type.
   void read(std::int64_t offset, std::span<double> to) const;
   void write(std::int64_t offset, std::span<const double> from);
@@ -48,6 +54,8 @@ struct TensorCopy {
 class HostTensor {
  public:
   HostTensor(const TensorCopy& source, Layout layout);
+  /// Dense, in memory that the caller owns.
+  HostTensor(const TensorCopy& source, std::byte* memory);
 
   /// Points into this object.
   DLTensor tensor();
@@ -63,6 +71,7 @@ class HostTensor {
   Shape strides_;
   std::uint64_t byte_offset_ = 0;
   std::vector<Block> memory_;
+  std::byte* lent_ = nullptr;
 };
 
 }  // namespace gradgate::c

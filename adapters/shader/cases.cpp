@@ -32,23 +32,13 @@ std::shared_ptr<const Framework> shader_framework() {
                            {"writes_parameters", R"(add "writes_parameters": true to the manifest)"},
                            {"clone", "check the engine that owns the shaders through the C interface"},
                            {"save", "check the engine that owns the shaders through the C interface"},
+                           {"severed", "no step of backward writes its gradient; bind grad(NAME) where the shader stores it"},
+                           {"mismatch", "look for a missing term, a wrong index or push constant, or a buffer that an earlier dispatch overwrote"},
                            {"register", R"(list it under "tensors" in the manifest)"}}});
 }
 
 Factory unsupported(const std::string& reason) {
   return [reason](const Build&) -> std::unique_ptr<Subject> { throw Unsupported(reason); };
-}
-
-std::vector<Case> load_candidates(const shader::ReferenceTarget& reference, const LoadTarget& load) {
-  std::vector<Case> cases = load(reference.target);
-  const auto is_other = [&](const Case& one) {
-    // A Python case is called STEM:function, and the stem is plain from the target.
-    return one.name != reference.case_name && !one.name.ends_with(":" + reference.case_name);
-  };
-  if (!reference.case_name.empty()) std::erase_if(cases, is_other);
-  if (!cases.empty()) return cases;
-  throw std::runtime_error(phrase("{} has no case{}", reference.target,
-                                  reference.case_name.empty() ? "" : " \"" + reference.case_name + "\""));
 }
 
 Likeness likeness_of(const shader::Program& program) {
@@ -65,8 +55,8 @@ Factory oracle_of(const std::shared_ptr<const shader::Program>& program,
                   const std::vector<Case>& candidates) {
   return [program, oracle = find_oracle(likeness_of(*program), candidates)](const Build& build) {
     std::vector<Held> values;
-    for (const shader::Words& words : program->initial_values(build)) {
-      values.push_back(hold(program->tensors[values.size()].decode(words)));
+    for (const shader::Bytes& bytes : program->initial_values(build)) {
+      values.push_back(hold(program->tensors[values.size()].element.decode(bytes)));
     }
     return stand_in(oracle, build, likeness_of(*program), values);
   };
@@ -101,7 +91,10 @@ std::vector<Factory> references_of(const shader::Manifest& manifest, const LoadT
 Factory factory_of(const std::shared_ptr<const shader::Program>& program) {
   return [program](const Build& build) {
     if (build.engine != vulkan_engine) throw Unsupported("a shader runs only on the vulkan engine");
-    if (build.float64) throw Unsupported("a shader's tensors are float32");
+    for (const shader::Tensor& tensor : program->tensors) {
+      if (build.float64 && tensor.element.is_float() && tensor.element.bits < 64)
+        throw Unsupported("a shader's tensors are " + tensor.element.name());
+    }
     return shader::make_subject(program, build);
   };
 }

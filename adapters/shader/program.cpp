@@ -1,7 +1,5 @@
 #include "adapters/shader/program.h"
 
-#include <algorithm>
-#include <bit>
 #include <cmath>
 #include <random>
 #include <ranges>
@@ -10,44 +8,33 @@ namespace gradgate::shader {
 namespace {
 
 /// Seeded by name, so that adding or moving a tensor leaves the values of the others alone.
-Words draw(const Tensor& tensor, std::uint64_t seed) {
+Values draw(const Tensor& tensor, std::uint64_t seed) {
   std::vector<std::uint64_t> key{seed, seed >> 32};
   for (const unsigned char letter : tensor.name) key.push_back(letter);
   std::seed_seq sequence(key.begin(), key.end());
   std::mt19937_64 generator(sequence);
   const auto [low, high] = tensor.range;
-  Words words(tensor.size());
-  for (std::uint32_t& word : words) {
+  Values values(tensor.size());
+  for (double& value : values) {
     // The standard's distributions differ between libraries, and a replay line must not.
     const double unit = static_cast<double>(generator() >> 11) * 0x1p-53;
-    word = tensor.encode(tensor.element == Element::float32 ? std::lerp(low, high, unit)
-                                                            : std::floor(std::lerp(low, high + 1, unit)));
+    value = tensor.element.is_float() ? std::lerp(low, high, unit) : std::floor(std::lerp(low, high + 1, unit));
   }
-  return words;
+  return values;
 }
 
 }  // namespace
 
-std::uint32_t Tensor::encode(double value) const {
-  if (element == Element::float32) return std::bit_cast<std::uint32_t>(static_cast<float>(value));
-  return static_cast<std::uint32_t>(std::llrint(value));
-}
-
-double Tensor::decode(std::uint32_t word) const {
-  if (element == Element::float32) return std::bit_cast<float>(word);
-  return element == Element::int32 ? static_cast<double>(static_cast<std::int32_t>(word)) : word;
-}
-
-Words Tensor::encode(std::span<const double> numbers) const {
-  Words words(numbers.size());
-  std::ranges::transform(numbers, words.begin(), [&](double value) { return encode(value); });
-  return words;
-}
-
-Values Tensor::decode(std::span<const std::uint32_t> words) const {
-  Values numbers(words.size());
-  std::ranges::transform(words, numbers.begin(), [&](std::uint32_t word) { return decode(word); });
-  return numbers;
+std::set<std::size_t> Dispatch::addressed() const {
+  std::set<std::size_t> tensors;
+  const auto add = [&](const Block& block) {
+    for (const auto& [offset, tensor] : block.addresses) tensors.insert(tensor);
+  };
+  add(push_constants);
+  for (const auto& [location, binding] : bindings) {
+    if (const auto* block = std::get_if<Block>(&binding)) add(*block);
+  }
+  return tensors;
 }
 
 std::optional<BoundTensor> Step::writes(std::size_t tensor) const {
@@ -58,6 +45,7 @@ std::optional<BoundTensor> Step::writes(std::size_t tensor) const {
     const auto* bound = std::get_if<BoundTensor>(&binding);
     if (bound != nullptr && bound->tensor == tensor && bound->writable) return *bound;
   }
+  if (std::get<Dispatch>(action).addressed().contains(tensor)) return BoundTensor{tensor, true};
   return std::nullopt;
 }
 
@@ -76,14 +64,34 @@ std::vector<std::size_t> Program::all(Use use) const {
   return indices;
 }
 
-std::vector<Words> Program::initial_values(const Build& build) const {
-  std::vector<Words> values;
+std::vector<Bytes> Program::initial_values(const Build& build) const {
+  std::vector<Bytes> values;
   for (const std::size_t index : all(Use::slot)) {
     const Tensor& tensor = tensors[index];
     const std::uint64_t seed = tensor.slot().is_input() ? build.seed : build.layer_seed.value_or(build.seed);
-    values.push_back(tensor.values.empty() ? draw(tensor, seed) : tensor.encode(tensor.values));
+    values.push_back(tensor.element.encode(tensor.values.empty() ? draw(tensor, seed) : tensor.values));
   }
   return values;
+}
+
+std::vector<Values> Program::any_upstream() const {
+  std::vector<Values> upstream;
+  for (const std::size_t index : all(Use::output)) upstream.push_back(draw(tensors[index], 0));
+  return upstream;
+}
+
+bool Program::gives(std::size_t gradient) const {
+  return tensors[gradient].alias || last_writer(backward, gradient) != nullptr;
+}
+
+std::vector<const Step*> Program::dispatches() const {
+  std::vector<const Step*> found;
+  for (const auto* pass : {&forward, &backward}) {
+    for (const Step& step : *pass) {
+      if (std::holds_alternative<Dispatch>(step.action)) found.push_back(&step);
+    }
+  }
+  return found;
 }
 
 }  // namespace gradgate::shader

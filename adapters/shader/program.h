@@ -7,17 +7,18 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "adapters/shader/element.h"
+#include "adapters/shader/spirv/layout.h"
 #include "adapters/shader/spirv/reflection.h"
 #include "core/case.h"
 
 namespace gradgate::shader {
-
-enum class Element { float32, int32, uint32 };
 
 enum class Use {
   slot,      ///< Has values before forward.
@@ -32,21 +33,17 @@ struct Tensor {
   Use use = Use::slot;
   Role role = Role::input;  ///< Of a slot.
   Shape shape;
-  Element element = Element::float32;
+  Element element;
+  bool packed = false;  ///< Shaders may see its bytes as numbers of any type.
   std::array<double, 2> range{-1, 1};   ///< Of a slot's random values.
   Values values;                        ///< Instead of random ones, unless empty.
   std::string reference_name;           ///< What the reference calls it, if the manifest says.
   std::optional<std::size_t> gradient;  ///< The tensor "grad(NAME)".
+  std::optional<std::size_t> alias;     ///< The tensor whose buffer a gradient is written over.
 
   std::int64_t size() const { return element_count(shape); }
-  std::uint64_t bytes() const { return size() * sizeof(std::uint32_t); }
-  Dtype dtype() const { return element == Element::float32 ? Dtype::float32 : Dtype::integer; }
-  Slot slot() const { return {name, role, shape, dtype()}; }
-
-  std::uint32_t encode(double value) const;
-  double decode(std::uint32_t word) const;
-  Words encode(std::span<const double> numbers) const;
-  Values decode(std::span<const std::uint32_t> words) const;
+  std::uint64_t bytes() const { return size() * element.bytes(); }
+  Slot slot() const { return {name, role, shape, element.dtype()}; }
 };
 
 struct Shader {
@@ -55,23 +52,38 @@ struct Shader {
   Reflection reflection;
 };
 
-using Bytes = std::vector<std::byte>;
-
 struct BoundTensor {
   std::size_t tensor = 0;
   bool writable = false;
   std::optional<OpenArray> array;
+  /// Those of the tensor, and the rest of its last word where the shader sees it only in words.
+  std::uint64_t bytes = 0;
 };
+
+/// The contents of push constants, or of a buffer of settings.
+struct Block {
+  Bytes bytes;
+  std::map<std::uint32_t, std::size_t> addresses;  ///< The tensor whose address belongs at each offset.
+  bool uniform = false;
+};
+
+struct Pipelines;
 
 struct Dispatch {
   std::shared_ptr<const Shader> shader;
-  /// Those that the shader uses: a tensor, or the contents of a uniform buffer.
-  std::map<Location, std::variant<BoundTensor, Bytes>> bindings;
-  Bytes push_constants;
+  /// Those that the shader uses.
+  std::map<Location, std::variant<BoundTensor, Block>> bindings;
+  Block push_constants;
   std::map<std::uint32_t, std::uint32_t> constants;
+  std::shared_ptr<const MemoryLayout> layout;
+  std::array<std::uint32_t, 3> group{1, 1, 1};  ///< The size of each work group.
   std::array<std::uint32_t, 3> groups{1, 1, 1};
-  /// Made by the first run, and shared by every subject of the case.
-  mutable std::shared_ptr<vulkan::Pipeline> pipeline;
+  /// Made as runs need them, and shared by every subject of the case.
+  mutable std::shared_ptr<Pipelines> pipelines;
+
+  double invocations() const { return 1.0 * group[0] * group[1] * group[2]; }
+  /// The tensors whose addresses it is given.
+  std::set<std::size_t> addressed() const;
 };
 
 /// Fills a tensor with zeros.
@@ -97,11 +109,20 @@ struct Program {
   std::vector<Step> forward;
   std::vector<Step> backward;
   Declarations declarations;
+  std::uint32_t subgroup_size = 0;  ///< If the manifest requires one.
 
   /// The indices of the tensors with this use.
   std::vector<std::size_t> all(Use use) const;
   /// The values of each slot as built.
-  std::vector<Words> initial_values(const Build& build) const;
+  std::vector<Bytes> initial_values(const Build& build) const;
+  /// Fixed gradients for the outputs, for runs that no contract asked for.
+  std::vector<Values> any_upstream() const;
+  /// The tensor that owns the buffer in which this one lies.
+  std::size_t home(std::size_t tensor) const { return tensors[tensor].alias.value_or(tensor); }
+  /// Whether backward leaves anything in the tensor of a gradient.
+  bool gives(std::size_t gradient) const;
+  /// The steps that dispatch, of forward and then of backward.
+  std::vector<const Step*> dispatches() const;
 };
 
 }  // namespace gradgate::shader

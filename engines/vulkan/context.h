@@ -24,6 +24,8 @@ struct Context {
   /// Pipelines with the same bindings share a layout, and so share descriptor sets.
   VkDescriptorSetLayout set_layout(const SetShape& shape);
 
+  bool has_addresses() const { return limits.features.contains("bufferDeviceAddress"); }
+
   engines::Description description;
   Limits limits;
   std::uint64_t uniform_alignment = 0;
@@ -38,6 +40,7 @@ struct Context {
 
  private:
   void read_properties(VkPhysicalDevice physical);
+  void read_subgroups(VkPhysicalDevice physical);
   void create_device(VkPhysicalDevice physical);
   void create_allocator(VkPhysicalDevice physical);
 

@@ -57,6 +57,14 @@ std::shared_ptr<Buffer> Device::allocate(std::uint64_t bytes) {
   }
 }
 
+std::uint64_t Device::address(const Buffer& buffer) const {
+  const Context& context = *state_->context;
+  if (!context.has_addresses()) throw Error(context.description.device + " lacks bufferDeviceAddress");
+  const VkBufferDeviceAddressInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO,
+                                       .buffer = buffer.handle};
+  return context.api.vkGetBufferDeviceAddress(context.device, &info);
+}
+
 std::shared_ptr<Pipeline> Device::compile(const PipelineSpec& spec) {
   return std::make_shared<Pipeline>(state_->context, spec);
 }
@@ -74,7 +82,8 @@ void Device::download(const std::shared_ptr<Buffer>& buffer, std::uint64_t offse
 }
 
 void Device::dispatch(const std::shared_ptr<Pipeline>& pipeline, std::span<const Binding> bindings,
-                      std::span<const std::byte> push, std::array<std::uint32_t, 3> groups) {
+                      std::span<const std::byte> push, std::array<std::uint32_t, 3> groups,
+                      std::span<const Binding> addressed) {
   if (bindings.size() != pipeline->bindings || push.size() > pipeline->push_bytes) {
     throw Error(std::format("a shader with {} bindings and {} bytes of push constants was given {} and {}",
                             pipeline->bindings, pipeline->push_bytes, bindings.size(), push.size()));
@@ -89,7 +98,7 @@ void Device::dispatch(const std::shared_ptr<Pipeline>& pipeline, std::span<const
                               limits().groups[axis]));
     }
   }
-  state_->stream.dispatch(pipeline, bindings, push, groups);
+  state_->stream.dispatch(pipeline, bindings, push, groups, addressed);
 }
 
 void Device::finish() { state_->stream.finish(); }

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <set>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -34,6 +35,14 @@ struct Limits {
   std::array<std::uint32_t, 3> groups{};
   bool int64 = false;
   bool float64 = false;
+  bool preserves_specials = false;  ///< Shaders may ask for SignedZeroInfNanPreserve in float32.
+  std::uint32_t uniform_buffers = 0;
+  std::uint32_t spirv_version = 0;  ///< The newest, as the header of a module has it.
+  /// Those that a pipeline can require, or else the device's only one. The usual one is first.
+  std::vector<std::uint32_t> subgroup_sizes;
+  std::uint32_t subgroups = 0;  ///< Of a work group whose subgroup size is required.
+  /// What shaders may use, by Vulkan's names for features, subgroup operations and extensions.
+  std::set<std::string, std::less<>> features;
 };
 
 /// Device-local memory. Buffers and pipelines may be dropped at any time, even after their device.
@@ -51,6 +60,7 @@ struct PipelineSpec {
   std::map<Location, Descriptor> bindings;
   std::uint32_t push_bytes = 0;
   std::map<std::uint32_t, std::uint32_t> constants;  ///< The bits of specialization constants, by id.
+  std::uint32_t subgroup_size = 0;                   ///< One of the device's; 0 leaves it to the driver.
 };
 
 struct Binding {
@@ -77,14 +87,17 @@ class Device {
 
   /// The contents are undefined.
   std::shared_ptr<Buffer> allocate(std::uint64_t bytes);
+  /// Only with the feature bufferDeviceAddress.
+  std::uint64_t address(const Buffer& buffer) const;
   std::shared_ptr<Pipeline> compile(const PipelineSpec& spec);
 
   // Commands take effect in the order of these calls; barriers are put in where they are needed. They are
   // submitted in batches, at the latest by download or finish.
   void upload(const std::shared_ptr<Buffer>& buffer, std::uint64_t offset, std::span<const std::byte> bytes);
-  /// `bindings` are in the order of their locations.
+  /// `bindings` are in the order of their locations. `addressed` are the buffers that it reaches by address.
   void dispatch(const std::shared_ptr<Pipeline>& pipeline, std::span<const Binding> bindings,
-                std::span<const std::byte> push, std::array<std::uint32_t, 3> groups);
+                std::span<const std::byte> push, std::array<std::uint32_t, 3> groups,
+                std::span<const Binding> addressed = {});
   void download(const std::shared_ptr<Buffer>& buffer, std::uint64_t offset, std::span<std::byte> bytes);
   void finish();
 

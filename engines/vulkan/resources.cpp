@@ -15,11 +15,12 @@ Buffer::Buffer(std::shared_ptr<Context> owner, std::uint64_t size, Placement pla
         std::format("out of device memory: {} bytes were asked for, and {} allocates at most {} at once",
                     bytes, context->description.device, context->largest_allocation));
   }
-  const VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+  VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                                 .size = bytes,
                                 .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
                                          VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
                                          VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+  if (context->has_addresses()) info.usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
   VmaAllocationCreateInfo where{.usage = VMA_MEMORY_USAGE_AUTO_PREFER_DEVICE};
   if (placement != Placement::device) {
     where.usage = VMA_MEMORY_USAGE_AUTO_PREFER_HOST;
@@ -94,9 +95,14 @@ VkResult Pipeline::create_pipeline(const PipelineSpec& spec) {
   }
   const VkSpecializationInfo constants{static_cast<std::uint32_t>(entries.size()), entries.data(),
                                        std::span(values).size_bytes(), values.data()};
+  VkPipelineShaderStageRequiredSubgroupSizeCreateInfo size{
+      .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
+      .requiredSubgroupSize = spec.subgroup_size};
+  const bool sized = spec.subgroup_size != 0 && context->limits.subgroup_sizes.size() > 1;
   const VkComputePipelineCreateInfo info{
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
       .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                .pNext = sized ? &size : nullptr,
                 .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                 .module = module,
                 .pName = spec.entry.c_str(),

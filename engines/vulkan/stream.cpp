@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 #include <utility>
 
 #include "engines/vulkan/instance.h"
@@ -77,13 +78,14 @@ void Stream::barrier(VkPipelineStageFlags stages, VkAccessFlags access) {
   if (stages == device_stages) ++barriers_;
 }
 
-void Stream::order_after_earlier_uses(std::span<const Binding> bindings) {
-  const bool hazard = std::ranges::any_of(bindings, [this](const Binding& use) {
+void Stream::order_after_earlier_uses(std::span<const Binding> bindings, std::span<const Binding> addressed) {
+  const std::array both{bindings, addressed};
+  const bool hazard = std::ranges::any_of(std::views::join(both), [this](const Binding& use) {
     return use.buffer &&
            (use.buffer->written_at == barriers_ || (use.written && use.buffer->read_at == barriers_));
   });
   if (hazard) barrier(device_stages, device_access);
-  for (const Binding& use : bindings) {
+  for (const Binding& use : std::views::join(both)) {
     if (!use.buffer) continue;
     (use.written ? use.buffer->written_at : use.buffer->read_at) = barriers_;
     if (std::exchange(use.buffer->batch, batch_) == batch_) continue;
@@ -175,11 +177,12 @@ void Stream::bind(const Pipeline& pipeline, std::span<const Binding> bindings) {
 }
 
 void Stream::dispatch(const std::shared_ptr<Pipeline>& pipeline, std::span<const Binding> bindings,
-                      std::span<const std::byte> push, std::array<std::uint32_t, 3> groups) {
+                      std::span<const std::byte> push, std::array<std::uint32_t, 3> groups,
+                      std::span<const Binding> addressed) {
   std::uint64_t contents = 0;
   for (const Binding& use : bindings) contents += use.contents.size() + context_->uniform_alignment;
   begin_command(contents);
-  order_after_earlier_uses(bindings);
+  order_after_earlier_uses(bindings, addressed);
   held_.push_back(pipeline);
   api_.vkCmdBindPipeline(commands_, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->handle);
   bind(*pipeline, bindings);

@@ -24,7 +24,8 @@ class Stream {
   void upload(const std::shared_ptr<Buffer>& buffer, std::uint64_t offset, std::span<const std::byte> bytes);
   void download(const std::shared_ptr<Buffer>& buffer, std::uint64_t offset, std::span<std::byte> bytes);
   void dispatch(const std::shared_ptr<Pipeline>& pipeline, std::span<const Binding> bindings,
-                std::span<const std::byte> push, std::array<std::uint32_t, 3> groups);
+                std::span<const std::byte> push, std::array<std::uint32_t, 3> groups,
+                std::span<const Binding> addressed);
   void finish();
 
  private:
@@ -39,7 +40,7 @@ class Stream {
   void begin_command(std::uint64_t bytes);
   std::uint64_t stage(std::span<const std::byte> bytes);
   void barrier(VkPipelineStageFlags stages, VkAccessFlags access);
-  void order_after_earlier_uses(std::span<const Binding> bindings);
+  void order_after_earlier_uses(std::span<const Binding> bindings, std::span<const Binding> addressed = {});
   VkDescriptorSet next_set(const Pipeline::Set& set);
   void bind(const Pipeline& pipeline, std::span<const Binding> bindings);
   VkResult submit_and_wait();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <span>
 
@@ -10,9 +11,13 @@
 
 namespace gradgate::shader {
 
-/// The bytes of a block, from an object with a value for each member's name, or an array with one for each
-/// member in order.
-Bytes read_block(const Node& values, std::span<const Member> members);
+/// The index of the tensor with a name. Blames the node if there is none.
+using FindTensor = std::function<std::size_t(const Node& place, const std::string& name)>;
+
+/// From an array with a value for each member in order, or an object with one for each member's name.
+/// A member that the object lacks takes its value from `shared`, or else from the key "*" of either.
+Block read_block(const Node& values, std::span<const Member> members, const FindTensor& find,
+                 const std::optional<Node>& shared = std::nullopt);
 
 /// The bits of each constant given, by id, from an object whose keys are names or ids.
 std::map<std::uint32_t, std::uint32_t> read_specialization(const Node& values,

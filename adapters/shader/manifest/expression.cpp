@@ -1,9 +1,11 @@
 #include "adapters/shader/manifest/expression.h"
 
 #include <algorithm>
+#include <bit>
 #include <cctype>
 #include <charconv>
 #include <cmath>
+#include <cstdint>
 #include <ranges>
 #include <stdexcept>
 
@@ -19,13 +21,19 @@ constexpr std::size_t max_length = 256;
 bool is_digit(unsigned char letter) { return std::isdigit(letter) != 0; }
 bool is_name_letter(unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; }
 
+/// Exact where `floor(a / b)` would round the quotient up to a whole number first.
+double floor_divide(double a, double b) {
+  const double rest = std::fmod(a, b);
+  return std::round((a - rest) / b) - (rest != 0 && (rest < 0) != (b < 0) ? 1 : 0);
+}
+
 class Parser {
  public:
   Parser(std::string_view text, const Variables& variables)
       : text_(text), rest_(text), variables_(variables) {}
 
   double parse() {
-    const double value = sum();
+    const double value = shift();
     if (!rest_.empty()) fail(phrase("unexpected \"{}\"", rest_));
     return value;
   }
@@ -41,17 +49,32 @@ class Parser {
     return value;
   }
 
-  bool accept(char symbol) {
+  bool accept(char symbol) { return accept({&symbol, 1}); }
+
+  bool accept(std::string_view symbol) {
     rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t"), rest_.size()));
     if (!rest_.starts_with(symbol)) return false;
-    rest_.remove_prefix(1);
+    rest_.remove_prefix(symbol.size());
     return true;
   }
 
   double sum_then(char end) {
-    const double value = sum();
+    const double value = shift();
     if (!accept(end)) fail(phrase("\"{}\" is missing", end));
     return value;
+  }
+
+  double shift() {
+    double value = sum();
+    while (true) {
+      if (accept("<<")) {
+        value *= std::exp2(sum());
+      } else if (accept(">>")) {
+        value = std::floor(value / std::exp2(sum()));
+      } else {
+        return finite(value);
+      }
+    }
   }
 
   double sum() {
@@ -72,6 +95,8 @@ class Parser {
     while (true) {
       if (accept('*')) {
         value *= factor();
+      } else if (accept("//")) {
+        value = floor_divide(value, factor());
       } else if (accept('/')) {
         value /= factor();
       } else if (accept('%')) {
@@ -112,11 +137,19 @@ class Parser {
     if (name == "ceil") return std::ceil(sum_then(')'));
     if (name == "floor") return std::floor(sum_then(')'));
     if (name == "sqrt") return finite(std::sqrt(sum_then(')')));
-    if (name != "min" && name != "max") {
-      fail(phrase("unknown function \"{}\"; there are: ceil, floor, sqrt, min, max", name));
+    if (name == "log2") return finite(std::log2(sum_then(')')));
+    if (name == "fastdiv_shift" || name == "fastdiv_multiplier") {
+      const double divisor = sum_then(')');
+      if (divisor < 1 || divisor >= 0x1p32 || divisor != std::floor(divisor)) fail("a divisor is a whole number from 1 to 2^32 - 1");
+      const double bits = std::bit_width(static_cast<std::uint32_t>(divisor - 1));
+      return name == "fastdiv_shift" ? bits : floor_divide(0x1p32 * (std::exp2(bits) - divisor), divisor) + 1;
+    }
+    if (name != "min" && name != "max" && name != "pow") {
+      fail(phrase("unknown function \"{}\"; there are: ceil, floor, sqrt, log2, pow, min, max, fastdiv_multiplier, fastdiv_shift", name));
     }
     const double first = sum_then(',');
     const double second = sum_then(')');
+    if (name == "pow") return finite(std::pow(first, second));
     return name == "min" ? std::min(first, second) : std::max(first, second);
   }
 

@@ -10,7 +10,7 @@ namespace gradgate::shader {
 
 using Variables = std::map<std::string, double, std::less<>>;
 
-/// Real arithmetic with + - * / %, parentheses, ceil, floor, sqrt, min and max.
+/// Real arithmetic with + - * / // % << >>, parentheses, and the functions of docs/shaders.md.
 /// Throws std::invalid_argument for bad syntax, an unknown name, or a result that is not finite.
 double evaluate(std::string_view expression, const Variables& variables);
 

@@ -1,9 +1,13 @@
 #include "adapters/shader/manifest/manifest.h"
 
+#include <bit>
+
 #include "adapters/shader/manifest/node.h"
 #include "adapters/shader/manifest/steps.h"
 #include "adapters/shader/manifest/tensors.h"
+#include "adapters/shader/text.h"
 #include "core/phrase.h"
+#include "json/authored.h"
 
 namespace gradgate::shader {
 namespace {
@@ -12,11 +16,12 @@ constexpr int format_version = 1;
 constexpr std::size_t max_manifest_bytes = 1 << 20;
 constexpr std::size_t max_sizes = 64;
 constexpr std::size_t max_variables = 128;
-constexpr std::size_t max_known_failures = 64;
+constexpr std::int64_t max_subgroup_size = 128;
 
 /// Each value may use those before it.
 void define(const Node& definitions, Variables& variables) {
   for (const auto& [name, value] : definitions.members(max_variables)) {
+    if (name == "constants" && value.json().is_object()) continue;
     if (!is_variable_name(name)) value.fail("a name is letters, digits and _, and starts with no digit");
     if (!variables.emplace(name, value.number()).second) value.fail(R"("sizes" defines this name too)");
   }
@@ -29,17 +34,22 @@ std::string read_text(const Node& node) {
 }
 
 Declarations read_declarations(const Node& root) {
-  Declarations declared;
-  if (const auto reason = root.find("surrogate")) declared.surrogate = Surrogate{read_text(*reason)};
-  if (const auto writes = root.find("writes_inputs")) declared.writes_inputs = writes->as<bool>();
-  if (const auto writes = root.find("writes_parameters")) declared.writes_parameters = writes->as<bool>();
-  if (const auto list = root.find("known_failures")) {
-    for (const Node& known : list->items(max_known_failures)) {
-      known.require_keys({"contract", "reason"}, {});
-      declared.known_failures.push_back({read_text(known["contract"]), read_text(known["reason"])});
-    }
+  Json declared = Json::object();
+  for (const char* key : authored_keys()) {
+    if (const auto value = root.find(key)) declared[key] = value->json();
   }
-  return declared;
+  return decode_authored(std::move(declared));
+}
+
+/// A misspelt name would otherwise leave its member to "*", in silence.
+void require_all_used(const Node& shared, const Program& program) {
+  std::set<std::string> names;
+  for (const Step* step : program.dispatches()) {
+    for (const Member& member : std::get<Dispatch>(step->action).shader->reflection.push_constants) names.insert(member.name);
+  }
+  for (const auto& [name, value] : shared.members(max_json_keys)) {
+    if (name != "*" && !names.contains(name)) value.fail("no shader has such a push constant; they have: " + listing(names));
+  }
 }
 
 Program read_program(const Json& json, std::optional<std::size_t> size, Shaders& shaders) {
@@ -54,13 +64,20 @@ Program read_program(const Json& json, std::optional<std::size_t> size, Shaders&
       program.size += phrase("{}{}={:.15g}", program.size.empty() ? "" : ",", name, value);
     }
     if (program.size.empty()) sizes.fail("a size needs at least one name");
+    if (const auto own = sizes.find("constants"); own && own->json().is_object()) define(*own, variables);
   }
   try {
     if (const auto constants = root.find("constants")) define(*constants, variables);
     const std::optional<Node> backward = root.find("backward");
     program.tensors = read_tensors(root["tensors"], backward.has_value());
-    program.forward = read_steps(root["forward"], program.tensors, false, shaders);
-    if (backward) program.backward = read_steps(*backward, program.tensors, true, shaders);
+    const std::optional<Node> shared = root.find("push_constants");
+    program.forward = read_steps(root["forward"], program.tensors, false, shared, shaders);
+    if (backward) program.backward = read_steps(*backward, program.tensors, true, shared, shaders);
+    if (shared) require_all_used(*shared, program);
+    if (const auto lanes = root.find("subgroup_size")) {
+      program.subgroup_size = lanes->integer(1, max_subgroup_size);
+      if (!std::has_single_bit(program.subgroup_size)) lanes->fail_expecting("a power of two");
+    }
   } catch (const BadValue& error) {
     // What went well at the first size can only fail for the sake of this one.
     if (size.value_or(0) == 0) throw;
@@ -84,18 +101,6 @@ std::vector<std::shared_ptr<const Program>> read_programs(const Node& root, Shad
   return programs;
 }
 
-ReferenceTarget read_reference(const Node& node, const std::filesystem::path& folder) {
-  node.require_keys({"target"}, {"case"});
-  ReferenceTarget reference{read_text(node["target"])};
-  if (reference.target.ends_with(".json"))
-    node["target"].fail("a manifest has no float64, so it is no reference");
-  if (reference.target != "catalogue") {
-    reference.target = std::filesystem::absolute(beside(folder, reference.target)).string();
-  }
-  if (const auto name = node.find("case")) reference.case_name = read_text(*name);
-  return reference;
-}
-
 /// First, because a newer format may have keys that this one does not know.
 void require_format(const Node& root) {
   const std::optional<Node> given = root.find("format");
@@ -111,13 +116,14 @@ Manifest read_manifest(const std::filesystem::path& file) {
   const Variables none;
   const Node root(json, none);
   require_format(root);
-  root.require_keys({"tensors", "forward"},
-                    {"backward", "$schema", "format", "name", "description", "tags", "sizes", "constants",
-                     "reference", "surrogate", "known_failures", "writes_inputs", "writes_parameters"});
+  std::vector optional{"backward", "$schema", "format", "name", "description", "tags", "sizes", "constants",
+                       "push_constants", "subgroup_size", "reference"};
+  optional.insert(optional.end(), authored_keys().begin(), authored_keys().end());
+  root.require_keys({"tensors", "forward"}, optional);
   Manifest manifest{.name = root.find("name") ? read_text(root["name"]) : file.stem().stem().string()};
   if (const auto tags = root.find("tags")) manifest.tags = tags->as<std::vector<std::string>>();
   if (const auto reference = root.find("reference")) {
-    manifest.reference = read_reference(*reference, file.parent_path());
+    manifest.reference = decode_reference(reference->json(), file.parent_path());
   }
   Shaders shaders(file.parent_path());
   manifest.programs = read_programs(root, shaders);

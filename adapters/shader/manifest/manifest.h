@@ -8,13 +8,9 @@
 #include <vector>
 
 #include "adapters/shader/program.h"
+#include "core/candidates.h"
 
 namespace gradgate::shader {
-
-struct ReferenceTarget {
-  std::string target;     ///< A built-in target, or an absolute path.
-  std::string case_name;  ///< Empty means any.
-};
 
 struct Manifest {
   std::string name;

@@ -8,8 +8,8 @@ namespace gradgate::shader {
 
 void Node::fail_expecting(std::string_view wanted) const { fail(BadValue::expected(wanted, *json_).what()); }
 
-void Node::require_keys(std::initializer_list<const char*> required,
-                        std::initializer_list<const char*> optional) const {
+void Node::require_keys(const std::vector<const char*>& required,
+                        const std::vector<const char*>& optional) const {
   blame([&] {
     codec::Reader reader(*json_, UnknownKeys::refuse);
     for (const auto& keys : {required, optional}) {

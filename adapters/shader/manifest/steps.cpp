@@ -75,8 +75,25 @@ std::map<Location, Node> declared_bindings(const Node& node, std::span<const Res
   return bindings;
 }
 
-void require_fit(const Node& node, const Tensor& tensor, const Resource& resource, bool uses_atomics) {
-  if (tensor.bytes() < resource.fixed_bytes) {
+bool can_hold(const Scalar& scalar, const Element& element, const Reflection& reflection) {
+  if (scalar.kind == Scalar::Kind::floating) return element.is_float() && scalar.bits == element.bits;
+  // Narrow integers are commonly packed into words.
+  if (!element.is_float()) return scalar.bits == element.bits || (element.bits < 32 && scalar.bits > element.bits);
+  // Adding floats atomically is commonly done by compare-and-swap on their bits.
+  return reflection.uses_atomics || (reflection.reinterprets && scalar.kind == Scalar::Kind::unsigned_integer);
+}
+
+/// A shader that sees narrow elements only in words cannot help touching all of the last one.
+std::uint64_t visible_bytes(const Tensor& tensor, const Resource& resource) {
+  std::uint32_t unit = 4;
+  for (const Member& member : resource.members) {
+    for (const Scalar& scalar : member.scalars) unit = std::min(unit, scalar.bits / 8);
+  }
+  return (tensor.bytes() + unit - 1) / unit * unit;
+}
+
+void require_fit(const Node& node, const Tensor& tensor, const Resource& resource, const Reflection& reflection) {
+  if (visible_bytes(tensor, resource) < resource.fixed_bytes) {
     node.fail(phrase("{} has {} bytes, but the shader's binding {} needs {}", tensor.name, tensor.bytes(),
                      label(resource), resource.fixed_bytes));
   }
@@ -84,28 +101,21 @@ void require_fit(const Node& node, const Tensor& tensor, const Resource& resourc
     node.fail(
         phrase("an element of the shader's binding {} has more than {} bytes", label(resource), max_stride));
   }
-  const bool holds_floats = tensor.element == Element::float32;
-  bool same_kind = false;
+  std::set<std::string> held;
   for (const Member& member : resource.members) {
     for (const Scalar& scalar : member.scalars) {
-      if (scalar.bits != 32) {
-        node.fail(phrase("the shader's binding {} holds numbers of {} bits, but tensors have 32",
-                         label(resource), scalar.bits));
-      }
-      same_kind = same_kind || (scalar.kind == Scalar::Kind::floating) == holds_floats;
+      if (tensor.packed || can_hold(scalar, tensor.element, reflection)) return;
+      held.insert(phrase("{} of {} bits", scalar.kind == Scalar::Kind::floating ? "floats" : "integers", scalar.bits));
     }
   }
-  // Adding floats atomically is commonly done by compare-and-swap on their bits.
-  if (same_kind || (holds_floats && uses_atomics)) return;
-  node.fail(phrase(R"({} holds {}, but the shader's binding {} holds {}; check the order and "dtype")",
-                   tensor.name, holds_floats ? "floats" : "integers", label(resource),
-                   holds_floats ? "integers" : "floats"));
+  node.fail(phrase(R"({} holds {}, but the shader's binding {} holds {}; check the order and "dtype", or if that is meant, give the tensor "packed": true)",
+                   tensor.name, tensor.element.name(), label(resource), listing(held)));
 }
 
 class StepReader {
  public:
-  StepReader(std::span<const Tensor> tensors, bool in_backward, Shaders& shaders)
-      : tensors_(tensors), in_backward_(in_backward), shaders_(shaders) {}
+  StepReader(std::span<const Tensor> tensors, bool in_backward, std::optional<Node> shared, Shaders& shaders)
+      : tensors_(tensors), in_backward_(in_backward), shared_(std::move(shared)), shaders_(shaders) {}
 
   Step read(const Node& node) {
     if (const auto cleared = node.find("clear")) {
@@ -123,7 +133,10 @@ class StepReader {
     const Reflection& reflection = dispatch.shader->reflection;
     bind(node["bindings"], dispatch);
     if (const auto values = node.find("push_constants")) {
-      dispatch.push_constants = read_block(*values, reflection.push_constants);
+      dispatch.push_constants = read_block(*values, reflection.push_constants, finder(), shared_);
+    } else if (reflection.uses_push_constants && shared_) {
+      const Json none = Json::object();
+      dispatch.push_constants = read_block({none, node.variables(), node.place() + ".push_constants"}, reflection.push_constants, finder(), shared_);
     } else if (reflection.uses_push_constants) {
       node.fail(
           R"("push_constants" is missing; the shader has: )" +
@@ -132,12 +145,21 @@ class StepReader {
     if (const auto values = node.find("specialization")) {
       dispatch.constants = read_specialization(*values, reflection.constants);
     }
+    dispatch.layout = std::make_shared<const MemoryLayout>(dispatch.shader->module, dispatch.constants);
+    std::ranges::transform(reflection.group, dispatch.group.begin(), [&](const GroupAxis& axis) {
+      const bool specialized = axis.constant && dispatch.constants.contains(*axis.constant);
+      return specialized ? dispatch.constants.at(*axis.constant) : axis.size;
+    });
     const std::vector<Node> groups = node["groups"].items(dispatch.groups.size());
     if (groups.empty()) node["groups"].fail("expected one to three counts");
     for (std::size_t axis = 0; axis < groups.size(); ++axis) {
       dispatch.groups[axis] = groups[axis].integer(0, UINT32_MAX);
     }
     return dispatch;
+  }
+
+  FindTensor finder() const {
+    return [this](const Node& place, const std::string& name) { return find_tensor(place, name, tensors_, in_backward_); };
   }
 
   std::shared_ptr<const Shader> load_shader(const Node& node) {
@@ -160,10 +182,13 @@ class StepReader {
       const Node& value = found->second;
       if (!resource.used) {
         if (value.json().is_string()) find_tensor(value, tensors_, in_backward_);
+      } else if (value.json().is_structured()) {
+        const auto members = value.blame([&] { return whole_members(dispatch.shader->module, resource); });
+        Block block = read_block(value, members, finder());
+        block.uniform = resource.uniform;
+        dispatch.bindings[resource.location] = std::move(block);
       } else if (resource.uniform) {
-        if (!value.json().is_structured())
-          value.fail_expecting("the values of the uniform buffer " + label(resource));
-        dispatch.bindings[resource.location] = read_block(value, resource.members);
+        value.fail_expecting("the values of the uniform buffer " + label(resource));
       } else {
         bind_tensor(value, resource, dispatch);
       }
@@ -172,17 +197,20 @@ class StepReader {
 
   void bind_tensor(const Node& name, const Resource& resource, Dispatch& dispatch) const {
     if (!name.json().is_string())
-      name.fail_expecting("a tensor's name for the storage buffer " + label(resource));
+      name.fail_expecting("a tensor's name, or values, for the storage buffer " + label(resource));
     const std::size_t index = find_tensor(name, tensors_, in_backward_);
-    require_fit(name, tensors_[index], resource, dispatch.shader->reflection.uses_atomics);
+    require_fit(name, tensors_[index], resource, dispatch.shader->reflection);
     auto* bound = std::get_if<BoundTensor>(&dispatch.bindings[resource.location]);
     if (bound == nullptr) name.fail("the shader uses this binding as both a uniform and a storage buffer");
     // Of several views of one binding, one that can write decides.
+    const std::uint64_t bytes = std::max(bound->bytes, visible_bytes(tensors_[index], resource));
     if (!bound->writable) *bound = {index, resource.writable, resource.open_array};
+    bound->bytes = bytes;
   }
 
   std::span<const Tensor> tensors_;
   bool in_backward_;
+  std::optional<Node> shared_;
   Shaders& shaders_;
 };
 
@@ -198,8 +226,8 @@ std::shared_ptr<const Shader> Shaders::load(const std::string& file, const Defin
 }
 
 std::vector<Step> read_steps(const Node& steps, std::span<const Tensor> tensors, bool in_backward,
-                             Shaders& shaders) {
-  StepReader reader(tensors, in_backward, shaders);
+                             const std::optional<Node>& shared, Shaders& shaders) {
+  StepReader reader(tensors, in_backward, shared, shaders);
   std::vector<Step> read;
   for (const Node& step : steps.items(max_steps)) read.push_back(reader.read(step));
   if (read.empty()) steps.fail("expected at least one step");

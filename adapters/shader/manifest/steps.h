@@ -28,7 +28,8 @@ class Shaders {
   std::map<std::tuple<std::string, Defines, std::string>, std::shared_ptr<const Shader>> loaded_;
 };
 
+/// `shared` holds push constants for every step whose shader has a member of that name.
 std::vector<Step> read_steps(const Node& steps, std::span<const Tensor> tensors, bool in_backward,
-                             Shaders& shaders);
+                             const std::optional<Node>& shared, Shaders& shaders);
 
 }  // namespace gradgate::shader

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <ranges>
 #include <tuple>
 
@@ -14,7 +13,7 @@ namespace {
 
 constexpr std::size_t max_tensors = 128;
 constexpr std::size_t max_rank = 8;
-/// With its guards, the largest tensor fits the 128 MiB that every device allows a binding.
+/// With its guards, the largest tensor of 32 bits fits the 128 MiB that every device allows a binding.
 constexpr std::int64_t max_elements = 1 << 24;
 constexpr std::int64_t max_total_elements = 1 << 26;
 
@@ -31,11 +30,17 @@ Shape read_shape(const Node& node) {
 }
 
 double read_value(const Node& node, Element element) {
-  if (element == Element::int32) return node.integer(INT32_MIN, INT32_MAX);
-  if (element == Element::uint32) return node.integer(0, UINT32_MAX);
+  if (!element.is_float()) return node.integer(element.bounds()[0], element.bounds()[1]);
   const double value = node.number();
-  if (std::abs(value) > std::numeric_limits<float>::max()) node.fail_expecting("a number that float32 holds");
+  if (std::isinf(round_to(element.dtype(), value))) node.fail_expecting("a number that " + element.name() + " holds");
   return value;
+}
+
+Element read_element(const Node& node) {
+  for (const Element element : elements()) {
+    if (node.json() == element.name()) return element;
+  }
+  node.fail_expecting("one of " + listing(elements() | std::views::transform(&Element::name)));
 }
 
 void read_initial_values(const Node& node, Tensor& tensor) {
@@ -54,13 +59,13 @@ void read_initial_values(const Node& node, Tensor& tensor) {
       values->fail(
           phrase("{} values do not fit the shape {}", tensor.values.size(), bracketed(tensor.shape)));
     }
-  } else if (tensor.element != Element::float32) {
+  } else if (!tensor.element.is_float()) {
     node.fail(R"(an integer tensor needs "range" or "values")");
   }
 }
 
 Tensor read_tensor(const std::string& name, const Node& node) {
-  node.require_keys({"role", "shape"}, {"dtype", "range", "values", "reference"});
+  node.require_keys({"role", "shape"}, {"dtype", "packed", "range", "values", "reference", "gradient"});
   if (name.empty() || name.starts_with("grad("))
     node.fail(R"(a name may not be empty, or start with "grad(")");
   Tensor tensor{.name = name, .shape = read_shape(node["shape"])};
@@ -73,12 +78,12 @@ Tensor read_tensor(const std::string& name, const Node& node) {
                                                  {"output", {Use::output, Role::constant}},
                                                  {"scratch", {Use::scratch, Role::constant}}});
   if (const auto dtype = node.find("dtype")) {
-    tensor.element = dtype->choice<Element>(
-        {{"float32", Element::float32}, {"int32", Element::int32}, {"uint32", Element::uint32}});
-    if (tensor.element != Element::float32 && tensor.slot().differentiable()) {
+    tensor.element = read_element(*dtype);
+    if (!tensor.element.is_float() && tensor.slot().differentiable()) {
       dtype->fail(R"(integers have no gradient; make the role "constant" or "frozen")");
     }
   }
+  if (const auto packed = node.find("packed")) tensor.packed = packed->as<bool>();
   if (tensor.use == Use::slot) {
     read_initial_values(node, tensor);
     if (const auto reference = node.find("reference")) tensor.reference_name = reference->as<std::string>();
@@ -99,13 +104,48 @@ int rank_in_listing(const Tensor& tensor) {
 void add_gradients(std::vector<Tensor>& tensors) {
   for (std::size_t index = 0, declared = tensors.size(); index < declared; ++index) {
     Tensor& tensor = tensors[index];
-    const bool upstream = tensor.use == Use::output && tensor.element == Element::float32;
+    const bool upstream = tensor.use == Use::output && tensor.element.is_float();
     if (!upstream && !tensor.slot().differentiable()) continue;
     tensor.gradient = tensors.size();
     tensors.push_back({.name = "grad(" + tensor.name + ")",
                        .use = upstream ? Use::upstream : Use::gradient,
-                       .shape = tensor.shape});
+                       .shape = tensor.shape,
+                       .element = tensor.element,
+                       .packed = tensor.packed});
   }
+}
+
+void read_alias(const Node& node, std::size_t index, std::vector<Tensor>& tensors) {
+  Tensor& gradient = tensors[index];
+  const std::size_t home = find_tensor(node, tensors, true);
+  const Tensor& other = tensors[home];
+  if (gradient.use != Use::gradient) node.fail("only the gradient of an input or a parameter can be an alias");
+  if (other.use == Use::gradient || (other.use == Use::slot && !other.slot().is_input()))
+    node.fail("a gradient can be written over an upstream gradient, an input, an output or scratch memory");
+  if (other.size() != gradient.size() || other.element != gradient.element) {
+    node.fail(phrase("{} has {} elements of {}, but {} has {} of {}", other.name, other.size(), other.element.name(),
+                     gradient.name, gradient.size(), gradient.element.name()));
+  }
+  gradient.alias = home;
+}
+
+/// Every type comes first, since an alias must have that of its buffer.
+void read_gradients(const Node& declared, std::vector<Tensor>& tensors) {
+  std::vector<std::pair<Node, std::size_t>> aliases;
+  for (const auto& [name, node] : declared.members(max_tensors)) {
+    const std::optional<Node> given = node.find("gradient");
+    if (!given) continue;
+    given->members(2);
+    given->require_keys({}, {"dtype", "alias"});
+    const std::optional<std::size_t> index = std::ranges::find(tensors, name, &Tensor::name)->gradient;
+    if (!index) given->fail("this tensor has no gradient");
+    if (const auto dtype = given->find("dtype")) {
+      tensors[*index].element = read_element(*dtype);
+      if (!tensors[*index].element.is_float()) dtype->fail("a gradient holds floats");
+    }
+    if (const auto alias = given->find("alias")) aliases.emplace_back(*alias, *index);
+  }
+  for (const auto& [node, index] : aliases) read_alias(node, index, tensors);
 }
 
 }  // namespace
@@ -126,11 +166,15 @@ std::vector<Tensor> read_tensors(const Node& tensors, bool has_backward) {
   if (std::ranges::count(read, Use::output, &Tensor::use) == 0) tensors.fail(R"(none has the role "output")");
   std::ranges::stable_sort(read, {}, rank_in_listing);
   if (has_backward) add_gradients(read);
+  read_gradients(tensors, read);
   return read;
 }
 
 std::size_t find_tensor(const Node& name, std::span<const Tensor> tensors, bool in_backward) {
-  const auto wanted = name.as<std::string>();
+  return find_tensor(name, name.as<std::string>(), tensors, in_backward);
+}
+
+std::size_t find_tensor(const Node& name, const std::string& wanted, std::span<const Tensor> tensors, bool in_backward) {
   const auto found = std::ranges::find(tensors, wanted, &Tensor::name);
   if (found == tensors.end()) {
     name.fail(phrase("there is no tensor \"{}\"; there are: {}", wanted,
@@ -139,7 +183,7 @@ std::size_t find_tensor(const Node& name, std::span<const Tensor> tensors, bool 
   if (!in_backward && (found->use == Use::upstream || found->use == Use::gradient)) {
     name.fail(phrase("{} exists only in backward", wanted));
   }
-  return found - tensors.begin();
+  return found->alias.value_or(found - tensors.begin());
 }
 
 }  // namespace gradgate::shader

@@ -1,12 +1,10 @@
 #include "adapters/shader/run/audit.h"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 #include <iterator>
-#include <set>
 
-#include "adapters/shader/run/machine.h"
+#include "adapters/shader/run/hazards.h"
+#include "adapters/shader/run/subgroups.h"
 #include "adapters/shader/spirv/guard.h"
 #include "adapters/shader/text.h"
 #include "core/phrase.h"
@@ -14,40 +12,12 @@
 namespace gradgate::shader {
 namespace {
 
-using Positions = std::set<std::int64_t>;
-
-/// Both signs, because max and min each hide one; and NaN, which survives a multiplication by zero.
-constexpr std::array<double, 3> float_poisons{1021.25, -509.75, NAN};
-/// Small, because a shader may loop up to an integer that it reads.
-constexpr std::array<double, 3> integer_poisons{1021, 3, 64};
-
-/// One forward and backward.
+/// One forward and backward over poison.
 struct Outcome {
-  /// By tensor: outputs and buffers as forward left them, and gradients as backward did.
-  std::map<std::size_t, Words> results;
+  Results results;
   const Step* stray_step = nullptr;  ///< The first to change the poisoned guards.
   Positions strays;                  ///< Where it aimed.
 };
-
-/// Such as "3 of the 45 elements of y, within y[4, 6..8]".
-std::string describe(const Tensor& tensor, const Positions& positions) {
-  if (std::ssize(positions) == tensor.size()) return "every element of " + tensor.name;
-  Shape low = unravel(*positions.begin(), tensor.shape);
-  Shape high = low;
-  for (const std::int64_t position : positions) {
-    const Shape index = unravel(position, tensor.shape);
-    std::ranges::transform(low, index, low.begin(), std::ranges::min);
-    std::ranges::transform(high, index, high.begin(), std::ranges::max);
-  }
-  std::vector<std::string> spans;
-  spans.reserve(low.size());
-  for (std::size_t axis = 0; axis < low.size(); ++axis) {
-    spans.push_back(low[axis] == high[axis] ? std::to_string(low[axis])
-                                            : phrase("{}..{}", low[axis], high[axis]));
-  }
-  return phrase("{} of the {} elements of {} ({}{})", positions.size(), tensor.size(), tensor.name,
-                tensor.name, bracketed(spans));
-}
 
 Finding finding_at(const Tensor& tensor, const Positions& positions, const Step* step) {
   return {.tensor = tensor.name,
@@ -56,33 +26,10 @@ Finding finding_at(const Tensor& tensor, const Positions& positions, const Step*
           .index = unravel(*positions.begin(), tensor.shape)};
 }
 
-/// Infinite unless both are finite or both the same.
-double distance(double a, double b) {
-  if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
-  return std::isfinite(a - b) ? std::abs(a - b) : INFINITY;
-}
-
-/// How far a result may move for no reason. Atomic sums round in any order, by more than two runs may show;
-/// poison is far larger than that.
-double noise(const Tensor& tensor, const Words& first, const Words& second) {
-  double spread = 0;
-  double magnitude = 1;
-  for (std::size_t i = 0; i < first.size(); ++i) {
-    const double value = tensor.decode(first[i]);
-    spread = std::max(spread, distance(value, tensor.decode(second[i])));
-    if (std::isfinite(value)) magnitude = std::max(magnitude, std::abs(value));
-  }
-  return 8 * spread + std::sqrt(epsilon(tensor.dtype())) * magnitude;
-}
-
 class Auditor {
  public:
-  Auditor(const Program& program, std::span<const Words> slots, std::span<const Values> upstream)
-      : program_(program), slots_(slots), upstream_(upstream), machine_(program), clean_(run(std::nullopt)) {
-    for (const auto& [index, again] : run(std::nullopt).results) {
-      noise_[index] = noise(program.tensors[index], clean_.results[index], again);
-    }
-  }
+  Auditor(const Program& program, std::span<const Bytes> slots, std::span<const Values> upstream)
+      : program_(program), rehearsal_(program, slots, upstream) {}
 
   std::optional<Finding> check_guards(std::size_t index) {
     const std::vector<Outcome> outcomes = run_poisoned(index, true);
@@ -115,82 +62,63 @@ class Auditor {
                              tensor.name));
   }
 
+  /// A read whose value is dropped harms nothing, so poison decides.
+  std::optional<Finding> confirm(const Hazard& read) {
+    std::vector<Outcome> outcomes;
+    for (std::size_t which = 0; which < Element().poisons().size(); ++which) {
+      outcomes.push_back({rehearsal_.run(std::nullopt, [&](Machine& machine, const Step& step) {
+        machine.run(step, &step == read.step ? std::optional(SharedPoison{read.variable, which}) : std::nullopt);
+      })});
+    }
+    const auto effect = dependence(outcomes, std::nullopt, "", "that", "");
+    if (!effect) return std::nullopt;
+    Finding finding = read.finding;
+    finding.message += "; " + effect->message;
+    return finding;
+  }
+
+  Rehearsal& rehearsal() { return rehearsal_; }
+
  private:
-  Outcome run(const std::optional<Poison>& poison) {
-    Outcome outcome;
-    machine_.reset(slots_, poison);
-    run_steps(program_.forward, poison, outcome);
-    for (std::size_t index = 0; index < program_.tensors.size(); ++index) {
-      const Tensor& tensor = program_.tensors[index];
-      const bool updated = tensor.use == Use::slot && tensor.role == Role::buffer;
-      if (tensor.use == Use::output || updated) outcome.results[index] = machine_.read(index);
-    }
-    machine_.set_upstream(upstream_);
-    run_steps(program_.backward, poison, outcome);
-    for (const std::size_t index : program_.all(Use::gradient)) {
-      // A gradient that no step binds is for `tape` to report.
-      if (writer(index) != nullptr) outcome.results[index] = machine_.read(index);
-    }
-    return outcome;
-  }
-
-  void run_steps(std::span<const Step> steps, const std::optional<Poison>& poison, Outcome& outcome) {
-    for (const Step& step : steps) {
-      machine_.run(step);
-      if (!poison || !poison->in_guards || outcome.stray_step != nullptr) continue;
-      const std::optional<BoundTensor> bound = step.writes(poison->tensor);
-      if (!bound) continue;
-      const Words guards = machine_.read_guards(poison->tensor);
-      for (std::size_t word = 0; word < guards.size(); ++word) {
-        if (guards[word] == poison->word) continue;
-        outcome.strays.insert(aimed_position(word, program_.tensors[poison->tensor].bytes(), bound->array));
-        outcome.stray_step = &step;
-      }
-    }
-  }
-
-  Words poison_words(std::size_t index) const {
-    const Tensor& tensor = program_.tensors[index];
-    return tensor.encode(tensor.element == Element::float32 ? float_poisons : integer_poisons);
-  }
-
   std::vector<Outcome> run_poisoned(std::size_t index, bool in_guards) {
     std::vector<Outcome> outcomes;
-    for (const std::uint32_t word : poison_words(index))
-      outcomes.push_back(run(Poison{index, in_guards, word}));
+    for (const double value : program_.tensors[index].element.poisons()) {
+      const Poison poison{index, in_guards, value};
+      Outcome& outcome = outcomes.emplace_back();
+      outcome.results = rehearsal_.run(poison, [&](Machine& machine, const Step& step) {
+        machine.run(step);
+        const std::optional<BoundTensor> bound = step.writes(index);
+        if (!in_guards || !bound || outcome.stray_step != nullptr) return;
+        outcome.strays = machine.strays(*bound, value);
+        if (!outcome.strays.empty()) outcome.stray_step = &step;
+      });
+    }
     return outcomes;
   }
 
   const Step* writer(std::size_t index) const {
-    return last_writer(program_.tensors[index].use == Use::gradient ? program_.backward : program_.forward,
-                       index);
+    return last_writer(program_.tensors[index].use == Use::gradient ? program_.backward : program_.forward, program_.home(index));
   }
 
   /// The elements of a result that poison changed.
   Positions moved(std::size_t index, const std::vector<Outcome>& outcomes) const {
-    const Tensor& tensor = program_.tensors[index];
-    const Words& clean = clean_.results.at(index);
     Positions positions;
-    for (const Outcome& outcome : outcomes) {
-      const Words& poisoned = outcome.results.at(index);
-      for (std::size_t i = 0; i < clean.size(); ++i) {
-        if (distance(tensor.decode(clean[i]), tensor.decode(poisoned[i])) > noise_.at(index))
-          positions.insert(i);
-      }
-    }
+    for (const Outcome& outcome : outcomes) positions.merge(rehearsal_.moved(index, outcome.results));
     return positions;
   }
 
   /// The elements of a result that still hold each poison.
   Positions unwritten(std::size_t index, const std::vector<Outcome>& outcomes) const {
     Positions positions;
-    if (!clean_.results.contains(index)) return positions;
-    const Words poisons = poison_words(index);
+    if (!rehearsal_.clean().contains(index)) return positions;
+    const Element& element = program_.tensors[index].element;
+    const Bytes poisons = element.encode(element.poisons());
+    const auto at = [&](const Bytes& bytes, std::size_t i) { return std::span(bytes).subspan(i * element.bytes(), element.bytes()); };
     for (std::int64_t i = 0; i < program_.tensors[index].size(); ++i) {
-      const auto kept = [&](const Outcome& outcome, std::uint32_t word) {
-        return outcome.results.at(index)[i] == word;
-      };
-      if (std::ranges::equal(outcomes, poisons, kept)) positions.insert(i);
+      bool kept = true;
+      for (std::size_t run = 0; run < outcomes.size(); ++run)
+        kept = kept && std::ranges::equal(at(outcomes[run].results.at(index), i), at(poisons, run));
+      if (kept) positions.insert(i);
     }
     return positions;
   }
@@ -204,7 +132,8 @@ class Auditor {
     const auto add_side = [&](std::string_view side, auto first, auto end) {
       if (first == end) return;
       const std::int64_t last = *std::prev(end);
-      const bool far = *first <= -exact_positions || last >= tensor.size() + exact_positions;
+      const std::int64_t exact = exact_bytes / tensor.element.bytes();
+      const bool far = *first <= -exact || last >= tensor.size() + exact;
       sides.push_back(
           phrase("{} ({}{})", side,
                  *first == last ? phrase("position {}", last) : phrase("positions {} to {}", *first, last),
@@ -224,11 +153,11 @@ class Auditor {
   }
 
   /// Names the poisoned tensor itself if it moved, and else the first result that did.
-  std::optional<Finding> dependence(const std::vector<Outcome>& outcomes, std::size_t poisoned,
+  std::optional<Finding> dependence(const std::vector<Outcome>& outcomes, std::optional<std::size_t> poisoned,
                                     const std::string& kind, const std::string& cause,
                                     const std::string& hint) const {
     std::vector<std::size_t> order;
-    for (const auto& [index, words] : clean_.results) {
+    for (const auto& [index, bytes] : rehearsal_.clean()) {
       order.insert(index == poisoned ? order.begin() : order.end(), index);
     }
     for (const std::size_t index : order) {
@@ -244,25 +173,36 @@ class Auditor {
   }
 
   const Program& program_;
-  std::span<const Words> slots_;
-  std::span<const Values> upstream_;
-  Machine machine_;
-  Outcome clean_;
-  std::map<std::size_t, double> noise_;
+  Rehearsal rehearsal_;
 };
 
 }  // namespace
 
-std::vector<Finding> audit(const Program& program, std::span<const Words> slots,
+std::vector<Finding> audit(const Program& program, std::span<const Bytes> slots,
                            std::span<const Values> upstream) {
   Auditor auditor(program, slots, upstream);
   std::vector<Finding> findings;
-  for (std::size_t index = 0; index < program.tensors.size(); ++index) {
-    if (auto finding = auditor.check_guards(index)) findings.push_back(std::move(*finding));
-    const Use use = program.tensors[index].use;
-    if (use == Use::slot || use == Use::upstream) continue;
-    if (auto finding = auditor.check_contents(index)) findings.push_back(std::move(*finding));
+  const std::vector<Hazard> hazards = find_hazards(program, auditor.rehearsal());
+  // The results of a race may differ from run to run, and poison would get the blame.
+  const bool racy = std::ranges::count(hazards, Hazard::Kind::race, &Hazard::kind) > 0;
+  const auto add = [&](std::optional<Finding> finding) {
+    if (!finding || (racy && finding->kind != "out_of_bounds" && finding->kind != "unwritten")) return;
+    findings.push_back(std::move(*finding));
+  };
+  for (const Hazard& hazard : hazards) {
+    if (hazard.kind == Hazard::Kind::unwritten) {
+      add(auditor.confirm(hazard));
+    } else {
+      findings.push_back(hazard.finding);
+    }
   }
+  for (std::size_t index = 0; index < program.tensors.size(); ++index) {
+    const Tensor& tensor = program.tensors[index];
+    if (tensor.alias) continue;
+    add(auditor.check_guards(index));
+    if (tensor.use != Use::slot && tensor.use != Use::upstream) add(auditor.check_contents(index));
+  }
+  if (auto warning = subgroup_dependence(program, slots)) findings.push_back(std::move(*warning));
   return findings;
 }
 

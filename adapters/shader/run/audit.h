@@ -11,7 +11,7 @@
 namespace gradgate::shader {
 
 /// Poisons one tensor, or its guards, at a time, so that each finding names the buffer at fault.
-std::vector<Finding> audit(const Program& program, std::span<const Words> slots,
+std::vector<Finding> audit(const Program& program, std::span<const Bytes> slots,
                            std::span<const Values> upstream);
 
 }  // namespace gradgate::shader

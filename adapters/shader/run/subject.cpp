@@ -8,18 +8,17 @@
 
 #include "adapters/shader/run/audit.h"
 #include "adapters/shader/run/machine.h"
+#include "adapters/shader/run/loops.h"
 #include "core/phrase.h"
 
 namespace gradgate::shader {
 namespace {
 
-template <class T>
-std::span<T> part(std::vector<T>& whole, std::int64_t offset, std::int64_t count) {
-  if (offset < 0 || offset + count > std::ssize(whole)) {
+void require_inside(const Tensor& tensor, std::int64_t offset, std::int64_t count) {
+  if (offset < 0 || offset + count > tensor.size()) {
     throw std::out_of_range(
-        phrase("elements {} to {} lie outside a tensor of {}", offset, offset + count, whole.size()));
+        phrase("elements {} to {} lie outside a tensor of {}", offset, offset + count, tensor.size()));
   }
-  return std::span(whole).subspan(offset, count);
 }
 
 /// Every pass starts from zeroed buffers, so that a fault of memory fails `memory`, and does not also make
@@ -29,19 +28,19 @@ class ShaderSubject final : public Subject, MemoryAudit {
   ShaderSubject(std::shared_ptr<const Program> program, const Build& build)
       : program_(std::move(program)), machine_(*program_), values_(program_->initial_values(build)) {
     for (const std::size_t index : program_->all(Use::slot)) slots_.push_back(tensor(index).slot());
+    require_whole_loops(*program_);
   }
 
   std::vector<Slot> slots() override { return slots_; }
 
   void read(std::size_t slot, std::int64_t offset, std::span<double> values) override {
-    const auto words = part(values_.at(slot), offset, std::ssize(values));
-    std::ranges::copy(tensor(slot).decode(words), values.begin());
+    std::ranges::copy(tensor(slot).element.decode(bytes_of(slot, offset, std::ssize(values))), values.begin());
   }
 
   void write(std::size_t slot, std::int64_t offset, std::span<const double> values,
              Route /*route*/) override {
-    const auto words = part(values_.at(slot), offset, std::ssize(values));
-    std::ranges::copy(tensor(slot).encode(values), words.begin());
+    const std::span<std::byte> bytes = bytes_of(slot, offset, std::ssize(values));
+    std::ranges::copy(tensor(slot).element.encode(values), bytes.begin());
   }
 
   Forward forward(const Pass& pass) override {
@@ -51,8 +50,8 @@ class ShaderSubject final : public Subject, MemoryAudit {
     Forward result;
     for (const std::size_t index : program_->all(Use::output)) {
       const Tensor& output = tensor(index);
-      result.outputs.push_back({output.name, output.shape, output.dtype(), pass.autograd && output.gradient,
-                                output.decode(machine_.read(index))});
+      result.outputs.push_back({output.name, output.shape, output.element.dtype(), pass.autograd && output.gradient,
+                                output.element.decode(machine_.read(index))});
     }
     keep_state(program_->forward);
     if (pass.watch_inputs) result.overwritten = overwritten_inputs();
@@ -68,8 +67,8 @@ class ShaderSubject final : public Subject, MemoryAudit {
     if (!options.accumulate) gradients_.clear();
     for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
       const std::optional<std::size_t> index = tensor(slot).gradient;
-      if (!slots_[slot].differentiable() || last_writer(program_->backward, *index) == nullptr) continue;
-      const Values added = tensor(*index).decode(machine_.read(*index));
+      if (!slots_[slot].differentiable() || !program_->gives(*index)) continue;
+      const Values added = tensor(*index).element.decode(machine_.read(*index));
       Values& sum = gradients_.try_emplace(slot, added.size()).first->second;
       std::ranges::transform(sum, added, sum.begin(), std::plus());
     }
@@ -78,7 +77,8 @@ class ShaderSubject final : public Subject, MemoryAudit {
   bool has_gradient(std::size_t slot) override { return gradients_.contains(slot); }
 
   void read_gradient(std::size_t slot, std::int64_t offset, std::span<double> values) override {
-    std::ranges::copy(part(gradients_.at(slot), offset, std::ssize(values)), values.begin());
+    require_inside(tensor(slot), offset, std::ssize(values));
+    std::copy_n(gradients_.at(slot).begin() + offset, values.size(), values.begin());
   }
 
   void flush_caches() override {}
@@ -93,6 +93,12 @@ class ShaderSubject final : public Subject, MemoryAudit {
   }
 
   const Tensor& tensor(std::size_t index) const { return program_->tensors[index]; }
+
+  std::span<std::byte> bytes_of(std::size_t slot, std::int64_t offset, std::int64_t count) {
+    const std::span<std::byte> all = values_.at(slot);
+    require_inside(tensor(slot), offset, count);
+    return all.subspan(offset * tensor(slot).element.bytes(), count * tensor(slot).element.bytes());
+  }
 
   /// Parameters and buffers stay as the steps leave them; inputs were only lent.
   void keep_state(std::span<const Step> steps) {
@@ -113,7 +119,7 @@ class ShaderSubject final : public Subject, MemoryAudit {
   std::shared_ptr<const Program> program_;
   Machine machine_;
   std::vector<Slot> slots_;
-  std::vector<Words> values_;
+  std::vector<Bytes> values_;
   std::map<std::size_t, Values> gradients_;
   bool awaits_backward_ = false;
 };

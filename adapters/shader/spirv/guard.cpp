@@ -1,14 +1,12 @@
 #include "adapters/shader/spirv/guard.h"
 
-#include <algorithm>
-#include <utility>
+#include "adapters/shader/spirv/editor.h"
 
 namespace gradgate::shader {
 namespace {
 
 using spv::Op;
 
-constexpr std::uint64_t word_bytes = 4;
 /// How far before a tensor an index may go before it is clamped. The rest of that guard leaves room
 /// for a stride that does not divide the buffer.
 constexpr std::uint64_t reach_before = guard_bytes / 4;
@@ -38,28 +36,24 @@ Extent extent_of(const OpenArray& array, std::uint64_t tensor_bytes) {
 class Rewriter {
  public:
   Rewriter(const Module& module, const Reflection& reflection,
-           const std::map<Location, std::uint64_t>& tensor_bytes)
-      : module_(module), next_id_(module.bound()) {
+           const std::map<Id, std::uint64_t>& tensor_bytes)
+      : module_(module), editor_(module, reflection.function) {
     for (const Resource& resource : reflection.resources) {
-      if (!resource.used || !resource.open_array) continue;
-      blocks_[resource.variable] = extent_of(*resource.open_array, tensor_bytes.at(resource.location));
+      if (resource.used && resource.open_array && tensor_bytes.contains(resource.variable))
+        blocks_[resource.variable] = extent_of(*resource.open_array, tensor_bytes.at(resource.variable));
     }
-    const auto found = std::ranges::find(module.instructions(), Op::OpTypeBool, &Instruction::op);
-    bool_type_ = found != module.instructions().end() ? found->result : declare(Op::OpTypeBool, 0, {});
   }
 
   Words rewrite() {
-    for (Instruction instruction : module_.instructions()) {
+    editor_.rewrite([&](Instruction instruction) {
       if (instruction.op == Op::OpArrayLength) restore_length(instruction);
       if (instruction.op == Op::OpAccessChain || instruction.op == Op::OpInBoundsAccessChain ||
           instruction.op == Op::OpCopyObject) {
         follow_pointer(instruction);
       }
-      code_.push_back(std::move(instruction));
-    }
-    code_.insert(std::ranges::find(code_, Op::OpFunction, &Instruction::op), declared_.begin(),
-                 declared_.end());
-    return module_.assemble(code_, next_id_);
+      editor_.keep(instruction);
+    });
+    return editor_.finish();
   }
 
  private:
@@ -67,7 +61,7 @@ class Rewriter {
     const auto block = blocks_.find(query.operands[0]);
     if (block == blocks_.end()) return;
     query.op = Op::OpCopyObject;
-    query.operands = {constant(query.type, block->second.length)};
+    query.operands = {editor_.constant(query.type, block->second.length)};
   }
 
   /// Compilers reach an element in one step from the block, or in two by way of a pointer to its array.
@@ -95,61 +89,35 @@ class Rewriter {
   /// clamp(index, lowest, highest), plus the capacity if it is negative.
   Id confine(Id index, const Extent& extent) {
     const Id type = module_.definition(index).type;
-    if (width(type) < 32) return index;
+    if (module_.definition(type).operands[0] < 32) return index;
     const auto if_less = [&](Id left, Id right, Id then, Id otherwise) {
-      return emit(Op::OpSelect, type, {emit(Op::OpSLessThan, bool_type_, {left, right}), then, otherwise});
+      return editor_.emit(Op::OpSelect, type, {editor_.emit(Op::OpSLessThan, editor_.bool_type(), {left, right}), then, otherwise});
     };
-    const Id lowest = constant(type, extent.lowest);
-    const Id highest = constant(type, extent.highest);
+    const Id lowest = editor_.constant(type, extent.lowest);
+    const Id highest = editor_.constant(type, extent.highest);
     const Id raised = if_less(index, lowest, lowest, index);
     const Id clamped = if_less(highest, raised, highest, raised);
-    const Id wrapped = emit(Op::OpIAdd, type, {clamped, constant(type, extent.capacity)});
-    return if_less(clamped, constant(type, 0), wrapped, clamped);
-  }
-
-  std::uint32_t width(Id integer_type) const { return module_.definition(integer_type).operands[0]; }
-
-  Id constant(Id type, std::int64_t value) {
-    Id& known = constants_[{type, value}];
-    Words words{static_cast<std::uint32_t>(value)};
-    if (width(type) == 64) words.push_back(static_cast<std::uint32_t>(value >> 32));
-    if (known == 0) known = declare(Op::OpConstant, type, std::move(words));
-    return known;
-  }
-
-  Id declare(Op op, Id type, Words operands) {
-    declared_.push_back({op, type, next_id_, std::move(operands)});
-    return next_id_++;
-  }
-
-  Id emit(Op op, Id type, Words operands) {
-    code_.push_back({op, type, next_id_, std::move(operands)});
-    return next_id_++;
+    const Id wrapped = editor_.emit(Op::OpIAdd, type, {clamped, editor_.constant(type, extent.capacity)});
+    return if_less(clamped, editor_.constant(type, 0), wrapped, clamped);
   }
 
   const Module& module_;
-  Id next_id_;
-  Id bool_type_ = 0;
+  Editor editor_;
   std::map<Id, Extent> blocks_;  ///< Pointers to blocks that end in an open array.
   std::map<Id, Extent> arrays_;  ///< Pointers to those arrays.
-  std::map<std::pair<Id, std::int64_t>, Id> constants_;
-  std::vector<Instruction> declared_;
-  std::vector<Instruction> code_;
 };
 
 }  // namespace
 
 Words guarded(const Module& module, const Reflection& reflection,
-              const std::map<Location, std::uint64_t>& tensor_bytes) {
+              const std::map<Id, std::uint64_t>& tensor_bytes) {
   return Rewriter(module, reflection, tensor_bytes).rewrite();
 }
 
-std::int64_t aimed_position(std::uint64_t guard_word, std::uint64_t tensor_bytes,
-                            const std::optional<OpenArray>& array) {
-  const std::int64_t position = tensor_bytes / word_bytes + guard_word;
-  if (!array || guard_word * word_bytes < guard_bytes / 2) return position;
-  return position -
-         static_cast<std::int64_t>(extent_of(*array, tensor_bytes).capacity * array->stride / word_bytes);
+std::int64_t aimed_offset(std::uint64_t offset, std::uint64_t tensor_bytes,
+                          const std::optional<OpenArray>& array) {
+  if (!array || offset < tensor_bytes + guard_bytes / 2) return offset;
+  return offset - extent_of(*array, tensor_bytes).capacity * array->stride;
 }
 
 }  // namespace gradgate::shader

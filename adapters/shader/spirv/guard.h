@@ -18,17 +18,16 @@ inline constexpr std::uint64_t guard_bytes = 16 << 10;
 
 /// Of the elements of an array that can be confined, in bytes.
 inline constexpr std::uint64_t max_stride = guard_bytes / 8;
-/// A stray access is placed exactly up to this many elements from the tensor, and clamped further out.
-inline constexpr std::int64_t exact_positions = 1000;
+/// A stray access is placed exactly up to this many bytes from the tensor, and clamped further out.
+inline constexpr std::int64_t exact_bytes = 4000;
 
 /// The module with its indices confined, and with `length()` still giving the length of the tensor.
-/// `tensor_bytes` has an entry for every storage buffer that the entry point uses.
+/// `tensor_bytes` has an entry for the variable of each storage buffer that holds a tensor.
 Words guarded(const Module& module, const Reflection& reflection,
-              const std::map<Location, std::uint64_t>& tensor_bytes);
+              const std::map<Id, std::uint64_t>& tensor_bytes);
 
-/// The position, counted in 32-bit elements from the start of the tensor, at which the shader aimed when it
-/// hit the given word of the guards.
-std::int64_t aimed_position(std::uint64_t guard_word, std::uint64_t tensor_bytes,
-                            const std::optional<OpenArray>& array);
+/// Where the shader aimed when it hit the guards at `offset`. Both count bytes from the start of the tensor.
+std::int64_t aimed_offset(std::uint64_t offset, std::uint64_t tensor_bytes,
+                          const std::optional<OpenArray>& array);
 
 }  // namespace gradgate::shader

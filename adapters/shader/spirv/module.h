@@ -41,12 +41,18 @@ class Module {
   const std::vector<Instruction>& instructions() const { return instructions_; }
   /// Every id is below this.
   Id bound() const { return header_[bound_word]; }
+  /// Such as 0x10300 for 1.3.
+  std::uint32_t version() const { return header_[1]; }
   const Instruction& definition(Id id) const { return instructions_[definitions_.at(id)]; }
+  const Instruction& type_of(Id value) const { return definition(definition(value).type); }
+  /// The type that a pointer points to.
+  const Instruction& pointee(Id pointer) const { return definition(type_of(pointer).operands[1]); }
   /// Empty where names were stripped.
   std::string name(const Target& target) const;
   /// The first operand of a decoration, 0 for one that has none, and empty if the target lacks it.
   std::optional<std::uint32_t> decoration(const Target& target, spv::Decoration which) const;
 
+  Words binary() const { return assemble(instructions_, bound()); }
   /// A binary with this module's header and other instructions.
   Words assemble(const std::vector<Instruction>& instructions, Id bound) const;
 

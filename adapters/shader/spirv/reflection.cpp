@@ -17,17 +17,6 @@ using spv::StorageClass;
 
 constexpr std::size_t max_scalars = 1 << 14;
 
-Id find_entry(const Module& module, const std::string& entry) {
-  std::vector<std::string> names;
-  for (const Instruction& point : module.instructions()) {
-    if (point.op != Op::OpEntryPoint) continue;
-    if (static_cast<spv::ExecutionModel>(point.operands[0]) != spv::ExecutionModel::GLCompute) continue;
-    if (names.emplace_back(point.text(2)) == entry) return point.operands[1];
-  }
-  throw std::invalid_argument(
-      phrase("the shader has no compute entry point \"{}\"; it has: {}", entry, listing(names)));
-}
-
 /// Every id that a function, or one that it calls, refers to.
 std::set<Id> used_ids(const Module& module, Id entry) {
   std::set<Id> used;
@@ -47,9 +36,7 @@ Scalar scalar_of(const Instruction& type, std::uint32_t offset) {
   using Kind = Scalar::Kind;
   if (type.op == Op::OpTypeBool) return {Kind::boolean, 32, offset};
   if (type.op == Op::OpTypeFloat) return {Kind::floating, type.operands[0], offset};
-  if (type.op != Op::OpTypeInt) {
-    throw std::invalid_argument("a block of the shader holds a buffer address, which gradgate cannot supply");
-  }
+  if (type.op != Op::OpTypeInt) return {Kind::address, 64, offset};
   return {type.operands[1] != 0 ? Kind::signed_integer : Kind::unsigned_integer, type.operands[0], offset};
 }
 
@@ -71,6 +58,9 @@ class Flattener {
     for (std::uint32_t index = 0; index < block.operands.size(); ++index) {
       add_member(block, index, 0);
       members.push_back({module_.name({block.result, index}), std::exchange(scalars_, {})});
+      const Instruction& type = module_.definition(block.operands[index]);
+      if (type.op == Op::OpTypeRuntimeArray)
+        members.back().open_stride = module_.decoration({type.result}, Decoration::ArrayStride).value_or(0);
     }
     return members;
   }
@@ -98,7 +88,8 @@ class Flattener {
   }
 
   void add_array(const Instruction& array, std::uint32_t offset, const Target& member) {
-    const std::optional<std::uint32_t> length = whole_arrays_ ? array_length(module_, array) : 1;
+    const bool whole = whole_arrays_ && array.op == Op::OpTypeArray;
+    const std::optional<std::uint32_t> length = whole ? array_length(module_, array) : 1;
     if (!length) throw std::invalid_argument("an array of constants in the shader has no fixed length");
     const std::uint32_t stride = module_.decoration({array.result}, Decoration::ArrayStride).value_or(0);
     for (std::uint32_t i = 0; i < *length; ++i) add(array.operands[0], offset + i * stride, member);
@@ -152,12 +143,8 @@ void measure(const Module& module, const Instruction& block, Resource& resource)
   }
 }
 
-const Instruction& pointee(const Module& module, const Instruction& variable) {
-  return module.definition(module.definition(variable.type).operands[1]);
-}
-
 Resource resource_of(const Module& module, const Instruction& variable, bool used) {
-  const Instruction& block = pointee(module, variable);
+  const Instruction& block = module.pointee(variable.result);
   Resource resource{.variable = variable.result,
                     .location = {module.decoration({variable.result}, Decoration::DescriptorSet).value_or(0),
                                  module.decoration({variable.result}, Decoration::Binding).value_or(0)},
@@ -188,9 +175,34 @@ void add_variable(const Module& module, const Instruction& variable, bool used, 
     reflection.resources.push_back(resource_of(module, variable, used));
   } else if (static_cast<StorageClass>(variable.operands[0]) == StorageClass::PushConstant &&
              !reflection.uses_push_constants) {
-    reflection.push_constants = Flattener(module, true).members_of(pointee(module, variable));
+    reflection.push_constants = Flattener(module, true).members_of(module.pointee(variable.result));
     reflection.uses_push_constants = used;
+  } else if (used && static_cast<StorageClass>(variable.operands[0]) == StorageClass::Workgroup) {
+    reflection.shared.push_back(variable.result);
+  } else if (const auto which = module.decoration({variable.result}, Decoration::BuiltIn); which && used) {
+    using enum spv::BuiltIn;
+    const auto built_in = static_cast<spv::BuiltIn>(*which);
+    if (built_in == SubgroupSize || built_in == NumSubgroups) reflection.reads_subgroup_size = true;
+    if (reflection.reads_subgroup_size || built_in == SubgroupId || built_in == SubgroupLocalInvocationId)
+      reflection.uses_subgroups = true;
   }
+}
+
+bool reinterprets(const Module& module, const Instruction& at) {
+  const auto floats = [&](const Instruction& type) {
+    return (type.op == Op::OpTypeVector ? module.definition(type.operands[0]) : type).op == Op::OpTypeFloat;
+  };
+  if (at.op == Op::OpBitcast) return floats(module.definition(at.type)) != floats(module.type_of(at.operands[0]));
+  // GLSL.std.450 numbers its Pack and Unpack instructions from 54 to 65.
+  return at.op == Op::OpExtInst && at.operands[1] >= 54 && at.operands[1] <= 65 &&
+         module.definition(at.operands[0]).text(0) == "GLSL.std.450";
+}
+
+/// Clusters and quads have a size of their own.
+bool spans_subgroup(const Instruction& at) {
+  const bool arithmetic = at.op >= Op::OpGroupNonUniformIAdd && at.op <= Op::OpGroupNonUniformLogicalXor;
+  if (arithmetic) return static_cast<spv::GroupOperation>(at.operands[1]) != spv::GroupOperation::ClusteredReduce;
+  return at.op >= Op::OpGroupNonUniformElect && at.op < Op::OpGroupNonUniformIAdd;
 }
 
 void add_constant(const Module& module, const Instruction& constant, std::uint32_t id,
@@ -236,18 +248,39 @@ std::array<GroupAxis, 3> group_of(const Module& module, Id entry) {
 
 }  // namespace
 
+Id find_entry(const Module& module, const std::string& entry) {
+  std::vector<std::string> names;
+  for (const Instruction& point : module.instructions()) {
+    if (point.op != Op::OpEntryPoint) continue;
+    if (static_cast<spv::ExecutionModel>(point.operands[0]) != spv::ExecutionModel::GLCompute) continue;
+    if (names.emplace_back(point.text(2)) == entry) return point.operands[1];
+  }
+  throw std::invalid_argument(
+      phrase("the shader has no compute entry point \"{}\"; it has: {}", entry, listing(names)));
+}
+
 Reflection reflect(const Module& module, const std::string& entry) {
   const Id function = find_entry(module, entry);
   const std::set<Id> used = used_ids(module, function);
-  Reflection reflection{.group = group_of(module, function)};
+  Reflection reflection{.group = group_of(module, function), .function = function};
   for (const Instruction& at : module.instructions()) {
     if (at.op == Op::OpVariable) add_variable(module, at, used.contains(at.result), reflection);
     if (at.op >= Op::OpAtomicLoad && at.op <= Op::OpAtomicXor) reflection.uses_atomics = true;
+    if (reinterprets(module, at)) reflection.reinterprets = true;
     if (const auto id = module.decoration({at.result}, Decoration::SpecId)) {
       add_constant(module, at, *id, reflection);
     }
   }
+  bool reached = false;
+  for (const Instruction& at : module.instructions()) {
+    if (at.op == Op::OpFunction) reached = at.result == function || used.contains(at.result);
+    if (reached && spans_subgroup(at)) reflection.uses_subgroups = true;
+  }
   return reflection;
+}
+
+std::vector<Member> whole_members(const Module& module, const Resource& resource) {
+  return Flattener(module, true).members_of(module.pointee(resource.variable));
 }
 
 }  // namespace gradgate::shader

@@ -13,7 +13,7 @@
 namespace gradgate::shader {
 
 struct Scalar {
-  enum class Kind { floating, signed_integer, unsigned_integer, boolean };
+  enum class Kind { floating, signed_integer, unsigned_integer, boolean, address };
   Kind kind = Kind::floating;
   std::uint32_t bits = 32;
   std::uint32_t offset = 0;  ///< In bytes, from the start of its block.
@@ -23,6 +23,7 @@ struct Scalar {
 struct Member {
   std::string name;
   std::vector<Scalar> scalars;  ///< For an array of a storage buffer, those of its first element.
+  std::uint32_t open_stride = 0;  ///< If it is an array without a length.
 };
 
 using vulkan::Location;
@@ -66,10 +67,22 @@ struct Reflection {
   std::vector<SpecializationConstant> constants;
   std::array<GroupAxis, 3> group;
   bool uses_atomics = false;
+  bool reinterprets = false;  ///< It makes floats of the bits of integers, or the reverse.
+  std::vector<Id> shared;     ///< The variables in shared memory that it uses.
+  /// It combines or moves values across whole subgroups, or asks how they are laid out.
+  bool uses_subgroups = false;
+  bool reads_subgroup_size = false;  ///< Or their number.
+  Id function = 0;                   ///< The entry point's.
 };
+
+/// The function of a compute entry point.
+Id find_entry(const Module& module, const std::string& entry);
 
 /// Throws std::invalid_argument if there is no such compute entry point, or if it uses something other than
 /// single buffers, such as an image.
 Reflection reflect(const Module& module, const std::string& entry);
+
+/// The members of a buffer with every element of their arrays, but for one without a length.
+std::vector<Member> whole_members(const Module& module, const Resource& resource);
 
 }  // namespace gradgate::shader

@@ -24,7 +24,7 @@ BOOST_AUTO_TEST_CASE(an_unknown_version_is_refused_with_both_numbers) {
 }
 
 BOOST_AUTO_TEST_CASE(a_struct_smaller_than_the_first_version_is_refused) {
-  plugin.case_size -= sizeof(void*);
+  plugin.case_size = offsetof(GradgateCase, known_failures);
   BOOST_TEST(refusal([&] { load(); }).starts_with("libscale.so: struct_size or case_size is too small"));
 }
 

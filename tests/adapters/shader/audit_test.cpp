@@ -3,27 +3,8 @@
 #include "workbench.h"
 
 namespace gradgate::testing {
-namespace {
 
-struct Audited : Workbench {
-  std::vector<Finding> audit() const {
-    return build()->memory_audit()->audit_memory({}, std::vector<Values>{Values(10, 1)});
-  }
-
-  /// Requires exactly one finding, of this kind and tensor.
-  Finding only(const std::string& kind, const std::string& tensor) const {
-    const std::vector<Finding> findings = audit();
-    for (const Finding& finding : findings) BOOST_TEST_INFO(finding.message);
-    BOOST_TEST_REQUIRE(findings.size() == 1);
-    BOOST_TEST(findings[0].kind == kind);
-    BOOST_TEST(findings[0].tensor == tensor);
-    return findings[0];
-  }
-};
-
-}  // namespace
-
-BOOST_FIXTURE_TEST_SUITE(the_memory_audit, Audited)
+BOOST_FIXTURE_TEST_SUITE(the_memory_audit, Workbench)
 
 BOOST_AUTO_TEST_CASE(finds_nothing_in_correct_shaders) {
   BOOST_TEST(audit().empty());

@@ -33,6 +33,8 @@ BOOST_AUTO_TEST_CASE(gives_one_case_for_each_size) {
   const std::vector<Case> cases = load();
   BOOST_TEST(cases.at(0).name == "scale/n=10");
   BOOST_TEST(cases.at(1).name == "scale/double=8,n=4");
+  set("/sizes/1", R"({"m": 4, "constants": {"n": "2 * m"}})");
+  BOOST_TEST(load().at(1).name == "scale/m=4");
   set("/sizes", "");
   set("/constants", R"({"n": 6})");
   BOOST_TEST(load().at(0).name == "scale");
@@ -59,6 +61,11 @@ BOOST_AUTO_TEST_CASE(with_a_mistake_of_its_own_is_refused_with_the_place) {
       {"/forward/0/shader", R"("absent.comp")", "forward[0].shader: cannot read "},
       {"/sizes/1", R"({"n": 3})", "at the size n=3: tensors.x.shape[1]: "},
       {"/sizes/1", R"({"n": 10})", "sizes[1]: n=10 is listed twice"},
+      {"/subgroup_size", "24", "subgroup_size: expected a power of two"},
+      {"/tensors/x/dtype", R"("half")", "tensors.x.dtype: expected one of float32, float16"},
+      {"/tensors/x/gradient", R"({"alias": "weight"})", "tensors.x.gradient.alias: a gradient can be written"},
+      {"/tensors/x/gradient", R"j({"alias": "grad(y)", "dtype": "float16"})j", "tensors.x.gradient.alias: grad(y) has 10 elements of float32"},
+      {"/tolerances", R"([{"bound": 2, "reason": "none"}])", "tolerances[0].bound: expected a relative error"},
       {"/constants", R"({"n": 1})", R"(constants.n: "sizes" defines this name too)"},
       {"/reference", R"({"target": "scale.gradgate.json"})", "reference.target: a manifest has no float64"},
   });
@@ -69,7 +76,9 @@ BOOST_AUTO_TEST_CASE(that_does_not_match_its_shader_is_refused) {
       {"/forward/0/bindings", R"(["x", "weight"])",
        "forward[0].bindings: nothing is bound to the shader's binding 2 (Of_y)"},
       {"/forward/0/bindings/3", R"("y")", "forward[0].bindings[3]: the shader has no binding 3; it has: "},
-      {"/forward/0/bindings/0", "[1]", "forward[0].bindings[0]: expected a tensor's name"},
+      {"/forward/0/bindings/0", "1", "forward[0].bindings[0]: expected a tensor's name"},
+      {"/push_constants", R"({"m": 1})", "push_constants.m: no shader has such a push constant; they have: n"},
+      {"/forward/0/push_constants/n", "\"address(x)\"", "forward[0].push_constants.n: an address needs"},
       {"/forward/0/push_constants", "", R"(forward[0]: "push_constants" is missing; the shader has: n)"},
       {"/forward/0/push_constants", "{}",
        R"(forward[0].push_constants: the shader's member "n" has no value)"},
@@ -90,11 +99,11 @@ BOOST_AUTO_TEST_CASE(that_does_not_match_its_shader_is_refused) {
 BOOST_AUTO_TEST_CASE(that_binds_a_tensor_of_another_type_or_too_small_is_refused) {
   set("/forward/0/bindings/3", R"("x")");
   forward("y[0] = index[0];", "layout(binding = 3) buffer Indices { int index[]; };");
-  BOOST_TEST(contains(refusal(), "x holds floats, but the shader's binding 3 (Indices) holds integers"));
+  BOOST_TEST(contains(refusal(), "x holds float32, but the shader's binding 3 (Indices) holds integers"));
   forward("y[0] = table[0];", "layout(binding = 3) buffer Table { float table[11]; };");
   BOOST_TEST(contains(refusal(), "x has 40 bytes, but the shader's binding 3 (Table) needs 44"));
   forward("y[0] = float(wide[0]);", "layout(binding = 3) buffer Wide { double wide[]; };");
-  BOOST_TEST(contains(refusal(), "holds numbers of 64 bits"));
+  BOOST_TEST(contains(refusal(), "holds floats of 64 bits"));
   forward("y[0] = imageLoad(picture, 0).x;", "layout(binding = 3, r32f) uniform image1D picture;");
   BOOST_TEST(contains(refusal(), "binding 3 (\"picture\") is an image"));
 }
@@ -112,6 +121,14 @@ BOOST_AUTO_TEST_CASE(reports_a_glsl_error_with_its_file_and_line) {
   BOOST_TEST(contains(refusal(), "/parts/common.glsl:2: error: 'typo'"));
   write("parts/common.glsl", "#include \"common.glsl\"\n");
   BOOST_TEST(contains(refusal(), "more than 256 files are included"));
+}
+
+BOOST_AUTO_TEST_CASE(says_how_to_compile_another_language) {
+  for (const auto& [file, compiler] : {std::pair{"a.wgsl", "naga"}, {"a.hlsl", "dxc"}, {"a.slang", "slangc"}}) {
+    write(file, "fn main() {}");
+    set("/forward/0/shader", std::string("\"") + file + "\"");
+    BOOST_TEST(contains(refusal(), std::string("name a.spv instead:\n  ") + compiler));
+  }
 }
 
 BOOST_AUTO_TEST_CASE(refuses_what_is_not_spirv) {

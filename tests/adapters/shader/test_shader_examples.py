@@ -1,6 +1,9 @@
 """The shader examples, checked as a user would."""
 
 import json
+import re
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -61,6 +64,89 @@ def test_the_broken_sampling_is_wrong_at_the_edge(installation):
         assert any(
             at in (0, length - 1) for at, length in zip(finding["index"], finding["shape"], strict=True)
         )
+
+
+def test_the_float16_example_passes_and_its_racy_twin_fails_memory(installation):
+    run = installation.check(manifest("rms_norm"))
+    assert run.code == 0, run.output
+    assert run.statuses("gradient") == run.statuses("memory") == {"pass"}
+    run = installation.check(manifest("rms_norm", "_racy"), "--contract", "memory")
+    assert run.statuses("memory") == {"fail"}
+    for (finding,) in run.failures().values():
+        assert (finding["kind"], finding["tensor"]) == ("race", "partial")
+        assert "row.glsl:18" in finding["message"] and "row.glsl:21" in finding["message"]
+
+
+def test_each_barrier_of_the_examples_is_missed_when_it_is_removed(installation, tmp_path):
+    manifests = []
+    for source in sorted(EXAMPLES.glob("*/*.glsl")):
+        name, text = source.parent.name, source.read_text()
+        for found in re.finditer(r"\bbarrier\(\);", text):
+            folder = shutil.copytree(source.parent, tmp_path / f"{name}{found.start()}")
+            (folder / source.name).write_text(text[: found.start()] + text[found.end() :])
+            content = json.loads((folder / f"{name}.gradgate.json").read_text())
+            content.update(name=folder.name, sizes=content["sizes"][-1:])
+            manifests.append(folder / "planted.gradgate.json")
+            manifests[-1].write_text(json.dumps(content))
+    failures = installation.check(*manifests, "--contract", "memory").failures()
+    assert len(failures) == len(manifests) == 7
+    assert all(findings[0]["kind"] == "race" for findings in failures.values())
+
+
+def engine_kernel(folder, kernel, shape, strides, arguments, invocations, variant=1, indices=False):
+    """A manifest that launches one kernel of the Vulkan engine as the engine does."""
+    tensors = {name: {"role": "constant", "shape": [256], "packed": True} for name in "ab"}
+    tensors["c"] = {"role": "buffer", "shape": [256], "packed": True}
+    tensors["out"] = {"role": "output", "shape": [256], "packed": True}
+    if indices:
+        tensors["b"].update(dtype="int32", range=[0, 7])
+    parameters = {
+        "invocations": invocations,
+        "rank": len(shape),
+        "arguments": arguments,
+        "strides": [*strides, *[0] * (48 - len(strides))],
+        "shape": [*shape, *[0] * (12 - len(shape))],
+        "*": 0,
+    }
+    step = {
+        "shader": str(ROOT / f"engines/vulkan/shaders/{kernel}.comp"),
+        "bindings": ["out", "a", "b", "c", parameters],
+        "specialization": {"variant": variant, "kind2": 2 if indices else 0},
+        "groups": [2],
+    }
+    path = folder / f"{kernel}{strides[0]}.gradgate.json"
+    path.write_text(json.dumps({"tensors": tensors, "forward": [{"clear": "out"}, step]}))
+    return path
+
+
+def test_the_kernels_of_the_vulkan_engine_race_only_if_their_outputs_overlap(installation, tmp_path):
+    rows = [8, 8, 8, 0, 1, 1, 1, 0]
+    run = installation.check(
+        engine_kernel(tmp_path, "reduce", [4, 64], [32, 64, 0, 0, 0, 1, 0, 0], [1, 64, 32, 0], 128),
+        engine_kernel(tmp_path, "scan", [32, 8], rows, [0, 8, 0, 0], 32),
+        engine_kernel(tmp_path, "matmul", [1, 15, 15], [1, 0, 0, 0, 15, 9, 1, 0, 1, 1, 9, 0], [9, 0, 0, 0], 64, 2),
+        engine_kernel(tmp_path, "gather", [16, 8], [8, 8, 8, 0, 1, 0, 1, 0], [0, 0, 8, 1], 128, indices=True),
+        engine_kernel(tmp_path, "scatter", [32, 8], [8, 8, 8, 0, 0, 1, 1, 0], [0, 8, 8, 1], 32, indices=True),
+        engine_kernel(tmp_path, "scatter", [32, 8], [0, 8, 8, 0, 0, 1, 1, 0], [0, 8, 8, 1], 32, indices=True),
+        *("--contract", "memory"),
+    )
+    assert [result["status"] for result in run.results].count("pass") == 5, run.output
+    assert [finding["kind"] for finding in run.failures()["scatter0", "memory"]] == ["race"]
+
+
+@pytest.mark.parametrize("name", ["softmax", "rms_norm"])
+def test_a_scaffold_binds_the_tensors_as_the_example_does(installation, name):
+    folder = installation.examples / "shader" / name
+    command = [installation.prefix / "bin/gradgate", "scaffold", "forward.comp", "backward.comp"]
+    text = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
+    scaffold, example = json.loads(text), json.loads((folder / f"{name}.gradgate.json").read_text())
+    SCHEMA.validate(scaffold)
+    for step in ("forward", "backward"):
+        assert list(scaffold[step][0]["bindings"].values()) == example[step][0]["bindings"]
+        scaffold[step][0]["groups"] = [1]
+    (folder / "scaffold.gradgate.json").write_text(json.dumps(scaffold))
+    run = installation.check(folder / "scaffold.gradgate.json", "--contract", "gradient")
+    assert run.statuses("gradient") == {"pass"}, run.output
 
 
 def test_a_missing_clear_fails_memory_alone(installation):

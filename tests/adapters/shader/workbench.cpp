@@ -5,6 +5,7 @@
 #include <fstream>
 #include <iterator>
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 namespace gradgate::testing {
 namespace {
@@ -24,10 +25,10 @@ constexpr const char* good_manifest = R"json({
                 "push_constants": {"n": "n"}, "groups": ["ceil(n / 8)"]}]
 })json";
 
-std::string glsl(const std::vector<std::string>& buffers, const std::string& declarations,
+std::string glsl(const std::string& extensions, const std::vector<std::string>& buffers, const std::string& declarations,
                  const std::string& body) {
   std::string text =
-      "#version 450\nlayout(local_size_x = 8) in;\nlayout(push_constant) uniform Sizes { int n; };\n";
+      "#version 450\n" + extensions + "layout(local_size_x = 8) in;\nlayout(push_constant) uniform Sizes { int n; };\n";
   for (std::size_t i = 0; i < buffers.size(); ++i) {
     text += "layout(binding = " + std::to_string(i) + ") buffer Of_" + buffers[i] + " { float " + buffers[i] +
             "[]; };\n";
@@ -59,11 +60,11 @@ std::string Workbench::read(const std::string& name) const {
 }
 
 void Workbench::forward(const std::string& body, const std::string& declarations) const {
-  write("forward.comp", glsl({"x", "weight", "y"}, declarations, body));
+  write("forward.comp", glsl(extensions, {"x", "weight", "y"}, declarations, body));
 }
 
 void Workbench::backward(const std::string& body, const std::string& declarations) const {
-  write("backward.comp", glsl({"x", "weight", "dy", "dx", "dweight"}, declarations, body));
+  write("backward.comp", glsl(extensions, {"x", "weight", "dy", "dx", "dweight"}, declarations, body));
 }
 
 void Workbench::set(const std::string& pointer, const std::string& json) const {
@@ -92,6 +93,23 @@ std::string Workbench::refusal() const {
     return message.substr(start.size());
   }
   return "it was accepted";
+}
+
+std::vector<Finding> Workbench::audit() const {
+  const std::unique_ptr<Subject> subject = build();
+  Values upstream(subject->forward({}).outputs.at(0).values.size());
+  std::iota(upstream.begin(), upstream.end(), 1);
+  std::vector<Finding> findings = subject->memory_audit()->audit_memory({}, std::vector{upstream});
+  for (const Finding& finding : findings) BOOST_TEST_INFO(finding.message);
+  return findings;
+}
+
+Finding Workbench::only(const std::string& kind, const std::string& tensor) const {
+  const std::vector<Finding> findings = audit();
+  BOOST_TEST_REQUIRE(findings.size() == 1);
+  BOOST_TEST(findings[0].kind == kind);
+  BOOST_TEST(findings[0].tensor == tensor);
+  return findings[0];
 }
 
 bool contains(const std::string& text, const std::string& part) {

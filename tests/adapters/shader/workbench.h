@@ -35,7 +35,12 @@ class Workbench {
   /// The message that loading must throw, less the manifest's path, which it must start with.
   std::string refusal() const;
 
+  std::vector<Finding> audit() const;
+  /// Requires exactly one finding of the audit, of this kind and tensor.
+  Finding only(const std::string& kind, const std::string& tensor) const;
+
   std::filesystem::path folder;
+  std::string extensions;  ///< Lines for the top of the shaders that are written from now on.
   LoadTarget load_reference;
 };
 

@@ -4,7 +4,8 @@
  * Compatibility: a plugin built against this header loads in every later gradgate. Structs only grow at their
  * end, and a field that is left zero always means "not offered", so fill them with designated initialisers.
  *
- * Every tensor is in host memory. Calls never overlap, and several layers of one case may be alive at once.
+ * Tensors are in host memory, unless a case has to_host and to_device. Calls never overlap, but for to_host, and
+ * several layers of one case may be alive at once.
  */
 #ifndef GRADGATE_C_H
 #define GRADGATE_C_H
@@ -103,7 +104,8 @@ typedef struct GradgateCase {
 
   /* Optional. With it, backward must add to the gradients of parameters; without, it must replace them. */
   int32_t (*zero_gradients)(void* layer, GradgateReply* reply);
-  /* Optional. Does what your optimiser does after it has changed the named parameter or buffer. */
+  /* Optional. Does what your optimiser does after it has changed the named parameter or buffer. With it,
+   * `cache` fails if the layer is stale afterwards. */
   int32_t (*updated)(void* layer, const char* slot, GradgateReply* reply);
   /* Optional. Drops whatever the layer has derived from its slots. */
   int32_t (*flush)(void* layer, GradgateReply* reply);
@@ -126,6 +128,14 @@ typedef struct GradgateCase {
   const char* const* tags;                    /* Ends with NULL. */
   const char* surrogate;                      /* Why backward is not meant to be forward's derivative. */
   const GradgateKnownFailure* known_failures; /* Ends with {NULL, NULL}. */
+  const char* declarations;                   /* A JSON object of further ones; see docs/c.md. */
+
+  /* Optional, as a pair. With them, slots, outputs and gradients may be on a device, as DLTensor.device says. Each
+   * copies a whole tensor, and has ended when it returns; `host` is dense and row-major. to_host is also called
+   * from inside reply->tensor. An input that is listed on a device is copied to that place before each forward,
+   * and passed there. Upstream gradients are on the host. */
+  int32_t (*to_host)(void* layer, const DLTensor* tensor, void* host, GradgateReply* reply);
+  int32_t (*to_device)(void* layer, const DLTensor* tensor, const void* host, GradgateReply* reply);
 } GradgateCase;
 
 /* It and all that it points to must last as long as the library is loaded. */

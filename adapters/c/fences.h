@@ -1,0 +1,28 @@
+// Memory between guard pages for the tensors that gradgate lends a plugin, and what the plugin does outside them.
+#pragma once
+
+#include <gradgate/result.h>
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "adapters/c/tensor.h"
+
+namespace gradgate::c {
+
+class Fences {
+ public:
+  virtual ~Fences() = default;
+  /// Memory for a dense tensor, which lasts until the run returns.
+  virtual std::byte* place(const std::string& name, const TensorCopy& tensor) = 0;
+  /// Blames a callback for what has happened since the last call.
+  virtual void blame(const char* callback) = 0;
+};
+
+/// Calls `run`, which makes a forward and a backward, with each tensor's start against a guard page, and then in a
+/// child process with its end against one.
+std::vector<Finding> audit_fences(const std::function<void(Fences&)>& run);
+
+}  // namespace gradgate::c
