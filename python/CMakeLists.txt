@@ -28,6 +28,13 @@ foreach(source IN LISTS sources)
   endif()
 endforeach()
 
+# Outside a wheel, pytest finds the plugin by this entry point, wherever the package is on PYTHONPATH.
+set(plugin ${PROJECT_BINARY_DIR}/python/pytest_gradgate)
+set(metadata ${plugin}-0.dist-info)
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/pytest_gradgate ${plugin} SYMBOLIC)
+file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: pytest-gradgate\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${metadata}/entry_points.txt "[pytest11]\ngradgate = pytest_gradgate\n")
+
 # A wheel's package is itself the installation prefix, with bin and lib inside it.
 if(SKBUILD)
   set(destination .)
@@ -35,6 +42,7 @@ if(SKBUILD)
 else()
   set(destination python/gradgate)
   set(libraries ../../lib)
+  install(DIRECTORY pytest_gradgate ${metadata} DESTINATION python PATTERN __pycache__ EXCLUDE)
 endif()
 set_target_properties(gradgate_python PROPERTIES INSTALL_RPATH "$ORIGIN/${libraries}")
 install(TARGETS gradgate_python LIBRARY DESTINATION ${destination})

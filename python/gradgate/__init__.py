@@ -7,6 +7,7 @@ from gradgate._cases import tags
 from gradgate._check import Checker
 from gradgate._core import Finding, Result
 from gradgate._core import version as __version__
+from gradgate._gradcheck import gradcheck
 from gradgate._layer import Layer, layer
 from gradgate._report import Report
 
@@ -24,6 +25,7 @@ __all__ = [
     "__version__",
     "assert_ok",
     "check",
+    "gradcheck",
     "layer",
     "parametrize",
     "tags",

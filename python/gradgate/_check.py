@@ -97,9 +97,7 @@ class Checker:
         The layer, its gradients, the inputs and the random generators are left as they were.
         """
         self._refuse_options(target, args, kwargs)
-        case = _case(target, Example(args, kwargs))
-        runner = _core.Runner()
-        return self._report(runner, case, self._plan(runner, case))
+        return self._run(_case(target, Example(args, kwargs)))
 
     def assert_ok(self, target: object, /, *args: Any, **kwargs: Any) -> Report:
         """Like `check`, but raises AssertionError with the report unless it is `ok`."""
@@ -120,6 +118,10 @@ class Checker:
             for entry in self._plan(_core.Runner(), case):
                 tests.append(pytest.param(partial(self._test, case, entry), id="-".join([case.name, *entry])))
         return pytest.mark.parametrize("check", tests)
+
+    def _run(self, case: _core.Case) -> Report:
+        runner = _core.Runner()
+        return self._report(runner, case, self._plan(runner, case))
 
     def _options(self) -> str:
         """As runner/options_fields.h reads them."""

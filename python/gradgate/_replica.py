@@ -5,7 +5,7 @@ import functools
 from collections import OrderedDict, deque
 from collections.abc import Mapping
 from types import CellType, FunctionType, MethodType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from gradgate import _tree
 from gradgate._errors import CaseError
@@ -22,6 +22,7 @@ class Replica:
     def __init__(self, known: Mapping[int, Any] | None = None) -> None:
         """`known` maps the id of an object to what should stand in its place."""
         self.memo: dict[int, Any] = dict(known or {})
+        self._known = frozenset(self.memo)
         self._originals: list[object] = []  # Kept alive, so that no id is reused.
 
     def __call__(self, value: T) -> T:
@@ -73,7 +74,7 @@ class Replica:
             return MethodType(value.__func__, self(value.__self__))
         if type(value) is functools.partial:
             return functools.partial(self(value.func), *self(value.args), **self(value.keywords))
-        if isinstance(value, _tree.SINGLETONS):
+        if isinstance(value, _tree.SINGLETONS) or _tree.is_random_key(value):
             return value
         return self._copy_attributes(value) if self.is_plain(value) else self.copy_opaque(value)
 
@@ -103,7 +104,8 @@ class Replica:
     def _follows(self, captured: object) -> bool:
         """Whether a captured value is part of the layer, and not of the program around it."""
         return id(captured) in self.memo or any(
-            _tree.is_array(part) or _tree.is_module(part) for _, part in _tree.walk(captured)
+            _tree.is_array(part) or _tree.is_module(part) or id(part) in self._known
+            for _, part in _tree.walk(captured)
         )
 
     def _copy_function(self, function: FunctionType) -> FunctionType:
@@ -122,3 +124,18 @@ class Replica:
         made.__defaults__, made.__kwdefaults__ = self(function.__defaults__), self(function.__kwdefaults__)
         vars(made).update(vars(function))
         return made
+
+
+def with_own_variables(function: T) -> T:
+    """A closure that cannot disturb the counters, lists and dicts of the scope around it."""
+    if not isinstance(function, FunctionType) or not function.__closure__:
+        return function
+    bound = _tree.captures(function)
+    own = {name: copy.copy(value) if type(value) in _CONTAINERS else value for name, value in bound.items()}
+    cells = tuple(
+        CellType(own[name]) if name in own else CellType() for name in function.__code__.co_freevars
+    )
+    made = FunctionType(function.__code__, function.__globals__, None, function.__defaults__, cells)
+    made.__kwdefaults__ = function.__kwdefaults__
+    vars(made).update(vars(function))
+    return cast(T, made)

@@ -16,7 +16,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from gradgate import _core, _discovery
-from gradgate._cases import Factory, as_layer, factory_case
+from gradgate._cases import Builder, Factory, as_layer, factory_case
 from gradgate._discovery import Source, is_case_name, parse
 from gradgate._errors import WORKING_FOLDER, CaseError, describe, trace
 from gradgate._generators import seeded
@@ -183,6 +183,15 @@ def _submodules(package: str, folders: Iterable[str]) -> Iterator[str]:
 
 def _defines_a_subclass(file: Path) -> bool:
     return any(isinstance(each.value, ast.ClassDef) and each.value.bases for each in Source(file).bindings)
+
+
+def builder_of(target: str, case: _core.Case) -> Builder | None:
+    """For a case that `load` gave, if it is a function in a Python file."""
+    file = target if target.endswith(".py") else target.rpartition(":")[0]
+    if not file.endswith(".py"):
+        return None
+    imported = _import(_absolute(file))
+    return Builder(imported.names[case.name.rpartition(":")[2]], dtype=imported.default_dtype)
 
 
 def layer_classes(package: str) -> list[str]:

@@ -28,6 +28,17 @@ def is_module(value: object) -> bool:
     return torch is not None and isinstance(value, torch.nn.Module)
 
 
+def is_jax_module(value: object) -> bool:
+    """Whether this is a module of Flax or Equinox, without importing them."""
+    packages = (sys.modules.get(name) for name in ("flax.nnx", "flax.linen", "equinox"))
+    return any(isinstance(value, getattr(package, "Module", ())) for package in packages)
+
+
+def is_random_key(value: object) -> bool:
+    """JAX's. It never changes, and the array inside it is not for others to see."""
+    return type(value).__name__ == "PRNGKeyArray"
+
+
 def attributes(value: object) -> dict[str, Any]:
     """What an object holds in `__dict__` and `__slots__`."""
     found = dict(getattr(value, "__dict__", {}))
@@ -53,7 +64,7 @@ def captures(function: FunctionType) -> dict[str, Any]:
 def used_globals(function: FunctionType) -> dict[str, Any]:
     """The arrays and modules among the global variables that a function names."""
     named = {name: function.__globals__.get(name) for name in function.__code__.co_names}
-    return {name: value for name, value in named.items() if is_array(value) or is_module(value)}
+    return {name: x for name, x in named.items() if is_array(x) or is_module(x) or is_jax_module(x)}
 
 
 def _field(key: object) -> str:
@@ -85,12 +96,17 @@ def _children(value: Any) -> Iterator[tuple[str, Any]]:
         yield "", value.__self__
     elif isinstance(value, functools.partial):
         yield from (("", value.func), (".args", value.args), ("", value.keywords))
-    elif not isinstance(value, SINGLETONS):
+    elif not isinstance(value, SINGLETONS) and not is_random_key(value):
         yield from ((f".{name}", child) for name, child in attributes(value).items())
 
 
-def walk(root: object, name: str = "", *, into_modules: bool = True) -> Iterator[tuple[str, Any]]:
-    """Everything reachable from `root`, depth first. An array comes once for each place that holds it."""
+def walk(
+    root: object, name: str = "", *, into_modules: bool = True, stop: Callable[[Any], bool] | None = None
+) -> Iterator[tuple[str, Any]]:
+    """Everything reachable from `root`, depth first, but not through what `stop` accepts.
+
+    An array comes once for each place that holds it.
+    """
     seen: dict[int, object] = {}  # Keeps each alive, so that no id is reused.
     pending = [(name, root)]
     while pending:
@@ -100,7 +116,7 @@ def walk(root: object, name: str = "", *, into_modules: bool = True) -> Iterator
         elif id(value) not in seen:
             seen[id(value)] = value
             yield path.removeprefix("."), value
-            if into_modules or not is_module(value):
+            if (into_modules or not is_module(value)) and not (stop and stop(value)):
                 children = [(path + step, child) for step, child in _children(value) if _may_hold(child)]
                 pending += reversed(children)
 

@@ -1,8 +1,11 @@
 """The process that the gradgate command starts for Python targets: `python -m gradgate.worker`."""
 
+import os
 import sys
 
 from gradgate import _core, _targets
+from gradgate._library import parts
 
 if __name__ == "__main__":
-    sys.exit(_core.serve(_targets.load, _targets.layer_classes))
+    load = parts.load if os.environ.get("GRADGATE_PARTS") else _targets.load
+    sys.exit(_core.serve(load, _targets.layer_classes))

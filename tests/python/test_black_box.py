@@ -182,3 +182,65 @@ gradgate.assert_ok(gradgate.layer(np.sin, np.ones(2)).backward(lambda g, x: g * 
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+class OnDevice:
+    """As CuPy's and PyTorch's arrays are on a GPU: mutable, and copied to reach the host."""
+
+    def __init__(self, values):
+        self.memory = bytearray(np.asarray(values, np.float64).tobytes())
+
+    def get(self):
+        return np.frombuffer(self.memory)
+
+    def __dlpack_device__(self):
+        return (2, 0)
+
+    def __dlpack__(self, *, dl_device=None, copy=None):
+        return self.get().copy().__dlpack__()
+
+
+@pytest.mark.parametrize(("factor", "status"), [(1, "pass"), (0, "fail")])
+def test_an_array_on_a_device_is_written_through_its_own_library(factor, status):
+    layer = gradgate.layer(lambda x: OnDevice(np.sin(x.get())), OnDevice([0.1, 0.7]))
+    layer.backward(lambda upstream, x: OnDevice(factor * upstream.get() * np.cos(x.get())))
+    assert gradient(layer)["gradient"].status == status
+
+
+def test_an_array_on_a_device_that_cannot_be_written_is_refused():
+    class Sealed(OnDevice):
+        def __init__(self, values, secret):
+            super().__init__(values)
+
+    layer = gradgate.layer(lambda x: x, Sealed([0.1, 0.7], None)).backward(lambda upstream, x: upstream)
+    report = gradient(layer)
+    assert not report.ok
+    assert "cannot be written" in report["gradient"].reason
+
+
+@pytest.mark.parametrize("writable", [True, False])
+def test_a_layer_is_not_asked_for_its_tensors_once_for_each_of_them(writable):
+    asked = []
+
+    class Many:
+        def __init__(self):
+            self.weights = {f"w{i}": np.full(2, 1 + i / 100) for i in range(100)}
+            for weight in self.weights.values():
+                weight.flags.writeable = writable
+
+        def parameters(self):
+            asked.append(1)
+            return self.weights
+
+        def forward(self, x):
+            return x * sum(self.weights.values())
+
+        def backward(self, upstream):
+            return {}
+
+    subject = Driver.of(lambda: (Many(), (np.ones(2),))).subject
+    asked.clear()
+    for slot in range(len(subject.slots())):
+        subject.write(slot, 0, np.ones(2), True)
+    assert len(asked) == 1
+    assert subject.layer.forward(1).tolist() == [100, 100]

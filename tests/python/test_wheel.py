@@ -117,7 +117,7 @@ def test_jax_functions_and_objects_work(with_jax, tmp_path):
         "-m",
         "pytest",
         "-q",
-        shutil.copy(HERE / "jax_environment" / "jax_checks.py", tmp_path),
+        *(shutil.copy(checks, tmp_path) for checks in (HERE / "jax_environment").glob("*_checks.py")),
     )
 
 

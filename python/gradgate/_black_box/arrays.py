@@ -1,8 +1,9 @@
 """What gradgate needs from an array, whichever library made it."""
 
 import array as standard_array
-from collections.abc import Mapping
-from types import FunctionType
+import sys
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy
@@ -15,13 +16,16 @@ from gradgate._subject import Capsule, Values, strides_for
 _HOST = (1, 0)  # DLPack's name for the CPU.
 
 
+def _on_host(array: Any) -> bool:
+    return not hasattr(array, "__dlpack_device__") or array.__dlpack_device__()[0] == _HOST[0]
+
+
 def export(array: Any) -> Capsule:
     """Over the array's own memory, if that is writable and on the host."""
     if isinstance(array, numpy.ndarray) or not hasattr(array, "__dlpack__"):
         view = numpy.asarray(array)
         return (view if view.flags.writeable else view.copy()).__dlpack__()
-    on_host = array.__dlpack_device__()[0] == _HOST[0]
-    return array.__dlpack__() if on_host else array.__dlpack__(dl_device=_HOST, copy=True)
+    return array.__dlpack__() if _on_host(array) else array.__dlpack__(dl_device=_HOST, copy=True)
 
 
 def is_numeric(array: Any) -> bool:
@@ -33,10 +37,23 @@ def is_floating(array: Any) -> bool:
 
 
 def is_writable(array: Any) -> bool:
-    """Other libraries with an array namespace are taken to be like JAX, whose arrays must never change."""
+    """Through `export`. Other libraries with an array namespace are taken to be, like JAX, immutable."""
     if isinstance(array, numpy.ndarray):
         return bool(array.flags.writeable)
-    return not hasattr(array, "__array_namespace__") and not getattr(array, "readonly", False)
+    return (
+        _on_host(array)
+        and not hasattr(array, "__array_namespace__")
+        and not getattr(array, "readonly", False)
+    )
+
+
+def assign(array: Any, source: Any) -> bool:
+    """Writes to an array on a device in place, if its library can, so that its views see the write."""
+    if not _on_host(array):
+        with suppress(TypeError, NotImplementedError):
+            array[...] = source
+            return True
+    return False
 
 
 def values_of(array: Any) -> Values:
@@ -46,10 +63,47 @@ def values_of(array: Any) -> Values:
     return values
 
 
+def _library_of(array: Any) -> Any:
+    if hasattr(array, "__array_namespace__"):
+        return array.__array_namespace__()
+    return sys.modules.get(type(array).__module__.partition(".")[0])
+
+
+def _on_device(values: Values, model: Any) -> Any:
+    """Made by the array's own library, from a host array of the same type, and read back to be sure."""
+    capsule, library = export(model), _library_of(model)
+    kind, shape = _core.dtype_of(capsule), _core.shape_of(capsule)
+    host = values.astype(
+        kind if kind in ("float16", "float32") else "int64" if kind == "integer" else "float64"
+    )
+    host = host.reshape(shape)
+    if "complex" in str(getattr(model, "dtype", "")):
+        host = host[..., 0] + 1j * host[..., 1]
+    makers: tuple[Callable[[], Any], ...] = (
+        lambda: library.asarray(host, dtype=model.dtype, device=model.device),
+        lambda: library.asarray(host, dtype=model.dtype),
+        lambda: type(model)(host),
+    )
+    for make in makers:
+        with suppress(Exception):
+            made = make()
+            rounding = 2**-7 if kind == "bfloat16" else 0
+            same = (_core.dtype_of(export(made)), _core.shape_of(export(made))) == (kind, shape)
+            wanted = values.astype(host.real.dtype)
+            if same and not _on_host(made) and numpy.allclose(values_of(made), wanted, rounding, 0, True):
+                return made
+    raise Unsupported(
+        f"a {type(model).__name__} on a device cannot be written: its library has no asarray, "
+        "and its class takes no NumPy array"
+    )
+
+
 def like(values: Values, model: Any) -> Any:
     """A new array of the same library, shape and type as `model`."""
     if isinstance(model, numpy.ndarray):
         made = numpy.empty(model.shape, model.dtype)
+    elif not _on_host(model):
+        return _on_device(values, model)
     elif hasattr(model, "__array_namespace__"):
         numbers = values.copy().view(complex) if "complex" in str(model.dtype) else values.copy()
         return model.__array_namespace__().asarray(numbers.reshape(model.shape), dtype=model.dtype)
@@ -65,8 +119,7 @@ def widened(array: Any) -> Any:
         return array
     if isinstance(array, standard_array.array):
         return standard_array.array("d", array)
-    if hasattr(array, "__array_namespace__"):
-        space = array.__array_namespace__()
+    if hasattr(array, "astype") and hasattr(space := _library_of(array), "float64"):
         return array.astype(space.complex128 if "complex" in str(array.dtype) else space.float64)
     raise Unsupported(f"a {type(array).__name__} cannot be converted to float64; build the layer in float64")
 
@@ -94,23 +147,3 @@ def named(tree: object, name: str = "") -> dict[str, Any]:
         if isinstance(part, numpy.number) or (_tree.is_array(part) and is_numeric(part)):
             found[path] = numpy.asarray(part) if isinstance(part, numpy.number) else part
     return found
-
-
-def rebind(root: object, replacements: Mapping[int, Any]) -> None:
-    """Puts new arrays wherever `root` holds the old ones, which are given by id."""
-
-    def replaced(value: Any) -> Any:
-        if isinstance(value, tuple):
-            return _tree.rebuild_tuple(value, [replaced(item) for item in value])
-        return replacements.get(id(value), value)
-
-    # The list keeps the old arrays alive, so that their ids are not reused meanwhile.
-    for _, holder in list(_tree.walk(root)):
-        if isinstance(holder, dict):
-            holder.update({key: replaced(value) for key, value in holder.items()})
-        elif isinstance(holder, list):
-            holder[:] = map(replaced, holder)
-        elif not _tree.is_array(holder) and not isinstance(holder, (FunctionType, tuple, *_tree.SINGLETONS)):
-            for name, value in _tree.attributes(holder).items():
-                if (new := replaced(value)) is not value:
-                    object.__setattr__(holder, name, new)

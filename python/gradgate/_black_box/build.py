@@ -1,12 +1,14 @@
 """Makes a black-box subject from what a case returned."""
 
+import sys
 from dataclasses import replace
 from operator import methodcaller
 from typing import Any
 
 from gradgate import _tree
 from gradgate._black_box import arrays
-from gradgate._black_box.programs import float64_enabled, is_jax_array
+from gradgate._black_box.places import Places
+from gradgate._black_box.programs import HandWritten, float64_enabled, is_jax_array
 from gradgate._black_box.subject import BlackBoxSubject, own_copy
 from gradgate._errors import CaseError
 from gradgate._inputs import Inputs, named_arrays
@@ -20,9 +22,20 @@ def is_black_box(value: object) -> bool:
     return callable(getattr(value, "forward", None)) and callable(getattr(value, "backward", None))
 
 
+def uses_jax(layer: object) -> bool:
+    return "jax" in sys.modules and any(
+        is_jax_array(part) or _tree.is_jax_module(part) for _, part in _tree.walk(layer)
+    )
+
+
 def black_box_subject(layer: Any, declared: Declarations, example: int, float64: bool) -> BlackBoxSubject:
     given = declared.examples[example]
-    if not (is_black_box(layer) or declared.backward or any(map(is_jax_array, named_arrays(given).values()))):
+    by_hand = is_black_box(layer) or declared.backward
+    if not by_hand and (uses_jax(layer) or any(map(is_jax_array, named_arrays(given).values()))):
+        from gradgate._black_box.jax.subject import JaxSubject
+
+        return JaxSubject(layer, declared, given, float64)
+    if not by_hand:
         raise CaseError(
             "the inputs are neither PyTorch's nor JAX's, so the case must give the backward: "
             "gradgate.layer(function, *inputs).backward(lambda upstream, *inputs: ...)"
@@ -32,7 +45,7 @@ def black_box_subject(layer: Any, declared: Declarations, example: int, float64:
     with float64_enabled(float64):
         inputs = Inputs(given, own_copy)
         for holder in (layer, inputs.masters) if float64 else ():
-            arrays.rebind(
-                holder, {id(array): arrays.widened(array) for array in _tree.arrays(holder).values()}
-            )
-    return BlackBoxSubject(layer, declared, inputs, float64)
+            places = Places(holder)
+            for array in {id(array): array for array in _tree.arrays(holder).values()}.values():
+                places.replace(array, arrays.widened(array))
+    return BlackBoxSubject(layer, declared, inputs, float64, HandWritten(layer, declared, inputs))

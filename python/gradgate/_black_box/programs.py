@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Protocol
 
 from gradgate._black_box import arrays
@@ -50,53 +50,21 @@ class HandWritten:
         )
 
 
-class JaxFunction:
-    """A function of JAX arrays, whose backward is the one that `jax.vjp` gives."""
-
-    def __init__(self, function: Any, inputs: Inputs) -> None:
-        self._function, self._inputs = function, inputs
-        self._pullback: Any = None
-
-    def forward(self, copies: Arrays, differentiable: list[str]) -> Arrays:
-        jax = sys.modules["jax"]
-        names: list[str] = []  # JAX sorts the keys of dictionaries.
-
-        def call(moving: Arrays) -> tuple[Arrays, Arrays]:
-            args, kwargs = self._inputs.bind(copies | moving)
-            leaves = jax.tree_util.tree_leaves_with_path(self._function(*args, **kwargs))
-            outputs = {f"output{jax.tree_util.keystr(path)}": jax.numpy.asarray(y) for path, y in leaves}
-            names[:] = outputs
-            inexact = {
-                name: y for name, y in outputs.items() if jax.numpy.issubdtype(y.dtype, jax.numpy.inexact)
-            }
-            return inexact, {name: y for name, y in outputs.items() if name not in inexact}
-
-        moving = {name: copies[name] for name in differentiable}
-        if moving:
-            floating, self._pullback, others = jax.vjp(call, moving, has_aux=True)
-        else:
-            floating, others = call(moving)
-        return {name: (floating | others)[name] for name in names}
-
-    def backward(self, upstream: Arrays) -> Arrays:
-        # For complex numbers JAX's gradient is the conjugate of the one over real and imaginary parts.
-        (gradients,) = self._pullback({name: each.conj() for name, each in upstream.items()})
-        return {name: gradient.conj() for name, gradient in gradients.items()}
-
-
 def is_jax_array(value: object) -> bool:
     return "jax" in sys.modules and isinstance(value, sys.modules["jax"].Array)
 
 
 @contextmanager
-def float64_enabled(wanted: bool) -> Iterator[None]:
-    """Unless told otherwise, JAX computes in float32 whatever it is given."""
-    jax = sys.modules.get("jax")
-    if not wanted or jax is None or jax.config.jax_enable_x64:
-        yield
-        return
-    jax.config.update("jax_enable_x64", True)
+def float64_set(enabled: bool) -> Iterator[None]:
+    config = sys.modules["jax"].config
+    before = config.jax_enable_x64
+    config.update("jax_enable_x64", enabled)
     try:
         yield
     finally:
-        jax.config.update("jax_enable_x64", False)
+        config.update("jax_enable_x64", before)
+
+
+def float64_enabled(wanted: bool) -> AbstractContextManager[None]:
+    """Unless told otherwise, JAX computes in float32 whatever it is given."""
+    return float64_set(True) if wanted and "jax" in sys.modules else nullcontext()

@@ -11,7 +11,8 @@ import numpy
 
 from gradgate import _core, _tree
 from gradgate._black_box import arrays
-from gradgate._black_box.programs import Arrays, HandWritten, JaxFunction, Program, float64_enabled
+from gradgate._black_box.places import Places
+from gradgate._black_box.programs import Arrays, HandWritten, Program, float64_enabled
 from gradgate._core import Pass
 from gradgate._errors import CaseError, Unsupported
 from gradgate._generators import globals_of, seeded, streams_among
@@ -41,16 +42,18 @@ class _Entry:
 
 
 class BlackBoxSubject(Subject):
-    def __init__(self, layer: Any, declared: Declarations, inputs: Inputs, float64: bool) -> None:
+    def __init__(
+        self, layer: Any, declared: Declarations, inputs: Inputs, float64: bool, program: Program
+    ) -> None:
         super().__init__(layer, declared)
         self._inputs = inputs
         self._float64 = float64
         self._constants = constant_names(declared)
         self._constants |= {name for name, master in inputs.masters.items() if not arrays.is_floating(master)}
-        by_hand = declared.backward or hasattr(layer, "backward")
-        self._program: Program = (
-            HandWritten(layer, declared, inputs) if by_hand else JaxFunction(layer, inputs)
-        )
+        self._program = program
+        # What the layer listed, and where it holds its arrays. Both last until its own code next runs.
+        self._lists: dict[str, Arrays] = {}
+        self._places: Places | None = None
         parts = [part for _, part in _tree.walk(layer)]
         self._streams = streams_among([*parts, *globals_of(getattr(layer, "forward", layer))])
         self._listing = self._entries()
@@ -72,9 +75,31 @@ class BlackBoxSubject(Subject):
     def _listed(self, role: str) -> Arrays:
         if role not in _LISTS:
             return self._inputs.masters
-        listed = getattr(self.layer, _LISTS[role], {})
-        listed = listed() if callable(listed) else listed
-        return _tree.arrays(listed, "" if isinstance(listed, dict) else _LISTS[role])
+        if role not in self._lists:
+            listed = getattr(self.layer, _LISTS[role], {})
+            listed = listed() if callable(listed) else listed
+            self._lists[role] = _tree.arrays(listed, "" if isinstance(listed, dict) else _LISTS[role])
+        return self._lists[role]
+
+    def _forget_lists(self) -> None:
+        self._lists, self._places = {}, None
+
+    def _put(self, role: str, name: str, array: Any) -> None:
+        """In the place of an array that cannot be written."""
+        if role in _LISTS:
+            self._places = self._places or Places(self.layer)
+            if not self._places.replace(self._listed(role)[name], array):
+                raise CaseError(f"{name} cannot be written, and is not held in an attribute, dict or list")
+        self._listed(role)[name] = array
+
+    def flush_caches(self) -> None:
+        if self.declared.flush:
+            super().flush_caches()
+            self._forget_lists()
+
+    def set_flat_vector(self, values: Values) -> bool:
+        self._forget_lists()
+        return super().set_flat_vector(values)
 
     def _entries(self) -> list[_Entry]:
         first: dict[int, _Entry] = {}
@@ -94,6 +119,7 @@ class BlackBoxSubject(Subject):
         return self._listed(entry.role)[entry.name]
 
     def slots(self) -> list[Slot]:
+        self._forget_lists()
         self._listing = self._entries()
         described = [(entry, arrays.export(self._array(entry))) for entry in self._listing]
         return [Slot(e.name, e.role, _core.shape_of(c), _core.dtype_of(c), e.aliases) for e, c in described]
@@ -111,21 +137,29 @@ class BlackBoxSubject(Subject):
         _core.write_elements(whole.__dlpack__(), offset, values)
         with float64_enabled(self._float64):
             made = arrays.like(whole, array)
-        arrays.rebind(self.layer if entry.role in _LISTS else self._inputs.masters, {id(array): made})
-        if self._array(entry) is not made:
-            raise CaseError(f"{entry.name} cannot be written, and is not held in an attribute, dict or list")
+        if not arrays.assign(array, made):
+            self._put(entry.role, entry.name, made)
 
     @contextmanager
     def _running(self, seed: int) -> Iterator[None]:
         # Steps that leave the layer's domain are expected, and the harness sees their results for itself.
         with seeded(seed, self._streams), float64_enabled(self._float64), numpy.errstate(all="ignore"):
-            yield
+            try:
+                yield
+            finally:
+                self._forget_lists()
+
+    def _switch_mode(self, mode: str) -> None:
+        self.layer.training = mode == "train"
+
+    def _differentiable(self) -> list[str]:
+        return [name for name in self._inputs.masters if name not in self._constants]
 
     def forward(self, run: Pass) -> Forward:
         if self.mode() not in (None, run.mode):
-            self.layer.training = run.mode == "train"
+            self._switch_mode(run.mode)
         masters = self._inputs.masters
-        differentiable = [name for name in masters if run.autograd and name not in self._constants]
+        differentiable = self._differentiable() if run.autograd else []
         with self._running(run.seed):
             copies = {name: arrays.laid_out(master, run.inputs) for name, master in masters.items()}
             self._outputs, self._seed = self._program.forward(copies, differentiable), run.seed
@@ -206,7 +240,9 @@ class BlackBoxSubject(Subject):
     def clone(self) -> "BlackBoxSubject":
         with self._running(0):
             inputs = Inputs(self._inputs.bind(self._inputs.masters), own_copy)
-            made = BlackBoxSubject(self.layer.clone(), self.declared, inputs, self._float64)
+            layer = self.layer.clone()
+            program = HandWritten(layer, self.declared, inputs)
+            made = BlackBoxSubject(layer, self.declared, inputs, self._float64, program)
         made._constants |= self._constants
         return made
 

@@ -1,0 +1,66 @@
+"""Scaffolds and checks outside libraries with no line written: `python -m benchmarks.libraries FOLDER`.
+
+FOLDER gets each library's case file, report and output. The libraries must be importable.
+"""
+
+import argparse
+import json
+import os
+import re
+import resource
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+from benchmarks.table import print_table
+
+LIBRARIES = {
+    "timm": ["timm.layers"],
+    "monai": ["monai.networks.blocks", "monai.losses"],
+    "kornia": ["kornia.losses", "kornia.color"],
+    "torch_geometric": ["torch_geometric.nn.norm", "torch_geometric.nn.aggr", "torch_geometric.nn.dense"],
+    "gpytorch": ["gpytorch.kernels", "gpytorch.means"],
+    "diffusers": [f"diffusers.models.{name}" for name in ("activations", "normalization", "embeddings")],
+    "transformers": ["transformers.activations", "transformers.pytorch_utils"],
+    "peft": ["peft.tuners"],
+    "e3nn": ["e3nn.nn"],
+    "einops": ["einops.layers.torch"],
+}
+STATUSES = ("pass", "skipped", "inconclusive", "fail", "error")
+
+
+def processor_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def measure(library: str, folder: Path, flags: list[str]) -> list[object]:
+    environment = dict(os.environ)
+    if library == "timm":
+        environment["PYTHONPATH"] += f":{Path(__file__).parent / 'stand_ins'}"
+    cases, report = folder / f"{library}_cases.py", folder / f"{library}.json"
+    start = processor_seconds()
+    command = ["gradgate", "scaffold", *LIBRARIES[library]]
+    scaffold = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+    cases.write_text(scaffold.stdout)
+    built, classes, inside = re.findall(r"\d+", scaffold.stderr)
+    middle = processor_seconds()
+    with (folder / f"{library}.txt").open("w") as output:
+        command = ["gradgate", "check", str(cases), "--json", str(report), *flags]
+        subprocess.run(command, env=environment, stdout=output, check=False)
+    counts = Counter(result["status"] for result in json.loads(report.read_text())["results"])
+    seconds = [round(middle - start), round(processor_seconds() - middle)]
+    return [library, classes, built, inside, *(counts[status] for status in STATUSES), *seconds]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Other flags go to `gradgate check`.")
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--library", action="append", choices=LIBRARIES)
+    options, flags = parser.parse_known_args()
+    options.folder.mkdir(parents=True, exist_ok=True)
+    header = ["Library", "Classes", "With a case", "Inside one", *STATUSES, "Scaffold, s", "Check, s"]
+    print_table(header, [measure(library, options.folder, flags) for library in options.library or LIBRARIES])
+
+
+main()

@@ -1,0 +1,1 @@
+"""JAX functions and modules. Importing this folder imports JAX."""

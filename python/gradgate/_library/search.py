@@ -1,0 +1,201 @@
+"""Finds arguments with which a module class can be built and called, by trial."""
+
+import heapq
+import itertools
+import linecache
+import re
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from inspect import Parameter
+from typing import Any, NamedTuple
+
+import torch
+
+from gradgate._errors import describe
+from gradgate._inputs import named_arrays
+from gradgate._layer import Example
+from gradgate._library import guesses
+from gradgate._library.fitting import data_inputs, floating_outputs, says_in_place
+from gradgate._library.guesses import DEFAULT
+from gradgate._library.recipes import Recipe
+from gradgate._subject import class_name
+
+# Trials are counted, not timed, so that the same file comes out on any machine.
+_BUILDS, _CALLS_OF_ONE_BUILD, _CALLS = 120, 160, 900
+_MOST_WEIGHTS = 2**24
+
+
+class _Attempt(NamedTuple):
+    recipe: Recipe
+    progress: tuple[int, ...] = ()  # The stage, and the line in each frame.
+    clues: str = ""  # The error, and the lines that raised it.
+
+
+def _failed(recipe: Recipe, stage: int, what: str, error: BaseException) -> _Attempt:
+    frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    own = [each for each in frames if each[0] != __file__ and not each[0].startswith(torch.__path__[0])]
+    lines = [linecache.getline(file, line - back) for file, line in own[-2:] for back in (0, 1)]
+    recipe.failure = f"{what}: {describe(error)}"
+    return _Attempt(recipe, (stage, *(line for _, line in own)), " ".join([str(error), *lines]))
+
+
+def _search(
+    options: dict[str, list[Any]], attempt: Callable[[dict[str, Any]], _Attempt], go_on: Callable[[int], bool]
+) -> _Attempt:
+    """Changes one choice at a time, from the attempts that got furthest, and first what the error names."""
+    order = itertools.count()
+    first = {name: values[0] for name, values in options.items()}
+    pending: list[tuple[Any, ...]] = [((), 0, 0, first)]
+    tried: set[object] = set()
+    errors: set[object] = set()
+    best: _Attempt | None = None
+    while pending and (best is None or go_on(len(tried))):
+        choice = heapq.heappop(pending)[-1]
+        if (key := tuple(choice.values())) in tried:
+            continue
+        tried.add(key)
+        made = attempt(choice)
+        if not made.recipe.failure:
+            return made
+        best = made if best is None or made.progress > best.progress else best
+        if (error := (made.progress, re.sub(r"[\d\s,]+", "", made.recipe.failure))) in errors:
+            continue
+        errors.add(error)
+        furthest = (*(-step for step in made.progress), 0)
+        for name, values in options.items():
+            named = re.search(rf"(?<![a-z]){re.escape(name)}(?![a-z])", made.clues) is not None
+            if values[0] == DEFAULT and not named:
+                continue
+            quoted = guesses.quoted_in(made.clues) if str(choice[name]).startswith('"') else []
+            for rank, value in enumerate([*quoted, *values]):
+                # The first input's shape has many guesses, and is the likeliest to be wrong.
+                cost = rank / 4 if name == "" or named else rank
+                heapq.heappush(pending, (furthest, cost, next(order), choice | {name: value}))
+    assert best is not None
+    return best
+
+
+def _evaluate(source: str) -> Any:
+    packages = {
+        name: sys.modules[name] for name in re.findall(r"(?<![\w.])\w+(?=\.)", source) if name in sys.modules
+    }
+    return eval(source, packages)
+
+
+class _Trials:
+    def __init__(self, cls: Any) -> None:
+        self._cls = cls
+        self._calls = 0
+        self._positional = {
+            each.name for each in guesses.constructor_parameters(cls) if each.kind is each.POSITIONAL_ONLY
+        }
+
+    def run(self) -> Recipe:
+        options: dict[str, list[Any]] = {"": list(guesses.WIDTHS)}
+        for parameter in guesses.constructor_parameters(self._cls):
+            options[parameter.name] = guesses.constructor_guesses(parameter)
+        return _search(options, self._build, lambda tried: tried < _BUILDS and self._calls < _CALLS).recipe
+
+    def _build(self, choice: dict[str, Any]) -> _Attempt:
+        width = choice[""]
+        arguments = [
+            ("" if name in self._positional else f"{name}=") + guess.format(w=width)
+            for name, guess in choice.items()
+            if name and guess != DEFAULT
+        ]
+        source = f"{guesses.reference_to(self._cls)}({', '.join(arguments)})"
+        try:
+            torch.manual_seed(0)
+            module = _evaluate(source)
+            weights = sum(
+                each.numel() for each in module.parameters() if not torch.nn.parameter.is_lazy(each)
+            )
+        except (Exception, SystemExit) as error:
+            return _failed(Recipe(source), 0, "building it throws", error)
+        if weights > _MOST_WEIGHTS:
+            self._calls += _CALLS // 3
+            return _Attempt(
+                Recipe(source, failure=f"it has {weights:,} weights; give it smaller sizes"), (1,)
+            )
+        parameters = self._inputs()
+        options: dict[str, list[Any]] = {"": guesses.input_shapes(module, width)}
+        for parameter in parameters:
+            options[parameter.name] = guesses.input_guesses(parameter, positive="Loss" in self._cls.__name__)
+        return _search(
+            options,
+            lambda inputs: self._call(source, module, width, parameters, inputs),
+            lambda tried: tried < _CALLS_OF_ONE_BUILD and self._calls < _CALLS,
+        )
+
+    def _inputs(self) -> list[Parameter]:
+        listed = guesses.parameters_of(self._cls.forward)
+        named = [each for each in listed if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+        if not named and listed:
+            return [Parameter("x", Parameter.POSITIONAL_ONLY)]
+        if named and "Tensor" in str(named[0].annotation):  # A layer that can do without is no use without.
+            named[0] = named[0].replace(default=Parameter.empty)
+        return named
+
+    def _call(
+        self, source: str, module: Any, width: int, parameters: Sequence[Parameter], choice: dict[str, Any]
+    ) -> _Attempt:
+        self._calls += 1
+        words = guesses.shape_words(choice[""], width)
+        recipe = Recipe(source)
+        for place, each in enumerate(parameters):
+            if choice[each.name] != DEFAULT:
+                by_place = place == len(recipe.inputs) and each.kind is not each.KEYWORD_ONLY
+                by_place = by_place and not any(keyword for keyword, _ in recipe.inputs)
+                recipe.inputs.append(("" if by_place else each.name, choice[each.name].format(**words)))
+        try:
+            torch.manual_seed(0)
+            args, kwargs = _example(recipe)
+            with torch.no_grad():
+                outputs = floating_outputs(module(*args, **kwargs))
+            if not any(y.numel() for y in outputs):
+                raise ValueError("it returns no floating tensor")
+            if any(y.isnan().any() or not y.isfinite().any() for y in outputs if y.numel()):
+                raise ValueError("its outputs are not finite")
+            _declare(recipe)
+        except (Exception, SystemExit) as error:
+            attempt = _failed(recipe, 2, "calling it throws", error)
+            returned = len(attempt.progress) == 1 and isinstance(error, ValueError)
+            recipe.failure = str(error) if returned else recipe.failure
+            return attempt._replace(progress=(3,)) if returned else attempt
+        return _Attempt(recipe)
+
+
+def _example(recipe: Recipe) -> Example:
+    values = [(keyword, _evaluate(source)) for keyword, source in recipe.inputs]
+    return Example(tuple(value for keyword, value in values if not keyword), {k: v for k, v in values if k})
+
+
+def _declare(recipe: Recipe) -> None:
+    """On a new instance, because the trials may have changed the other."""
+    torch.manual_seed(0)
+    module, example = _evaluate(recipe.module), _example(recipe)
+    constants = data_inputs(module, module, example)
+    versions = [(x, x._version) for x in named_arrays(example).values() if isinstance(x, torch.Tensor)]
+    module(*example.args, **example.kwargs)
+    if constants:
+        names = (name[5:] if re.fullmatch(r"input\d+", name) else f'"{name}"' for name in constants)
+        recipe.declarations += f".constant({', '.join(names)})"
+    if says_in_place(module) and any(x._version != version for x, version in versions):
+        recipe.declarations += ".writes_inputs()"
+    recipe.classes = sorted({class_name(type(each)) for each in module.modules()})
+
+
+def recipe_for(cls: type) -> Recipe:
+    recipe = _Trials(cls).run()
+    source = " ".join([recipe.module, *(value for _, value in recipe.inputs)])
+    names = re.findall(r"(?<![\w.'\"])[A-Za-z_][\w.]*(?=\.)", source)
+    modules = (_module_in(name) for name in names)
+    recipe.imports = sorted({"torch" if name.startswith("torch.") else name for name in modules if name})
+    return recipe
+
+
+def _module_in(dotted: str) -> str:
+    while dotted and dotted not in sys.modules:
+        dotted = dotted.rpartition(".")[0]
+    return dotted

@@ -1,0 +1,62 @@
+"""gradgate scaffold, on a package with classes that crash, refuse and print."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from command import run_check
+
+
+def scaffold(folder, *packages):
+    return subprocess.run(["gradgate", "scaffold", *packages], cwd=folder, capture_output=True, text=True)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return shutil.copytree(Path(__file__).parent / "library", tmp_path_factory.mktemp("scaffold") / "library")
+
+
+@pytest.fixture(scope="module")
+def printed(folder):
+    run = scaffold(folder, "zoo")
+    assert run.returncode == 0, run.stderr
+    assert "9 of 11 classes" in run.stderr
+    return run.stdout
+
+
+def test_the_cases_find_the_faults_and_nothing_else(printed, folder):
+    (folder / "cases.py").write_text(printed)
+    run = run_check(folder, "cases.py", "--jobs", "1", "--contract", "gradient,tape,clone,purity")
+    assert len({result["case"] for result in run.results}) == 9
+    assert [(result["case"], result["contract"]) for result in run.failures()] == [
+        ("cases:case_hasty_cube", "gradient"),
+        ("cases:case_tracked", "clone"),
+    ]
+
+
+def test_arguments_come_from_names_annotations_and_error_messages(printed):
+    assert 'zoo.Block(spatial_dims=2, in_channels=8, style="wide", act="soft")' in printed
+    assert "def case_layers_block" in printed
+    assert "def case_hazards_block" in printed
+    assert ".constant(1)" in printed
+    assert ".writes_inputs()" in printed
+
+
+def test_the_rest_are_stubs_with_their_reasons(printed):
+    assert "zoo.hazards.Crashing has no case. At best, it ends the process with SIGKILL" in printed
+    assert "ValueError: wrong secret import" in printed
+    assert "# def case_picky():" in printed
+    assert "zoo.optional cannot be imported: ModuleNotFoundError" in printed
+    assert "\x1b" not in printed
+    assert "a constructor that prints" not in printed
+
+
+@pytest.mark.parametrize(
+    ("package", "cause"),
+    [("nowhere", "cannot import nowhere"), ("no such", "expected the name of a package")],
+)
+def test_a_bad_package_is_refused_with_the_cause(tmp_path, package, cause):
+    run = scaffold(tmp_path, package)
+    assert (run.returncode, run.stdout) == (2, "")
+    assert cause in run.stderr
