@@ -9,9 +9,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
 
 
-def print_targets(rows: Sequence[tuple[str, str, str, bool]]) -> int:
+def print_targets(rows: Sequence[tuple[str, str, str, bool | None]]) -> int:
     """Each row is the work, what was measured, the target and whether it was met. Returns an exit code."""
-    print_table(
-        ["Work", "Measured", "Target", "Met"], [(*row[:3], "yes" if row[3] else "NO") for row in rows]
-    )
-    return 0 if all(row[3] for row in rows) else 1
+    words = {True: "yes", False: "NO", None: "not run"}
+    print_table(["Work", "Measured", "Target", "Met"], [(*row[:3], words[row[3]]) for row in rows])
+    return 0 if all(row[3] is None or row[3] for row in rows) else 1

@@ -1,41 +1,40 @@
 #include "core/noise.h"
 
 #include <algorithm>
-#include <array>
+
+#include "core/noise_tables.h"
 
 namespace gradgate {
 namespace {
 
 constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
 
-/// The finaliser of SplitMix64.
 std::uint64_t scramble(std::uint64_t bits) {
-  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-  return bits ^ (bits >> 31);
+  for (const auto& [shift, factor] : noise::rounds) bits = (bits ^ (bits >> shift)) * factor;
+  return bits;
 }
 
-// Hashing each element would cost more than a large layer's forward. Instead each run of elements multiplies
-// two windows of fixed tables, and only the windows' places are hashed.
-constexpr std::int64_t run_length = 256;
-constexpr std::uint64_t windows = 1 << 14;
-
-struct Tables {
-  std::array<float, windows + run_length> magnitudes;
-  std::array<float, windows + run_length> signs;
-  Tables() {
-    for (std::size_t i = 0; i < signs.size(); ++i) {
-      const std::uint64_t bits = scramble((i + 1) * golden_ratio);
-      magnitudes[i] = 0.5F + static_cast<float>(bits >> 41) * 0x1.FEp-24F;
-      // Not quite 1, or the few magnitudes would repeat in a long tensor, and jitter would leave ties.
-      signs[i] = ((bits & 1) != 0 ? 1.0F : -1.0F) * (1 + static_cast<float>(bits >> 1 & 0x3FFF) * 0x1p-23F);
-    }
+noise::Tables make_tables() {
+  noise::Tables made{};
+  for (std::size_t i = 0; i < made.signs.size(); ++i) {
+    const std::uint64_t bits = scramble((i + 1) * golden_ratio);
+    made.magnitudes[i] = 0.5F + static_cast<float>(bits >> 41) * 0x1.FEp-24F;
+    // Not quite 1, or the few magnitudes would repeat in a long tensor, and jitter would leave ties.
+    made.signs[i] = ((bits & 1) != 0 ? 1.0F : -1.0F) * (1 + static_cast<float>(bits >> 1 & 0x3FFF) * 0x1p-23F);
   }
-};
+  return made;
+}
 
 }  // namespace
 
-Key Key::fork(std::uint64_t label) const { return Key(scramble(scramble(bits_ + golden_ratio) + label)); }
+std::uint64_t noise::stem(std::uint64_t key) { return scramble(key + golden_ratio); }
+
+const noise::Tables& noise::tables() {
+  static const Tables made = make_tables();
+  return made;
+}
+
+Key Key::fork(std::uint64_t label) const { return Key(scramble(noise::stem(bits_) + label)); }
 
 Key Key::fork(std::string_view label) const {
   Key key = fork(label.size());
@@ -44,7 +43,8 @@ Key Key::fork(std::string_view label) const {
 }
 
 void draw(Key key, std::int64_t offset, std::span<double> numbers) {
-  static const Tables tables;
+  using noise::run_length, noise::windows;
+  const noise::Tables& tables = noise::tables();
   for (std::int64_t done = 0; done < std::ssize(numbers);) {
     const std::int64_t within = (offset + done) % run_length;
     const std::int64_t length = std::min(run_length - within, std::ssize(numbers) - done);

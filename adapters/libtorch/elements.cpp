@@ -52,6 +52,15 @@ bool has_windows(const torch::Tensor& tensor) {
          !tensor.is_conj();
 }
 
+/// The slices along the first axis that hold some elements, and the position at which they begin.
+std::pair<torch::Tensor, std::int64_t> slices_around(const torch::Tensor& tensor, std::int64_t offset,
+                                                     std::int64_t count) {
+  if (tensor.layout() != torch::kStrided || tensor.dim() == 0 || tensor._is_zerotensor()) return {tensor, 0};
+  const std::int64_t width = element_count(shape_of(tensor)) / tensor.size(0);
+  const std::int64_t first = offset / width;
+  return {tensor.variable_data().slice(0, first, (offset + count - 1) / width + 1), first * width};
+}
+
 void require_range(const torch::Tensor& tensor, std::int64_t offset, std::int64_t count) {
   const std::int64_t size = tensor.numel() * (tensor.is_complex() ? 2 : 1);
   if (offset >= 0 && offset + count <= size) return;
@@ -126,7 +135,8 @@ void read_elements(const torch::Tensor& tensor, std::int64_t offset, std::span<d
   if (is_plain(tensor))
     return gradgate::read_elements(described(tensor, tensor.const_data_ptr()), offset, values);
   if (has_windows(tensor)) return read_elements(window(tensor, offset, std::ssize(values)).cpu(), 0, values);
-  read_elements(plain_copy(tensor), offset, values);
+  const auto [slices, begin] = slices_around(tensor, offset, std::ssize(values));
+  read_elements(plain_copy(slices), offset - begin, values);
 }
 
 Values values_of(const torch::Tensor& tensor) {
@@ -150,9 +160,10 @@ void write_elements(const torch::Tensor& tensor, std::int64_t offset, std::span<
     target.copy_(host);
     return;
   }
-  const auto host = plain_copy(tensor);
-  write_elements(host, offset, values);
-  tensor.variable_data().copy_(host);
+  const auto [slices, begin] = slices_around(tensor, offset, std::ssize(values));
+  const auto host = plain_copy(slices);
+  write_elements(host, offset - begin, values);
+  slices.variable_data().copy_(host);
 }
 
 torch::Tensor tensor_like(const torch::Tensor& model, std::span<const double> values) {

@@ -8,6 +8,7 @@
 #include "adapters/libtorch/elements.h"
 #include "adapters/libtorch/engines.h"
 #include "adapters/libtorch/errors.h"
+#include "adapters/libtorch/resident.h"
 #include "adapters/libtorch/surface/registered.h"
 
 namespace gradgate::libtorch {
@@ -252,14 +253,19 @@ bool LayerSubject::has_gradient(std::size_t slot) {
                              [](const auto& tensor) { return tensor.is_leaf() && tensor.grad().defined(); });
 }
 
+const torch::Tensor& LayerSubject::gradient_of(std::size_t slot) {
+  SlotEntry& entry = table_.at(slot);
+  if (!entry.gradient.defined()) entry.gradient = where_stored(total_gradient(entry.tensors), entry.tensor());
+  if (!entry.gradient.defined()) throw std::logic_error(entry.slot.name + " has no gradient");
+  return entry.gradient;
+}
+
 void LayerSubject::read_gradient(std::size_t slot, std::int64_t offset, std::span<double> values) {
-  with_short_errors([&] {
-    SlotEntry& entry = table_.at(slot);
-    if (!entry.gradient.defined())
-      entry.gradient = where_stored(total_gradient(entry.tensors), entry.tensor());
-    if (!entry.gradient.defined()) throw std::logic_error(entry.slot.name + " has no gradient");
-    read_elements(entry.gradient, offset, values);
-  });
+  with_short_errors([&] { read_elements(gradient_of(slot), offset, values); });
+}
+
+std::optional<aten::Resident> LayerSubject::resident(std::size_t slot, bool gradient) {
+  return with_short_errors([&] { return resident_of(gradient ? gradient_of(slot) : table_.at(slot).tensor()); });
 }
 
 void LayerSubject::flush_caches() {

@@ -7,6 +7,7 @@
 #include <memory>
 #include <vector>
 
+#include "adapters/aten/resident.h"
 #include "adapters/libtorch/abilities/abilities.h"
 #include "adapters/libtorch/dispatch/interception.h"
 #include "adapters/libtorch/generators.h"
@@ -29,7 +30,7 @@ struct Roots {
   bool retain = false;
 };
 
-class LayerSubject final : public Subject {
+class LayerSubject final : public aten::ResidentSubject {
  public:
   /// Places the module, which it takes over, and copies of the example's inputs.
   LayerSubject(detail::Description description, std::size_t example, const Placement& placement);
@@ -91,6 +92,8 @@ class LayerSubject final : public Subject {
   const detail::NamedTensors& outputs() const { return outputs_; }
 
  private:
+  std::optional<aten::Resident> resident(std::size_t slot, bool gradient) override;
+  const torch::Tensor& gradient_of(std::size_t slot);
   void clear_gradients();
   void begin_watch(const Roots& roots);
 

@@ -6,19 +6,25 @@ import os
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
-from benchmarks.speed import layers, models, sweep
+from benchmarks.speed import devices, layers, models, sweep
 from benchmarks.table import print_targets
 
 BENCHMARKS = {
     each.__name__: each
     for each in (
         layers.against_gradcheck,
+        layers.builds,
+        models.wide_mlp,
         models.gpt2,
+        models.gpt2_whole,
+        models.in_parts,
         models.scaling,
         layers.overhead,
         sweep.catalogue,
         sweep.many_cases,
         sweep.matmul,
+        devices.traffic,
+        devices.gpu,
     )
 }
 

@@ -5,18 +5,15 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
+import gradgate
 import torch
 
-from benchmarks.speed.timing import Row, check_gradient, seconds
+from benchmarks.speed import cases
+from benchmarks.speed.timing import Row, check_gradient, run_command, seconds
 
 
 def against_gradcheck() -> list[Row]:
-    """Dropout is off and the type is float64, since gradcheck can handle nothing else."""
-
-    def case() -> tuple[torch.nn.Module, tuple[torch.Tensor]]:
-        layer = torch.nn.TransformerEncoderLayer(32, 2, 128, dropout=0.0, dtype=torch.float64)
-        return layer, (torch.randn(2, 4, 32, dtype=torch.float64),)
-
+    case = cases.encoder
     layer, (x,) = case()
     names, tensors = zip(*layer.named_parameters(), strict=True)
 
@@ -30,6 +27,7 @@ def against_gradcheck() -> list[Row]:
     good = result.status == "pass" and result.resolution <= 1e-6
     ours = seconds(lambda: check_gradient(case), 20)
     fast, slow = seconds(lambda: gradcheck(True), 20), seconds(lambda: gradcheck(False))
+    reported = min(run_command("encoder", "--contract", "gradient").results[0]["seconds"] for _ in range(3))
     work = f"TransformerEncoderLayer, resolution {result.resolution:.0e}, against gradcheck"
     return [
         (
@@ -39,10 +37,10 @@ def against_gradcheck() -> list[Row]:
             good and slow >= 200 * ours,
         ),
         (
-            "The same against its fast mode",
-            f"{ours / fast:.1f} times its {fast * 1e3:.0f} ms",
-            "3 at most",
-            good and ours <= 3 * fast,
+            "The same against its fast mode, in the seconds that the command reports",
+            f"{reported / fast:.1f} times its {fast * 1e3:.0f} ms",
+            "2 at most",
+            good and reported <= 2 * fast,
         ),
     ]
 
@@ -64,37 +62,34 @@ class Stopwatch:
         return timed
 
 
-def overhead() -> list[Row]:
-    """A basic block of ResNet's third stage, on a batch of 8. Building it counts as overhead."""
+def overhead_on(name: str, factory: Callable[[], Any]) -> Row:
+    """Building the layer counts as overhead."""
     watch = Stopwatch()
 
-    class Block(torch.nn.Sequential):
-        @watch.around
-        def forward(self, x: torch.Tensor) -> Any:
-            first, first_norm, second, second_norm = self
-            return (x + second_norm(second(first_norm(first(x)).relu()))).relu()
-
-    def case() -> tuple[torch.nn.Module, tuple[torch.Tensor]]:
-        parts = [
-            part
-            for _ in range(2)
-            for part in (torch.nn.Conv2d(256, 256, 3, padding=1, bias=False), torch.nn.BatchNorm2d(256))
-        ]
-        return Block(*parts), (torch.randn(8, 256, 14, 14),)
+    def case() -> gradgate.Layer:
+        layer, inputs = factory()
+        return gradgate.layer(layer, *inputs).forward(watch.around(lambda module, x: module(x)))
 
     variable: Any = torch.autograd.Variable
-    variable._execution_engine = SimpleNamespace(
-        run_backward=watch.around(variable._execution_engine.run_backward)
-    )
-    results = []
+    engine, results = variable._execution_engine, []
+    variable._execution_engine = SimpleNamespace(run_backward=watch.around(engine.run_backward))
     total = seconds(lambda: results.append(check_gradient(case)))
+    variable._execution_engine = engine
     share = total / watch.total - 1
     measured = f"{share:.0%} of {watch.total:.1f} s ({results[0].evaluations} forwards)"
-    return [
-        (
-            "Harness overhead on a ResNet block",
-            measured,
-            "under 25%",
-            results[0].status == "pass" and share < 0.25,
-        )
-    ]
+    return f"Harness overhead on {name}", measured, "under 25%", results[0].status == "pass" and share < 0.25
+
+
+def overhead() -> list[Row]:
+    return [overhead_on("a ResNet block", cases.residual_block), overhead_on("the wide MLP", cases.wide_mlp)]
+
+
+def builds() -> list[Row]:
+    made = []
+
+    def case() -> Any:
+        made.append(torch.nn.Linear(5, 3))
+        return made[-1], torch.randn(2, 5)
+
+    good = gradgate.check(case).ok
+    return [("A default check of one Linear", f"{len(made)} builds", "20 at most", good and len(made) <= 20)]

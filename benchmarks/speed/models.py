@@ -1,13 +1,15 @@
 """The cost of the contract `gradient` on large models."""
 
-import importlib
 import multiprocessing
+import os
 from concurrent.futures import ProcessPoolExecutor
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import torch
 
-from benchmarks.speed.timing import Row, check_gradient, peak_gigabytes, seconds
+from benchmarks.speed import cases
+from benchmarks.speed.timing import Row, check_gradient, peak_gigabytes, run_command, seconds
 
 
 def flip_gradient(weight: torch.Tensor, index: tuple[int, int]) -> None:
@@ -29,21 +31,59 @@ def blames_only(result: Any, tensor: str, index: tuple[int, int]) -> bool:
     return blamed == [(tensor, index, tensor.removesuffix(".weight"))]
 
 
+def forward_seconds(model: Any, inputs: tuple[torch.Tensor]) -> float:
+    """In float64."""
+    model.double()
+    wide = [each.double() if each.is_floating_point() else each for each in inputs]
+    return seconds(lambda: model(*wide), 5)
+
+
+def wide_mlp() -> list[Row]:
+    check_gradient(lambda: cases.wide_mlp(2))
+    before, results = peak_gigabytes(), []
+    taken = seconds(lambda: results.append(check_gradient(cases.wide_mlp)))
+    added = peak_gigabytes() - before
+    model, inputs = cases.wide_mlp()
+    each = added * 1e9 / sum(tensor.numel() for tensor in model.parameters())
+    forwards, passed = taken / forward_seconds(model, inputs), results[0].status == "pass"
+    measured = f"{forwards:.0f} forwards' time ({results[0].evaluations} evaluations)"
+    return [
+        ("Eight Linear(2048, 2048), batch 4", measured, "200 at most", passed and forwards <= 200),
+        ("The same, memory", f"{each:.0f} bytes a parameter", "32 at most", passed and each <= 32),
+    ]
+
+
+def gpt2_whole() -> list[Row]:
+    """GRADGATE_FIRST_RELEASE names the `gradgate` program of the first release."""
+    work, target = "GPT-2 small, all default contracts", "half of the first release's"
+    run = run_command("gpt2")
+    passed = not run.failures()
+    memory = ("The same, peak memory", f"{run.gigabytes:.1f} GB", "under 5 GB", passed and run.gigabytes < 5)
+    if not (program := os.environ.get("GRADGATE_FIRST_RELEASE")):
+        return [(work, f"{run.seconds:.0f} s; GRADGATE_FIRST_RELEASE is not set", target, None), memory]
+    first = run_command("gpt2", program=program).seconds
+    return [(work, f"{run.seconds:.0f} s against {first:.0f} s", target, passed and run.seconds <= first / 2), memory]
+
+
+def in_parts() -> list[Row]:
+    run = run_command("billion", "--parts")
+    blamed = {result["case"].partition("/")[2] for result in run.failures()}
+    # The parts around the faulty one may fail with it.
+    located = cases.FAULTY_PART in blamed and all(map(cases.FAULTY_PART.startswith, blamed))
+    measured = f"{run.seconds:.0f} s, {run.gigabytes:.1f} GB, fault {'located' if located else 'not located'}"
+    met = located and run.seconds < 300 and run.gigabytes < 12
+    return [("1B parameters in bfloat16, with --parts", measured, "under 300 s and 12 GB, located", met)]
+
+
 def gpt2() -> list[Row]:
-    library: Any = importlib.import_module("transformers")
     tensor, index = "h.6.mlp.c_fc.weight", (411, 1777)
 
     def case() -> tuple[Any, tuple[torch.Tensor]]:
-        model = library.GPT2Model(library.GPT2Config(use_cache=False)).eval()
+        model, inputs = cases.gpt2()
         flip_gradient(model.get_parameter(tensor), index)
-        return model, (torch.randint(50257, (1, 8)),)
+        return model, inputs
 
-    def time_forward() -> float:
-        model, (tokens,) = case()
-        model.double()
-        return seconds(lambda: model(tokens), 5)
-
-    forward = time_forward()
+    forward = forward_seconds(*case())
     results = []
     forwards = seconds(lambda: results.append(check_gradient(case))) / forward
     found = blames_only(results[0], tensor, index)
@@ -52,8 +92,8 @@ def gpt2() -> list[Row]:
         (
             "GPT-2 small: locate one flipped element",
             measured if found else "not located",
-            "400 at most",
-            found and forwards <= 400,
+            "200 at most",
+            found and forwards <= 200,
         ),
         ("The same, peak memory", f"{peak_gigabytes():.1f} GB", "under 6 GB", peak_gigabytes() < 6),
     ]
@@ -90,7 +130,8 @@ def scaling() -> list[Row]:
             costs.append(pool.submit(mlp_cost, 10**digits).result())
     passed = all(cost.passed for cost in costs)
     first, last = costs[0], costs[-1]
-    growth = last.parameters / first.parameters
+    slowing = max(larger.seconds / smaller.seconds for smaller, larger in pairwise(costs))
+    swelling = max(larger.gigabytes / smaller.gigabytes for smaller, larger in pairwise(costs[-3:]))
     return [
         (
             "MLP of 1e4 to 1e8 parameters: evaluations",
@@ -101,13 +142,13 @@ def scaling() -> list[Row]:
         (
             "The same, seconds",
             ", ".join(f"{cost.seconds:.3g}" for cost in costs),
-            "grow no faster than the model",
-            last.seconds <= growth * first.seconds,
+            "each 11 times the last at most",
+            slowing <= 11,
         ),
         (
             "The same, added memory in GB",
             ", ".join(f"{cost.gigabytes:.2g}" for cost in costs),
-            "grows no faster than the model",
-            last.gigabytes <= 100 * costs[-3].gigabytes,
+            "from 1e6 on, each 11 times the last at most",
+            swelling <= 11,
         ),
     ]

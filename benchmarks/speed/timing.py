@@ -1,13 +1,19 @@
 """What the speed benchmarks share."""
 
+import json
+import os
 import resource
+import subprocess
+import tempfile
 import time
 from collections.abc import Callable
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import gradgate
 
-Row = tuple[str, str, str, bool]  # The work, what was measured, the target, and whether it was met.
+# The work, what was measured, the target, and whether it was met; None where that cannot be told here.
+Row = tuple[str, str, str, bool | None]
 
 
 def seconds(work: Callable[[], object], repeats: int = 1) -> float:
@@ -26,3 +32,27 @@ def peak_gigabytes() -> float:
 
 def check_gradient(factory: Callable[[], Any]) -> Any:
     return gradgate.Checker(contracts="gradient").check(factory)["gradient"]
+
+
+class Run(NamedTuple):
+    results: list[Any]
+    seconds: float  # Elapsed, with start-up.
+    gigabytes: float  # The peak of the largest process that this one has started so far.
+
+    def failures(self) -> list[Any]:
+        return [result for result in self.results if result["status"] in ("fail", "error", "inconclusive")]
+
+
+def run_command(case: str, *options: str, program: str = "gradgate") -> Run:
+    """Checks a function of cases.py with one worker."""
+    target = f"{Path(__file__).with_name('cases.py')}:{case}"
+    # Each program then finds its own Python package.
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "report.json")
+        command = [program, "check", target, "--jobs", "1", "--timeout", "3600", "--json", str(report), *options]
+        start = time.perf_counter()
+        subprocess.run(command, stdout=subprocess.DEVNULL, env=environment, check=False)
+        taken = time.perf_counter() - start
+        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
+        return Run(json.loads(report.read_text())["results"], taken, peak)

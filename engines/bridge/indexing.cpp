@@ -159,10 +159,21 @@ Tensor embedding_renorm(const Tensor& weight, const Tensor& indices, double max_
   return scatter_into(weight, 0, slices(weight, 0, flat), scaled, Op::copy);
 }
 
+/// The largest of each column in each bag, or 0. The first of several that tie gets all of the gradient.
+Tensor largest_in_bags(const Tensor& rows, const Tensor& bag, const Tensor& empty) {
+  const Tensor values = rows.detach();
+  const Tensor places = slices(rows, 0, bag);
+  const Tensor largest = empty.scatter_reduce(0, places, values, "amax", false).gather(0, places);
+  const std::int64_t none = rows.size(0);
+  const Tensor candidates = choose((values == largest) | values.isnan(), positions({none, 1}, rows), none);
+  const Tensor first = scattered(at::full_like(empty, none, at::kLong), 0, places, candidates, Op::minimum);
+  return at::cat({rows, empty.narrow(0, 0, 1)}).gather(0, first);
+}
+
 Tensors embedding_bag(const Tensor& weight, const Tensor& indices, const Tensor& offsets,
                       bool scale_by_frequency, std::int64_t mode, Unused, const Tensor& sample_weights,
                       bool ends_with_total, std::int64_t padding_row) {
-  constexpr std::array reductions{"sum", "mean", "amax"};
+  constexpr std::array reductions{"sum", "mean"};
   const std::int64_t bags = offsets.numel() - (ends_with_total ? 1 : 0);
   Tensor bag = (positions({indices.numel(), 1}, indices) >= offsets).sum(1) - 1;
   // Padding goes to an extra bag, which is dropped.
@@ -170,7 +181,9 @@ Tensors embedding_bag(const Tensor& weight, const Tensor& indices, const Tensor&
   Tensor rows = at::embedding(weight, indices, padding_row, scale_by_frequency);
   if (sample_weights.defined()) rows = rows * sample_weights.unsqueeze(1);
   const Tensor empty = at::zeros({bags + 1, weight.size(1)}, weight.options());
-  const Tensor pooled = empty.scatter_reduce(0, slices(rows, 0, bag), rows, reductions.at(mode), false);
+  const Tensor pooled = mode < std::ssize(reductions)
+                            ? empty.scatter_reduce(0, slices(rows, 0, bag), rows, reductions.at(mode), false)
+                            : largest_in_bags(rows, bag, empty);
   // The other results serve only LibTorch's own backward.
   return {pooled.narrow(0, 0, bags), bag, offsets.new_empty({0}), offsets.new_empty({0})};
 }

@@ -1,4 +1,6 @@
 // Matrix products and distances.
+#include <cmath>
+
 #include "engines/bridge/primitives.h"
 
 namespace gradgate::bridge {
@@ -29,6 +31,18 @@ Tensor dot(const Tensor& a, const Tensor& b) {
   return (a * b).sum(a.scalar_type());
 }
 
+Tensor differences(const Tensor& a, const Tensor& b) { return a.unsqueeze(-2) - b.unsqueeze(-3); }
+
+/// Not the norm's own derivative: where several differences are the largest, each gets the whole gradient.
+Tensor distances_backward(const Tensor& grad, const Tensor& a, const Tensor& b, double p,
+                          const Tensor& distances) {
+  const Tensor gaps = differences(a, b);
+  if (p == 0) return at::zeros_like(gaps).sum(-2);
+  const Tensor lengths = distances.unsqueeze(-1);
+  const Tensor slopes = std::isinf(p) ? gaps.abs() == lengths : (gaps.abs() / lengths).pow(p - 1);
+  return choose(gaps == 0, 0.0, gaps.sign() * slopes * grad.unsqueeze(-1)).sum(-2);
+}
+
 }  // namespace
 
 void define_linear() {
@@ -48,9 +62,11 @@ void define_linear() {
   });
   define("dot", dot);
   define("vdot", dot);
-  compose("_cdist_forward", [](const Tensor& a, const Tensor& b, double p) {
-    return at::linalg_vector_norm(a.unsqueeze(-2) - b.unsqueeze(-3), p, -1);
+  define("_cdist_forward", [](const Tensor& a, const Tensor& b, double p) {
+    // Points without coordinates are at no distance, where a largest difference would be undefined.
+    return at::linalg_vector_norm(differences(a, b), a.size(-1) == 0 ? 1 : p, -1);
   });
+  define("_cdist_backward", distances_backward);
 }
 
 }  // namespace gradgate::bridge

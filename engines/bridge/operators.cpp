@@ -167,6 +167,11 @@ void define_operators() {
         define_storage, define_transfers}) {
     define_family();
   }
+  // LibTorch resolves a lazy sign by a copy, so copies must be handed such tensors as they are.
+  for (const char* name : {"_copy_from", "_copy_from_and_resize"}) {
+    for (const c10::DispatchKey key : {c10::DispatchKey::Conjugate, c10::DispatchKey::Negative})
+      registry().aten.impl(name, torch::dispatch(key, torch::CppFunction::makeFallthrough()));
+  }
   registry().any.fallback(torch::CppFunction::makeFromBoxedFunction<run_undefined>());
 }
 

@@ -1,6 +1,7 @@
 // Arithmetic, comparisons and elementary functions.
 #include <ATen/MemoryOverlap.h>
 
+#include <cmath>
 #include <limits>
 #include <numbers>
 
@@ -70,8 +71,13 @@ Tensor remainder(const Value& a, const Value& b) {
 Tensor rounded_quotient(const Value& a, const Value& b, const std::optional<std::string>& rounding) {
   if (!rounding) return map(Op::div, a, b);
   const bool real = at::isFloatingType(promoted(a, b));
-  if (*rounding == "trunc") return real ? map(Op::div, a, b).trunc() : map(Op::quotient, a, b);
+  if (*rounding == "trunc" && !real) return map(Op::quotient, a, b);
   const Tensor rest = map(Op::fmod, a, b);
+  if (*rounding == "trunc") {
+    // A GPU's division may put 6 / 3 just below 2.
+    const Tensor quotient = map(Op::div, a, b);
+    return choose(rest == 0, quotient.round(), quotient.trunc());
+  }
   const Tensor truncated = real ? map(Op::div, map(Op::sub, a, rest), b).round() : map(Op::quotient, a, b);
   const Tensor floored = map(Op::sub, truncated, wraps(rest, b));
   return real ? choose(rest.isnan(), map(Op::div, a, b), floored) : floored;
@@ -120,6 +126,41 @@ Tensor hypot(const Tensor& a, const Tensor& b) {
   const Tensor large = at::maximum(a.abs(), b.abs());
   const Tensor ratio = choose(a.abs() == b.abs(), 1.0, at::minimum(a.abs(), b.abs()) / large);
   return large * map(Op::mul_add, ratio, ratio, 1).sqrt();
+}
+
+/// e^|x| / 2, which is finite a little further out than e^|x|.
+Tensor half_exp(const Tensor& x) {
+  const Tensor root = (x.abs() * 0.5).exp();
+  return root * 0.5 * root;
+}
+
+/// Beyond this, sinh and cosh are half_exp in float32, and beyond its exponential their inverses are ln 2x.
+constexpr double far_out = 16;
+
+Tensor hyperbolic_sine(const Tensor& x) {
+  return choose(x.abs() > far_out, at::copysign(half_exp(x), x), x.expm1() * 0.5 - (-x).expm1() * 0.5);
+}
+
+Tensor hyperbolic_cosine(const Tensor& x) {
+  return choose(x.abs() > far_out, half_exp(x), x.exp() * 0.5 + (-x).exp() * 0.5);
+}
+
+/// ln(1 + excess), where 1 + excess tends to 2x, which may overflow.
+Tensor inverse_hyperbolic(const Tensor& x, const Tensor& excess) {
+  return choose(x > std::exp(far_out), x.log() + std::numbers::ln2, excess.log1p());
+}
+
+Tensor logit(const Tensor& self, std::optional<double> margin) {
+  Tensor p = self.to(at::kFloat);
+  // Unlike clamp, the lower bound wins if the two cross.
+  if (margin && *margin >= 0) p = choose(p < *margin, *margin, p.clamp_max(1 - *margin));
+  return (p / (1 - p)).log();
+}
+
+Tensor logit_backward(const Tensor& grad, const Tensor& p, std::optional<double> margin) {
+  const bool clamped = margin && *margin >= 0;
+  const double low = clamped ? *margin : 0;
+  return choose((p < low) | (p > 1 - low), clamped ? 0.0 : std::nan(""), grad / (p * (1 - p)));
 }
 
 Tensor nan_to_num(const Tensor& x, std::optional<double> nan, std::optional<double> high,
@@ -222,17 +263,17 @@ void define_functions() {
   define_real("atan", [](const Tensor& x) { return map(Op::atan2, x, 1); });
   define_real("asin", [](const Tensor& x) { return at::atan2(x, ((1 - x) * (1 + x)).sqrt()); });
   define_real("acos", [](const Tensor& x) { return at::atan2(((1 - x) * (1 + x)).sqrt(), x); });
-  define_real("sinh", [](const Tensor& x) { return x.expm1() * 0.5 - (-x).expm1() * 0.5; });
-  define_real("cosh", [](const Tensor& x) { return x.exp() * 0.5 + (-x).exp() * 0.5; });
+  define_real("sinh", hyperbolic_sine);
+  define_real("cosh", hyperbolic_cosine);
   define_real("asinh", [](const Tensor& x) {
-    return at::copysign((x.abs() + x.abs() * (x.abs() / (1 + at::hypot(x, at::ones_like(x))))).log1p(), x);
+    const Tensor size = x.abs();
+    return at::copysign(inverse_hyperbolic(size, size + x * x / (1 + (x * x + 1).sqrt())), x);
   });
-  define_real("acosh", [](const Tensor& x) { return (x - 1 + (x - 1).sqrt() * (x + 1).sqrt()).log1p(); });
+  define_real("acosh",
+              [](const Tensor& x) { return inverse_hyperbolic(x, x - 1 + (x - 1).sqrt() * (x + 1).sqrt()); });
   define_real("sinc", [](const Tensor& x) { return choose(x == 0, 1.0, (x * pi).sin() / (x * pi)); });
-  compose("logit", [](const Tensor& p, std::optional<double> margin) {
-    const Tensor inside = margin ? p.clamp(*margin, 1 - *margin) : p;
-    return (inside / (1 - inside)).log();
-  });
+  define("logit", logit);
+  define("logit_backward", logit_backward);
   define_real("atanh", [](const Tensor& x) { return (x.log1p() - (-x).log1p()) * 0.5; });
 }
 

@@ -55,16 +55,27 @@ double spacing(std::int64_t size, std::int64_t count, std::optional<double> scal
   return scale && *scale > 0 ? 1 / *scale : static_cast<double>(size) / count;
 }
 
+/// LibTorch has two kernels for plain nearest upsampling. The one for small or channels-last images ignores the
+/// scale along an axis whose output is 1 or 2 times its input.
+bool has_whole_factors(const Tensor& image, const Ints& counts) {
+  if (counts.size() == 1) return false;
+  const auto format = counts.size() == 2 ? at::MemoryFormat::ChannelsLast : at::MemoryFormat::ChannelsLast3d;
+  return (image.is_contiguous(format) && image.size(1) > 3) || (counts.size() == 2 && counts[0] + counts[1] <= 128);
+}
+
 /// Resamples one axis after another. `scales` are the last of the operator's arguments, one for each axis.
 template <class Resample>
 void compose_upsampling(const std::string& name, Resample resample) {
-  const Body body = [resample](Arguments arguments) {
+  const Body body = [resample, plain = name.starts_with("upsample_nearest")](Arguments arguments) {
     Tensor image = arguments[0].toTensor();
     const Ints counts = unbox<Ints>(arguments[1]);
     const bool align_corners = arguments[2].isBool() && arguments[2].toBool();
+    const bool whole_factors = plain && has_whole_factors(image, counts);
     for (std::int64_t axis = -std::ssize(counts); axis < 0; ++axis) {
-      const auto scale = unbox<std::optional<double>>(arguments.end()[axis]);
-      image = resample(image, axis, counts.end()[axis], scale, align_corners);
+      const std::int64_t count = counts.end()[axis];
+      auto scale = unbox<std::optional<double>>(arguments.end()[axis]);
+      if (whole_factors && (count == image.size(axis) || count == 2 * image.size(axis))) scale.reset();
+      image = resample(image, axis, count, scale, align_corners);
     }
     return box(image.contiguous());
   };

@@ -9,9 +9,17 @@
 namespace gradgate::bridge {
 namespace {
 
-/// An uninitialised host tensor that lies in memory as `tensor` does, gaps included.
+/// An uninitialised host tensor that lies in memory as `tensor` does, with its gaps and its lazy signs.
 Tensor host_twin(const Tensor& tensor) {
-  return at::empty_strided(tensor.sizes(), tensor.strides(), at::dtype(tensor.scalar_type()));
+  Tensor twin = at::empty_strided(tensor.sizes(), tensor.strides(), at::dtype(tensor.scalar_type()));
+  twin._set_conj(tensor.is_conj());
+  twin._set_neg(tensor.is_neg());
+  return twin;
+}
+
+/// Kernels see memory, and not the sign that a view of it may carry.
+void copy_on_engine(const Tensor& source, const Tensor& target) {
+  map_into(target, source.is_neg() == target.is_neg() ? Op::copy : Op::neg, source);
 }
 
 std::span<std::byte> bytes_of(const Tensor& twin) {
@@ -36,8 +44,7 @@ void upload(const Tensor& source, const Tensor& target) {
   if (computable(target) && (!dense || source.numel() < target.numel())) {
     const Tensor compact = new_tensor(target.device(), target.scalar_type(), source.sizes());
     upload(source, compact);
-    map_into(target, Op::copy, compact);
-    return;
+    return copy_on_engine(compact, target);
   }
   // What lies in the gaps must be written back as it was.
   const Tensor twin = dense ? host_twin(target) : download(target);
@@ -57,7 +64,7 @@ Tensor copy_from(const Tensor& source, const Tensor& target) {
   } else if (source.device() != target.device()) {
     upload(on_engine(source) ? download(source) : source, target);
   } else if (computable(source) && computable(target)) {
-    map_into(target, Op::copy, source);
+    copy_on_engine(source, target);
   } else {
     count_fallback("aten::copy_");
     const TransferAccount account(&Counters::fallback_traffic);

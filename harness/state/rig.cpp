@@ -68,8 +68,10 @@ void Rig::adopt(const Rig& other, Route route) {
     states_[i].drifts = states_[i].drifts || theirs.drifts;
     if (!point(i)->first_difference(*theirs.point)) continue;
     assign(i, theirs.point, route);
-    // A narrower type may have rounded them.
-    if (slots_[i].dtype != other.slots_[*twin].dtype && !holds_point(i)) states_[i].point = read(i);
+    // A narrower type may have rounded them, and a device keeps its point beside its tensors.
+    const bool elsewhere = twin_ == Twin::shipped && trial_.engine != host_engine;
+    if (elsewhere || (slots_[i].dtype != other.slots_[*twin].dtype && !holds_point(i)))
+      states_[i].point = read(i);
   }
 }
 

@@ -9,6 +9,7 @@
 
 #include "python/extension/arrays.h"
 #include "python/extension/records.h"
+#include "python/extension/resident.h"
 
 namespace gradgate::python {
 namespace {
@@ -19,7 +20,7 @@ std::string_view name_of(Layout layout) {
 }
 
 /// Passes each call to the method of the same name. Python lists the abilities that it really has.
-class PythonSubject final : public Subject,
+class PythonSubject final : public aten::ResidentSubject,
                             Cloning,
                             Saving,
                             Surface,
@@ -92,6 +93,10 @@ class PythonSubject final : public Subject,
   ForwardMode* forward_mode() override { return offer<ForwardMode>("forward_mode"); }
 
  private:
+  std::optional<aten::Resident> resident(std::size_t slot, bool gradient) override {
+    return abilities_.contains("resident") ? to_resident(call("resident", slot, gradient)) : std::nullopt;
+  }
+
   std::unique_ptr<Subject> clone() override { return wrap_subject(call("clone")); }
   std::string save() override { return call("save").cast<std::string>(); }
   void load(const std::string& checkpoint) override { call("load", py::bytes(checkpoint)); }

@@ -1,12 +1,17 @@
 """What all Python cases share: their engines, and how their authors declare things."""
 
+import importlib
+import os
 import platform
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cache
 from importlib.util import find_spec
 from typing import NamedTuple
 
 import numpy
+
+from gradgate._errors import CaseError, Unsupported, describe
 
 _DECLARE = "return gradgate.layer(module, *inputs)"
 _HOW_TO = {
@@ -29,28 +34,71 @@ class EngineInfo(NamedTuple):
     unavailable: str = ""
     device: str = ""
     driver: str = ""
+    devices: Sequence[str] = ()
 
 
 class Framework(NamedTuple):
     versions: dict[str, str]
     engines: list[str]
     describe: Callable[[str], EngineInfo]
+    take_fallbacks: Callable[[], dict[str, int]]
     how_to: dict[str, str]
 
 
-def _describe_engine(engine: str) -> EngineInfo:
-    if engine == "reference":
+def _listed_in(variable: str) -> list[str]:
+    return [name for name in os.environ.get(variable, "").split(",") if name]
+
+
+@cache
+def load_backends() -> None:
+    """Loads what `--load` names: modules, Python files and shared libraries."""
+    for name in _listed_in("GRADGATE_LOAD"):
+        try:
+            if name.endswith(".py"):
+                folder, file = os.path.split(os.path.abspath(name))
+                os.stat(name)
+                sys.path.append(folder)
+                importlib.import_module(file.removesuffix(".py"))
+            elif os.path.isfile(name) or os.sep in name or name.endswith(".so"):
+                importlib.import_module("torch").ops.load_library(name)
+            else:
+                importlib.import_module(name)
+        except (Exception, SystemExit) as error:
+            raise CaseError(f"cannot load {name}, which --load names: {describe(error)}") from error
+
+
+def _engine_names() -> list[str]:
+    names = ["reference", "cpu", "vulkan", "cuda"]
+    asked = [name for name in _listed_in("GRADGATE_ENGINES") if name not in names]
+    if "torch" in sys.modules or (asked and find_spec("torch")):
+        from gradgate._torch import engines
+
+        # A device that is asked for and absent is listed too, so that its description can say what is wrong.
+        names += [*engines.present_devices(), *filter(engines.is_device, asked)]
+    return list(dict.fromkeys(names))
+
+
+def _describe_engine(name: str) -> EngineInfo:
+    if name == "reference":
         return EngineInfo(device=platform.machine())
     if find_spec("torch") is None:
         return EngineInfo(unavailable="it needs PyTorch, which is not installed")
-    import torch
+    from gradgate._torch.engines import engine_named
 
-    if not torch.cuda.is_available():
-        return EngineInfo(unavailable=f"PyTorch {torch.__version__} finds no CUDA device")
-    return EngineInfo(device=torch.cuda.get_device_name(), driver=f"CUDA {torch.version.cuda}")
+    try:
+        engine = engine_named(name)
+    except Unsupported as lack:
+        return EngineInfo(unavailable=describe(lack))
+    return EngineInfo(device=engine.title, driver=engine.driver, devices=engine.choices)
+
+
+def _take_fallbacks() -> dict[str, int]:
+    fallbacks = sys.modules.get("gradgate._torch.fallbacks")
+    return fallbacks.take() if fallbacks else {}
 
 
 def framework() -> Framework:
+    load_backends()
     versions = {"python": platform.python_version(), "numpy": numpy.__version__}
     versions |= {name: str(sys.modules[name].__version__) for name in ("torch", "jax") if name in sys.modules}
-    return Framework(versions, ["reference", "cuda"], _describe_engine, _HOW_TO)
+    return Framework(versions, _engine_names(), _describe_engine, _take_fallbacks, _HOW_TO)

@@ -41,6 +41,17 @@ def globals_of(function: object) -> Iterable[object]:
     return getattr(function, "__globals__", {}).values()
 
 
+_device_streams: list[Stream] = []
+
+
+def include_device(runtime: Any, device: Any) -> None:
+    """From now on the global generators include this device's, if its module in `torch` shows one."""
+    seed = getattr(runtime, "manual_seed_all", getattr(runtime, "manual_seed", None))
+    if seed and hasattr(runtime, "get_rng_state") and hasattr(runtime, "set_rng_state"):
+        get_state = partial(runtime.get_rng_state, device)
+        _device_streams.append(Stream(get_state, lambda state: runtime.set_rng_state(state, device), seed))
+
+
 def _global_streams() -> list[Stream]:
     streams = [
         Stream(random.getstate, random.setstate, random.seed),
@@ -48,7 +59,7 @@ def _global_streams() -> list[Stream]:
     ]
     if torch := sys.modules.get("torch"):
         streams += streams_among([torch.default_generator, *torch.cuda.default_generators])
-    return streams
+    return streams + _device_streams
 
 
 @contextmanager

@@ -37,6 +37,16 @@ AnyLayer tied_to_its_transpose() {
   return layer(std::make_shared<Custom>(set_up, body), torch::randn({4, 3}));
 }
 
+/// Its tensors are large enough to be handled on their device. One is mostly zero, and not contiguous.
+AnyLayer large() {
+  const auto set_up = [](Custom& layer) {
+    layer.first = layer.register_parameter("first", torch::randn({3, 11111}));
+    layer.second = layer.register_parameter("second", torch::randn({3, 11111}).triu(11100).t());
+  };
+  const auto body = [](Custom& layer, const Tensor& x) { return x.mm(layer.first).mm(layer.second); };
+  return layer(std::make_shared<Custom>(set_up, body), torch::randn({4, 3}));
+}
+
 AnyLayer sparse() {
   const auto set_up = [](Custom& layer) {
     layer.first = layer.register_parameter("weight", torch::randn({4, 4}).triu().to_sparse());
@@ -55,7 +65,7 @@ std::string thrown_by(const std::function<Tensor(const Tensor&)>& forward,
 
 BOOST_AUTO_TEST_CASE(libtorch_conforms_on_every_engine) {
   for (const std::string engine : {"reference", "cpu", "vulkan"}) {
-    for (const auto factory : {test::linear, drawing, tied_to_its_transpose})
+    for (const auto factory : {test::linear, drawing, tied_to_its_transpose, large})
       expect_conformance(test::case_of(factory), engine);
   }
   expect_conformance(test::case_of(sparse), host_engine);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "core/magnitude.h"
 
@@ -132,11 +133,27 @@ class Suite {
     require(refused && read(*subject_, slot) == expected, "a write past the end is refused");
   }
 
+  void comparisons(const Snapshot& before, const Snapshot& after) {
+    const auto numbers = [](const Snapshot& expected, const Snapshot& actual) {
+      const Summary summary = actual.summarise();
+      const Gap gap = expected.compare(actual, 0.5, 0.01);
+      return std::pair(Values{summary.level, summary.largest, summary.norm, gap.worst, gap.overall},
+                       Shape{summary.nonzero.count, summary.nonzero.first, gap.position, gap.beyond,
+                             expected.first_difference(actual).value_or(-1)});
+    };
+    const auto [sizes, places] = numbers(before, after);
+    const auto [host_sizes, host_places] = numbers(*hold(values_of(before)), *hold(values_of(after)));
+    const auto near = [](double a, double b) { return close({a}, {b}, 4 * epsilon(Dtype::float32)); };
+    require(std::ranges::equal(sizes, host_sizes, near), "summaries and gaps have the specified sizes");
+    require(places == host_places, "summaries and gaps have the specified counts and places");
+  }
+
   void displacements(std::size_t slot) {
     const Range whole{0, slots_[slot].size()};
     const Held point = subject_->snapshot(slot, whole.size());
     const Values kept = read(*subject_, slot);
     const Held on_host = hold(kept);
+    require(point->typical() == on_host->typical(), "the typical magnitude is the specified one");
     for (const Motion motion :
          {Motion::step, Motion::shrink, Motion::nudge, Motion::nudge_inwards, Motion::add}) {
       const Displacement by{motion, course(slot, {whole.end / 3, whole.end}), 0.125, 1, Dtype::float64,
@@ -149,8 +166,23 @@ class Suite {
       require(close(expected, read(*subject_, slot), 4 * epsilon(slots_[slot].dtype)),
               "a displacement is the specified one");
       require(subject_->holds(slot, *point) == (expected == kept), "a change is noticed");
+      comparisons(*point, *subject_->snapshot(slot, whole.size()));
       require(values_of(*point) == kept, "a snapshot never changes");
       subject_->restore(slot, *point, whole, Route::in_place);
+    }
+  }
+
+  void projections(std::size_t slot, const Snapshot& point, const Course& along) {
+    const Held held = subject_->snapshot_gradient(slot, point.size());
+    Values terms(point.size());
+    along.components(0, values_of(point), terms);
+    std::ranges::transform(terms, values_of(*held), terms.begin(), std::multiplies());
+    // A device may have no float64 to add them in.
+    const double rounding = (engine_ == host_engine ? 1e-12 : 4 * epsilon(Dtype::float32)) * norm(terms);
+    const double expected = hold(values_of(*held))->project(*hold(values_of(point)), along);
+    for (const double found :
+         {subject_->project_gradient(slot, point, {&along, 1}).front(), held->project(point, along)}) {
+      require(std::abs(found - expected) <= rounding, "a projection is the specified one");
     }
   }
 
@@ -158,11 +190,9 @@ class Suite {
     differentiate(*subject_);
     if (!subject_->has_gradient(slot)) return require(false, slots_[slot].name + " gets a gradient");
     const Held point = subject_->snapshot(slot, slots_[slot].size());
-    const Course along = course(slot, {0, point->size()});
     const Values once = gradient(*subject_, slot);
-    const Values expected{hold(once)->project(*hold(values_of(*point)), along)};
-    require(close(expected, subject_->project_gradient(slot, *point, {&along, 1}), 1e-12),
-            "a projection is the specified one");
+    projections(slot, *point, course(slot, {0, point->size()}));
+    projections(slot, *point, {.key = Key(4), .range = {point->size() / 3, point->size()}, .least = 0.25});
     differentiate(*subject_, /*accumulate=*/true);
     require(close(values_of(*hold(once)->scaled(2)), gradient(*subject_, slot), 1e-5),
             "gradients accumulate on request");

@@ -29,6 +29,12 @@ def tied_to_its_transpose():
     return lambda x: (x @ encoder).tanh() @ decoder, torch.randn(4, 3)
 
 
+def large():
+    """Its tensors are large enough to be handled on their device. One is mostly zero, and not contiguous."""
+    first, second = nn.Parameter(torch.randn(3, 11111)), nn.Parameter(torch.randn(3, 11111).triu(11100).t())
+    return lambda x: x @ first @ second, torch.randn(4, 3)
+
+
 def sparse():
     weight = nn.Parameter(torch.randn(4, 4).triu().to_sparse())
     return lambda x: torch.sparse.mm(weight, x), torch.randn(4, 3)
@@ -42,6 +48,12 @@ def numpy_function():
 @pytest.mark.parametrize("factory", [linear, drawing, tied_to_its_transpose, sparse, numpy_function])
 def test_subjects_conform(factory):
     assert conformance.breaches(factory_case(factory.__name__, factory), "reference") == []
+
+
+@pytest.mark.parametrize("engine", ["cpu", "vulkan"])
+@pytest.mark.parametrize("factory", [linear, drawing, tied_to_its_transpose, large])
+def test_subjects_conform_on_the_engines(factory, engine):
+    assert conformance.breaches(factory_case(factory.__name__, factory), engine) == []
 
 
 @pytest.mark.parametrize(

@@ -160,7 +160,7 @@ def test_assert_ok_raises_with_the_report_and_also_when_nothing_was_verified():
         (lambda: gradgate.check(3), TypeError, "not int"),
         (lambda: gradgate.Checker(seed=-1), ValueError, "-1"),
         (lambda: gradgate.Checker(contracts="gradiant").check(nn.Tanh()), ValueError, "gradiant.*gradient"),
-        (lambda: gradgate.Checker(engines="vulkan").check(nn.Tanh()), ValueError, "vulkan.*reference"),
+        (lambda: gradgate.Checker(engines="vulcan").check(nn.Tanh()), ValueError, "vulcan.*reference"),
         (lambda: gradgate.layer(nn.Tanh()).known_failure("grad", "why"), ValueError, "'grad'.*gradient"),
     ],
 )

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "adapters/libtorch/dispatch/cuda.h"
 #include "adapters/libtorch/dispatch/draws.h"
 #include "adapters/libtorch/dispatch/strays.h"
 #include "adapters/libtorch/surface/registered.h"
@@ -120,6 +121,8 @@ void Interception::handle(const OperatorCall& call, c10::DispatchKeySet keys) {
   const c10::impl::ExcludeDispatchKeyGuard own_calls(key);
   if (footprint_ != nullptr) record_arguments(*footprint_, call);
   if (placement_.float64) promote_types(call);
+  std::optional<CudaSettings> cuda;
+  if (placement_.device.is_cuda()) cuda.emplace(placement_.device, call, draws_inside(call));
 
   const auto run = [&] {
     if (traits.kind == OperatorKind::draw) return run_draw(call);

@@ -8,11 +8,13 @@ import torch
 from torch import Tensor
 
 from gradgate import _tree
+from gradgate._errors import Unsupported
 from gradgate._generators import globals_of, streams_among
 from gradgate._inputs import Inputs, constant_names, named_arrays
 from gradgate._layer import Declarations
 from gradgate._torch.conditions import Conditions
 from gradgate._torch.conversion import convert, widest
+from gradgate._torch.engines import engine_named
 from gradgate._torch.memory import FLOATING
 from gradgate._torch.subject import TorchSubject
 
@@ -51,7 +53,10 @@ def torch_subject(
     parts = [part for _, part in _tree.walk(layer)]
     tensors = [part for part in parts if isinstance(part, Tensor)]
     dtypes = {part.dtype for part in (*tensors, *given) if isinstance(part, Tensor)} & FLOATING.keys()
-    device = torch.device("cuda", torch.cuda.current_device()) if engine == "cuda" else None
+    opened = None if engine == "reference" else engine_named(engine)
+    device = opened.device if opened else None
+    if float64 and opened and not opened.has_float64:
+        raise Unsupported(f"the engine {engine} has no float64")
 
     def adopt(array: object) -> Tensor | None:
         if not isinstance(array, Tensor):
@@ -74,6 +79,7 @@ def torch_subject(
         promoted=frozenset(d for d in _SINGLE | dtypes if float64 and d != widest(d)),
         default_dtype=torch.float64 if float64 else declared.default_dtype,
         float32=dtypes | {declared.default_dtype} <= _SINGLE,
-        on_device=any(not tensor.is_cpu for tensor in (*tensors, *inputs.masters.values())),
+        on_device=device is not None or any(not tensor.is_cpu for tensor in (*tensors, *inputs.masters.values())),
+        engine=opened,
     )
     return TorchSubject(layer, registry, declared, inputs, conditions)

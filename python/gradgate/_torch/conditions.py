@@ -12,7 +12,8 @@ from torch.overrides import TorchFunctionMode
 
 from gradgate._generators import Stream, seeded
 from gradgate._torch.conversion import widest
-from gradgate._torch.draws import ATTENDING, DRAWING, DROPPING, NarrowDraws
+from gradgate._torch.draws import ATTENDING, DRAWING, DROPPING, RECURRING, NarrowDraws, unfused
+from gradgate._torch.engines import Engine
 
 _CASTS = {
     "float": torch.float32,
@@ -49,7 +50,7 @@ class _Promotion(TorchFunctionMode):
         ):
             func, args, kwargs = self._promote(func, name, args, kwargs)
         if name in self._drawing:
-            with NarrowDraws():
+            with unfused(name, args, kwargs), NarrowDraws():
                 return func(*args, **kwargs)
         return func(*args, **kwargs)
 
@@ -98,6 +99,19 @@ def uncompiled() -> AbstractContextManager[Any]:
     return nullcontext()
 
 
+@contextmanager
+def _device_settings(engine: Engine | None) -> Iterator[None]:
+    outer_tf32 = torch.backends.cudnn.allow_tf32
+    # cuDNN's default rounds far more coarsely than the float32 that is checked.
+    torch._C._set_cudnn_allow_tf32(False)
+    try:
+        # Autograd has no thread for a backend that was loaded after the process's first backward.
+        with torch.autograd.set_multithreading_enabled(False), engine.current() if engine else nullcontext():
+            yield
+    finally:
+        torch._C._set_cudnn_allow_tf32(outer_tf32)
+
+
 @dataclass(frozen=True)
 class Conditions:
     streams: list[Stream]  # The layer's own generators.
@@ -105,11 +119,12 @@ class Conditions:
     default_dtype: torch.dtype
     float32: bool  # The layer draws in float32 unaided.
     on_device: bool
+    engine: Engine | None = None  # None for the reference.
 
     def _drawing(self, layout: str) -> frozenset[str]:
         """The functions whose draws would differ from those of a contiguous float32 run on the CPU."""
         if self.on_device:
-            return DRAWING | DROPPING | ATTENDING
+            return DRAWING | DROPPING | ATTENDING | RECURRING
         if layout != "contiguous":
             return DRAWING | DROPPING
         return frozenset() if self.float32 and not self.promoted else DRAWING
@@ -118,20 +133,15 @@ class Conditions:
     def __call__(self, seed: int, layout: str = "contiguous") -> Iterator[None]:
         drawing = self._drawing(layout)
         real_seed, outer_dtype = torch.seed, torch.get_default_dtype()
-        outer_tf32 = self.on_device and torch.backends.cudnn.allow_tf32
         try:
-            if outer_tf32:  # cuDNN's default rounds far more coarsely than the float32 that is checked.
-                torch.backends.cudnn.allow_tf32 = False
             torch.seed = _replayed_seed
             torch.set_default_dtype(self.default_dtype)
-            with seeded(seed, self.streams):
+            with _device_settings(self.engine) if self.on_device else nullcontext(), seeded(seed, self.streams):
                 if drawing:
                     with uncompiled(), _Promotion(self.promoted, drawing):
                         yield
                 else:
                     yield
         finally:
-            if outer_tf32:
-                torch.backends.cudnn.allow_tf32 = True
             torch.seed = real_seed
             torch.set_default_dtype(outer_dtype)

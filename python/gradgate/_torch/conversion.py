@@ -41,6 +41,13 @@ class Relocation:
         return self._copies[key].as_strided(tensor.shape, tensor.stride(), tensor.storage_offset()).data
 
 
+def _rebind(tensor: Tensor, data: Tensor) -> None:
+    if torch._has_compatible_shallow_copy_type(tensor, data):
+        tensor.data = data
+    else:  # Most backends outside PyTorch's own tree.
+        torch._C._swap_tensor_impl(tensor, data.requires_grad_(tensor.requires_grad))
+
+
 def convert(tensors: Iterable[Tensor], float64: bool, device: torch.device | None) -> None:
     """Changes the tensors in place, so that registered and unregistered references alike follow."""
     relocate = Relocation()
@@ -54,7 +61,7 @@ def convert(tensors: Iterable[Tensor], float64: bool, device: torch.device | Non
             continue
         if tensor.is_leaf:
             tensor.grad = None
-        tensor.data = relocate(tensor, dtype, place)
+        _rebind(tensor, relocate(tensor, dtype, place))
         torch.autograd.graph.increment_version(tensor)  # Views of it then record their history anew.
 
 

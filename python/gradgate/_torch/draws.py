@@ -1,9 +1,11 @@
 """Random draws that are the same in every precision, layout and device: made in float32, on the CPU."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import attention
 
 from gradgate._torch.interception import Interception, Operator
 
@@ -23,6 +25,25 @@ DROPPING = frozenset(
 )
 # These drop from tensors of their own making, so only another device changes their masks.
 ATTENDING = frozenset({"multi_head_attention_forward", "scaled_dot_product_attention"})
+RECURRING = frozenset({"lstm", "gru", "rnn_tanh", "rnn_relu"})
+
+
+def unfused(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> AbstractContextManager[Any]:
+    """Avoids a device's fused kernel where it cannot be compared with the CPU, and only there.
+
+    Fused attention and cuDNN's recurrences draw their dropout inside, and the latter have no backward in
+    eval mode.
+    """
+    if name in RECURRING and torch.backends.cudnn.is_acceptable(args[0]):  # type: ignore[no-untyped-call]
+        dropout, training = args[6:8] if isinstance(args[1], Tensor) and args[1].dim() == 1 else args[5:7]
+        if dropout > 0 if training else torch.is_grad_enabled():
+            return torch.backends.cudnn.flags(enabled=False, allow_tf32=False)
+    if name in ATTENDING:
+        place = 4 if name == "scaled_dot_product_attention" else 10
+        dropout = args[place] if len(args) > place else kwargs.get("dropout_p", 0)
+        if dropout > 0 and kwargs.get("training", True):
+            return attention.sdpa_kernel(attention.SDPBackend.MATH)
+    return nullcontext()
 
 
 def _narrow(value: Any) -> Any:

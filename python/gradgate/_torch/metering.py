@@ -1,6 +1,6 @@
 """Counts what one forward and backward allocate, and move between host and device."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from gradgate import _tree
@@ -19,6 +19,7 @@ class Usage:
     uploaded_bytes: int = 0
     downloads: int = 0
     downloaded_bytes: int = 0
+    fallbacks: dict[str, int] = field(default_factory=dict)
 
 
 class _Meter(Interception):
@@ -55,7 +56,8 @@ class _Meter(Interception):
 
 
 def meter(subject: ModuleSubject, run: Pass, upstream: list[Values]) -> Usage:
-    usage = Usage(subject.conditions.on_device)
+    subject.fallbacks.start_over()
+    usage = Usage(subject.conditions.on_device, fallbacks=subject.fallbacks.calls)
     copies = subject.copy_inputs(run)
     with _Meter(usage):
         subject.evaluate(run, copies)

@@ -25,6 +25,8 @@ from gradgate._subject import (
 )
 from gradgate._torch import graph, memory, neighbours
 from gradgate._torch.conditions import Conditions
+from gradgate._torch.fallbacks import Fallbacks
+from gradgate._torch.resident import Resident, resident
 from gradgate._torch.inspection import Inspector
 from gradgate._torch.slots import Binding, is_float8, registered
 
@@ -49,6 +51,7 @@ class ModuleSubject(Subject):
         self.taps: list[Binding] = []
         self.built_flags = {name: module.training for name, module in registry.named_modules()}
         self.outputs: Tensors = {}
+        self.fallbacks = Fallbacks(conditions.engine.watch if conditions.engine else None)
         self._run: Pass | None = None
         self._copies: Tensors = {}  # Of the inputs, as the last forward got them.
         self._waiting: tuple[Tensors, Pass | None, Tensors] | None = None  # An earlier forward's.
@@ -86,7 +89,8 @@ class ModuleSubject(Subject):
 
     def write(self, slot: int, offset: int, values: Values, in_place: bool) -> None:
         tensor = self.binding(slot).tensor
-        memory.write(memory.stored(tensor), offset, values)
+        if len(values):
+            memory.write(memory.stored(tensor), offset, values)
         if in_place and not tensor.is_inference():
             torch.autograd.graph.increment_version(tensor)
 
@@ -110,7 +114,7 @@ class ModuleSubject(Subject):
 
     def evaluate(self, run: Pass, copies: Tensors, inspector: Inspector | None = None) -> None:
         self.outputs, self._run = {}, None
-        with self.running(run), inspector.watching() if inspector else nullcontext():
+        with self.fallbacks.during((run.mode, run.autograd)), self.running(run), inspector.watching() if inspector else nullcontext():
             self.outputs = self.program(copies)
         self._run = run
         if run.autograd and run.mode not in self._summaries and not run.without_gradient:
@@ -171,7 +175,7 @@ class ModuleSubject(Subject):
         try:
             for leaf, _ in foreign:
                 leaf.grad = None
-            with self.conditions(run.seed ^ BACKWARD_SEED, run.inputs):
+            with self.fallbacks.during(run.mode), self.conditions(run.seed ^ BACKWARD_SEED, run.inputs):
                 graph.run_backward([self.outputs[name] for name in upstream], list(upstream.values()), retain)
         finally:
             for leaf, gradient in foreign:
@@ -222,10 +226,21 @@ class ModuleSubject(Subject):
         else:
             memory.read(gradient, offset, values)
 
+    def abilities(self) -> set[str]:
+        return super().abilities() | ({"resident"} if self.conditions.on_device else set())
+
+    def resident(self, slot: int, gradient: bool) -> Resident | None:
+        return resident(self._gradient(slot) if gradient else self.binding(slot).tensor)
+
     def hold_constant(self, slot: int) -> None:
         master = self.binding(slot).tensor
         master.requires_grad_(False).grad = None
         self._gradients.clear()
+
+    def flush_caches(self) -> None:
+        if self.conditions.engine:
+            self.conditions.engine.flush()
+        super().flush_caches()
 
     def mode(self) -> str | None:
         if self.registry is not self.layer and not self.registry._modules:

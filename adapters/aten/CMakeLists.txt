@@ -1,0 +1,3 @@
+add_library(gradgate_aten STATIC courses.cpp resident.cpp tensor.cpp)
+gradgate_expose_folder(gradgate_aten)
+target_link_libraries(gradgate_aten PUBLIC gradgate_core)

@@ -1,0 +1,35 @@
+// core/noise.h and core/displacement.h, carried out on a tensor's own device.
+#pragma once
+
+#include "adapters/aten/tensor.h"
+#include "core/displacement.h"
+
+namespace gradgate::aten {
+
+/// Where a tensor lives.
+struct Place {
+  std::string device;
+  bool has_float64 = true;
+  bool operator==(const Place&) const = default;
+
+  /// The type to compute in.
+  Type widest() const { return has_float64 ? float64 : float32; }
+};
+
+/// A range of a point, in the widest type of its place.
+struct Block {
+  Place place;
+  Range range;
+  Tensor point;
+};
+
+/// As Course::components.
+Tensor components(const Course& course, const Block& block);
+
+/// As Displacement::apply, for every motion but `add`.
+Tensor displaced(const Displacement& by, const Block& block);
+
+/// Of `count` terms. It adds few at a time, so that in float32 the sum is about as good as its terms.
+double sum(Tensor terms, std::int64_t count);
+
+}  // namespace gradgate::aten
