@@ -107,6 +107,25 @@ struct ForwardMode : Ability {
                                            const Snapshot& point, const Course& course);
 };
 
+/// What one rank holds of a slot of the whole layer.
+struct Share {
+  std::string slot;
+  std::string name;                     ///< What the rank calls it.
+  std::vector<std::int64_t> positions;  ///< In the whole tensor.
+  Values gradient;                      ///< One for each position. Empty if it got none.
+};
+
+struct Rank {
+  Forward forward;
+  std::vector<Share> shares;         ///< Of the trainable parameters and the inputs.
+  std::vector<std::string> unknown;  ///< Its trainable tensors that hold no element of the whole layer.
+};
+
+struct Sharding : Ability {
+  /// Shards a copy of the layer, at its present values, and runs a forward and backward on every rank.
+  virtual std::vector<Rank> run_sharded(const Pass& pass, std::span<const Values> upstream) = 0;
+};
+
 struct MemoryAudit : Ability {
   /// Runs a forward and backward over guarded and poisoned buffers, and returns what went wrong.
   virtual std::vector<Finding> audit_memory(const Pass& pass, std::span<const Values> upstream) = 0;

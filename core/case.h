@@ -32,6 +32,15 @@ struct Build {
   /// The factory throws Unsupported where that cannot be done.
   bool float64 = false;
   Parameters parameters;  ///< Those that are left out keep the case's defaults.
+  /// Run the declared reference in place of the layer. Only for a case with Declarations::reference.
+  bool oracle = false;
+};
+
+/// The values that a sweep gives one parameter.
+struct Swept {
+  std::string name;
+  std::vector<std::string> values;  ///< From small to large, if they are numbers.
+  std::string usual;                ///< The default, which need not be among them.
 };
 
 struct EngineInfo {
@@ -67,6 +76,7 @@ struct Case {
   /// `build` gives for the same request (see core/oracle.h). Empty if the case has none.
   SubjectFactory oracle;
   std::vector<std::string> parameters;  ///< The names that Build::parameters may hold.
+  std::vector<Swept> sweep;
 };
 
 /// Called by static initialisers, as a plugin loads.

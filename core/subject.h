@@ -102,6 +102,7 @@ class Subject {
 
   virtual ForwardMode* forward_mode() { return nullptr; }
 
+  virtual Sharding* sharding() { return nullptr; }
   virtual MemoryAudit* memory_audit() { return nullptr; }
 };
 

@@ -12,6 +12,9 @@ inline constexpr std::string_view gradients = "gradients";
 inline constexpr std::string_view traced = "traced";
 /// So is the backward.
 inline constexpr std::string_view traced_with_backward = "traced_with_backward";
+/// Forward is the declared step, and returns its outputs. Each goes on from the state that the last one left;
+/// asking for this variant again starts anew.
+inline constexpr std::string_view stepped = "stepped";
 
 inline constexpr std::string_view compiled = "compiled";
 /// Mapped over a new axis, whose place among the inputs' axes follows the name: "mapped0", "mapped1", ...

@@ -44,6 +44,12 @@ void fields(auto& io, Is<Finding> auto& finding) {
   io.optional("heat_map", finding.heat_map);
 }
 
+void fields(auto& io, Is<SweepPoint> auto& point) {
+  io.required("parameters", point.parameters);
+  io.required("status", point.status);
+  io.optional("reason", point.reason);
+}
+
 void fields(auto& io, Is<Result> auto& result) {
   io.required("case", result.case_name);
   io.required("engine", result.engine);
@@ -64,6 +70,7 @@ void fields(auto& io, Is<Result> auto& result) {
   });
   io.optional("fallback_calls", result.fallbacks);
   io.optional("measures", result.measures);
+  io.optional("sweep", result.sweep);
   io.always("replay", result.replay);
   io.always("findings", result.findings);
 }

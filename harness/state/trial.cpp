@@ -7,16 +7,18 @@ namespace gradgate {
 
 std::unique_ptr<Subject> Trial::build(Twin twin) const {
   if (twin == Twin::float64 && !no_float64.empty()) throw Unsupported(no_float64);
-  if (twin == Twin::oracle && !checked->oracle) throw Unsupported("the case has no reference");
+  if (twin == Twin::oracle && !has_oracle()) throw Unsupported("the case has no reference");
   const bool on_own_engine = twin == Twin::shipped || twin == Twin::reseeded;
   Build request{.engine = on_own_engine ? engine : host_engine,
                 .seed = seed,
                 .example = example,
                 .float64 = twin == Twin::float64 || twin == Twin::oracle,
-                .parameters = parameters};
+                .parameters = parameters,
+                .oracle = twin == Twin::oracle && !checked->oracle};
   if (twin == Twin::reseeded) request.layer_seed = Key(seed).fork("stranger").bits() >> 33;
 
-  std::unique_ptr<Subject> subject = (twin == Twin::oracle ? checked->oracle : checked->build)(request);
+  const bool stands_in = twin == Twin::oracle && !request.oracle;
+  std::unique_ptr<Subject> subject = (stands_in ? checked->oracle : checked->build)(request);
   if (!refused.empty() || !other_inputs.empty()) {
     const std::vector<Slot> slots = subject->slots();
     for (std::size_t i = 0; i < slots.size(); ++i) {

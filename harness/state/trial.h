@@ -58,6 +58,9 @@ struct Trial {
   bool cold = false;                 ///< For either cause, a new subject is built for every forward.
 
   std::unique_ptr<Subject> build(Twin twin) const;
+  /// Whether there is a Twin::oracle. Its slots have the layer's names, but it may lack those that it does
+  /// not read. Its outputs come in the layer's order, and claim no gradient if it has no backward.
+  bool has_oracle() const { return declared.reference || checked->oracle; }
   Pass pass(bool autograd = true) const;
   Dtype shipped_type(const Slot& slot) const;
   /// The same on every engine, so that they all see the same points.

@@ -58,6 +58,13 @@ struct Finding {
   std::optional<double> error;  ///< How wrong the tensor is, relative to its size.
 };
 
+/// How one point of a sweep went. One that the case refuses is `skipped`.
+struct SweepPoint {
+  std::map<std::string, std::string> parameters;
+  Status status = Status::skipped;
+  std::string reason;
+};
+
 /// The verdict of one contract on one case, engine and seed.
 struct Result {
   std::string case_name;
@@ -76,6 +83,7 @@ struct Result {
   std::map<std::string, std::string> parameters;  ///< The case's arguments that were set, as text.
   /// The resolution in each precision that was measured, such as "bfloat16". `resolution` is the coarsest.
   std::map<std::string, double> resolutions;
+  std::vector<SweepPoint> sweep;  ///< Every point that was run, in order of size. Empty without a sweep.
 };
 
 }  // namespace gradgate

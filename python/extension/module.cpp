@@ -9,6 +9,7 @@
 
 #include "json/codec.h"
 #include "python/extension/arrays.h"
+#include "python/extension/records.h"
 #include "python/extension/results.h"
 #include "python/extension/subject.h"
 #include "python/extension/worker.h"
@@ -30,12 +31,22 @@ std::shared_ptr<const Framework> to_framework(py::handle record) {
     return EngineInfo{.name = engine,
                       .unavailable = info.attr("unavailable").cast<std::string>(),
                       .device = info.attr("device").cast<std::string>(),
-                      .driver = info.attr("driver").cast<std::string>()};
+                      .driver = info.attr("driver").cast<std::string>(),
+                      .devices = py::getattr(info, "devices", py::list()).cast<Names>()};
+  };
+  const auto take_fallbacks = [take = py::getattr(record, "take_fallbacks", py::type::of(py::dict()))] {
+    return from_harness([&] { return take(); }).cast<std::map<std::string, std::int64_t>>();
   };
   return std::make_shared<Framework>(Framework{.versions = record.attr("versions").cast<Table>(),
                                                .engines = record.attr("engines").cast<Names>(),
                                                .describe = describe,
+                                               .take_fallbacks = take_fallbacks,
                                                .how_to = record.attr("how_to").cast<Table>()});
+}
+
+Swept to_swept(py::handle record) {
+  return {record.attr("name").cast<std::string>(), py::list(record.attr("values")).cast<Names>(),
+          record.attr("usual").cast<std::string>()};
 }
 
 Case make_case(std::string name, Names tags, py::handle framework, const py::object& build) {
@@ -46,7 +57,8 @@ Case make_case(std::string name, Names tags, py::handle framework, const py::obj
               [build](const Build& asked) {
                 return wrap_subject(from_harness([&] { return build(Build(asked)); }));
               },
-          .parameters = build.attr("parameters").cast<Names>()};
+          .parameters = build.attr("parameters").cast<Names>(),
+          .sweep = each(build.attr("sweep"), to_swept)};
 }
 
 RunOptions options_in(const std::string& json) {
@@ -64,6 +76,7 @@ void bind_runner(py::module_& module) {
       .def_readonly("layer_seed", &Build::layer_seed)
       .def_readonly("example", &Build::example)
       .def_readonly("float64", &Build::float64)
+      .def_readonly("oracle", &Build::oracle)
       .def_readonly("parameters", &Build::parameters);
   module.def("contract_names", contract_names);
   py::class_<Runner>(module, "Runner")

@@ -44,6 +44,14 @@ Output to_output(py::handle record) {
           .values = values_in(capsule)};
 }
 
+Share to_share(py::handle record) {
+  const Values positions = values_in(record.attr("positions"));
+  return {.slot = field<std::string>(record, "slot"),
+          .name = field<std::string>(record, "name"),
+          .positions = {positions.begin(), positions.end()},
+          .gradient = values_in(record.attr("gradient"))};
+}
+
 }  // namespace
 
 Slot to_slot(py::handle record) {
@@ -107,12 +115,20 @@ Finding to_operator_finding(py::handle record) {
 }
 
 Usage to_usage(py::handle record) {
-  return {.allocated_bytes = field<std::int64_t>(record, "allocated_bytes"),
-          .on_device = field<bool>(record, "on_device"),
-          .uploads = field<std::int64_t>(record, "uploads"),
-          .uploaded_bytes = field<std::int64_t>(record, "uploaded_bytes"),
-          .downloads = field<std::int64_t>(record, "downloads"),
-          .downloaded_bytes = field<std::int64_t>(record, "downloaded_bytes")};
+  return {
+      .allocated_bytes = field<std::int64_t>(record, "allocated_bytes"),
+      .on_device = field<bool>(record, "on_device"),
+      .uploads = field<std::int64_t>(record, "uploads"),
+      .uploaded_bytes = field<std::int64_t>(record, "uploaded_bytes"),
+      .downloads = field<std::int64_t>(record, "downloads"),
+      .downloaded_bytes = field<std::int64_t>(record, "downloaded_bytes"),
+      .fallbacks = py::getattr(record, "fallbacks", py::dict()).cast<std::map<std::string, std::int64_t>>()};
+}
+
+Rank to_rank(py::handle record) {
+  return {.forward = to_forward(record.attr("forward")),
+          .shares = each(record.attr("shares"), to_share),
+          .unknown = field<Names>(record, "unknown")};
 }
 
 }  // namespace gradgate::python

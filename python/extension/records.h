@@ -18,6 +18,7 @@ OperatorError to_operator_error(py::handle record);
 Shared to_shared(py::handle record);
 Finding to_operator_finding(py::handle record);
 Usage to_usage(py::handle record);
+Rank to_rank(py::handle record);
 
 template <class T>
 std::vector<T> each(py::handle records, T (*convert)(py::handle)) {

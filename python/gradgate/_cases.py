@@ -1,5 +1,6 @@
 """Turns a factory of layers into a case of the harness."""
 
+import copy
 import reprlib
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -12,7 +13,8 @@ from gradgate._errors import CaseError, Unsupported
 from gradgate._framework import framework
 from gradgate._generators import globals_of, seeded, streams_among
 from gradgate._inputs import named_arrays
-from gradgate._layer import Layer, layer
+from gradgate._layer import Declarations, Layer, layer
+from gradgate._oracle import case_oracle, function_oracle, is_case
 from gradgate._parameters import parameters_of, parse_argument
 from gradgate._replica import Replica
 from gradgate._settings import default_dtype, torch_settings
@@ -89,6 +91,17 @@ def _state(made: Layer) -> set[int]:
     return {id(part) for part in parts if _tree.is_array(part) or _tree.is_module(part) or is_black_box(part)}
 
 
+def _subject(made: Layer, declared: Declarations, example: int, engine: str, float64: bool) -> Subject:
+    declared = replace(declared)  # A variant may change it.
+    if _uses_torch(made):
+        from gradgate._torch.build import torch_subject
+
+        return torch_subject(made._target, declared, example, engine, float64)
+    if engine != "reference":
+        raise Unsupported(f"only PyTorch layers can be moved to the engine {engine}")
+    return black_box_subject(made._target, declared, example, float64)
+
+
 class Builder:
     """Makes fresh subjects, which the harness may then change at will."""
 
@@ -100,6 +113,7 @@ class Builder:
         self._dtype = dtype
         self._factory = factory
         self.parameters = parameters_of(factory)
+        self.sweep: list[object] = []
         self._shares_state = shares_state
         self._streams = streams_among(globals_of(factory))
 
@@ -110,15 +124,37 @@ class Builder:
         declared = made._declared
         if build.layer_seed not in (None, build.seed):
             declared = replace(declared, examples=self.run_factory(build.seed, arguments)._declared.examples)
+        if build.oracle:
+            return self._oracle(made, declared, build)
         if float64 and declared.keeps_precision:
             raise Unsupported("the case declares keep_precision()")
-        if _uses_torch(made):
-            from gradgate._torch.build import torch_subject
+        return _subject(made, declared, example, engine, float64)
 
-            return torch_subject(made._target, declared, example, engine, float64)
-        if engine != "reference":
-            raise Unsupported(f"only PyTorch layers can be moved to the engine {engine}")
-        return black_box_subject(made._target, declared, example, float64)
+    def _oracle(self, made: Layer, declared: Declarations, build: _core.Build) -> Subject:
+        def subject(of: Layer, declarations: Declarations) -> Subject:
+            return _subject(of, declarations, build.example, build.engine, build.float64)
+
+        plain = declared.reference
+        if _tree.is_module(plain):
+            other = layer(plain)
+            other._declared.forward = declared.forward
+        elif is_case(plain):
+            with seeded(build.seed, self._streams), torch_settings(self._dtype):
+                other = as_layer(plain() if callable(plain) else plain)
+        else:
+            return function_oracle(made, declared, subject)
+        other = copy.copy(other)
+        examples = other._declared.examples
+        if _tree.is_module(plain) or (_uses_torch(made) and _uses_torch(other)):
+            examples = declared.examples
+        other._declared = replace(
+            other._declared,
+            examples=examples,
+            facts=declared.facts,
+            constants=declared.constants,
+            default_dtype=declared.default_dtype,
+        )
+        return case_oracle(subject(made, declared), _private_copy(other), subject)
 
     def run_factory(self, seed: int, arguments: Mapping[str, object]) -> Layer:
         with seeded(seed, self._streams), torch_settings(self._dtype):

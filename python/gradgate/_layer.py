@@ -25,6 +25,10 @@ class Declarations:
     default_dtype: Any = None  # PyTorch's, as the case function left it.
     forward: Callable[..., Any] | None = None
     backward: Callable[..., Any] | None = None
+    reference: object = None
+    step: Callable[..., Any] | None = None
+    shard: Callable[..., Any] | None = None
+    ranks: int = 0
     flush: Callable[..., object] | None = None
     count: Callable[..., int] | None = None
     flat_vector: Callable[..., Any] | None = None
@@ -36,6 +40,10 @@ class Declarations:
 def names_in(given: str | Iterable[str]) -> list[str]:
     """A list of names, from one or from several separated by commas as on the command line."""
     return [name.strip() for name in given.split(",")] if isinstance(given, str) else list(given)
+
+
+def _input_name(given: int | str) -> str:
+    return f"input{given}" if isinstance(given, int) else given
 
 
 class Layer:
@@ -65,8 +73,26 @@ class Layer:
 
     def constant(self, *inputs: int | str) -> Layer:
         """These inputs, by position or name, are neither moved nor differentiated: masks and targets."""
-        self._declared.constants += [f"input{each}" if isinstance(each, int) else each for each in inputs]
+        self._declared.constants += map(_input_name, inputs)
         return self
+
+    def reference(self, plain: object, *, as_built: bool = False) -> Layer:
+        """Outputs and gradients match those of `plain(layer, *args, **kwargs)`, run in float64.
+
+        `plain` may also be a module with the same tensor names, or another case. With `as_built`, the two
+        need agree only at the parameters that the case builds.
+        """
+        self._declared.reference = plain if isinstance(plain, Layer | tuple) else self._unbound(plain)
+        return self._declare(reference=True, reference_as_built=bool(as_built))
+
+    def axes(self, names: str) -> Layer:
+        """Names the axes of each tensor input, then each floating output: "batch time _, batch -> batch _".
+
+        No sample along an axis named `batch` moves another.
+        """
+        if not isinstance(names, str) or names.count("->") != 1:
+            raise CaseError(f'axes takes text such as "batch time _ -> batch time _", not {names!r}')
+        return self._declare(axes=names)
 
     def flush(self, drop: Callable[..., object]) -> Layer:
         """`drop(layer)` discards what the layer has derived from its weights."""
@@ -153,7 +179,7 @@ class Layer:
         self._declared.facts |= facts
         return self
 
-    def _unbound(self, callback: Callable[..., Any]) -> Callable[..., Any]:
+    def _unbound(self, callback: object) -> Callable[..., Any]:
         """Turns `layer.method` into a function of the layer, so that it does not stay with this instance."""
         if not callable(callback):
             raise CaseError(f"expected a function of the layer, not {type(callback).__name__}")

@@ -43,6 +43,17 @@ struct Declarations {
   std::vector<Tolerance> tolerances;
   std::map<std::string, std::string> expected_warnings;  ///< The reason for each kind that is meant.
   bool fixed_shapes = false;
+
+  // What the author meant.
+  bool reference = false;           ///< The case can be built as its reference; see Build::oracle.
+  bool reference_as_built = false;  ///< The two agree only at the parameters that the case builds.
+  std::string axes;                 ///< Such as "batch time _ -> batch _"; see contracts/support/axes.h.
+  bool additive = false;
+  bool causal = false;
+  std::string padding;       ///< The input that is true at real positions.
+  std::string segments;      ///< The input that says which segment each position is in.
+  bool incremental = false;  ///< The subject has the variant `stepped`.
+  bool sharded = false;      ///< The subject has the ability Sharding.
 };
 
 template <class T, class Plain>
@@ -73,6 +84,15 @@ void fields(auto& io, Is<Declarations> auto& declared) {
   io.optional("tolerances", declared.tolerances);
   io.optional("expected_warnings", declared.expected_warnings);
   io.optional("fixed_shapes", declared.fixed_shapes);
+  io.optional("reference", declared.reference);
+  io.optional("reference_as_built", declared.reference_as_built);
+  io.optional("axes", declared.axes);
+  io.optional("additive", declared.additive);
+  io.optional("causal", declared.causal);
+  io.optional("padding", declared.padding);
+  io.optional("segments", declared.segments);
+  io.optional("incremental", declared.incremental);
+  io.optional("sharded", declared.sharded);
   io.optional("flush", declared.flush);
   io.optional("writes_inputs", declared.writes_inputs);
   io.optional("writes_parameters", declared.writes_parameters);
