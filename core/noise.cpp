@@ -20,7 +20,8 @@ noise::Tables make_tables() {
     const std::uint64_t bits = scramble((i + 1) * golden_ratio);
     made.magnitudes[i] = 0.5F + static_cast<float>(bits >> 41) * 0x1.FEp-24F;
     // Not quite 1, or the few magnitudes would repeat in a long tensor, and jitter would leave ties.
-    made.signs[i] = ((bits & 1) != 0 ? 1.0F : -1.0F) * (1 + static_cast<float>(bits >> 1 & 0x3FFF) * 0x1p-23F);
+    made.signs[i] =
+        ((bits & 1) != 0 ? 1.0F : -1.0F) * (1 + static_cast<float>(bits >> 1 & 0x3FFF) * 0x1p-23F);
   }
   return made;
 }

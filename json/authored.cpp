@@ -14,8 +14,8 @@ void require_text(const std::string& text, const std::string& place) {
 }  // namespace
 
 std::span<const char* const> authored_keys() {
-  static constexpr std::array keys{"surrogate", "known_failures", "tolerances", "expected_warnings", "fixed_shapes",
-                                   "writes_inputs", "writes_parameters"};
+  static constexpr std::array keys{"surrogate",    "known_failures", "tolerances",       "expected_warnings",
+                                   "fixed_shapes", "writes_inputs",  "writes_parameters"};
   return keys;
 }
 
@@ -35,7 +35,8 @@ Declarations decode_authored(Json object) {
     if (!(tolerance.bound > 0 && tolerance.bound < 1))
       throw BadValue("expected a relative error between 0 and 1", phrase("tolerances[{}].bound", i));
   }
-  for (const auto& [kind, reason] : declared.expected_warnings) require_text(reason, "expected_warnings." + kind);
+  for (const auto& [kind, reason] : declared.expected_warnings)
+    require_text(reason, "expected_warnings." + kind);
   return declared;
 }
 
@@ -46,9 +47,11 @@ ReferenceTarget decode_reference(const Json& object, const std::filesystem::path
   reader.optional("case", reference.case_name);
   reader.finish();
   require_text(reference.target, "target");
-  if (reference.target.ends_with(".json")) throw BadValue("a manifest has no float64, so it is no reference", "target");
+  if (reference.target.ends_with(".json"))
+    throw BadValue("a manifest has no float64, so it is no reference", "target");
   std::ranges::replace(reference.target, '\\', '/');
-  if (reference.target != "catalogue") reference.target = std::filesystem::absolute(folder / reference.target);
+  if (reference.target != "catalogue")
+    reference.target = std::filesystem::absolute(folder / reference.target);
   return reference;
 } catch (const BadValue& error) {
   throw error.inside("reference");

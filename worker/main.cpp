@@ -28,7 +28,8 @@ int scaffold([[maybe_unused]] const std::vector<std::string>& files) try {
 }  // namespace
 
 int main(int count, char** arguments) {
-  if (count > 2 && std::string_view(arguments[1]) == "scaffold") return scaffold({arguments + 2, arguments + count});
+  if (count > 2 && std::string_view(arguments[1]) == "scaffold")
+    return scaffold({arguments + 2, arguments + count});
   gradgate::restart_under_sanitizer(arguments);
   return gradgate::serve({.load = gradgate::load_native});
 }

@@ -5,15 +5,14 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
-#include <utility>
 #include <memory>
 #include <sstream>
 #include <stdexcept>
+#include <utility>
 
 #include "core/text.h"
 #include "worker/protocol.h"
@@ -56,8 +55,11 @@ std::string find_runtime(const std::string& plugin) {
       for compiler in "${CC:-cc}" clang cc; do
         for name in "libclang_rt.asan-$GRADGATE_MACHINE.so" libclang_rt.asan.so; do $compiler -print-file-name="$name"; done
       done
-      for compiler in "${CC:-cc}" cc gcc; do $compiler -print-file-name=libasan.so; done)sh", "r"), pclose);
-  for (std::string line(4096, '\0'); output && std::fgets(line.data(), std::ssize(line), output.get()) != nullptr;) {
+      for compiler in "${CC:-cc}" cc gcc; do $compiler -print-file-name=libasan.so; done)sh",
+                                                           "r"),
+                                                     pclose);
+  for (std::string line(4096, '\0');
+       output && std::fgets(line.data(), std::ssize(line), output.get()) != nullptr;) {
     const std::filesystem::path file = line.substr(0, line.find('\n'));
     if (file.is_absolute() && std::filesystem::exists(file)) return file;
   }
@@ -101,11 +103,14 @@ void require_matching_sanitizer(const std::string& plugin) {
   // A reference, which is loaded later, need not be instrumented.
   const bool wanted = std::exchange(first, false) && asked_for();
   if (!is_instrumented(plugin)) {
-    if (wanted) throw std::runtime_error("--sanitize needs a plugin built with -fsanitize=address, and " + in_quotes(plugin) + " is not");
+    if (wanted)
+      throw std::runtime_error("--sanitize needs a plugin built with -fsanitize=address, and " +
+                               in_quotes(plugin) + " is not");
   } else if (!runtime_is_loaded()) {
     throw std::runtime_error(in_quotes(plugin) + " was built with AddressSanitizer" +
-                             (asked_for() ? ", whose runtime was not found; set CC to the compiler that built it"
-                                          : ", so check it with --sanitize"));
+                             (asked_for()
+                                  ? ", whose runtime was not found; set CC to the compiler that built it"
+                                  : ", so check it with --sanitize"));
   }
 }
 

@@ -19,7 +19,8 @@ Tensor masked(const Tensor& bits, std::uint64_t mask) {
 Tensor shifted(const Tensor& bits, int places) {
   constexpr std::uint64_t all = ~std::uint64_t{0};
   const Tensor exact = masked(bits, all << places);
-  return masked(exact.call("div.Scalar_mode", {std::int64_t{1} << places, std::string("trunc")}), all >> places);
+  return masked(exact.call("div.Scalar_mode", {std::int64_t{1} << places, std::string("trunc")}),
+                all >> places);
 }
 
 Tensor scramble(Tensor bits) {
@@ -61,7 +62,9 @@ Tensor draw(Key key, const Block& block) {
   const Windows& windows = windows_at(block);
   const Tensor numbers = rows(windows.magnitudes, places) * rows(windows.signs, shifted(places, 32));
   const std::int64_t skipped = block.range.begin % noise::run_length;
-  return numbers.call("view", {Shape{-1}}).part({skipped, skipped + block.range.size()}).as(block.place.widest());
+  return numbers.call("view", {Shape{-1}})
+      .part({skipped, skipped + block.range.size()})
+      .as(block.place.widest());
 }
 
 /// See `ordinary`.

@@ -25,8 +25,8 @@ std::int64_t first_largest(const Tensor& values, const Block& block) {
   return block.range.begin + static_cast<std::int64_t>(number(values.call("argmax")));
 }
 
-/// Finite, too small to be a mask, and far enough from 0 for float32 to divide by. The host knows the rules for
-/// the rest.
+/// Finite, too small to be a mask, and far enough from 0 for float32 to divide by. The host knows the rules
+/// for the rest.
 bool is_plain(double size) { return size == 0 || (size > 1e-30 && size < 512); }
 
 class DeviceSnapshot final : public Snapshot {
@@ -42,7 +42,9 @@ class DeviceSnapshot final : public Snapshot {
   }
 
   std::int64_t size() const override { return size_; }
-  void read(std::int64_t offset, std::span<double> values) const override { kept_.tensor.read(offset, values); }
+  void read(std::int64_t offset, std::span<double> values) const override {
+    kept_.tensor.read(offset, values);
+  }
 
   Summary summarise() const override {
     const std::optional<double> largest = plain_largest();
@@ -122,8 +124,11 @@ class DeviceSnapshot final : public Snapshot {
   const Tensor& tensor() const { return kept_.tensor; }
 
   bool has_bits_of(const Resident& other) const {
-    const std::int64_t bits = kept_.dtype == Dtype::float64 ? int64 : kept_.dtype == Dtype::float32 ? int32 : int16;
-    return !any(tensor().call("view.dtype", {bits}).call("ne.Tensor", {flat(other).call("view.dtype", {bits})}));
+    const std::int64_t bits = kept_.dtype == Dtype::float64   ? int64
+                              : kept_.dtype == Dtype::float32 ? int32
+                                                              : int16;
+    return !any(
+        tensor().call("view.dtype", {bits}).call("ne.Tensor", {flat(other).call("view.dtype", {bits})}));
   }
 
   template <class Visit>
@@ -140,7 +145,8 @@ class DeviceSnapshot final : public Snapshot {
     for_each_block(courses.front().range, [&](const Block& block) {
       for (std::size_t i = 0; i < courses.size(); ++i) {
         const Tensor along = components(courses[i], block);
-        const Tensor terms = (along * gradient.part(block.range)).zeroed_where(along.call("eq.Scalar", {0.0}));
+        const Tensor terms =
+            (along * gradient.part(block.range)).zeroed_where(along.call("eq.Scalar", {0.0}));
         sums[i] += sum(terms, block.range.size());
       }
     });
@@ -199,8 +205,9 @@ bool ResidentSubject::holds(std::size_t slot, const Snapshot& point) {
 void ResidentSubject::restore(std::size_t slot, const Snapshot& point, Range range, Route route) {
   const auto pair = pair_with(point, [&] { return resident(slot, false); });
   if (!pair) return Subject::restore(slot, point, range, route);
-  edit(pair->resident,
-       [&](const Tensor& elements) { elements.part(range).call("copy_", {pair->point->tensor().part(range)}); });
+  edit(pair->resident, [&](const Tensor& elements) {
+    elements.part(range).call("copy_", {pair->point->tensor().part(range)});
+  });
   write(slot, 0, {}, route);  // Tells the framework, if the route does.
 }
 

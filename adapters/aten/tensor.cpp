@@ -36,7 +36,9 @@ Tensor Tensor::positions(Range range) const {
                            std::vector<Argument>{range.begin, range.end, std::int64_t{1}, made});
 }
 
-Tensor Tensor::part(Range range) const { return call("narrow", {std::int64_t{0}, range.begin, range.size()}); }
+Tensor Tensor::part(Range range) const {
+  return call("narrow", {std::int64_t{0}, range.begin, range.size()});
+}
 
 Tensor Tensor::as(Type type) const { return call("to.dtype", {std::int64_t{type}}); }
 

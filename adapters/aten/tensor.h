@@ -16,7 +16,15 @@ class Dispatcher;
 class Tensor;
 
 /// The values of c10::ScalarType, which checkpoints fix.
-enum Type : std::int64_t { int16 = 2, int32 = 3, int64 = 4, float16 = 5, float32 = 6, float64 = 7, bfloat16 = 15 };
+enum Type : std::int64_t {
+  int16 = 2,
+  int32 = 3,
+  int64 = 4,
+  float16 = 5,
+  float32 = 6,
+  float64 = 7,
+  bfloat16 = 15
+};
 
 Type type_of(Dtype dtype);
 
@@ -25,7 +33,8 @@ using Argument = std::variant<Tensor, double, std::int64_t, Shape, std::string>;
 /// Has no history, and moves no version counter.
 class Tensor {
  public:
-  Tensor(const Dispatcher& dispatcher, std::any handle) : dispatcher_(&dispatcher), handle_(std::move(handle)) {}
+  Tensor(const Dispatcher& dispatcher, std::any handle)
+      : dispatcher_(&dispatcher), handle_(std::move(handle)) {}
 
   /// An operator such as "mul.Scalar", with this tensor first. Later arguments keep their defaults.
   Tensor call(const char* name, std::vector<Argument> arguments = {}) const;

@@ -58,7 +58,8 @@ void add_tensor(GradgateReply* from, const char* name, DLTensor tensor) {
   receive(from, "tensor", name, [&](Reply& reply) {
     TensorView view(tensor, reply.download != nullptr);
     reply.answer.tensors.push_back({name == nullptr ? "" : name,
-         view.on_device() ? TensorCopy::of(reply.download(view.tensor()).tensor()) : TensorCopy::of(view.tensor())});
+                                    view.on_device() ? TensorCopy::of(reply.download(view.tensor()).tensor())
+                                                     : TensorCopy::of(view.tensor())});
   });
 }
 
@@ -77,7 +78,8 @@ std::int32_t set_message(GradgateReply* from, std::int32_t code, const char* mes
 
 }  // namespace
 
-Answer call(std::string_view name, const std::function<std::int32_t(GradgateReply*)>& callback, const Download& download) {
+Answer call(std::string_view name, const std::function<std::int32_t(GradgateReply*)>& callback,
+            const Download& download) {
   Reply reply{{sizeof(GradgateReply), add_slot, add_tensor, add_bytes, set_message}, download};
   const std::int32_t code = callback(&reply);
   const std::string cause = reply.message.empty() ? " and no message" : ": " + reply.message;

@@ -51,7 +51,8 @@ void check(const GradgateCase& listed, std::size_t index) {
   require(listed.backward != nullptr, "the required callback backward is NULL");
   require(listed.save == nullptr || listed.load != nullptr, "it has save, but load is NULL");
   require(listed.load == nullptr || listed.save != nullptr, "it has load, but save is NULL");
-  require((listed.to_host == nullptr) == (listed.to_device == nullptr), "to_host and to_device come as a pair, but one is NULL");
+  require((listed.to_host == nullptr) == (listed.to_device == nullptr),
+          "to_host and to_device come as a pair, but one is NULL");
   require((listed.flags & ~known_flags) == 0, phrase("unknown flags {:#x}", listed.flags & ~known_flags));
   for (auto* known = listed.known_failures; known != nullptr && known->contract != nullptr; ++known) {
     require(known->reason != nullptr, phrase("the known failure of {} has no reason", known->contract));
@@ -80,10 +81,13 @@ std::shared_ptr<const Framework> framework_of(const GradgatePlugin& plugin, bool
                  {"save", "set the case's save and load callbacks"},
                  {"severed", "backward does not hand it over; call reply->tensor with this slot's name"},
                  {"inference", "forward computes something else when pass->needs_backward is 0"},
-                 {"mismatch", "look for a missing term, a wrong index, or a value kept from forward that changed before backward"},
+                 {"mismatch",
+                  "look for a missing term, a wrong index, or a value kept from forward that changed before "
+                  "backward"},
                  {"register", "list the tensor in the slots callback"}}};
   if (told_of_updates) {
-    framework.how_to["updated"] = "the updated callback was told of this change, and kept something derived from the slot";
+    framework.how_to["updated"] =
+        "the updated callback was told of this change, and kept something derived from the slot";
   }
   if (plugin.engine != nullptr && *plugin.engine != '\0' && plugin.engine != framework.engines.front()) {
     framework.engines.insert(framework.engines.begin(), plugin.engine);
@@ -121,13 +125,15 @@ Case make_case(const GradgateCase& listed, const std::shared_ptr<const Framework
     }
     return c::make_subject(listed, declared.declarations, build);
   };
-  if (declared.reference) made.oracle = oracle_of(made.build, load_candidates(*declared.reference, load_reference));
+  if (declared.reference)
+    made.oracle = oracle_of(made.build, load_candidates(*declared.reference, load_reference));
   return made;
 }
 
 }  // namespace
 
-std::vector<Case> c_plugin_cases(const GradgatePlugin& plugin, const std::string& path, const LoadTarget& load_reference) {
+std::vector<Case> c_plugin_cases(const GradgatePlugin& plugin, const std::string& path,
+                                 const LoadTarget& load_reference) {
   try {
     check(plugin);
     const std::array frameworks{framework_of(plugin, false), framework_of(plugin, true)};
@@ -156,7 +162,8 @@ std::vector<Case> c_plugin_cases(void* library, const std::string& path, const L
 
 std::vector<Case> c_plugin_cases(const std::string& path, const LoadTarget& load_reference) {
   void* const library = dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) throw std::runtime_error(phrase("cannot load the plugin '{}': {}", path, dlerror()));
+  if (library == nullptr)
+    throw std::runtime_error(phrase("cannot load the plugin '{}': {}", path, dlerror()));
   return c_plugin_cases(library, path, load_reference);
 }
 

@@ -96,7 +96,8 @@ class GuardPages final : public Fences {
         if (strays[i].callback == nullptr || (written && !strays[i].written))
           strays[i] = {callback, written, at - lent.tensor.data()};
       };
-      const auto slack = at_end_ ? lent.pages.first(lent.pages.size() - lent.tensor.size()) : lent.pages.subspan(lent.tensor.size());
+      const auto slack = at_end_ ? lent.pages.first(lent.pages.size() - lent.tensor.size())
+                                 : lent.pages.subspan(lent.tensor.size());
       const auto changed = std::ranges::find_if(slack, [](std::byte one) { return one != slack_byte; });
       if (changed != slack.end()) note(&*changed, true);
       for (const Guard& guard : lent.guards) {
@@ -108,13 +109,17 @@ class GuardPages final : public Fences {
 
   Finding describe(std::size_t index, const Stray& stray) const {
     const Lent& lent = lent_[index];
-    const std::ptrdiff_t position = (stray.offset - (stray.offset < 0 ? lent.element_bytes - 1 : 0)) / lent.element_bytes;
+    const std::ptrdiff_t position =
+        (stray.offset - (stray.offset < 0 ? lent.element_bytes - 1 : 0)) / lent.element_bytes;
     return {.tensor = lent.name,
             .kind = stray.written ? "out_of_bounds" : "out_of_bounds_read",
-            .message = phrase("{} {} outside the {} elements of {}: {} (position {})", stray.callback, stray.written ? "writes" : "reads",
-                              element_count(lent.shape), lent.name, position < 0 ? "before the start" : "past the end", position),
-            .hint = "Check the bounds of the loop, and the tail of a vectorised one. Even a load whose value is dropped "
-                    "crashes where a tensor ends at the end of a page. --sanitize names the line.",
+            .message = phrase("{} {} outside the {} elements of {}: {} (position {})", stray.callback,
+                              stray.written ? "writes" : "reads", element_count(lent.shape), lent.name,
+                              position < 0 ? "before the start" : "past the end", position),
+            .hint =
+                "Check the bounds of the loop, and the tail of a vectorised one. Even a load whose value is "
+                "dropped "
+                "crashes where a tensor ends at the end of a page. --sanitize names the line.",
             .stage = stray.callback,
             .shape = lent.shape};
   }
@@ -150,15 +155,18 @@ class GuardPages final : public Fences {
   std::deque<Lent> lent_;
 };
 
-/// A child has none of its parent's threads, and must not share a driver's queues. A worker has two of its own.
+/// A child has none of its parent's threads, and must not share a driver's queues. A worker has two of its
+/// own.
 bool may_fork() {
   std::error_code unknown;
-  return std::ranges::distance(std::filesystem::directory_iterator("/proc/self/task", unknown)) <= 2 && !unknown;
+  return std::ranges::distance(std::filesystem::directory_iterator("/proc/self/task", unknown)) <= 2 &&
+         !unknown;
 }
 
 /// A tensor that ends at a page's end is not aligned as DLPack promises, so a correct plugin may crash on it.
 /// Returns whether the run came to its end.
-bool run_in_child(const std::function<void(Fences&)>& run, std::span<Stray> strays, Clock::duration patience) {
+bool run_in_child(const std::function<void(Fences&)>& run, std::span<Stray> strays,
+                  Clock::duration patience) {
   const pid_t child = may_fork() ? fork() : -1;
   if (child < 0) return false;
   if (child == 0) {
@@ -194,13 +202,15 @@ std::vector<Finding> audit_fences(const std::function<void(Fences&)>& run) {
   std::vector<Finding> findings;
   for (std::size_t i = 0; i < count; ++i) {
     const Stray& first = pages.strays[i];
-    const Stray& stray = first.callback != nullptr && (first.written || !at_end[i].written) ? first : at_end[i];
+    const Stray& stray =
+        first.callback != nullptr && (first.written || !at_end[i].written) ? first : at_end[i];
     if (stray.callback != nullptr) findings.push_back(pages.describe(i, stray));
   }
   if (!finished) {
     findings.push_back({.severity = Severity::note,
                         .kind = "unsearched",
-                        .message = "reads just past the end of a tensor were not looked for, because the plugin keeps threads or needs aligned tensors",
+                        .message = "reads just past the end of a tensor were not looked for, because the "
+                                   "plugin keeps threads or needs aligned tensors",
                         .hint = "--sanitize finds those too"});
   }
   return findings;

@@ -1,4 +1,5 @@
-// Memory between guard pages for the tensors that gradgate lends a plugin, and what the plugin does outside them.
+// Memory between guard pages for the tensors that gradgate lends a plugin, and what the plugin does outside
+// them.
 #pragma once
 
 #include <gradgate/result.h>
@@ -21,8 +22,8 @@ class Fences {
   virtual void blame(const char* callback) = 0;
 };
 
-/// Calls `run`, which makes a forward and a backward, with each tensor's start against a guard page, and then in a
-/// child process with its end against one.
+/// Calls `run`, which makes a forward and a backward, with each tensor's start against a guard page, and then
+/// in a child process with its end against one.
 std::vector<Finding> audit_fences(const std::function<void(Fences&)>& run);
 
 }  // namespace gradgate::c

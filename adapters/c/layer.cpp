@@ -75,12 +75,16 @@ void Layer::commit(const std::string& slot) {
 
 HostTensor Layer::download(const DLTensor& tensor) {
   HostTensor host(TensorCopy::zeros_like(tensor), Layout::contiguous);
-  call("to_host", [&](GradgateReply* reply) { return callbacks_.to_host(handle_.get(), &tensor, host.tensor().data, reply); });
+  call("to_host", [&](GradgateReply* reply) {
+    return callbacks_.to_host(handle_.get(), &tensor, host.tensor().data, reply);
+  });
   return host;
 }
 
 void Layer::upload(const DLTensor& tensor, HostTensor& from) {
-  call("to_device", [&](GradgateReply* reply) { return callbacks_.to_device(handle_.get(), &tensor, from.tensor().data, reply); });
+  call("to_device", [&](GradgateReply* reply) {
+    return callbacks_.to_device(handle_.get(), &tensor, from.tensor().data, reply);
+  });
 }
 
 Download Layer::downloader() {

@@ -26,7 +26,9 @@ class Layer {
   Answer invoke(std::string_view name, Callback callback, Arguments... arguments) {
     listed_.reset();
     mirrors_.clear();
-    return call(name, [&](GradgateReply* reply) { return callback(handle_.get(), arguments..., reply); }, downloader());
+    return call(
+        name, [&](GradgateReply* reply) { return callback(handle_.get(), arguments..., reply); },
+        downloader());
   }
 
   /// The slots as the plugin lists them, asked for again after any callback, which may have moved them.

@@ -28,7 +28,9 @@ bool is_input(Role role) { return role == Role::input || role == Role::constant;
 std::vector<Input> inputs_of(Layer& layer) {
   std::vector<Input> inputs;
   for (ListedSlot& slot : layer.listed()) {
-    if (is_input(slot.role)) inputs.push_back({slot.name, slot.role, TensorCopy::of(layer.tensor(slot.name)), slot.view.on_device()});
+    if (is_input(slot.role))
+      inputs.push_back(
+          {slot.name, slot.role, TensorCopy::of(layer.tensor(slot.name)), slot.view.on_device()});
   }
   return inputs;
 }
@@ -43,7 +45,11 @@ std::vector<DLTensor> tensors_of(std::vector<HostTensor>& memory) {
 class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudit {
  public:
   PluginSubject(Layer layer, std::vector<Input> inputs, Mode mode, Declarations declared)
-      : layer_(std::move(layer)), callbacks_(layer_.callbacks()), inputs_(std::move(inputs)), mode_(mode), declared_(std::move(declared)) {
+      : layer_(std::move(layer)),
+        callbacks_(layer_.callbacks()),
+        inputs_(std::move(inputs)),
+        mode_(mode),
+        declared_(std::move(declared)) {
     slots_ = list_slots();
   }
 
@@ -54,7 +60,8 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
     input(slot).copy.read(offset, values);
   }
 
-  void write(std::size_t slot, std::int64_t offset, std::span<const double> values, Route /*route*/) override {
+  void write(std::size_t slot, std::int64_t offset, std::span<const double> values,
+             Route /*route*/) override {
     const Slot& written = slots_.at(slot);
     if (written.is_input()) return input(slot).copy.write(offset, values);
     write_elements(layer_.tensor(written.name), offset, values);
@@ -94,7 +101,8 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
       TensorCopy& gradient = outputs_[i].copy;
       std::ranges::fill(gradient.values, 0);
       if (gradient.dtype() != Dtype::integer) gradient.write(0, upstream[i]);
-      memory.push_back(lend("grad(" + output_name(i) + ")", gradient, has_layouts() ? options.upstream : Layout::contiguous));
+      memory.push_back(lend("grad(" + output_name(i) + ")", gradient,
+                            has_layouts() ? options.upstream : Layout::contiguous));
     }
     if (!options.accumulate) {
       gradients_.clear();
@@ -135,7 +143,8 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
  private:
   std::vector<Finding> audit_memory(const Pass& pass, std::span<const Values> upstream) override {
     return audit_fences([&](Fences& fences) {
-      const std::unique_ptr<Fences*, void (*)(Fences**)> lent(&(fences_ = &fences), [](Fences** held) { *held = nullptr; });
+      const std::unique_ptr<Fences*, void (*)(Fences**)> lent(&(fences_ = &fences),
+                                                              [](Fences** held) { *held = nullptr; });
       forward(pass);
       fences.blame("forward");
       backward(upstream, {});
@@ -245,7 +254,8 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
     std::vector<Output> outputs;
     for (const auto& [given, copy] : outputs_) {
       const bool claims_gradient = pass_.autograd && copy.dtype() != Dtype::integer;
-      outputs.push_back({output_name(outputs.size()), copy.shape(), copy.dtype(), claims_gradient, copy.values});
+      outputs.push_back(
+          {output_name(outputs.size()), copy.shape(), copy.dtype(), claims_gradient, copy.values});
     }
     return outputs;
   }
@@ -323,7 +333,8 @@ void require_float64(Subject& subject) {
 
 }  // namespace
 
-std::unique_ptr<Subject> make_subject(const GradgateCase& callbacks, const Declarations& declared, const Build& build) {
+std::unique_ptr<Subject> make_subject(const GradgateCase& callbacks, const Declarations& declared,
+                                      const Build& build) {
   Layer layer = Layer::create(callbacks, build.seed, build.example, build.float64);
   std::vector<Input> inputs = inputs_of(layer);
   if (build.layer_seed) layer = Layer::create(callbacks, *build.layer_seed, build.example, build.float64);

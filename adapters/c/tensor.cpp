@@ -62,8 +62,9 @@ Shape strides_of(const Shape& axes, Layout layout) {
 
 TensorView::TensorView(const DLTensor& tensor, bool may_be_on_device) : tensor_(tensor) {
   if (on_device() && !may_be_on_device) {
-    throw std::invalid_argument(phrase("its device type is {}, but without the callbacks to_host and to_device only kDLCPU (1) can be read",
-                                       static_cast<int>(tensor.device.device_type)));
+    throw std::invalid_argument(phrase(
+        "its device type is {}, but without the callbacks to_host and to_device only kDLCPU (1) can be read",
+        static_cast<int>(tensor.device.device_type)));
   }
   check(tensor);
   axes_.assign(tensor.shape, tensor.shape + tensor.ndim);
@@ -84,7 +85,8 @@ bool TensorView::same_as(const TensorView& other) const {
 }
 
 TensorCopy TensorCopy::zeros_like(const DLTensor& tensor) {
-  return {tensor.dtype, Shape(tensor.shape, tensor.shape + tensor.ndim), Values(element_count(shape_of(tensor)))};
+  return {tensor.dtype, Shape(tensor.shape, tensor.shape + tensor.ndim),
+          Values(element_count(shape_of(tensor)))};
 }
 
 TensorCopy TensorCopy::of(const DLTensor& tensor) {
@@ -138,6 +140,9 @@ HostTensor::HostTensor(const TensorCopy& source, std::byte* memory)
   write_elements(tensor(), 0, source.values);
 }
 
-DLTensor HostTensor::tensor() { return describe(lent_ != nullptr ? static_cast<void*>(lent_) : memory_.data(), type_, axes_, strides_, byte_offset_); }
+DLTensor HostTensor::tensor() {
+  return describe(lent_ != nullptr ? static_cast<void*>(lent_) : memory_.data(), type_, axes_, strides_,
+                  byte_offset_);
+}
 
 }  // namespace gradgate::c

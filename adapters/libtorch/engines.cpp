@@ -46,7 +46,8 @@ engines::Description describe(c10::Device device, bool chosen_by_flag) {
   for (int index = 0; chosen_by_flag && index < count; ++index)
     found.devices.push_back(c10::Device(device.type(), index).str());
   if (count == 0) {
-    found.unavailable = "LibTorch finds no " + kind + " device; check the driver and which devices are visible";
+    found.unavailable =
+        "LibTorch finds no " + kind + " device; check the driver and which devices are visible";
   } else if (device.index() < 0) {
     found.unavailable = "for LibTorch's own devices, --device takes an index";
   } else if (device.index() >= count) {
@@ -101,11 +102,13 @@ std::deque<TorchEngine> first_engines() {
     }
   }
   for (const std::string& name : listed_in("GRADGATE_ENGINES")) {
-    if (std::ranges::count(all, name, &TorchEngine::name) + std::ranges::count(bundled_engines, name) > 0) continue;
+    if (std::ranges::count(all, name, &TorchEngine::name) + std::ranges::count(bundled_engines, name) > 0)
+      continue;
     if (const auto device = parse_device(name)) {
       all.push_back(device_engine(name, *device));
     } else if (!unloadable.empty()) {
-      all.push_back({.name = name, .describe = [=] { return engines::Description{.unavailable = unloadable}; }});
+      all.push_back(
+          {.name = name, .describe = [=] { return engines::Description{.unavailable = unloadable}; }});
     }
   }
   return all;

@@ -9,7 +9,9 @@
 namespace gradgate::libtorch {
 namespace {
 
-const at::Tensor& unwrap(const aten::Tensor& tensor) { return std::any_cast<const at::Tensor&>(tensor.handle()); }
+const at::Tensor& unwrap(const aten::Tensor& tensor) {
+  return std::any_cast<const at::Tensor&>(tensor.handle());
+}
 
 struct ToValue {
   c10::IValue operator()(const aten::Tensor& tensor) const { return unwrap(tensor); }

@@ -265,7 +265,8 @@ void LayerSubject::read_gradient(std::size_t slot, std::int64_t offset, std::spa
 }
 
 std::optional<aten::Resident> LayerSubject::resident(std::size_t slot, bool gradient) {
-  return with_short_errors([&] { return resident_of(gradient ? gradient_of(slot) : table_.at(slot).tensor()); });
+  return with_short_errors(
+      [&] { return resident_of(gradient ? gradient_of(slot) : table_.at(slot).tensor()); });
 }
 
 void LayerSubject::flush_caches() {

@@ -22,19 +22,22 @@ EngineInfo describe(const std::string& engine) {
 }
 
 std::shared_ptr<const Framework> shader_framework() {
-  return std::make_shared<const Framework>(
-      Framework{.engines = {vulkan_engine},
-                .describe = describe,
-                .extra_contracts = {"memory"},
-                .how_to = {{"constant", R"(give the tensor the role "constant" in the manifest)"},
-                           {"surrogate", R"(add "surrogate": "REASON" to the manifest)"},
-                           {"writes_inputs", R"(add "writes_inputs": true to the manifest)"},
-                           {"writes_parameters", R"(add "writes_parameters": true to the manifest)"},
-                           {"clone", "check the engine that owns the shaders through the C interface"},
-                           {"save", "check the engine that owns the shaders through the C interface"},
-                           {"severed", "no step of backward writes its gradient; bind grad(NAME) where the shader stores it"},
-                           {"mismatch", "look for a missing term, a wrong index or push constant, or a buffer that an earlier dispatch overwrote"},
-                           {"register", R"(list it under "tensors" in the manifest)"}}});
+  return std::make_shared<const Framework>(Framework{
+      .engines = {vulkan_engine},
+      .describe = describe,
+      .extra_contracts = {"memory"},
+      .how_to = {
+          {"constant", R"(give the tensor the role "constant" in the manifest)"},
+          {"surrogate", R"(add "surrogate": "REASON" to the manifest)"},
+          {"writes_inputs", R"(add "writes_inputs": true to the manifest)"},
+          {"writes_parameters", R"(add "writes_parameters": true to the manifest)"},
+          {"clone", "check the engine that owns the shaders through the C interface"},
+          {"save", "check the engine that owns the shaders through the C interface"},
+          {"severed", "no step of backward writes its gradient; bind grad(NAME) where the shader stores it"},
+          {"mismatch",
+           "look for a missing term, a wrong index or push constant, or a buffer that an earlier dispatch "
+           "overwrote"},
+          {"register", R"(list it under "tensors" in the manifest)"}}});
 }
 
 Factory unsupported(const std::string& reason) {

@@ -10,11 +10,12 @@ namespace {
 
 DLTensor as_vector(const Element& element, const std::byte* memory, std::int64_t* length) {
   constexpr std::array<std::uint8_t, 4> codes{kDLFloat, kDLBfloat, kDLInt, kDLUInt};
-  return {.data = const_cast<std::byte*>(memory),
-          .device = {kDLCPU, 0},
-          .ndim = 1,
-          .dtype = {codes[static_cast<std::size_t>(element.kind)], static_cast<std::uint8_t>(element.bits), 1},
-          .shape = length};
+  return {
+      .data = const_cast<std::byte*>(memory),
+      .device = {kDLCPU, 0},
+      .ndim = 1,
+      .dtype = {codes[static_cast<std::size_t>(element.kind)], static_cast<std::uint8_t>(element.bits), 1},
+      .shape = length};
 }
 
 }  // namespace
@@ -57,9 +58,18 @@ Values Element::decode(std::span<const std::byte> memory) const {
 
 std::span<const Element> elements() {
   using enum Element::Kind;
-  static constexpr std::array<Element, 12> all{{{floating, 32}, {floating, 16}, {bfloat, 16}, {floating, 64},
-      {signed_integer, 8}, {signed_integer, 16}, {signed_integer, 32}, {signed_integer, 64},
-      {unsigned_integer, 8}, {unsigned_integer, 16}, {unsigned_integer, 32}, {unsigned_integer, 64}}};
+  static constexpr std::array<Element, 12> all{{{floating, 32},
+                                                {floating, 16},
+                                                {bfloat, 16},
+                                                {floating, 64},
+                                                {signed_integer, 8},
+                                                {signed_integer, 16},
+                                                {signed_integer, 32},
+                                                {signed_integer, 64},
+                                                {unsigned_integer, 8},
+                                                {unsigned_integer, 16},
+                                                {unsigned_integer, 32},
+                                                {unsigned_integer, 64}}};
   return all;
 }
 

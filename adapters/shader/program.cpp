@@ -18,7 +18,8 @@ Values draw(const Tensor& tensor, std::uint64_t seed) {
   for (double& value : values) {
     // The standard's distributions differ between libraries, and a replay line must not.
     const double unit = static_cast<double>(generator() >> 11) * 0x1p-53;
-    value = tensor.element.is_float() ? std::lerp(low, high, unit) : std::floor(std::lerp(low, high + 1, unit));
+    value =
+        tensor.element.is_float() ? std::lerp(low, high, unit) : std::floor(std::lerp(low, high + 1, unit));
   }
   return values;
 }

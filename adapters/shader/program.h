@@ -34,7 +34,7 @@ struct Tensor {
   Role role = Role::input;  ///< Of a slot.
   Shape shape;
   Element element;
-  bool packed = false;  ///< Shaders may see its bytes as numbers of any type.
+  bool packed = false;                  ///< Shaders may see its bytes as numbers of any type.
   std::array<double, 2> range{-1, 1};   ///< Of a slot's random values.
   Values values;                        ///< Instead of random ones, unless empty.
   std::string reference_name;           ///< What the reference calls it, if the manifest says.

@@ -36,7 +36,9 @@ std::vector<Port> ports_of(const Module& module, const Reflection& reflection) {
   }
   for (const Instruction& at : module.instructions()) {
     const auto from = at.uses.empty() ? pointers.end() : pointers.find(at.uses.front());
-    if (from == pointers.end() || at.op == spv::Op::OpArrayLength || (at.type == 0 && at.op != spv::Op::OpStore)) continue;
+    if (from == pointers.end() || at.op == spv::Op::OpArrayLength ||
+        (at.type == 0 && at.op != spv::Op::OpStore))
+      continue;
     if (at.type != 0 && module.definition(at.type).op == spv::Op::OpTypePointer) {
       pointers[at.result] = from->second;
     } else {
@@ -46,7 +48,8 @@ std::vector<Port> ports_of(const Module& module, const Reflection& reflection) {
   }
   std::vector<Port> list;
   for (auto& [location, port] : ports) {
-    port.settings = port.resource.uniform || (!port.written && !port.resource.open_array && port.resource.members.size() > 1);
+    port.settings = port.resource.uniform ||
+                    (!port.written && !port.resource.open_array && port.resource.members.size() > 1);
     list.push_back(std::move(port));
   }
   return list;
@@ -83,7 +86,9 @@ class Scaffold {
     Json sizes = Json::array({{{"n", 2 * group_}}});
     if (tests_bounds_) sizes.push_back({{"n", 2 * group_ + 3}});
     Json all{{"description", "Roles, shapes, constants and group counts are guesses. Correct them first."},
-             {"sizes", sizes}, {"tensors", tensors_}, {"forward", forward_}};
+             {"sizes", sizes},
+             {"tensors", tensors_},
+             {"forward", forward_}};
     if (has_backward_) all["backward"] = backward_;
     return all;
   }
@@ -91,7 +96,8 @@ class Scaffold {
  private:
   void add(const std::string& file, bool in_backward) {
     const Module module(load_spirv(file, {}));
-    const std::string entry = std::ranges::find(module.instructions(), spv::Op::OpEntryPoint, &Instruction::op)->text(2);
+    const std::string entry =
+        std::ranges::find(module.instructions(), spv::Op::OpEntryPoint, &Instruction::op)->text(2);
     const Reflection reflection = reflect(module, entry);
     const std::vector<Port> ports = ports_of(module, reflection);
     const std::vector<std::string> names = in_backward ? match(ports) : declare(ports, reflection);
@@ -103,7 +109,8 @@ class Scaffold {
       const auto [set, binding] = ports[i].resource.location;
       step["bindings"][set == 0 ? std::to_string(binding) : phrase("{}.{}", set, binding)] =
           ports[i].settings ? values_of(whole_members(module, ports[i].resource)) : Json(names[i]);
-      if (ports[i].read && ports[i].written && cleared_.insert(names[i]).second) steps.push_back({{"clear", names[i]}});
+      if (ports[i].read && ports[i].written && cleared_.insert(names[i]).second)
+        steps.push_back({{"clear", names[i]}});
     }
     if (reflection.uses_push_constants) step["push_constants"] = values_of(reflection.push_constants);
     step["groups"] = {phrase("ceil(n / {})", reflection.group[0].size)};
@@ -122,7 +129,8 @@ class Scaffold {
         if (scalar.kind == Scalar::Kind::address) {
           numbers.push_back("address(NAME)");
         } else {
-          numbers.push_back(scalar.kind != Scalar::Kind::floating && !std::exchange(sized, true) ? Json("n") : Json(1));
+          numbers.push_back(scalar.kind != Scalar::Kind::floating && !std::exchange(sized, true) ? Json("n")
+                                                                                                 : Json(1));
         }
       }
       (named ? values[member.name] : values.emplace_back()) = numbers.size() == 1 ? numbers[0] : numbers;
@@ -149,10 +157,16 @@ class Scaffold {
     for (const Port& port : ports) {
       const Scalar scalar = scalar_of(port);
       using enum Element::Kind;
-      Element element{is_float(port) ? floating : scalar.kind == Scalar::Kind::signed_integer ? signed_integer : unsigned_integer, scalar.bits};
-      if (raw && element.kind == unsigned_integer) element = scalar.bits == 16 ? Element{bfloat, 16} : Element();
-      const char* role = port.written ? "output" : !has_backward_ || !element.is_float() ? "constant"
-                         : weights.contains(lower(port.name)) ? "parameter" : "input";
+      Element element{is_float(port)                                ? floating
+                      : scalar.kind == Scalar::Kind::signed_integer ? signed_integer
+                                                                    : unsigned_integer,
+                      scalar.bits};
+      if (raw && element.kind == unsigned_integer)
+        element = scalar.bits == 16 ? Element{bfloat, 16} : Element();
+      const char* role = port.written                            ? "output"
+                         : !has_backward_ || !element.is_float() ? "constant"
+                         : weights.contains(lower(port.name))    ? "parameter"
+                                                                 : "input";
       names.push_back(port.settings ? "" : declare(port, role, element));
     }
     return names;
@@ -177,7 +191,8 @@ class Scaffold {
     for (std::size_t i = 0; i < ports.size(); ++i) {
       if (!names[i].empty() || ports[i].settings) continue;
       std::vector<std::string> choices;
-      for (const std::string& tensor : ports[i].written ? inputs_ : outputs_) choices.push_back("grad(" + tensor + ")");
+      for (const std::string& tensor : ports[i].written ? inputs_ : outputs_)
+        choices.push_back("grad(" + tensor + ")");
       if (!ports[i].written) choices.insert(choices.end(), inputs_.begin(), inputs_.end());
       const auto free = std::ranges::find_if(choices, [&](const std::string& choice) {
         return std::ranges::count(names, choice) == 0 && !given_.contains(choice);
@@ -217,7 +232,8 @@ std::string scaffold_manifest(std::span<const std::string> files) {
     }
     std::string lines;
     for (const auto& [name, item] : value.items())
-      lines += phrase("{}\n    {}{}", lines.empty() ? "" : ",", value.is_object() ? dump_json(name) + ": " : "", dump_json(item));
+      lines += phrase("{}\n    {}{}", lines.empty() ? "" : ",",
+                      value.is_object() ? dump_json(name) + ": " : "", dump_json(item));
     text += value.is_object() ? "{" + lines + "\n  }" : "[" + lines + "\n  ]";
   }
   return text + "\n}\n";

@@ -62,7 +62,10 @@ def gpt2_whole() -> list[Row]:
     if not (program := os.environ.get("GRADGATE_FIRST_RELEASE")):
         return [(work, f"{run.seconds:.0f} s; GRADGATE_FIRST_RELEASE is not set", target, None), memory]
     first = run_command("gpt2", program=program).seconds
-    return [(work, f"{run.seconds:.0f} s against {first:.0f} s", target, passed and run.seconds <= first / 2), memory]
+    return [
+        (work, f"{run.seconds:.0f} s against {first:.0f} s", target, passed and run.seconds <= first / 2),
+        memory,
+    ]
 
 
 def in_parts() -> list[Row]:

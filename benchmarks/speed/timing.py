@@ -50,7 +50,18 @@ def run_command(case: str, *options: str, program: str = "gradgate") -> Run:
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.json")
-        command = [program, "check", target, "--jobs", "1", "--timeout", "3600", "--json", str(report), *options]
+        command = [
+            program,
+            "check",
+            target,
+            "--jobs",
+            "1",
+            "--timeout",
+            "3600",
+            "--json",
+            str(report),
+            *options,
+        ]
         start = time.perf_counter()
         subprocess.run(command, stdout=subprocess.DEVNULL, env=environment, check=False)
         taken = time.perf_counter() - start

@@ -21,8 +21,8 @@ Usage usage() {
 }
 
 /// Python reads this from the file, since loading it beside another LibTorch could crash.
-[[gnu::used]] constexpr char stamp[] =
-    "@(#)gradgate engines built with PyTorch " TORCH_VERSION ", C++11 ABI " C10_STRINGIZE(_GLIBCXX_USE_CXX11_ABI);
+[[gnu::used]] constexpr char stamp[] = "@(#)gradgate engines built with PyTorch " TORCH_VERSION
+                                       ", C++11 ABI " C10_STRINGIZE(_GLIBCXX_USE_CXX11_ABI);
 
 using Description = std::tuple<std::int64_t, std::string, std::string, std::string, std::vector<std::string>>;
 

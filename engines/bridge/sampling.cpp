@@ -55,12 +55,13 @@ double spacing(std::int64_t size, std::int64_t count, std::optional<double> scal
   return scale && *scale > 0 ? 1 / *scale : static_cast<double>(size) / count;
 }
 
-/// LibTorch has two kernels for plain nearest upsampling. The one for small or channels-last images ignores the
-/// scale along an axis whose output is 1 or 2 times its input.
+/// LibTorch has two kernels for plain nearest upsampling. The one for small or channels-last images ignores
+/// the scale along an axis whose output is 1 or 2 times its input.
 bool has_whole_factors(const Tensor& image, const Ints& counts) {
   if (counts.size() == 1) return false;
   const auto format = counts.size() == 2 ? at::MemoryFormat::ChannelsLast : at::MemoryFormat::ChannelsLast3d;
-  return (image.is_contiguous(format) && image.size(1) > 3) || (counts.size() == 2 && counts[0] + counts[1] <= 128);
+  return (image.is_contiguous(format) && image.size(1) > 3) ||
+         (counts.size() == 2 && counts[0] + counts[1] <= 128);
 }
 
 /// Resamples one axis after another. `scales` are the last of the operator's arguments, one for each axis.

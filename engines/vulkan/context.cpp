@@ -51,29 +51,45 @@ class Features {
     WATCH(features12, runtimeDescriptorArray);
     WATCH(features13, shaderIntegerDotProduct);
     WATCH(features13, subgroupSizeControl);
-    auto& atomics = EXTENSION("VK_EXT_shader_atomic_float", ShaderAtomicFloatFeaturesEXT, SHADER_ATOMIC_FLOAT_FEATURES_EXT);
+    auto& atomics = EXTENSION("VK_EXT_shader_atomic_float", ShaderAtomicFloatFeaturesEXT,
+                              SHADER_ATOMIC_FLOAT_FEATURES_EXT);
     WATCH(atomics, shaderBufferFloat32AtomicAdd);
     WATCH(atomics, shaderBufferFloat64AtomicAdd);
-    auto& more = EXTENSION("VK_EXT_shader_atomic_float2", ShaderAtomicFloat2FeaturesEXT, SHADER_ATOMIC_FLOAT_2_FEATURES_EXT);
+    auto& more = EXTENSION("VK_EXT_shader_atomic_float2", ShaderAtomicFloat2FeaturesEXT,
+                           SHADER_ATOMIC_FLOAT_2_FEATURES_EXT);
     WATCH(more, shaderBufferFloat16AtomicAdd);
     WATCH(more, shaderBufferFloat16AtomicMinMax);
     WATCH(more, shaderBufferFloat32AtomicMinMax);
     WATCH(more, shaderBufferFloat64AtomicMinMax);
     if (version >= VK_API_VERSION_1_2) {
-      WATCH(EXTENSION("VK_KHR_shader_clock", ShaderClockFeaturesKHR, SHADER_CLOCK_FEATURES_KHR), shaderSubgroupClock);
-      WATCH(EXTENSION("VK_KHR_workgroup_memory_explicit_layout", WorkgroupMemoryExplicitLayoutFeaturesKHR, WORKGROUP_MEMORY_EXPLICIT_LAYOUT_FEATURES_KHR), workgroupMemoryExplicitLayout);
+      WATCH(EXTENSION("VK_KHR_shader_clock", ShaderClockFeaturesKHR, SHADER_CLOCK_FEATURES_KHR),
+            shaderSubgroupClock);
+      WATCH(EXTENSION("VK_KHR_workgroup_memory_explicit_layout", WorkgroupMemoryExplicitLayoutFeaturesKHR,
+                      WORKGROUP_MEMORY_EXPLICIT_LAYOUT_FEATURES_KHR),
+            workgroupMemoryExplicitLayout);
       extend("VK_EXT_shader_subgroup_ballot");
       extend("VK_EXT_shader_subgroup_vote");
-      EXTENSION("VK_KHR_shader_subgroup_uniform_control_flow", ShaderSubgroupUniformControlFlowFeaturesKHR, SHADER_SUBGROUP_UNIFORM_CONTROL_FLOW_FEATURES_KHR);
+      EXTENSION("VK_KHR_shader_subgroup_uniform_control_flow", ShaderSubgroupUniformControlFlowFeaturesKHR,
+                SHADER_SUBGROUP_UNIFORM_CONTROL_FLOW_FEATURES_KHR);
 #ifdef VK_KHR_shader_float_controls2
-      WATCH(EXTENSION("VK_KHR_cooperative_matrix", CooperativeMatrixFeaturesKHR, COOPERATIVE_MATRIX_FEATURES_KHR), cooperativeMatrix);
-      WATCH(EXTENSION("VK_KHR_shader_subgroup_rotate", ShaderSubgroupRotateFeaturesKHR, SHADER_SUBGROUP_ROTATE_FEATURES_KHR), shaderSubgroupRotate);
-      WATCH(EXTENSION("VK_KHR_shader_expect_assume", ShaderExpectAssumeFeaturesKHR, SHADER_EXPECT_ASSUME_FEATURES_KHR), shaderExpectAssume);
-      WATCH(EXTENSION("VK_KHR_shader_float_controls2", ShaderFloatControls2FeaturesKHR, SHADER_FLOAT_CONTROLS_2_FEATURES_KHR), shaderFloatControls2);
-      EXTENSION("VK_KHR_shader_maximal_reconvergence", ShaderMaximalReconvergenceFeaturesKHR, SHADER_MAXIMAL_RECONVERGENCE_FEATURES_KHR);
+      WATCH(EXTENSION("VK_KHR_cooperative_matrix", CooperativeMatrixFeaturesKHR,
+                      COOPERATIVE_MATRIX_FEATURES_KHR),
+            cooperativeMatrix);
+      WATCH(EXTENSION("VK_KHR_shader_subgroup_rotate", ShaderSubgroupRotateFeaturesKHR,
+                      SHADER_SUBGROUP_ROTATE_FEATURES_KHR),
+            shaderSubgroupRotate);
+      WATCH(EXTENSION("VK_KHR_shader_expect_assume", ShaderExpectAssumeFeaturesKHR,
+                      SHADER_EXPECT_ASSUME_FEATURES_KHR),
+            shaderExpectAssume);
+      WATCH(EXTENSION("VK_KHR_shader_float_controls2", ShaderFloatControls2FeaturesKHR,
+                      SHADER_FLOAT_CONTROLS_2_FEATURES_KHR),
+            shaderFloatControls2);
+      EXTENSION("VK_KHR_shader_maximal_reconvergence", ShaderMaximalReconvergenceFeaturesKHR,
+                SHADER_MAXIMAL_RECONVERGENCE_FEATURES_KHR);
 #endif
 #ifdef VK_KHR_shader_bfloat16
-      auto& bfloat16 = EXTENSION("VK_KHR_shader_bfloat16", ShaderBfloat16FeaturesKHR, SHADER_BFLOAT16_FEATURES_KHR);
+      auto& bfloat16 =
+          EXTENSION("VK_KHR_shader_bfloat16", ShaderBfloat16FeaturesKHR, SHADER_BFLOAT16_FEATURES_KHR);
       WATCH(bfloat16, shaderBFloat16Type);
       WATCH(bfloat16, shaderBFloat16DotProduct);
       WATCH(bfloat16, shaderBFloat16CooperativeMatrix);
@@ -192,14 +208,15 @@ void Context::read_properties(VkPhysicalDevice physical) {
 
 void Context::read_subgroups(VkPhysicalDevice physical) {
   VkPhysicalDeviceProperties2 all{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
-  VkPhysicalDeviceSubgroupProperties subgroups{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES};
+  VkPhysicalDeviceSubgroupProperties subgroups{.sType =
+                                                   VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES};
   VkPhysicalDeviceSubgroupSizeControlProperties control{
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES};
   chain(all, subgroups);
   if (limits.features.contains("subgroupSizeControl")) chain(all, control);
   vkGetPhysicalDeviceProperties2(physical, &all);
-  constexpr std::array by_bit{"BASIC",            "VOTE",      "ARITHMETIC", "BALLOT", "SHUFFLE",
-                              "SHUFFLE_RELATIVE", "CLUSTERED", "QUAD"};
+  constexpr std::array by_bit{"BASIC",     "VOTE", "ARITHMETIC", "BALLOT", "SHUFFLE", "SHUFFLE_RELATIVE",
+                              "CLUSTERED", "QUAD"};
   for (std::size_t bit = 0; bit < by_bit.size(); ++bit) {
     if ((subgroups.supportedOperations >> bit & 1) != 0)
       limits.features.insert(std::format("VK_SUBGROUP_FEATURE_{}_BIT", by_bit[bit]));
@@ -207,7 +224,8 @@ void Context::read_subgroups(VkPhysicalDevice physical) {
   limits.subgroup_sizes = {subgroups.subgroupSize};
   if ((control.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) == 0) return;
   limits.subgroups = control.maxComputeWorkgroupSubgroups;
-  for (std::uint32_t size = control.maxSubgroupSize; size >= std::max(control.minSubgroupSize, 1U); size /= 2) {
+  for (std::uint32_t size = control.maxSubgroupSize; size >= std::max(control.minSubgroupSize, 1U);
+       size /= 2) {
     if (size != subgroups.subgroupSize) limits.subgroup_sizes.push_back(size);
   }
 }
@@ -237,13 +255,14 @@ void Context::create_device(VkPhysicalDevice physical) {
 
 void Context::create_allocator(VkPhysicalDevice physical) {
   VmaVulkanFunctions functions{};
-  const VmaAllocatorCreateInfo info{.flags = has_addresses() ? VMA_ALLOCATOR_CREATE_BUFFER_DEVICE_ADDRESS_BIT : VmaAllocatorCreateFlags(),
-                                    .physicalDevice = physical,
-                                    .device = device,
-                                    .preferredLargeHeapBlockSize = 64 << 20,
-                                    .pVulkanFunctions = &functions,
-                                    .instance = instance(),
-                                    .vulkanApiVersion = std::min(version_, VK_API_VERSION_1_2)};
+  const VmaAllocatorCreateInfo info{
+      .flags = has_addresses() ? VMA_ALLOCATOR_CREATE_BUFFER_DEVICE_ADDRESS_BIT : VmaAllocatorCreateFlags(),
+      .physicalDevice = physical,
+      .device = device,
+      .preferredLargeHeapBlockSize = 64 << 20,
+      .pVulkanFunctions = &functions,
+      .instance = instance(),
+      .vulkanApiVersion = std::min(version_, VK_API_VERSION_1_2)};
   check(vmaImportVulkanFunctionsFromVolk(&info, &functions), "loading the allocator's functions");
   check(vmaCreateAllocator(&info, &allocator), "creating the allocator");
 }

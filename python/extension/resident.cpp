@@ -8,13 +8,16 @@ namespace gradgate::python {
 namespace {
 
 struct ToPython {
-  py::object operator()(const aten::Tensor& tensor) const { return std::any_cast<py::object>(tensor.handle()); }
+  py::object operator()(const aten::Tensor& tensor) const {
+    return std::any_cast<py::object>(tensor.handle());
+  }
   py::object operator()(const auto& value) const { return py::cast(value); }
 };
 
 template <class... Args>
 py::object call_python(const char* function, const Args&... args) {
-  return from_harness([&] { return py::module_::import("gradgate._torch.resident").attr(function)(args...); });
+  return from_harness(
+      [&] { return py::module_::import("gradgate._torch.resident").attr(function)(args...); });
 }
 
 class PythonDispatcher final : public aten::Dispatcher {
@@ -38,8 +41,9 @@ const PythonDispatcher dispatcher;
 
 std::optional<aten::Resident> to_resident(py::handle record) {
   if (record.is_none()) return std::nullopt;
-  aten::Resident resident{{dispatcher, py::object(record.attr("tensor"))},
-                          {record.attr("device").cast<std::string>(), record.attr("has_float64").cast<bool>()}};
+  aten::Resident resident{
+      {dispatcher, py::object(record.attr("tensor"))},
+      {record.attr("device").cast<std::string>(), record.attr("has_float64").cast<bool>()}};
   resident.contiguous = record.attr("contiguous").cast<bool>();
   for (const Dtype dtype : {Dtype::float64, Dtype::float16, Dtype::bfloat16}) {
     if (to_string(dtype) == record.attr("dtype").cast<std::string>()) resident.dtype = dtype;

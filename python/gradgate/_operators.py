@@ -43,7 +43,9 @@ class _EntryBuilder(Builder):
         inputs = named_arrays(made._declared.examples[0])
         made.constant(*(name for name, tensor in inputs.items() if not tensor.requires_grad))
         if build.engine != "reference" and self._is_wrong_on_host(build):
-            made.surrogate("PyTorch's own CPU kernels do not pass `gradient` here; `parity` compares with them")
+            made.surrogate(
+                "PyTorch's own CPU kernels do not pass `gradient` here; `parity` compares with them"
+            )
         return made
 
     def _is_wrong_on_host(self, build: _core.Build) -> bool:

@@ -19,7 +19,8 @@ std::uint64_t float_bits(const Node& node, std::uint32_t bits) {
   const Element element{Element::Kind::floating, bits};
   if (bits < 16) node.fail(phrase("gradgate cannot supply a float of {} bits", bits));
   const double value = node.number();
-  if (std::isinf(round_to(element.dtype(), value))) node.fail_expecting("a number that " + element.name() + " holds");
+  if (std::isinf(round_to(element.dtype(), value)))
+    node.fail_expecting("a number that " + element.name() + " holds");
   std::uint64_t stored = 0;
   std::memcpy(&stored, element.encode(Values{value}).data(), element.bytes());
   return stored;
@@ -35,7 +36,8 @@ std::uint64_t bits_of(const Node& node, const Scalar& type) {
     return 0;
   }
   const bool has_sign = type.kind == Scalar::Kind::signed_integer;
-  const auto [lowest, highest] = Element{has_sign ? Element::Kind::signed_integer : Element::Kind::unsigned_integer, type.bits}.bounds();
+  const auto [lowest, highest] =
+      Element{has_sign ? Element::Kind::signed_integer : Element::Kind::unsigned_integer, type.bits}.bounds();
   return node.integer(lowest, highest);
 }
 
@@ -68,10 +70,13 @@ void store(const Given& given, const Member& member, const FindTensor& find, Blo
   std::vector<Node> values = node.json().is_array() ? node.items(max_values) : std::vector{node};
   if (given.repeats) values.assign(count, node);
   // An address may also be held as a uvec2.
-  const bool pair = count == 2 && values.size() == 1 && argument_of(values[0], "address") && member.scalars[0].bits == 32;
-  if (!pair && (member.open_stride != 0 ? values.empty() || values.size() % count != 0 : values.size() != count)) {
-    node.fail(phrase("the shader's member holds {}{}, not {}", member.open_stride != 0 ? "a multiple of " : "",
-                     counted(count, "number"), values.size()));
+  const bool pair =
+      count == 2 && values.size() == 1 && argument_of(values[0], "address") && member.scalars[0].bits == 32;
+  if (!pair &&
+      (member.open_stride != 0 ? values.empty() || values.size() % count != 0 : values.size() != count)) {
+    node.fail(phrase("the shader's member holds {}{}, not {}",
+                     member.open_stride != 0 ? "a multiple of " : "", counted(count, "number"),
+                     values.size()));
   }
   for (std::size_t i = 0; i < values.size(); ++i) {
     const Scalar& scalar = member.scalars[i % count];
@@ -90,7 +95,8 @@ void store(const Given& given, const Member& member, const FindTensor& find, Blo
 std::vector<Given> by_position(const Node& values, std::span<const Member> members) {
   const std::vector<Node> items = values.items(max_values);
   // A block that is one array needs no second pair of brackets.
-  if (members.size() == 1 && items.size() > 1 && (members[0].open_stride != 0 || members[0].scalars.size() > 1))
+  if (members.size() == 1 && items.size() > 1 &&
+      (members[0].open_stride != 0 || members[0].scalars.size() > 1))
     return {{values}};
   if (items.size() != members.size()) {
     values.fail(phrase("the shader's block has {}, not {}", counted(members.size(), "member"), items.size()));
@@ -101,7 +107,8 @@ std::vector<Given> by_position(const Node& values, std::span<const Member> membe
   return given;
 }
 
-std::vector<Given> by_name(const Node& values, std::span<const Member> members, const std::optional<Node>& shared) {
+std::vector<Given> by_name(const Node& values, std::span<const Member> members,
+                           const std::optional<Node>& shared) {
   const auto given = values.members(max_values);
   if (std::ranges::count(members, "", &Member::name) > 0) {
     values.fail("the shader's names were stripped, so give the values as an array, in order");
@@ -118,7 +125,9 @@ std::vector<Given> by_name(const Node& values, std::span<const Member> members, 
   for (const Member& member : members) {
     const std::optional<Node> own = find(member.name);
     if (!own && !find("*")) {
-      values.fail(phrase(R"(the shader's member "{}" has no value; "*": 0 would give 0 to all that are left out)", member.name));
+      values.fail(
+          phrase(R"(the shader's member "{}" has no value; "*": 0 would give 0 to all that are left out)",
+                 member.name));
     }
     items.push_back({own ? *own : *find("*"), !own});
   }

@@ -140,12 +140,16 @@ class Parser {
     if (name == "log2") return finite(std::log2(sum_then(')')));
     if (name == "fastdiv_shift" || name == "fastdiv_multiplier") {
       const double divisor = sum_then(')');
-      if (divisor < 1 || divisor >= 0x1p32 || divisor != std::floor(divisor)) fail("a divisor is a whole number from 1 to 2^32 - 1");
+      if (divisor < 1 || divisor >= 0x1p32 || divisor != std::floor(divisor))
+        fail("a divisor is a whole number from 1 to 2^32 - 1");
       const double bits = std::bit_width(static_cast<std::uint32_t>(divisor - 1));
       return name == "fastdiv_shift" ? bits : floor_divide(0x1p32 * (std::exp2(bits) - divisor), divisor) + 1;
     }
     if (name != "min" && name != "max" && name != "pow") {
-      fail(phrase("unknown function \"{}\"; there are: ceil, floor, sqrt, log2, pow, min, max, fastdiv_multiplier, fastdiv_shift", name));
+      fail(
+          phrase("unknown function \"{}\"; there are: ceil, floor, sqrt, log2, pow, min, max, "
+                 "fastdiv_multiplier, fastdiv_shift",
+                 name));
     }
     const double first = sum_then(',');
     const double second = sum_then(')');

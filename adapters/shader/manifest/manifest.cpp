@@ -45,10 +45,12 @@ Declarations read_declarations(const Node& root) {
 void require_all_used(const Node& shared, const Program& program) {
   std::set<std::string> names;
   for (const Step* step : program.dispatches()) {
-    for (const Member& member : std::get<Dispatch>(step->action).shader->reflection.push_constants) names.insert(member.name);
+    for (const Member& member : std::get<Dispatch>(step->action).shader->reflection.push_constants)
+      names.insert(member.name);
   }
   for (const auto& [name, value] : shared.members(max_json_keys)) {
-    if (name != "*" && !names.contains(name)) value.fail("no shader has such a push constant; they have: " + listing(names));
+    if (name != "*" && !names.contains(name))
+      value.fail("no shader has such a push constant; they have: " + listing(names));
   }
 }
 
@@ -116,8 +118,8 @@ Manifest read_manifest(const std::filesystem::path& file) {
   const Variables none;
   const Node root(json, none);
   require_format(root);
-  std::vector optional{"backward", "$schema", "format", "name", "description", "tags", "sizes", "constants",
-                       "push_constants", "subgroup_size", "reference"};
+  std::vector optional{"backward", "$schema",   "format",         "name",          "description", "tags",
+                       "sizes",    "constants", "push_constants", "subgroup_size", "reference"};
   optional.insert(optional.end(), authored_keys().begin(), authored_keys().end());
   root.require_keys({"tensors", "forward"}, optional);
   Manifest manifest{.name = root.find("name") ? read_text(root["name"]) : file.stem().stem().string()};

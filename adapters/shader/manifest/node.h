@@ -46,8 +46,7 @@ class Node {
   }
 
   /// Requires an object with every required key, and no others than the optional ones.
-  void require_keys(const std::vector<const char*>& required,
-                    const std::vector<const char*>& optional) const;
+  void require_keys(const std::vector<const char*>& required, const std::vector<const char*>& optional) const;
   Node operator[](const std::string& key) const;
   std::optional<Node> find(const std::string& key) const;
   std::vector<std::pair<std::string, Node>> members(std::size_t limit) const;

@@ -78,9 +78,11 @@ std::map<Location, Node> declared_bindings(const Node& node, std::span<const Res
 bool can_hold(const Scalar& scalar, const Element& element, const Reflection& reflection) {
   if (scalar.kind == Scalar::Kind::floating) return element.is_float() && scalar.bits == element.bits;
   // Narrow integers are commonly packed into words.
-  if (!element.is_float()) return scalar.bits == element.bits || (element.bits < 32 && scalar.bits > element.bits);
+  if (!element.is_float())
+    return scalar.bits == element.bits || (element.bits < 32 && scalar.bits > element.bits);
   // Adding floats atomically is commonly done by compare-and-swap on their bits.
-  return reflection.uses_atomics || (reflection.reinterprets && scalar.kind == Scalar::Kind::unsigned_integer);
+  return reflection.uses_atomics ||
+         (reflection.reinterprets && scalar.kind == Scalar::Kind::unsigned_integer);
 }
 
 /// A shader that sees narrow elements only in words cannot help touching all of the last one.
@@ -92,7 +94,8 @@ std::uint64_t visible_bytes(const Tensor& tensor, const Resource& resource) {
   return (tensor.bytes() + unit - 1) / unit * unit;
 }
 
-void require_fit(const Node& node, const Tensor& tensor, const Resource& resource, const Reflection& reflection) {
+void require_fit(const Node& node, const Tensor& tensor, const Resource& resource,
+                 const Reflection& reflection) {
   if (visible_bytes(tensor, resource) < resource.fixed_bytes) {
     node.fail(phrase("{} has {} bytes, but the shader's binding {} needs {}", tensor.name, tensor.bytes(),
                      label(resource), resource.fixed_bytes));
@@ -105,11 +108,13 @@ void require_fit(const Node& node, const Tensor& tensor, const Resource& resourc
   for (const Member& member : resource.members) {
     for (const Scalar& scalar : member.scalars) {
       if (tensor.packed || can_hold(scalar, tensor.element, reflection)) return;
-      held.insert(phrase("{} of {} bits", scalar.kind == Scalar::Kind::floating ? "floats" : "integers", scalar.bits));
+      held.insert(phrase("{} of {} bits", scalar.kind == Scalar::Kind::floating ? "floats" : "integers",
+                         scalar.bits));
     }
   }
-  node.fail(phrase(R"({} holds {}, but the shader's binding {} holds {}; check the order and "dtype", or if that is meant, give the tensor "packed": true)",
-                   tensor.name, tensor.element.name(), label(resource), listing(held)));
+  node.fail(phrase(
+      R"({} holds {}, but the shader's binding {} holds {}; check the order and "dtype", or if that is meant, give the tensor "packed": true)",
+      tensor.name, tensor.element.name(), label(resource), listing(held)));
 }
 
 class StepReader {
@@ -136,7 +141,8 @@ class StepReader {
       dispatch.push_constants = read_block(*values, reflection.push_constants, finder(), shared_);
     } else if (reflection.uses_push_constants && shared_) {
       const Json none = Json::object();
-      dispatch.push_constants = read_block({none, node.variables(), node.place() + ".push_constants"}, reflection.push_constants, finder(), shared_);
+      dispatch.push_constants = read_block({none, node.variables(), node.place() + ".push_constants"},
+                                           reflection.push_constants, finder(), shared_);
     } else if (reflection.uses_push_constants) {
       node.fail(
           R"("push_constants" is missing; the shader has: )" +
@@ -159,7 +165,9 @@ class StepReader {
   }
 
   FindTensor finder() const {
-    return [this](const Node& place, const std::string& name) { return find_tensor(place, name, tensors_, in_backward_); };
+    return [this](const Node& place, const std::string& name) {
+      return find_tensor(place, name, tensors_, in_backward_);
+    };
   }
 
   std::shared_ptr<const Shader> load_shader(const Node& node) {

@@ -32,7 +32,8 @@ Shape read_shape(const Node& node) {
 double read_value(const Node& node, Element element) {
   if (!element.is_float()) return node.integer(element.bounds()[0], element.bounds()[1]);
   const double value = node.number();
-  if (std::isinf(round_to(element.dtype(), value))) node.fail_expecting("a number that " + element.name() + " holds");
+  if (std::isinf(round_to(element.dtype(), value)))
+    node.fail_expecting("a number that " + element.name() + " holds");
   return value;
 }
 
@@ -119,12 +120,13 @@ void read_alias(const Node& node, std::size_t index, std::vector<Tensor>& tensor
   Tensor& gradient = tensors[index];
   const std::size_t home = find_tensor(node, tensors, true);
   const Tensor& other = tensors[home];
-  if (gradient.use != Use::gradient) node.fail("only the gradient of an input or a parameter can be an alias");
+  if (gradient.use != Use::gradient)
+    node.fail("only the gradient of an input or a parameter can be an alias");
   if (other.use == Use::gradient || (other.use == Use::slot && !other.slot().is_input()))
     node.fail("a gradient can be written over an upstream gradient, an input, an output or scratch memory");
   if (other.size() != gradient.size() || other.element != gradient.element) {
-    node.fail(phrase("{} has {} elements of {}, but {} has {} of {}", other.name, other.size(), other.element.name(),
-                     gradient.name, gradient.size(), gradient.element.name()));
+    node.fail(phrase("{} has {} elements of {}, but {} has {} of {}", other.name, other.size(),
+                     other.element.name(), gradient.name, gradient.size(), gradient.element.name()));
   }
   gradient.alias = home;
 }
@@ -174,7 +176,8 @@ std::size_t find_tensor(const Node& name, std::span<const Tensor> tensors, bool 
   return find_tensor(name, name.as<std::string>(), tensors, in_backward);
 }
 
-std::size_t find_tensor(const Node& name, const std::string& wanted, std::span<const Tensor> tensors, bool in_backward) {
+std::size_t find_tensor(const Node& name, const std::string& wanted, std::span<const Tensor> tensors,
+                        bool in_backward) {
   const auto found = std::ranges::find(tensors, wanted, &Tensor::name);
   if (found == tensors.end()) {
     name.fail(phrase("there is no tensor \"{}\"; there are: {}", wanted,

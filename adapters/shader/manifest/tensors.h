@@ -13,9 +13,11 @@ namespace gradgate::shader {
 /// In the order that Program::tensors promises, and with the gradients that they imply.
 std::vector<Tensor> read_tensors(const Node& tensors, bool has_backward);
 
-/// The index of the tensor that `name` names, or of the one that it is an alias of. Gradients exist only in backward.
+/// The index of the tensor that `name` names, or of the one that it is an alias of. Gradients exist only in
+/// backward.
 std::size_t find_tensor(const Node& name, std::span<const Tensor> tensors, bool in_backward);
 /// The same for a name that is part of a node.
-std::size_t find_tensor(const Node& name, const std::string& wanted, std::span<const Tensor> tensors, bool in_backward);
+std::size_t find_tensor(const Node& name, const std::string& wanted, std::span<const Tensor> tensors,
+                        bool in_backward);
 
 }  // namespace gradgate::shader

@@ -67,7 +67,8 @@ class Auditor {
     std::vector<Outcome> outcomes;
     for (std::size_t which = 0; which < Element().poisons().size(); ++which) {
       outcomes.push_back({rehearsal_.run(std::nullopt, [&](Machine& machine, const Step& step) {
-        machine.run(step, &step == read.step ? std::optional(SharedPoison{read.variable, which}) : std::nullopt);
+        machine.run(step,
+                    &step == read.step ? std::optional(SharedPoison{read.variable, which}) : std::nullopt);
       })});
     }
     const auto effect = dependence(outcomes, std::nullopt, "", "that", "");
@@ -97,7 +98,8 @@ class Auditor {
   }
 
   const Step* writer(std::size_t index) const {
-    return last_writer(program_.tensors[index].use == Use::gradient ? program_.backward : program_.forward, program_.home(index));
+    return last_writer(program_.tensors[index].use == Use::gradient ? program_.backward : program_.forward,
+                       program_.home(index));
   }
 
   /// The elements of a result that poison changed.
@@ -113,7 +115,9 @@ class Auditor {
     if (!rehearsal_.clean().contains(index)) return positions;
     const Element& element = program_.tensors[index].element;
     const Bytes poisons = element.encode(element.poisons());
-    const auto at = [&](const Bytes& bytes, std::size_t i) { return std::span(bytes).subspan(i * element.bytes(), element.bytes()); };
+    const auto at = [&](const Bytes& bytes, std::size_t i) {
+      return std::span(bytes).subspan(i * element.bytes(), element.bytes());
+    };
     for (std::int64_t i = 0; i < program_.tensors[index].size(); ++i) {
       bool kept = true;
       for (std::size_t run = 0; run < outcomes.size(); ++run)

@@ -25,7 +25,11 @@ std::string coordinates(std::uint32_t position, const std::array<std::uint32_t, 
 class Describer {
  public:
   Describer(const Program& program, const Step& step, Trace trace)
-      : program_(program), step_(step), dispatch_(std::get<Dispatch>(step.action)), module_(dispatch_.shader->module), trace_(std::move(trace)) {
+      : program_(program),
+        step_(step),
+        dispatch_(std::get<Dispatch>(step.action)),
+        module_(dispatch_.shader->module),
+        trace_(std::move(trace)) {
     for (const Resource& resource : dispatch_.shader->reflection.resources) {
       if (!resource.used) continue;
       if (const auto* bound = std::get_if<BoundTensor>(&dispatch_.bindings.at(resource.location)))
@@ -37,18 +41,25 @@ class Describer {
     for (std::uint32_t at = 0; at < trace_.events.size(); ++at) {
       if ((trace_.events[at].site & stray_site) != 0) stray(at);
     }
-    const bool complete = search({trace_.events, trace_.shader->sites, std::bind_front(&Describer::locate, this),
-                                  std::bind_front(&Describer::race, this), std::bind_front(&Describer::unwritten, this)});
+    const bool complete =
+        search({trace_.events, trace_.shader->sites, std::bind_front(&Describer::locate, this),
+                std::bind_front(&Describer::race, this), std::bind_front(&Describer::unwritten, this)});
     for (auto& [key, found] : found_) {
-      if (found.elements.size() > 1) found.hazard.finding.message += phrase(" (the first of {} such elements)", found.elements.size());
+      if (found.elements.size() > 1)
+        found.hazard.finding.message += phrase(" (the first of {} such elements)", found.elements.size());
       hazards.push_back(std::move(found.hazard));
     }
     if (!complete || !trace_.complete) {
-      hazards.push_back(unseen("only the first few million accesses were searched for races", "add a smaller size to the manifest"));
+      hazards.push_back(unseen("only the first few million accesses were searched for races",
+                               "add a smaller size to the manifest"));
     }
     if (!trace_.shader->unseen.empty()) {
       const std::string& line = trace_.shader->unseen.front();
-      hazards.push_back(unseen("accesses through variable pointers, cooperative matrices or copies of large arrays were not searched for races" + (line.empty() ? "" : ", as at " + line), ""));
+      hazards.push_back(
+          unseen("accesses through variable pointers, cooperative matrices or copies of large arrays were "
+                 "not searched for races" +
+                     (line.empty() ? "" : ", as at " + line),
+                 ""));
     }
   }
 
@@ -58,12 +69,16 @@ class Describer {
     std::set<std::uint32_t> elements;
   };
 
-  const Site& site(std::uint32_t event) const { return trace_.shader->sites[trace_.events[event].site & ~stray_site]; }
+  const Site& site(std::uint32_t event) const {
+    return trace_.shader->sites[trace_.events[event].site & ~stray_site];
+  }
 
   std::optional<Place> locate(const Site& from, std::uint32_t offset) const {
     if (from.space == Site::Space::shared) return Place{true, from.variable, offset};
     const auto within = [&](std::size_t tensor, std::uint32_t at) {
-      return at < program_.tensors[tensor].bytes() ? std::optional(Place{false, static_cast<std::uint32_t>(tensor), at}) : std::nullopt;
+      return at < program_.tensors[tensor].bytes()
+                 ? std::optional(Place{false, static_cast<std::uint32_t>(tensor), at})
+                 : std::nullopt;
     };
     if (from.space == Site::Space::buffer) return within(tensors_.at(from.variable), offset);
     for (const auto& [tensor, address] : trace_.addresses) {
@@ -111,7 +126,8 @@ class Describer {
     const Event& event = trace_.events[at];
     constexpr std::array verbs{"reads", "writes", "atomically updates", "atomically reads"};
     return phrase("invocation {} of group {} {} {}{}", coordinates(event.invocation, dispatch_.group),
-                  coordinates(event.group, dispatch_.groups), verbs.at(static_cast<std::size_t>(site(at).kind)), object,
+                  coordinates(event.group, dispatch_.groups),
+                  verbs.at(static_cast<std::size_t>(site(at).kind)), object,
                   site(at).line.empty() ? "" : " at " + site(at).line);
   }
 
@@ -119,7 +135,8 @@ class Describer {
   Found& note(Kind kind, const Place& place) {
     const Hazard first{kind, &step_, place.shared ? place.memory : 0, false, {.stage = step_.name}};
     Found& found = found_.try_emplace({kind, place.shared, place.memory}, first).first->second;
-    found.elements.insert(place.shared ? place.offset : place.offset / program_.tensors[place.memory].element.bytes());
+    found.elements.insert(place.shared ? place.offset
+                                       : place.offset / program_.tensors[place.memory].element.bytes());
     return found;
   }
 
@@ -127,15 +144,20 @@ class Describer {
     Hazard& hazard = note(Kind::race, place).hazard;
     const Event& a = trace_.events[earlier];
     const Event& b = trace_.events[later];
-    if (place.shared && a.invocation / widest_common_subgroup != b.invocation / widest_common_subgroup) hazard.across_subgroups = true;
+    if (place.shared && a.invocation / widest_common_subgroup != b.invocation / widest_common_subgroup)
+      hazard.across_subgroups = true;
     Finding& finding = hazard.finding;
     if (!finding.message.empty()) return;
     finding.kind = "race";
-    finding.message = phrase("a race for {}: {}, and {}, with nothing to order them", name_element(place, finding), deed(earlier, "it"), deed(later, "it"));
-    finding.hint = a.group != b.group
-                       ? "No barrier orders two work groups. Add atomically, give each group elements of its own, or split the dispatch in two."
-                       : "Put barrier() between the two, or subgroupBarrier() if they always share a subgroup; or use atomics. "
-                         "Right results on one device prove nothing, since its invocations may happen to run in step.";
+    finding.message = phrase("a race for {}: {}, and {}, with nothing to order them",
+                             name_element(place, finding), deed(earlier, "it"), deed(later, "it"));
+    finding.hint =
+        a.group != b.group
+            ? "No barrier orders two work groups. Add atomically, give each group elements of its own, or "
+              "split the dispatch in two."
+            : "Put barrier() between the two, or subgroupBarrier() if they always share a subgroup; or use "
+              "atomics. "
+              "Right results on one device prove nothing, since its invocations may happen to run in step.";
   }
 
   void unwritten(const Place& place, std::uint32_t read) {
@@ -143,7 +165,9 @@ class Describer {
     if (!finding.message.empty()) return;
     finding.kind = "uninitialised";
     finding.message = deed(read, name_element(place, finding)) + ", before anything has written it";
-    finding.hint = "Shared memory starts with whatever an earlier group left. Let idle invocations store a neutral value too.";
+    finding.hint =
+        "Shared memory starts with whatever an earlier group left. Let idle invocations store a neutral "
+        "value too.";
   }
 
   void stray(std::uint32_t at) {
@@ -153,14 +177,22 @@ class Describer {
     if (!finding.message.empty() && (reads || finding.kind == "out_of_bounds")) return;
     finding.tensor = shared_name(site(at).variable);
     finding.kind = reads ? "out_of_bounds_read" : "out_of_bounds";
-    finding.message = phrase("{}, with the index {} into a length of {}", deed(at, "outside shared " + finding.tensor),
-                             static_cast<std::int32_t>(event.value), event.offset);
+    finding.message =
+        phrase("{}, with the index {} into a length of {}", deed(at, "outside shared " + finding.tensor),
+               static_cast<std::int32_t>(event.value), event.offset);
     finding.hint = "Size the array for the whole work group, or test the index first.";
   }
 
   Hazard unseen(std::string message, std::string hint) const {
-    return {Kind::unseen, &step_, 0, false,
-            {.severity = Severity::warning, .kind = "unsearched", .message = std::move(message), .hint = std::move(hint), .stage = step_.name}};
+    return {Kind::unseen,
+            &step_,
+            0,
+            false,
+            {.severity = Severity::warning,
+             .kind = "unsearched",
+             .message = std::move(message),
+             .hint = std::move(hint),
+             .stage = step_.name}};
   }
 
   const Program& program_;

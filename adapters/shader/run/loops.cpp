@@ -18,7 +18,8 @@ bool cuts_loops(vulkan::Device& device) {
   std::array<std::uint32_t, 2> counts{70'000, 0};
   const std::array bindings{vulkan::Binding{.buffer = device.allocate(sizeof counts)}};
   device.upload(bindings[0].buffer, 0, std::as_bytes(std::span(counts)));
-  device.dispatch(device.compile({.spirv = spirv, .bindings = {{{0, 0}, vulkan::Descriptor::storage}}}), bindings, {}, {1, 1, 1});
+  device.dispatch(device.compile({.spirv = spirv, .bindings = {{{0, 0}, vulkan::Descriptor::storage}}}),
+                  bindings, {}, {1, 1, 1});
   device.download(bindings[0].buffer, 0, std::as_writable_bytes(std::span(counts)));
   return counts[1] < counts[0];
 }
@@ -32,9 +33,10 @@ void require_whole_loops(const Program& program) {
   const auto run = [&](const Step& step) {
     if (std::holds_alternative<Clear>(step.action)) return machine.run(step);
     if (machine.count_laps(step) < too_many_laps) return;
-    throw Unsupported(phrase("{} loops {} times or more, and this driver ({}) silently ends loops after 65535 laps; "
-                             "use a newer Mesa, a GPU or a smaller size",
-                             step.name, too_many_laps, shared_device().description().driver));
+    throw Unsupported(
+        phrase("{} loops {} times or more, and this driver ({}) silently ends loops after 65535 laps; "
+               "use a newer Mesa, a GPU or a smaller size",
+               step.name, too_many_laps, shared_device().description().driver));
   };
   machine.reset(program.initial_values({}));
   for (const Step& step : program.forward) run(step);

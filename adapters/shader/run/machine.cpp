@@ -76,7 +76,8 @@ Trace Machine::trace(const Step& step) {
   trace.complete = count <= log_capacity;
   trace.events.resize(std::min(count, log_capacity));
   device_.download(log_, sizeof(Event), std::as_writable_bytes(std::span(trace.events)));
-  for (const std::size_t tensor : std::get<Dispatch>(step.action).addressed()) trace.addresses[tensor] = address(tensor);
+  for (const std::size_t tensor : std::get<Dispatch>(step.action).addressed())
+    trace.addresses[tensor] = address(tensor);
   return trace;
 }
 
@@ -107,7 +108,8 @@ Positions Machine::strays(const BoundTensor& bound, double poison) {
     device_.download(buffers_[bound.tensor], lead_ + start, guard);
     for (std::int64_t at = 0; at < std::ssize(guard); at += std::ssize(pattern)) {
       if (std::memcmp(&guard[at], pattern.data(), pattern.size()) == 0) continue;
-      positions.insert((start < 0 ? start + at : aimed_offset(start + at, end, bound.array)) / std::ssize(pattern));
+      positions.insert((start < 0 ? start + at : aimed_offset(start + at, end, bound.array)) /
+                       std::ssize(pattern));
     }
   };
   scan(-static_cast<std::int64_t>(lead_), lead_);
@@ -115,9 +117,13 @@ Positions Machine::strays(const BoundTensor& bound, double poison) {
   return positions;
 }
 
-void Machine::write(std::size_t tensor, const Bytes& bytes) { device_.upload(buffers_[tensor], lead_, bytes); }
+void Machine::write(std::size_t tensor, const Bytes& bytes) {
+  device_.upload(buffers_[tensor], lead_, bytes);
+}
 
-std::uint64_t Machine::address(std::size_t tensor) const { return device_.address(*buffers_[tensor]) + lead_; }
+std::uint64_t Machine::address(std::size_t tensor) const {
+  return device_.address(*buffers_[tensor]) + lead_;
+}
 
 const Compiled& Machine::dispatch(const Step& step, Rewrite rewrite) try {
   const auto& dispatch = std::get<Dispatch>(step.action);
@@ -151,7 +157,8 @@ const Compiled& Machine::dispatch(const Step& step, Rewrite rewrite) try {
   }
   std::vector<vulkan::Binding> addressed;
   for (const std::size_t tensor : dispatch.addressed()) addressed.push_back({.buffer = buffers_[tensor]});
-  device_.dispatch(compiled.pipeline, bindings, contents_of(dispatch.push_constants), dispatch.groups, addressed);
+  device_.dispatch(compiled.pipeline, bindings, contents_of(dispatch.push_constants), dispatch.groups,
+                   addressed);
   return compiled;
 } catch (const Breakdown&) {
   throw;

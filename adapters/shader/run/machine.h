@@ -26,8 +26,8 @@ struct Poison {
 /// What the invocations of one dispatch did.
 struct Trace {
   const Traced* shader = nullptr;
-  std::vector<Event> events;  ///< In an order that agrees with every barrier.
-  bool complete = true;       ///< Otherwise the later ones did not fit.
+  std::vector<Event> events;                       ///< In an order that agrees with every barrier.
+  bool complete = true;                            ///< Otherwise the later ones did not fit.
   std::map<std::size_t, std::uint64_t> addresses;  ///< Of each tensor that it may reach by address.
 };
 

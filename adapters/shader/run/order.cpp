@@ -45,7 +45,9 @@ bool Order::holds(std::uint32_t earlier, std::uint32_t later) const {
   const auto from = invocations_.find(author(a));
   const auto to = invocations_.find(author(b));
   if (from == invocations_.end() || to == invocations_.end()) return false;
-  const auto by = [&](Signals Invocation::* means) { return (from->second.*means).reach(earlier, to->second.*means, later); };
+  const auto by = [&](Signals Invocation::* means) {
+    return (from->second.*means).reach(earlier, to->second.*means, later);
+  };
   if (by(&Invocation::atomics)) return true;
   return from->second.subgroup == to->second.subgroup &&
          by(sites_[a.site].kind == Kind::read ? &Invocation::meetings : &Invocation::barriers);

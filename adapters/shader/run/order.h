@@ -16,8 +16,8 @@ class Order {
   /// Both must outlive it.
   Order(std::span<const Event> events, std::span<const Site> sites);
 
-  /// Whether `earlier` must be over before `later` starts: by program order, a barrier of the work group or of a
-  /// subgroup, or an atomic between memory barriers.
+  /// Whether `earlier` must be over before `later` starts: by program order, a barrier of the work group or
+  /// of a subgroup, or an atomic between memory barriers.
   bool holds(std::uint32_t earlier, std::uint32_t later) const;
 
  private:
@@ -42,6 +42,8 @@ class Order {
 };
 
 /// One number for each invocation of a dispatch.
-inline std::uint64_t author(const Event& event) { return std::uint64_t{event.group} << 32 | event.invocation; }
+inline std::uint64_t author(const Event& event) {
+  return std::uint64_t{event.group} << 32 | event.invocation;
+}
 
 }  // namespace gradgate::shader

@@ -28,7 +28,8 @@ Compiled build(const Dispatch& dispatch, const Rewrite& rewrite, vulkan::Device&
   std::map<Id, std::size_t> tensors;
   for (const Resource& resource : reflection.resources) {
     if (!resource.used) continue;
-    spec.bindings[resource.location] = resource.uniform ? vulkan::Descriptor::uniform : vulkan::Descriptor::storage;
+    spec.bindings[resource.location] =
+        resource.uniform ? vulkan::Descriptor::uniform : vulkan::Descriptor::storage;
     if (const auto* bound = std::get_if<BoundTensor>(&dispatch.bindings.at(resource.location))) {
       tensor_bytes[resource.variable] = bound->bytes;
       tensors[resource.variable] = bound->tensor;
@@ -60,7 +61,8 @@ Compiled build(const Dispatch& dispatch, const Rewrite& rewrite, vulkan::Device&
 
 }  // namespace
 
-const Compiled& compile(const Program& program, const Dispatch& dispatch, Rewrite rewrite, vulkan::Device& device) {
+const Compiled& compile(const Program& program, const Dispatch& dispatch, Rewrite rewrite,
+                        vulkan::Device& device) {
   if (program.subgroup_size == 0 && !dispatch.shader->reflection.uses_subgroups) rewrite.subgroup_size = 0;
   if (!dispatch.pipelines) dispatch.pipelines = std::make_shared<Pipelines>();
   Compiled& compiled = (*dispatch.pipelines)[rewrite];

@@ -30,6 +30,7 @@ struct Compiled {
 };
 
 /// Kept by the dispatch. Its indices into tensors and shared memory are always confined.
-const Compiled& compile(const Program& program, const Dispatch& dispatch, Rewrite rewrite, vulkan::Device& device);
+const Compiled& compile(const Program& program, const Dispatch& dispatch, Rewrite rewrite,
+                        vulkan::Device& device);
 
 }  // namespace gradgate::shader

@@ -67,7 +67,8 @@ class Searcher {
       const Event& one = request_.events[at];
       const std::uint32_t cell = cell_bytes.at({place.shared, place.memory});
       for (std::uint32_t part = 0; part < bytes; part += cell) {
-        const std::uint32_t value = bytes == 4 && cell < 4 ? (one.value >> 8 * part) % (1U << 8 * cell) : one.value;
+        const std::uint32_t value =
+            bytes == 4 && cell < 4 ? (one.value >> 8 * part) % (1U << 8 * cell) : one.value;
         touches_.push_back({place.memory, place.shared ? one.group + 1 : 0, place.offset + part, at, value});
       }
     });
@@ -76,7 +77,8 @@ class Searcher {
 
   void for_each_cell(const std::function<void(std::span<const Touch>)>& visit) const {
     for (auto first = touches_.begin(); first != touches_.end();) {
-      const auto end = std::find_if(first, touches_.end(), [&](const Touch& one) { return one.cell() != first->cell(); });
+      const auto end =
+          std::find_if(first, touches_.end(), [&](const Touch& one) { return one.cell() != first->cell(); });
       visit({first, end});
       first = end;
     }
@@ -129,7 +131,8 @@ class Searcher {
       std::vector<Seen>& list = seen_[static_cast<std::size_t>(before)];
       const auto racer = std::ranges::find_if(list, [&](const Seen& earlier) {
         // Storing a value that the other has stored too changes nothing for it.
-        return !(current.value && current.value == earlier.value) && !order_.holds(earlier.event, current.event);
+        return !(current.value && current.value == earlier.value) &&
+               !order_.holds(earlier.event, current.event);
       });
       const bool races = racer != list.end();
       if (races) request_.on_race(touch.place(), racer->event, current.event);

@@ -1,4 +1,5 @@
-// Finds, in the trace of a dispatch, the accesses that nothing puts in order, and reads of fresh shared memory.
+// Finds, in the trace of a dispatch, the accesses that nothing puts in order, and reads of fresh shared
+// memory.
 #pragma once
 
 #include <cstdint>

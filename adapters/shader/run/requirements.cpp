@@ -12,8 +12,16 @@ namespace {
 
 /// Vulkan's feature for each capability that gradgate can enable; empty where every device has it.
 const std::map<std::string_view, std::string_view> capability_features{
-    {"Matrix", ""}, {"Shader", ""}, {"DeviceGroup", ""}, {"Sampled1D", ""}, {"Image1D", ""}, {"SampledBuffer", ""},
-    {"ImageBuffer", ""}, {"ImageQuery", ""}, {"DerivativeControl", ""}, {"StorageImageExtendedFormats", ""},
+    {"Matrix", ""},
+    {"Shader", ""},
+    {"DeviceGroup", ""},
+    {"Sampled1D", ""},
+    {"Image1D", ""},
+    {"SampledBuffer", ""},
+    {"ImageBuffer", ""},
+    {"ImageQuery", ""},
+    {"DerivativeControl", ""},
+    {"StorageImageExtendedFormats", ""},
     {"ShaderNonUniform", "runtimeDescriptorArray"},
     {"RuntimeDescriptorArray", "runtimeDescriptorArray"},
     {"Float16", "shaderFloat16"},
@@ -79,17 +87,19 @@ const std::map<std::string_view, std::string_view> extension_features{
 void require_features(const vulkan::Limits& limits, const Module& module) {
   const auto version = [](std::uint32_t word) { return phrase("{}.{}", word >> 16, word >> 8 & 0xff); };
   if (module.version() > limits.spirv_version) {
-    throw std::runtime_error(phrase("it is SPIR-V {}, but the device takes {} at most", version(module.version()),
-                                    version(limits.spirv_version)));
+    throw std::runtime_error(phrase("it is SPIR-V {}, but the device takes {} at most",
+                                    version(module.version()), version(limits.spirv_version)));
   }
   for (const Instruction& at : module.instructions()) {
     if (at.op != spv::Op::OpCapability && at.op != spv::Op::OpExtension) continue;
     const bool capability = at.op == spv::Op::OpCapability;
-    const std::string name = capability ? spv::CapabilityToString(static_cast<spv::Capability>(at.operands[0])) : at.text(0);
+    const std::string name =
+        capability ? spv::CapabilityToString(static_cast<spv::Capability>(at.operands[0])) : at.text(0);
     const auto& table = capability ? capability_features : extension_features;
     const auto feature = table.find(name);
     if (feature == table.end()) {
-      if (capability) throw std::runtime_error(phrase("it needs the capability {}, which gradgate cannot enable", name));
+      if (capability)
+        throw std::runtime_error(phrase("it needs the capability {}, which gradgate cannot enable", name));
     } else if (!feature->second.empty() && !limits.features.contains(feature->second)) {
       throw std::runtime_error(phrase("it needs {}, but the device lacks {}", name, feature->second));
     }
@@ -97,8 +107,8 @@ void require_features(const vulkan::Limits& limits, const Module& module) {
 }
 
 void require_within(const vulkan::Limits& limits, const Dispatch& dispatch) {
-  if (!std::ranges::equal(dispatch.group, limits.group_size, std::less_equal()) || dispatch.invocations() == 0 ||
-      dispatch.invocations() > limits.invocations) {
+  if (!std::ranges::equal(dispatch.group, limits.group_size, std::less_equal()) ||
+      dispatch.invocations() == 0 || dispatch.invocations() > limits.invocations) {
     throw std::runtime_error(
         phrase("its work group is {}, but the device takes {} at most, and 1 to {} invocations in all",
                bracketed(dispatch.group), bracketed(limits.group_size), limits.invocations));
@@ -108,7 +118,8 @@ void require_within(const vulkan::Limits& limits, const Dispatch& dispatch) {
                                     bracketed(dispatch.groups), bracketed(limits.groups)));
   }
   const auto require = [](std::uint64_t needed, std::uint64_t limit, std::string_view what) {
-    if (needed > limit) throw std::runtime_error(phrase("it has {} {}, but the device takes {} at most", needed, what, limit));
+    if (needed > limit)
+      throw std::runtime_error(phrase("it has {} {}, but the device takes {} at most", needed, what, limit));
   };
   const Module& module = dispatch.shader->module;
   std::uint64_t shared = 0;
@@ -135,7 +146,8 @@ void require_within(const vulkan::Limits& limits, const Dispatch& dispatch) {
 
 bool fits_subgroups(const Program& program, const vulkan::Limits& limits, std::uint32_t size) {
   if (std::ranges::count(limits.subgroup_sizes, size) == 0) return false;
-  return limits.subgroup_sizes.size() == 1 || std::ranges::all_of(program.dispatches(), [&](const Step* step) {
+  return limits.subgroup_sizes.size() == 1 ||
+         std::ranges::all_of(program.dispatches(), [&](const Step* step) {
            return std::get<Dispatch>(step->action).invocations() <= 1.0 * size * limits.subgroups;
          });
 }

@@ -10,7 +10,8 @@ namespace gradgate::shader {
 namespace {
 
 /// Halving says something of wider devices only if subgroups of this size may already be too narrow. They are
-/// not if one holds the whole work group, or if the shader asks for their size and one can fold the sums of all.
+/// not if one holds the whole work group, or if the shader asks for their size and one can fold the sums of
+/// all.
 bool may_be_too_narrow(const Dispatch& dispatch, std::uint32_t size) {
   const bool asks = dispatch.shader->reflection.reads_subgroup_size;
   return size > customary_subgroup_size || dispatch.invocations() > (asks ? size * size : size);
@@ -25,7 +26,8 @@ std::vector<std::uint32_t> other_sizes(const Program& program, std::uint32_t usu
   if (program.subgroup_size != 0 || users.empty()) return {};
   const vulkan::Limits& limits = shared_device().limits();
   std::vector<std::uint32_t> sizes = limits.subgroup_sizes;
-  std::erase_if(sizes, [&](std::uint32_t size) { return size == usual || !fits_subgroups(program, limits, size); });
+  std::erase_if(sizes,
+                [&](std::uint32_t size) { return size == usual || !fits_subgroups(program, limits, size); });
   if (limits.subgroup_sizes.size() > 1 || usual == customary_subgroup_size || usual == 1) return sizes;
   const bool telling = std::ranges::any_of(users, [&](auto* one) { return may_be_too_narrow(*one, usual); });
   const bool possible = std::ranges::all_of(users, [&](auto* one) {
@@ -52,15 +54,19 @@ std::optional<Finding> subgroup_dependence(const Program& program, std::span<con
       if (positions.empty()) continue;
       // A missing barrier also gives other results at another size.
       rehearsal.machine().set_subgroup_size(usual);
-      if (std::ranges::any_of(find_hazards(program, rehearsal), &Hazard::across_subgroups)) return std::nullopt;
+      if (std::ranges::any_of(find_hazards(program, rehearsal), &Hazard::across_subgroups))
+        return std::nullopt;
       const Tensor& tensor = program.tensors[index];
-      return Finding{.severity = Severity::warning,
-                     .tensor = tensor.name,
-                     .kind = "subgroup_size",
-                     .message = phrase("results depend on the size of subgroups: going from {} to {} changes {}", usual, size, describe(tensor, positions)),
-                     .hint = R"(If the shaders are written for one size, require it with "subgroup_size" in the manifest and in your engine.)",
-                     .shape = tensor.shape,
-                     .index = unravel(*positions.begin(), tensor.shape)};
+      return Finding{
+          .severity = Severity::warning,
+          .tensor = tensor.name,
+          .kind = "subgroup_size",
+          .message = phrase("results depend on the size of subgroups: going from {} to {} changes {}", usual,
+                            size, describe(tensor, positions)),
+          .hint =
+              R"(If the shaders are written for one size, require it with "subgroup_size" in the manifest and in your engine.)",
+          .shape = tensor.shape,
+          .index = unravel(*positions.begin(), tensor.shape)};
     }
   }
   return std::nullopt;
@@ -71,7 +77,9 @@ std::string subgroup_excuse(const Program& program, const Build& build) {
   if (usual == customary_subgroup_size) return "";
   const std::optional<Finding> found = subgroup_dependence(program, program.initial_values(build));
   if (!found) return "";
-  return phrase(R"({}. So the shaders may be right at a size other than {}; say which with "subgroup_size" in the manifest)", found->message, usual);
+  return phrase(
+      R"({}. So the shaders may be right at a size other than {}; say which with "subgroup_size" in the manifest)",
+      found->message, usual);
 }
 
 }  // namespace gradgate::shader

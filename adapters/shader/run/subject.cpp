@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "adapters/shader/run/audit.h"
-#include "adapters/shader/run/machine.h"
 #include "adapters/shader/run/loops.h"
+#include "adapters/shader/run/machine.h"
 #include "core/phrase.h"
 
 namespace gradgate::shader {
@@ -34,7 +34,8 @@ class ShaderSubject final : public Subject, MemoryAudit {
   std::vector<Slot> slots() override { return slots_; }
 
   void read(std::size_t slot, std::int64_t offset, std::span<double> values) override {
-    std::ranges::copy(tensor(slot).element.decode(bytes_of(slot, offset, std::ssize(values))), values.begin());
+    std::ranges::copy(tensor(slot).element.decode(bytes_of(slot, offset, std::ssize(values))),
+                      values.begin());
   }
 
   void write(std::size_t slot, std::int64_t offset, std::span<const double> values,
@@ -50,7 +51,8 @@ class ShaderSubject final : public Subject, MemoryAudit {
     Forward result;
     for (const std::size_t index : program_->all(Use::output)) {
       const Tensor& output = tensor(index);
-      result.outputs.push_back({output.name, output.shape, output.element.dtype(), pass.autograd && output.gradient,
+      result.outputs.push_back({output.name, output.shape, output.element.dtype(),
+                                pass.autograd && output.gradient,
                                 output.element.decode(machine_.read(index))});
     }
     keep_state(program_->forward);

@@ -25,10 +25,12 @@ void Editor::rewrite(const std::function<void(const Instruction&)>& visit) {
 Words Editor::finish() {
   std::vector<Instruction> all;
   all.reserve(code_.size() + declared_.size());
-  for (const spv::Capability capability : capabilities_) all.push_back({Op::OpCapability, 0, 0, {word(capability)}});
+  for (const spv::Capability capability : capabilities_)
+    all.push_back({Op::OpCapability, 0, 0, {word(capability)}});
   for (Instruction& at : code_) {
     const bool mode = at.op == Op::OpExecutionMode || at.op == Op::OpExecutionModeId;
-    if ((mode && at.operands[0] != former_entry_) || (at.op == Op::OpEntryPoint && at.operands[1] != former_entry_))
+    if ((mode && at.operands[0] != former_entry_) ||
+        (at.op == Op::OpEntryPoint && at.operands[1] != former_entry_))
       continue;
     if (mode) at.operands[0] = entry_;
     // Annotations end where the first type begins.
@@ -101,7 +103,10 @@ Id Editor::to_uint(Id value) {
   const Instruction& type = module_.type_of(value);
   if (type.result == uint_type()) return value;
   const bool has_sign = type.operands[1] != 0;
-  return emit(type.operands[0] == 32 ? Op::OpBitcast : has_sign ? Op::OpSConvert : Op::OpUConvert, uint_type(), {value});
+  return emit(type.operands[0] == 32 ? Op::OpBitcast
+              : has_sign             ? Op::OpSConvert
+                                     : Op::OpUConvert,
+              uint_type(), {value});
 }
 
 Id Editor::built_in(spv::BuiltIn which, std::optional<std::uint32_t> axis) {

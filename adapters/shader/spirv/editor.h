@@ -33,7 +33,9 @@ class Editor {
   Id type(spv::Op op, const Words& operands = {});
   Id uint_type() { return type(spv::Op::OpTypeInt, {32, 0}); }
   Id bool_type() { return type(spv::Op::OpTypeBool); }
-  Id pointer_type(spv::StorageClass storage, Id to) { return type(spv::Op::OpTypePointer, {word(storage), to}); }
+  Id pointer_type(spv::StorageClass storage, Id to) {
+    return type(spv::Op::OpTypePointer, {word(storage), to});
+  }
   Id declare(spv::Op op, Id type, Words operands);
   /// Of an integer type that the module had, or of 32 bits.
   Id constant(Id type, std::int64_t value);

@@ -91,7 +91,9 @@ class Rewriter {
     const Id type = module_.definition(index).type;
     if (module_.definition(type).operands[0] < 32) return index;
     const auto if_less = [&](Id left, Id right, Id then, Id otherwise) {
-      return editor_.emit(Op::OpSelect, type, {editor_.emit(Op::OpSLessThan, editor_.bool_type(), {left, right}), then, otherwise});
+      return editor_.emit(
+          Op::OpSelect, type,
+          {editor_.emit(Op::OpSLessThan, editor_.bool_type(), {left, right}), then, otherwise});
     };
     const Id lowest = editor_.constant(type, extent.lowest);
     const Id highest = editor_.constant(type, extent.highest);

@@ -80,7 +80,8 @@ std::uint64_t MemoryLayout::packed_bytes(Id type) const {
   if (whole.op == Op::OpTypeBool) return 4;
   if (whole.op == Op::OpTypePointer) return 8;
   if (parts(type) == 0) return 0;
-  if (whole.op != Op::OpTypeStruct) return std::min(most_bytes, parts(type) * packed_bytes(whole.operands[0]));
+  if (whole.op != Op::OpTypeStruct)
+    return std::min(most_bytes, parts(type) * packed_bytes(whole.operands[0]));
   std::uint64_t sum = 0;
   for (const Id member : whole.operands) sum += packed_bytes(member);
   return std::min(most_bytes, sum);

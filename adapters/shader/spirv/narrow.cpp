@@ -23,7 +23,8 @@ class Narrower {
       if (at.op == Op::OpLoad && replace_load(at)) return;
       if (!sets_group_size(at)) editor_.keep(at);
       if (at.op == Op::OpEntryPoint) ++points_;
-      if (points_ > 0 && points_ == std::ranges::count(module_.instructions(), Op::OpEntryPoint, &Instruction::op)) {
+      if (points_ > 0 &&
+          points_ == std::ranges::count(module_.instructions(), Op::OpEntryPoint, &Instruction::op)) {
         const std::uint32_t doubled = (invocations + lanes_ - 1) / lanes_ * lanes_ * 2;
         editor_.emit(Op::OpExecutionMode, 0, {entry_, word(spv::ExecutionMode::LocalSize), doubled, 1, 1});
         points_ = 0;
@@ -31,8 +32,9 @@ class Narrower {
     });
     editor_.enter_through([&] {
       const Id lower = below(editor_.built_in(BuiltIn::SubgroupLocalInvocationId), lanes_);
-      editor_.when(editor_.emit(Op::OpLogicalAnd, editor_.bool_type(), {lower, below(local_index(), invocations)}),
-                   [&] { editor_.call(entry_, {}); });
+      editor_.when(
+          editor_.emit(Op::OpLogicalAnd, editor_.bool_type(), {lower, below(local_index(), invocations)}),
+          [&] { editor_.call(entry_, {}); });
     });
     return editor_.finish();
   }
@@ -51,8 +53,9 @@ class Narrower {
   }
 
   Id local_index() {
-    return editor_.compute(Op::OpIAdd, editor_.built_in(BuiltIn::SubgroupLocalInvocationId),
-                           editor_.compute(Op::OpIMul, editor_.built_in(BuiltIn::SubgroupId), editor_.uint(lanes_)));
+    return editor_.compute(
+        Op::OpIAdd, editor_.built_in(BuiltIn::SubgroupLocalInvocationId),
+        editor_.compute(Op::OpIMul, editor_.built_in(BuiltIn::SubgroupId), editor_.uint(lanes_)));
   }
 
   Id position(bool global) {
@@ -66,13 +69,15 @@ class Narrower {
       const Id start = editor_.compute(Op::OpIMul, editor_.built_in(BuiltIn::WorkgroupId, axis), size);
       axes.back() = editor_.compute(Op::OpIAdd, start, axes.back());
     }
-    return editor_.emit(Op::OpCompositeConstruct, editor_.type(Op::OpTypeVector, {editor_.uint_type(), 3}), axes);
+    return editor_.emit(Op::OpCompositeConstruct, editor_.type(Op::OpTypeVector, {editor_.uint_type(), 3}),
+                        axes);
   }
 
   bool replace_load(const Instruction& load) {
     const Instruction& pointer = module_.definition(load.operands[0]);
     const bool chain = pointer.op == Op::OpAccessChain || pointer.op == Op::OpInBoundsAccessChain;
-    const auto which = module_.decoration({chain ? pointer.operands[0] : pointer.result}, spv::Decoration::BuiltIn);
+    const auto which =
+        module_.decoration({chain ? pointer.operands[0] : pointer.result}, spv::Decoration::BuiltIn);
     Id value = 0;
     if (which == word(BuiltIn::SubgroupSize)) value = editor_.uint(lanes_);
     if (which == word(BuiltIn::LocalInvocationIndex)) value = local_index();

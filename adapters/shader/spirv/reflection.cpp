@@ -192,7 +192,8 @@ bool reinterprets(const Module& module, const Instruction& at) {
   const auto floats = [&](const Instruction& type) {
     return (type.op == Op::OpTypeVector ? module.definition(type.operands[0]) : type).op == Op::OpTypeFloat;
   };
-  if (at.op == Op::OpBitcast) return floats(module.definition(at.type)) != floats(module.type_of(at.operands[0]));
+  if (at.op == Op::OpBitcast)
+    return floats(module.definition(at.type)) != floats(module.type_of(at.operands[0]));
   // GLSL.std.450 numbers its Pack and Unpack instructions from 54 to 65.
   return at.op == Op::OpExtInst && at.operands[1] >= 54 && at.operands[1] <= 65 &&
          module.definition(at.operands[0]).text(0) == "GLSL.std.450";
@@ -201,7 +202,8 @@ bool reinterprets(const Module& module, const Instruction& at) {
 /// Clusters and quads have a size of their own.
 bool spans_subgroup(const Instruction& at) {
   const bool arithmetic = at.op >= Op::OpGroupNonUniformIAdd && at.op <= Op::OpGroupNonUniformLogicalXor;
-  if (arithmetic) return static_cast<spv::GroupOperation>(at.operands[1]) != spv::GroupOperation::ClusteredReduce;
+  if (arithmetic)
+    return static_cast<spv::GroupOperation>(at.operands[1]) != spv::GroupOperation::ClusteredReduce;
   return at.op >= Op::OpGroupNonUniformElect && at.op < Op::OpGroupNonUniformIAdd;
 }
 

@@ -22,7 +22,7 @@ struct Scalar {
 /// A member of a block. Vectors, matrices (column by column), arrays and structs are flattened.
 struct Member {
   std::string name;
-  std::vector<Scalar> scalars;  ///< For an array of a storage buffer, those of its first element.
+  std::vector<Scalar> scalars;    ///< For an array of a storage buffer, those of its first element.
   std::uint32_t open_stride = 0;  ///< If it is an array without a length.
 };
 

@@ -43,7 +43,8 @@ class Tamer {
       }
       using enum spv::MemorySemanticsMask;
       const Id group = editor_.uint(word(spv::Scope::Workgroup));
-      editor_.emit(Op::OpControlBarrier, 0, {group, group, editor_.uint(word(AcquireRelease | WorkgroupMemory))});
+      editor_.emit(Op::OpControlBarrier, 0,
+                   {group, group, editor_.uint(word(AcquireRelease | WorkgroupMemory))});
       editor_.call(entry, {});
     });
     return editor_.finish();
@@ -74,7 +75,8 @@ class Tamer {
         fill(chain, layout_.part({type}, index).type, sharers);
       }
     } else if (whole.op == Op::OpTypeFloat || whole.op == Op::OpTypeInt || whole.op == Op::OpTypeBool) {
-      const Id place = editor_.emit(Op::OpAccessChain, editor_.pointer_type(spv::StorageClass::Workgroup, type), chain);
+      const Id place =
+          editor_.emit(Op::OpAccessChain, editor_.pointer_type(spv::StorageClass::Workgroup, type), chain);
       editor_.emit(Op::OpStore, 0, {place, filler(whole)});
     }
   }
@@ -83,7 +85,8 @@ class Tamer {
     if (!poison_) return editor_.declare(Op::OpConstantNull, type.result, {});
     if (type.op == Op::OpTypeBool) return editor_.declare(Op::OpConstantTrue, type.result, {});
     const bool floating = type.op == Op::OpTypeFloat && type.operands[0] > 8;
-    const Element element{floating ? Element::Kind::floating : Element::Kind::signed_integer, type.operands[0]};
+    const Element element{floating ? Element::Kind::floating : Element::Kind::signed_integer,
+                          type.operands[0]};
     const Bytes bytes = element.encode(Values{element.poisons()[*poison_]});
     Words words((bytes.size() + 3) / 4);
     std::memcpy(words.data(), bytes.data(), bytes.size());

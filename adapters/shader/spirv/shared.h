@@ -17,8 +17,8 @@ struct SharedPoison {
   auto operator<=>(const SharedPoison&) const = default;
 };
 
-/// The module with each index into shared memory clamped, and with that memory filled before the shader starts.
-/// `module` may be a rewritten one; `entry` is its entry point's function.
+/// The module with each index into shared memory clamped, and with that memory filled before the shader
+/// starts. `module` may be a rewritten one; `entry` is its entry point's function.
 Words with_tame_shared_memory(const Module& module, Id entry, std::span<const Id> variables,
                               const MemoryLayout& layout, std::uint32_t invocations,
                               const std::optional<SharedPoison>& poison);

@@ -62,15 +62,19 @@ void refuse_other_languages(const std::filesystem::path& file) {
   const std::string to = file.stem().string() + ".spv";
   const std::map<std::string, std::pair<const char*, std::string>> languages{
       {".wgsl", {"WGSL", phrase("naga --keep-coordinate-space -g {} {}", from, to)}},
-      {".hlsl", {"HLSL", phrase("dxc -spirv -Zi -T cs_6_2 -E main -fspv-target-env=vulkan1.1 {} -Fo {}", from, to)}},
-      {".slang", {"Slang", phrase("slangc {} -g1 -target spirv -stage compute -entry main -o {}", from, to)}}};
+      {".hlsl",
+       {"HLSL", phrase("dxc -spirv -Zi -T cs_6_2 -E main -fspv-target-env=vulkan1.1 {} -Fo {}", from, to)}},
+      {".slang",
+       {"Slang", phrase("slangc {} -g1 -target spirv -stage compute -entry main -o {}", from, to)}}};
   const auto found = languages.find(file.extension());
   if (found == languages.end()) return;
-  throw std::invalid_argument(phrase("{} is {}, and gradgate compiles only GLSL. Compile it to SPIR-V, and name {} instead:\n  {}",
-                                     from, found->second.first, to, found->second.second));
+  throw std::invalid_argument(
+      phrase("{} is {}, and gradgate compiles only GLSL. Compile it to SPIR-V, and name {} instead:\n  {}",
+             from, found->second.first, to, found->second.second));
 }
 
-Words compile(const std::string& text, const std::filesystem::path& file, const Defines& defines, shaderc_env_version version) {
+Words compile(const std::string& text, const std::filesystem::path& file, const Defines& defines,
+              shaderc_env_version version) {
   shaderc::CompileOptions options;
   options.SetTargetEnvironment(shaderc_target_env_vulkan, version);
   options.SetGenerateDebugInfo();
@@ -78,8 +82,7 @@ Words compile(const std::string& text, const std::filesystem::path& file, const 
   for (const auto& [name, text] : defines) options.AddMacroDefinition(name, text);
   // Making a compiler sets up glslang's tables, which takes longer than compiling a small shader.
   static const shaderc::Compiler compiler;
-  const auto result =
-      compiler.CompileGlslToSpv(text, shaderc_compute_shader, file.c_str(), options);
+  const auto result = compiler.CompileGlslToSpv(text, shaderc_compute_shader, file.c_str(), options);
   if (result.GetCompilationStatus() != shaderc_compilation_status_success) {
     std::string errors = result.GetErrorMessage();
     errors.erase(errors.find_last_not_of('\n') + 1);
@@ -109,7 +112,9 @@ std::string read_file(const std::filesystem::path& file, std::uintmax_t limit) {
   return bytes;
 }
 
-Words compile_glsl(const std::string& text) { return compile(text, "text", {}, shaderc_env_version_vulkan_1_1); }
+Words compile_glsl(const std::string& text) {
+  return compile(text, "text", {}, shaderc_env_version_vulkan_1_1);
+}
 
 Words load_spirv(const std::filesystem::path& file, const Defines& defines) {
   if (file.extension() != ".spv") {

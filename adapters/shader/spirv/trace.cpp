@@ -38,7 +38,8 @@ class Log {
     editor.annotate(Op::OpDecorate, {variable_, word(Decoration::DescriptorSet), location.first});
     editor.annotate(Op::OpDecorate, {variable_, word(Decoration::Binding), location.second});
     const auto model = std::ranges::find(module.instructions(), Op::OpMemoryModel, &Instruction::op);
-    scope_ = model->operands[1] == word(spv::MemoryModel::Vulkan) ? spv::Scope::QueueFamily : spv::Scope::Device;
+    scope_ =
+        model->operands[1] == word(spv::MemoryModel::Vulkan) ? spv::Scope::QueueFamily : spv::Scope::Device;
   }
 
   Id at(Id index) {
@@ -47,7 +48,8 @@ class Log {
   }
 
   Id update_count(Op atomic, Id value) {
-    return editor_.emit(atomic, editor_.uint_type(), {at(editor_.uint(0)), editor_.uint(word(scope_)), editor_.uint(0), value});
+    return editor_.emit(atomic, editor_.uint_type(),
+                        {at(editor_.uint(0)), editor_.uint(word(scope_)), editor_.uint(0), value});
   }
 
  private:
@@ -58,7 +60,8 @@ class Log {
 };
 
 Id increment(Editor& editor, Id counter) {
-  const Id next = editor.compute(Op::OpIAdd, editor.emit(Op::OpLoad, editor.uint_type(), {counter}), editor.uint(1));
+  const Id next =
+      editor.compute(Op::OpIAdd, editor.emit(Op::OpLoad, editor.uint_type(), {counter}), editor.uint(1));
   editor.emit(Op::OpStore, 0, {counter, next});
   return next;
 }
@@ -68,7 +71,9 @@ bool is_atomic(Op op) {
          op == Op::OpAtomicFMinEXT || op == Op::OpAtomicFMaxEXT;
 }
 
-bool is_chain(Op op) { return op == Op::OpAccessChain || op == Op::OpInBoundsAccessChain || op == Op::OpCopyObject; }
+bool is_chain(Op op) {
+  return op == Op::OpAccessChain || op == Op::OpInBoundsAccessChain || op == Op::OpCopyObject;
+}
 
 /// How a pointer was made.
 struct Path {
@@ -107,14 +112,16 @@ class Tracer {
         for (const Id id : at.uses) users_[id].push_back(&at);
       }
       fences_ |= fences_of(at);
-      if (at.op == Op::OpCapability && at.operands[0] == word(spv::Capability::PhysicalStorageBufferAddresses))
+      if (at.op == Op::OpCapability &&
+          at.operands[0] == word(spv::Capability::PhysicalStorageBufferAddresses))
         has_addresses_ = true;
       if (is_chain(at.op) && paths_.contains(at.operands[0])) {
         Path& path = paths_[at.result] = paths_[at.operands[0]];
         path.indices.insert(path.indices.end(), at.operands.begin() + 1, at.operands.end());
       } else if (at.op == Op::OpStore || is_atomic(at.op)) {
         const auto path = paths_.find(at.operands[0]);
-        if (path != paths_.end() && path->second.space == Space::buffer) written.insert(buffers.at(path->second.root));
+        if (path != paths_.end() && path->second.space == Space::buffer)
+          written.insert(buffers.at(path->second.root));
       }
     }
     // An address may lead to any buffer.
@@ -122,7 +129,8 @@ class Tracer {
     std::erase_if(paths_, [&](const auto& entry) {
       const Path& path = entry.second;
       if (path.space != Space::buffer || written.contains(buffers.at(path.root))) return false;
-      return std::ranges::none_of(users_[entry.first], [](const Instruction* user) { return escapes(user->op); });
+      return std::ranges::none_of(users_[entry.first],
+                                  [](const Instruction* user) { return escapes(user->op); });
     });
   }
 
@@ -136,7 +144,8 @@ class Tracer {
     using enum spv::MemorySemanticsMask;
     if (at.op == Op::OpMemoryBarrier) return constant(at.operands[1]);
     if (at.op == Op::OpControlBarrier) return constant(at.operands[2]) & word(UniformMemory);
-    const bool ordered = is_atomic(at.op) && (constant(at.operands[2]) & word(Acquire | Release | AcquireRelease)) != 0;
+    const bool ordered =
+        is_atomic(at.op) && (constant(at.operands[2]) & word(Acquire | Release | AcquireRelease)) != 0;
     return ordered ? constant(at.operands[2]) : 0;
   }
 
@@ -179,7 +188,8 @@ class Tracer {
 
   void follow_line(const Instruction& at) {
     const auto set = [&](Id file, std::uint32_t line) {
-      line_ = phrase("{}:{}", std::filesystem::path(module_.definition(file).text(0)).filename().string(), line);
+      line_ =
+          phrase("{}:{}", std::filesystem::path(module_.definition(file).text(0)).filename().string(), line);
     };
     if (at.op == Op::OpLine) set(at.operands[0], at.operands[1]);
     if (at.op == Op::OpNoLine || at.op == Op::OpFunctionEnd) line_.clear();
@@ -194,7 +204,8 @@ class Tracer {
     if (paths_.empty() && !has_addresses_) return;
     editor_.require(spv::Capability::GroupNonUniform);
     // Older modules cannot ask which subgroup they are in, so it counts as the whole work group.
-    const Id subgroup = module_.version() >= 0x10300 ? editor_.built_in(BuiltIn::SubgroupId) : editor_.uint(0);
+    const Id subgroup =
+        module_.version() >= 0x10300 ? editor_.built_in(BuiltIn::SubgroupId) : editor_.uint(0);
     log({.kind = kind, .orders_writes = barrier}, editor_.uint(0), subgroup);
   }
 
@@ -215,14 +226,16 @@ class Tracer {
       aim.type = layout_.part(whole, member ? constant(given) : 0);
       const Id index = editor_.to_uint(given);
       const Id distance = editor_.uint(layout_.offset(whole, member ? constant(given) : 1));
-      aim.offset = editor_.compute(Op::OpIAdd, aim.offset, member ? distance : editor_.compute(Op::OpIMul, index, distance));
+      aim.offset = editor_.compute(Op::OpIAdd, aim.offset,
+                                   member ? distance : editor_.compute(Op::OpIMul, index, distance));
       if (member || path.space != Space::shared || layout_.parts(whole.type) == 0) continue;
       const Id length = editor_.uint(layout_.parts(whole.type));
       const Id outside = editor_.emit(Op::OpUGreaterThanEqual, editor_.bool_type(), {index, length});
       const bool first = aim.strays == 0;
       aim.index = first ? index : select(outside, index, aim.index);
       aim.length = first ? length : select(outside, length, aim.length);
-      aim.strays = first ? outside : editor_.emit(Op::OpLogicalOr, editor_.bool_type(), {outside, aim.strays});
+      aim.strays =
+          first ? outside : editor_.emit(Op::OpLogicalOr, editor_.bool_type(), {outside, aim.strays});
     }
     return aim;
   }
@@ -233,8 +246,10 @@ class Tracer {
 
   bool log_access(const Instruction& at) {
     const Id pointer = at.operands[0];
-    Site site{.kind = at.op == Op::OpLoad ? Kind::read : at.op == Op::OpStore ? Kind::write
-                      : at.op == Op::OpAtomicLoad ? Kind::atomic_read : Kind::atomic};
+    Site site{.kind = at.op == Op::OpLoad         ? Kind::read
+                      : at.op == Op::OpStore      ? Kind::write
+                      : at.op == Op::OpAtomicLoad ? Kind::atomic_read
+                                                  : Kind::atomic};
     Aim aim{{module_.pointee(pointer).result}};
     if (const auto path = paths_.find(pointer); path != paths_.end()) {
       site.space = path->second.space;
@@ -248,7 +263,8 @@ class Tracer {
     } else {
       return false;
     }
-    if (layout_.packed_bytes(aim.type.type) > (site.kind == Kind::write ? most_stored_bytes : most_loaded_bytes)) {
+    if (layout_.packed_bytes(aim.type.type) >
+        (site.kind == Kind::write ? most_stored_bytes : most_loaded_bytes)) {
       result_.unseen.push_back(line_);
     } else if (site.kind == Kind::write) {
       log_store(site, aim, aim.type, at.operands[1], 0);
@@ -266,7 +282,8 @@ class Tracer {
       if (user->op == Op::OpCompositeExtract) {
         used.insert(user->operands[1]);
       } else if (user->op == Op::OpVectorShuffle && user->operands[0] == user->operands[1]) {
-        for (const std::uint32_t index : std::span(user->operands).subspan(2)) used.insert(index % layout_.parts(load.type));
+        for (const std::uint32_t index : std::span(user->operands).subspan(2))
+          used.insert(index % layout_.parts(load.type));
       } else {
         return {};
       }
@@ -274,11 +291,14 @@ class Tracer {
     return used;
   }
 
-  void add_spans(Site& site, const Placed& type, std::uint32_t offset, const std::set<std::uint32_t>& used) const {
+  void add_spans(Site& site, const Placed& type, std::uint32_t offset,
+                 const std::set<std::uint32_t>& used) const {
     const std::uint32_t parts = layout_.parts(type.type);
-    if (parts == 0) site.spans.push_back({offset, static_cast<std::uint32_t>(layout_.packed_bytes(type.type))});
+    if (parts == 0)
+      site.spans.push_back({offset, static_cast<std::uint32_t>(layout_.packed_bytes(type.type))});
     for (std::uint32_t index = 0; index < parts; ++index) {
-      if (used.empty() || used.contains(index)) add_spans(site, layout_.part(type, index), offset + layout_.offset(type, index), {});
+      if (used.empty() || used.contains(index))
+        add_spans(site, layout_.part(type, index), offset + layout_.offset(type, index), {});
     }
   }
 
@@ -288,7 +308,8 @@ class Tracer {
     if (!vector && layout_.parts(type.type) > 0) {
       for (std::uint32_t index = 0; index < layout_.parts(type.type); ++index) {
         const Placed part = layout_.part(type, index);
-        log_store(site, aim, part, editor_.emit(Op::OpCompositeExtract, part.type, {value, index}), offset + layout_.offset(type, index));
+        log_store(site, aim, part, editor_.emit(Op::OpCompositeExtract, part.type, {value, index}),
+                  offset + layout_.offset(type, index));
       }
       return;
     }
@@ -300,11 +321,13 @@ class Tracer {
     if (bytes == 1 || bytes == 2) {
       const bool floating = scalar.op == Op::OpTypeFloat;
       held = floating ? editor_.type(Op::OpTypeFloat, {32}) : editor_.uint_type();
-      value = editor_.emit(floating ? Op::OpFConvert : Op::OpUConvert, vector ? editor_.type(Op::OpTypeVector, {held, count}) : held, {value});
+      value = editor_.emit(floating ? Op::OpFConvert : Op::OpUConvert,
+                           vector ? editor_.type(Op::OpTypeVector, {held, count}) : held, {value});
     }
     for (std::uint32_t index = 0; index < count && bytes > 0; ++index) {
       std::uint32_t at = offset + (vector ? layout_.offset(type, index) : 0);
-      for (const Id bits : words_of(vector ? editor_.emit(Op::OpCompositeExtract, held, {value, index}) : value, scalar, bytes)) {
+      for (const Id bits : words_of(
+               vector ? editor_.emit(Op::OpCompositeExtract, held, {value, index}) : value, scalar, bytes)) {
         site.spans = {{at, std::min(bytes, 4U)}};
         log(site, aim, bits);
         at += 4;
@@ -322,7 +345,8 @@ class Tracer {
       value = editor_.emit(Op::OpConvertPtrToU, editor_.type(Op::OpTypeInt, {64, 0}), {value});
     }
     const Id pair = editor_.emit(Op::OpBitcast, editor_.type(Op::OpTypeVector, {uint, 2}), {value});
-    return {editor_.emit(Op::OpCompositeExtract, uint, {pair, 0}), editor_.emit(Op::OpCompositeExtract, uint, {pair, 1})};
+    return {editor_.emit(Op::OpCompositeExtract, uint, {pair, 0}),
+            editor_.emit(Op::OpCompositeExtract, uint, {pair, 1})};
   }
 
   std::uint32_t add(Site site) {
@@ -331,7 +355,9 @@ class Tracer {
     return result_.sites.size() - 1;
   }
 
-  void log(Site site, Id offset, Id value) { editor_.call(append_, {editor_.uint(add(std::move(site))), offset, value}); }
+  void log(Site site, Id offset, Id value) {
+    editor_.call(append_, {editor_.uint(add(std::move(site))), offset, value});
+  }
 
   void log(Site site, const Aim& aim, Id value) {
     if (aim.strays == 0) return log(std::move(site), aim.offset, value);
@@ -346,14 +372,20 @@ class Tracer {
       const Id rows = editor_.compute(Op::OpIMul, group, editor_.built_in(BuiltIn::NumWorkgroups, axis));
       group = editor_.compute(Op::OpIAdd, rows, editor_.built_in(BuiltIn::WorkgroupId, axis));
     }
-    const Words fields{site, group, editor_.built_in(BuiltIn::LocalInvocationIndex),
-                       editor_.emit(Op::OpLoad, editor_.uint_type(), {epoch_}), offset, value};
+    const Words fields{site,
+                       group,
+                       editor_.built_in(BuiltIn::LocalInvocationIndex),
+                       editor_.emit(Op::OpLoad, editor_.uint_type(), {epoch_}),
+                       offset,
+                       value};
     const Id count = log_.update_count(Op::OpAtomicIAdd, editor_.uint(1));
     const Id room = editor_.uint(capacity);
     const Id slot = select(editor_.emit(Op::OpULessThan, editor_.bool_type(), {count, room}), count, room);
     const Id start = editor_.compute(Op::OpIMul, slot, editor_.uint(event_words));
     for (std::uint32_t field = 0; field < event_words; ++field) {
-      editor_.emit(Op::OpStore, 0, {log_.at(editor_.compute(Op::OpIAdd, start, editor_.uint(event_words + field))), fields[field]});
+      editor_.emit(
+          Op::OpStore, 0,
+          {log_.at(editor_.compute(Op::OpIAdd, start, editor_.uint(event_words + field))), fields[field]});
     }
   }
 

@@ -48,8 +48,8 @@ struct Site {
   std::string line;  ///< Such as "row.glsl:14"; empty for SPIR-V without debug information.
 };
 
-/// Marks the site of an access to shared memory with an index out of bounds. Its `value` is that index, and its
-/// `offset` the length of the array.
+/// Marks the site of an access to shared memory with an index out of bounds. Its `value` is that index, and
+/// its `offset` the length of the array.
 inline constexpr std::uint32_t stray_site = 1U << 31;
 
 struct Traced {

@@ -83,7 +83,9 @@ class Verdicts:
         for package in self._packages:
             classes, unimported = survey(package)
             missed = [name for name in classes if name not in reached]
-            count = f"Tests reached {len(classes) - len(missed)} of {len(classes)} module classes of {package}"
+            count = (
+                f"Tests reached {len(classes) - len(missed)} of {len(classes)} module classes of {package}"
+            )
             lines += [count + (". No test reached:" if missed else ""), *(f"  {name}" for name in missed)]
             lines += [f"  whatever {name} defines, which cannot be imported" for name in unimported]
         return list(map(printable, lines))

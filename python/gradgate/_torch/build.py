@@ -79,7 +79,8 @@ def torch_subject(
         promoted=frozenset(d for d in _SINGLE | dtypes if float64 and d != widest(d)),
         default_dtype=torch.float64 if float64 else declared.default_dtype,
         float32=dtypes | {declared.default_dtype} <= _SINGLE,
-        on_device=device is not None or any(not tensor.is_cpu for tensor in (*tensors, *inputs.masters.values())),
+        on_device=device is not None
+        or any(not tensor.is_cpu for tensor in (*tensors, *inputs.masters.values())),
         engine=opened,
     )
     return TorchSubject(layer, registry, declared, inputs, conditions)

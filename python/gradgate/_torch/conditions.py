@@ -136,7 +136,10 @@ class Conditions:
         try:
             torch.seed = _replayed_seed
             torch.set_default_dtype(self.default_dtype)
-            with _device_settings(self.engine) if self.on_device else nullcontext(), seeded(seed, self.streams):
+            with (
+                _device_settings(self.engine) if self.on_device else nullcontext(),
+                seeded(seed, self.streams),
+            ):
                 if drawing:
                     with uncompiled(), _Promotion(self.promoted, drawing):
                         yield

@@ -12,7 +12,11 @@ import torch
 # Adds to the counter the fallbacks of the code that runs inside it.
 Watch = Callable[[Counter[str]], AbstractContextManager[None]]
 
-_COMPOSITE = ("CompositeImplicitAutograd", "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
+_COMPOSITE = (
+    "CompositeImplicitAutograd",
+    "CompositeExplicitAutograd",
+    "CompositeExplicitAutogradNonFunctional",
+)
 
 _untaken: Counter[str] = Counter()
 

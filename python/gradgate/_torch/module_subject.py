@@ -26,8 +26,8 @@ from gradgate._subject import (
 from gradgate._torch import graph, memory, neighbours
 from gradgate._torch.conditions import Conditions
 from gradgate._torch.fallbacks import Fallbacks
-from gradgate._torch.resident import Resident, resident
 from gradgate._torch.inspection import Inspector
+from gradgate._torch.resident import Resident, resident
 from gradgate._torch.slots import Binding, is_float8, registered
 
 Tensors = dict[str, Tensor]
@@ -114,7 +114,11 @@ class ModuleSubject(Subject):
 
     def evaluate(self, run: Pass, copies: Tensors, inspector: Inspector | None = None) -> None:
         self.outputs, self._run = {}, None
-        with self.fallbacks.during((run.mode, run.autograd)), self.running(run), inspector.watching() if inspector else nullcontext():
+        with (
+            self.fallbacks.during((run.mode, run.autograd)),
+            self.running(run),
+            inspector.watching() if inspector else nullcontext(),
+        ):
             self.outputs = self.program(copies)
         self._run = run
         if run.autograd and run.mode not in self._summaries and not run.without_gradient:

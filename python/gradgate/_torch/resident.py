@@ -26,7 +26,9 @@ def resident(tensor: Tensor | None) -> Resident | None:
     bundled = tensor.device.type == bridge.DEVICE_TYPE and tensor.dtype is torch.float32
     if not (bundled or tensor.is_cuda) or not address(tensor):
         return None
-    return Resident(tensor.data, str(tensor.device), not bundled, FLOATING[tensor.dtype], tensor.is_contiguous())
+    return Resident(
+        tensor.data, str(tensor.device), not bundled, FLOATING[tensor.dtype], tensor.is_contiguous()
+    )
 
 
 @cache

@@ -63,9 +63,12 @@ BOOST_AUTO_TEST_CASE(with_a_mistake_of_its_own_is_refused_with_the_place) {
       {"/sizes/1", R"({"n": 10})", "sizes[1]: n=10 is listed twice"},
       {"/subgroup_size", "24", "subgroup_size: expected a power of two"},
       {"/tensors/x/dtype", R"("half")", "tensors.x.dtype: expected one of float32, float16"},
-      {"/tensors/x/gradient", R"({"alias": "weight"})", "tensors.x.gradient.alias: a gradient can be written"},
-      {"/tensors/x/gradient", R"j({"alias": "grad(y)", "dtype": "float16"})j", "tensors.x.gradient.alias: grad(y) has 10 elements of float32"},
-      {"/tolerances", R"([{"bound": 2, "reason": "none"}])", "tolerances[0].bound: expected a relative error"},
+      {"/tensors/x/gradient", R"({"alias": "weight"})",
+       "tensors.x.gradient.alias: a gradient can be written"},
+      {"/tensors/x/gradient", R"j({"alias": "grad(y)", "dtype": "float16"})j",
+       "tensors.x.gradient.alias: grad(y) has 10 elements of float32"},
+      {"/tolerances", R"([{"bound": 2, "reason": "none"}])",
+       "tolerances[0].bound: expected a relative error"},
       {"/constants", R"({"n": 1})", R"(constants.n: "sizes" defines this name too)"},
       {"/reference", R"({"target": "scale.gradgate.json"})", "reference.target: a manifest has no float64"},
   });
@@ -77,7 +80,8 @@ BOOST_AUTO_TEST_CASE(that_does_not_match_its_shader_is_refused) {
        "forward[0].bindings: nothing is bound to the shader's binding 2 (Of_y)"},
       {"/forward/0/bindings/3", R"("y")", "forward[0].bindings[3]: the shader has no binding 3; it has: "},
       {"/forward/0/bindings/0", "1", "forward[0].bindings[0]: expected a tensor's name"},
-      {"/push_constants", R"({"m": 1})", "push_constants.m: no shader has such a push constant; they have: n"},
+      {"/push_constants", R"({"m": 1})",
+       "push_constants.m: no shader has such a push constant; they have: n"},
       {"/forward/0/push_constants/n", "\"address(x)\"", "forward[0].push_constants.n: an address needs"},
       {"/forward/0/push_constants", "", R"(forward[0]: "push_constants" is missing; the shader has: n)"},
       {"/forward/0/push_constants", "{}",
@@ -124,7 +128,8 @@ BOOST_AUTO_TEST_CASE(reports_a_glsl_error_with_its_file_and_line) {
 }
 
 BOOST_AUTO_TEST_CASE(says_how_to_compile_another_language) {
-  for (const auto& [file, compiler] : {std::pair{"a.wgsl", "naga"}, {"a.hlsl", "dxc"}, {"a.slang", "slangc"}}) {
+  for (const auto& [file, compiler] :
+       {std::pair{"a.wgsl", "naga"}, {"a.hlsl", "dxc"}, {"a.slang", "slangc"}}) {
     write(file, "fn main() {}");
     set("/forward/0/shader", std::string("\"") + file + "\"");
     BOOST_TEST(contains(refusal(), std::string("name a.spv instead:\n  ") + compiler));

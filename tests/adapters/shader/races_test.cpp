@@ -6,7 +6,8 @@
 namespace gradgate::testing {
 namespace {
 
-/// A forward alone, from x to y, in two work groups of 128. `i` is the invocation and `g` its place among all.
+/// A forward alone, from x to y, in two work groups of 128. `i` is the invocation and `g` its place among
+/// all.
 struct Kernel : Workbench {
   Kernel() {
     write("scale.gradgate.json", R"({
@@ -22,8 +23,10 @@ struct Kernel : Workbench {
       layout(local_size_x = 128) in;
       layout(binding = 0) buffer X { float x[]; }; layout(binding = 1) coherent buffer Y { float y[]; };
       layout(binding = 2) coherent buffer T { uint t[]; };
-      shared float s[128]; shared uint c; )" + declarations +
-              "\nvoid main() { uint i = gl_LocalInvocationID.x, g = gl_GlobalInvocationID.x;\n" + body + "\n}\n");
+      shared float s[128]; shared uint c; )" +
+                        declarations +
+                        "\nvoid main() { uint i = gl_LocalInvocationID.x, g = gl_GlobalInvocationID.x;\n" +
+                        body + "\n}\n");
   }
 
   /// The code is clean as it is, and races for `memory` without the part between the two $.
@@ -88,23 +91,30 @@ BOOST_AUTO_TEST_CASE(accepts_equal_values_written_twice) {
 
 BOOST_AUTO_TEST_CASE(accepts_atomics_and_the_read_that_starts_a_compare_and_swap) {
   BOOST_TEST(clean("atomicAdd(t[i % 3], 1);"));
-  BOOST_TEST(clean("uint seen = t[0], old; do { old = seen; seen = atomicCompSwap(t[0], old, old + 1); } while (seen != old);"));
+  BOOST_TEST(
+      clean("uint seen = t[0], old; do { old = seen; seen = atomicCompSwap(t[0], old, old + 1); } while "
+            "(seen != old);"));
   BOOST_TEST(clean("if (t[0] < 256 - g) atomicMax(t[0], 256 - g);"));
 }
 
 BOOST_AUTO_TEST_CASE(accepts_the_last_group_reading_what_the_others_have_published) {
-  needs("if (i == 0) { y[g] = x[g]; $memoryBarrierBuffer();$ if (atomicAdd(t[0], 1) == 1) y[1] = y[0] + y[128]; }", "y");
+  needs(
+      "if (i == 0) { y[g] = x[g]; $memoryBarrierBuffer();$ if (atomicAdd(t[0], 1) == 1) y[1] = y[0] + "
+      "y[128]; }",
+      "y");
 }
 
 BOOST_AUTO_TEST_CASE(tells_the_parts_of_vectors_and_structs_apart) {
   const std::string parts = "struct P { vec4 v; float w[2]; }; shared P p[64];";
-  BOOST_TEST(clean("if (i < 64) { p[i].v.xy = vec2(i); y[g] = p[i].v.xy.x; } else p[i - 64].v.zw = vec2(1);", parts));
+  BOOST_TEST(clean("if (i < 64) { p[i].v.xy = vec2(i); y[g] = p[i].v.xy.x; } else p[i - 64].v.zw = vec2(1);",
+                   parts));
   code("if (i < 64) p[i] = P(vec4(0), float[2](0, 0)); else if (i == 69) p[5].w[1] = 1;", parts);
   BOOST_TEST(contains(only("race", "p").message, "shared p[5].w[1]"));
 }
 
 BOOST_AUTO_TEST_CASE(finds_an_index_outside_shared_memory_whose_length_is_specialized) {
-  code("if (i < 12) tile[1][i] = 1;", "layout(constant_id = 0) const uint N = 6; shared float tile[3][2 * N];");
+  code("if (i < 12) tile[1][i] = 1;",
+       "layout(constant_id = 0) const uint N = 6; shared float tile[3][2 * N];");
   BOOST_TEST(audit().empty());
   set("/forward/2/specialization", R"({"N": 5})");
   BOOST_TEST(contains(only("out_of_bounds", "tile").message, "with the index 10 into a length of 10"));
@@ -123,8 +133,9 @@ BOOST_AUTO_TEST_CASE(finds_a_read_of_unwritten_shared_memory_if_it_reaches_a_res
 }
 
 BOOST_AUTO_TEST_CASE(warns_of_results_that_depend_on_the_size_of_subgroups) {
-  BOOST_TEST(clean("float v = subgroupAdd(x[g]); if (subgroupElect()) s[gl_SubgroupID] = v; barrier();"
-                   "for (uint k = 0; k < gl_NumSubgroups; ++k) y[g] += s[k];"));
+  BOOST_TEST(
+      clean("float v = subgroupAdd(x[g]); if (subgroupElect()) s[gl_SubgroupID] = v; barrier();"
+            "for (uint k = 0; k < gl_NumSubgroups; ++k) y[g] += s[k];"));
   code("y[g] = gl_SubgroupSize;");
   const double size = build()->forward({}).outputs.at(0).values.at(0);
   code("y[g] = subgroupAdd(x[g]);");
@@ -132,7 +143,8 @@ BOOST_AUTO_TEST_CASE(warns_of_results_that_depend_on_the_size_of_subgroups) {
   set("/subgroup_size", std::to_string(size));
   BOOST_TEST(audit().empty());
   set("/subgroup_size", "2");
-  BOOST_CHECK_EXCEPTION(build(), Unsupported, [](const auto& lack) { return contains(lack.what(), "requires subgroups of 2"); });
+  BOOST_CHECK_EXCEPTION(build(), Unsupported,
+                        [](const auto& lack) { return contains(lack.what(), "requires subgroups of 2"); });
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -124,7 +124,9 @@ def test_the_kernels_of_the_vulkan_engine_race_only_if_their_outputs_overlap(ins
     run = installation.check(
         engine_kernel(tmp_path, "reduce", [4, 64], [32, 64, 0, 0, 0, 1, 0, 0], [1, 64, 32, 0], 128),
         engine_kernel(tmp_path, "scan", [32, 8], rows, [0, 8, 0, 0], 32),
-        engine_kernel(tmp_path, "matmul", [1, 15, 15], [1, 0, 0, 0, 15, 9, 1, 0, 1, 1, 9, 0], [9, 0, 0, 0], 64, 2),
+        engine_kernel(
+            tmp_path, "matmul", [1, 15, 15], [1, 0, 0, 0, 15, 9, 1, 0, 1, 1, 9, 0], [9, 0, 0, 0], 64, 2
+        ),
         engine_kernel(tmp_path, "gather", [16, 8], [8, 8, 8, 0, 1, 0, 1, 0], [0, 0, 8, 1], 128, indices=True),
         engine_kernel(tmp_path, "scatter", [32, 8], [8, 8, 8, 0, 0, 1, 1, 0], [0, 8, 8, 1], 32, indices=True),
         engine_kernel(tmp_path, "scatter", [32, 8], [0, 8, 8, 0, 0, 1, 1, 0], [0, 8, 8, 1], 32, indices=True),

@@ -8,7 +8,8 @@ namespace {
 /// A forward alone, from the five numbers of x to those of y.
 struct Typed : Workbench {
   void code(const std::string& dtype, const std::string& declarations, const std::string& body) const {
-    write("scale.gradgate.json", R"({"tensors": {"x": {"role": "constant", "shape": [5], "values": [1, 2, 3, 4, 5]},
+    write("scale.gradgate.json",
+          R"({"tensors": {"x": {"role": "constant", "shape": [5], "values": [1, 2, 3, 4, 5]},
                                                  "y": {"role": "output", "shape": [5]}},
                                      "forward": [{"shader": "k.comp", "bindings": ["x", "y"], "groups": [1]}]})");
     set("/tensors/x/dtype", '"' + dtype + '"');
@@ -18,7 +19,8 @@ struct Typed : Workbench {
   }
 
   static std::string buffers(const std::string& type) {
-    return "layout(binding = 0) buffer X { " + type + " x[]; }; layout(binding = 1) buffer Y { " + type + " y[]; };";
+    return "layout(binding = 0) buffer X { " + type + " x[]; }; layout(binding = 1) buffer Y { " + type +
+           " y[]; };";
   }
 
   Values output() const { return build()->forward({}).outputs.at(0).values; }
@@ -44,7 +46,8 @@ BOOST_FIXTURE_TEST_SUITE(a_real_shader, Typed)
 
 BOOST_AUTO_TEST_CASE(may_hold_numbers_of_any_width) {
   extensions = "#extension GL_EXT_shader_explicit_arithmetic_types : require";
-  for (const std::string dtype : {"float16", "float64", "int8", "uint8", "int16", "uint16", "int64", "uint64"}) {
+  for (const std::string dtype :
+       {"float16", "float64", "int8", "uint8", "int16", "uint16", "int64", "uint64"}) {
     BOOST_TEST_CONTEXT(dtype) {
       code(dtype, buffers(dtype + "_t"), "if (i < y.length()) y[i] = x[i] + x[i];");
       doubles_cleanly();
@@ -72,7 +75,9 @@ BOOST_AUTO_TEST_CASE(may_see_floats_through_words) {
 BOOST_AUTO_TEST_CASE(may_take_addresses) {
   extensions = "#extension GL_EXT_buffer_reference : require";
   const auto addressed = [&](const std::string& body) {
-    code("float32", "layout(buffer_reference) buffer F { float at[]; }; layout(push_constant) uniform P { F x, y; };", body);
+    code("float32",
+         "layout(buffer_reference) buffer F { float at[]; }; layout(push_constant) uniform P { F x, y; };",
+         body);
     set("/forward/0/bindings", "[]");
     set("/forward/0/push_constants", R"j({"x": "address(x)", "y": "address(y)"})j");
   };
@@ -85,8 +90,10 @@ BOOST_AUTO_TEST_CASE(may_take_addresses) {
 }
 
 BOOST_AUTO_TEST_CASE(may_take_settings_from_a_storage_buffer_and_push_constants_from_the_manifest) {
-  code("float32", buffers("float") + "layout(binding = 2) buffer S { uint n; float more[]; };"
-                      "layout(push_constant) uniform P { float a, b; uvec3 c; float d; };",
+  code("float32",
+       buffers("float") +
+           "layout(binding = 2) buffer S { uint n; float more[]; };"
+           "layout(push_constant) uniform P { float a, b; uvec3 c; float d; };",
        "if (i < n) y[i] = more[i] + more.length() * 100 + a + b + c.z + d;");
   set("/forward/0/bindings/2", R"({"n": 2, "more": [1, 2, 3]})");
   set("/push_constants", R"({"a": 10, "b": 1000, "*": 0})");
@@ -120,7 +127,8 @@ BOOST_AUTO_TEST_CASE(may_write_a_gradient_over_the_upstream_one) {
 
 BOOST_AUTO_TEST_CASE(is_refused_by_name_for_what_the_device_lacks) {
   code("float32", buffers("float") + "shared float tile[1 << 20];", "tile[i] = x[i]; y[i] = tile[i];");
-  BOOST_TEST(contains(lack(), "forward[0] (k.comp): it has 4194304 bytes of shared memory, but the device takes"));
+  BOOST_TEST(
+      contains(lack(), "forward[0] (k.comp): it has 4194304 bytes of shared memory, but the device takes"));
   extensions = "#extension GL_NV_shader_sm_builtins : require";
   code("float32", buffers("float"), "y[i] = gl_SMIDNV;");
   BOOST_TEST(contains(lack(), "the capability ShaderSMBuiltinsNV"));

@@ -25,10 +25,10 @@ constexpr const char* good_manifest = R"json({
                 "push_constants": {"n": "n"}, "groups": ["ceil(n / 8)"]}]
 })json";
 
-std::string glsl(const std::string& extensions, const std::vector<std::string>& buffers, const std::string& declarations,
-                 const std::string& body) {
-  std::string text =
-      "#version 450\n" + extensions + "layout(local_size_x = 8) in;\nlayout(push_constant) uniform Sizes { int n; };\n";
+std::string glsl(const std::string& extensions, const std::vector<std::string>& buffers,
+                 const std::string& declarations, const std::string& body) {
+  std::string text = "#version 450\n" + extensions +
+                     "layout(local_size_x = 8) in;\nlayout(push_constant) uniform Sizes { int n; };\n";
   for (std::size_t i = 0; i < buffers.size(); ++i) {
     text += "layout(binding = " + std::to_string(i) + ") buffer Of_" + buffers[i] + " { float " + buffers[i] +
             "[]; };\n";

@@ -75,7 +75,14 @@ kernels.impl("empty.memory_format", kernel(aten.empty.memory_format))
 kernels.impl("empty_strided", kernel(aten.empty_strided.default))
 kernels.impl("_copy_from", copy)
 kernels.impl("_local_scalar_dense", kernel(aten._local_scalar_dense.default))
-views = (aten.as_strided, aten.view, aten._reshape_alias, aten.unfold, aten.view_as_real, aten.view_as_complex)
+views = (
+    aten.as_strided,
+    aten.view,
+    aten._reshape_alias,
+    aten.unfold,
+    aten.view_as_real,
+    aten.view_as_complex,
+)
 rebindings = (aten.set_.source_Storage, aten.set_.source_Storage_storage_offset, aten.set_.source_Tensor)
 for operator in (*(view.default for view in views), *rebindings):
     kernels.impl(operator, partial(operator._op_dk, CPU))

@@ -4,8 +4,8 @@
  * Compatibility: a plugin built against this header loads in every later gradgate. Structs only grow at their
  * end, and a field that is left zero always means "not offered", so fill them with designated initialisers.
  *
- * Tensors are in host memory, unless a case has to_host and to_device. Calls never overlap, but for to_host, and
- * several layers of one case may be alive at once.
+ * Tensors are in host memory, unless a case has to_host and to_device. Calls never overlap, but for to_host,
+ * and several layers of one case may be alive at once.
  */
 #ifndef GRADGATE_C_H
 #define GRADGATE_C_H
@@ -130,10 +130,10 @@ typedef struct GradgateCase {
   const GradgateKnownFailure* known_failures; /* Ends with {NULL, NULL}. */
   const char* declarations;                   /* A JSON object of further ones; see docs/c.md. */
 
-  /* Optional, as a pair. With them, slots, outputs and gradients may be on a device, as DLTensor.device says. Each
-   * copies a whole tensor, and has ended when it returns; `host` is dense and row-major. to_host is also called
-   * from inside reply->tensor. An input that is listed on a device is copied to that place before each forward,
-   * and passed there. Upstream gradients are on the host. */
+  /* Optional, as a pair. With them, slots, outputs and gradients may be on a device, as DLTensor.device says.
+   * Each copies a whole tensor, and has ended when it returns; `host` is dense and row-major. to_host is also
+   * called from inside reply->tensor. An input that is listed on a device is copied to that place before each
+   * forward, and passed there. Upstream gradients are on the host. */
   int32_t (*to_host)(void* layer, const DLTensor* tensor, void* host, GradgateReply* reply);
   int32_t (*to_device)(void* layer, const DLTensor* tensor, const void* host, GradgateReply* reply);
 } GradgateCase;

@@ -1,5 +1,5 @@
-/* Optional: makes a case of a forward and a backward that work on plain arrays. It allocates the arrays, draws
- * their values from the seed, and answers gradgate's callbacks. See docs/c.md. */
+/* Optional: makes a case of a forward and a backward that work on plain arrays. It allocates the arrays,
+ * draws their values from the seed, and answers gradgate's callbacks. See docs/c.md. */
 #ifndef GRADGATE_KERNEL_H
 #define GRADGATE_KERNEL_H
 
@@ -21,7 +21,8 @@ typedef struct GradgateArray {
   int32_t role;
   int64_t shape[GRADGATE_MAX_RANK]; /* Ends at the first 0. */
   int32_t type;
-  double low, high; /* Values are uniform from one to the other; if both are 0, from -1 to 1, or for integers 0. */
+  double low,
+      high; /* Values are uniform from one to the other; if both are 0, from -1 to 1, or for integers 0. */
 } GradgateArray;
 
 typedef struct GradgateKernel {
@@ -33,10 +34,10 @@ typedef struct GradgateKernel {
 } GradgateKernel;
 
 /* The fields of a GradgateCase, for {GRADGATE_KERNEL("name", &kernel), .flags = ...}. */
-#define GRADGATE_KERNEL(case_name, kernel)                                                   \
-  .name = (case_name), .data = (kernel), .create = gradgate_kernel_create,                   \
-  .destroy = gradgate_kernel_destroy, .slots = gradgate_kernel_slots,                        \
-  .forward = gradgate_kernel_forward, .backward = gradgate_kernel_backward
+#define GRADGATE_KERNEL(case_name, kernel)                                                                \
+  .name = (case_name), .data = (kernel), .create = gradgate_kernel_create,                                \
+  .destroy = gradgate_kernel_destroy, .slots = gradgate_kernel_slots, .forward = gradgate_kernel_forward, \
+  .backward = gradgate_kernel_backward
 
 /* The rest is not for plugins to call. */
 
@@ -56,7 +57,8 @@ static inline DLTensor gradgate_kernel_tensor(GradgateArray* array, void* data) 
   return tensor;
 }
 
-static inline void gradgate_kernel_draw(const GradgateArray* array, void* data, size_t count, uint64_t* state) {
+static inline void gradgate_kernel_draw(const GradgateArray* array, void* data, size_t count,
+                                        uint64_t* state) {
   const int integers = array->type >= GRADGATE_INT32;
   const int plain = array->low == 0 && array->high == 0 && !integers;
   const double low = plain ? -1 : array->low;
@@ -115,11 +117,13 @@ static inline int32_t gradgate_kernel_slots(void* self, GradgateReply* reply) {
 }
 
 /* The layer's arrays, with the inputs of the pass in place of the examples. */
-static inline void gradgate_kernel_values(const GradgateKernelLayer* layer, const GradgatePass* pass, void** values) {
+static inline void gradgate_kernel_values(const GradgateKernelLayer* layer, const GradgatePass* pass,
+                                          void** values) {
   size_t input = 0;
   for (size_t i = 0; i < layer->count; ++i) {
     const int32_t role = layer->kernel.arrays[i].role;
-    values[i] = role == GRADGATE_INPUT || role == GRADGATE_CONSTANT ? pass->inputs[input++].data : layer->values[i];
+    values[i] =
+        role == GRADGATE_INPUT || role == GRADGATE_CONSTANT ? pass->inputs[input++].data : layer->values[i];
   }
 }
 
@@ -133,7 +137,8 @@ static inline int32_t gradgate_kernel_forward(void* self, const GradgatePass* pa
   layer->kernel.forward(values);
   for (size_t i = 0; i < layer->count; ++i) {
     GradgateArray* array = &layer->kernel.arrays[i];
-    if (array->role == GRADGATE_OUTPUT) reply->tensor(reply, array->name, gradgate_kernel_tensor(array, values[i]));
+    if (array->role == GRADGATE_OUTPUT)
+      reply->tensor(reply, array->name, gradgate_kernel_tensor(array, values[i]));
   }
   return GRADGATE_OK;
 }
