@@ -23,6 +23,12 @@ double round_to_format(double value, int bits, int least_exponent, double larges
 
 std::int64_t Slot::size() const { return element_count(shape); }
 
+bool Slot::is_among(const std::vector<std::string>& names) const {
+  return names.empty() || std::ranges::any_of(names, [&](const std::string& given) {
+           return given == name || std::ranges::count(aliases, given) > 0;
+         });
+}
+
 std::int64_t element_count(const Shape& shape) {
   return std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies<>());
 }

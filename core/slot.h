@@ -48,6 +48,8 @@ struct Slot {
   bool float8 = false;
 
   std::int64_t size() const;
+  /// Whether it goes by one of these names. An empty list names every slot.
+  bool is_among(const std::vector<std::string>& names) const;
   /// Whether backward should give it a gradient.
   bool differentiable() const { return role == Role::parameter || role == Role::input || role == Role::tap; }
   bool is_input() const { return role == Role::input || role == Role::constant; }

@@ -9,7 +9,7 @@
 #include <tuple>
 #include <vector>
 
-#include "core/gate_kinds.h"
+#include "core/kinds.h"
 #include "core/text.h"
 #include "reports/findings.h"
 #include "reports/paint.h"

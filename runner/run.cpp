@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include "core/gate_kinds.h"
+#include "core/kinds.h"
 #include "core/listener.h"
 #include "core/phrase.h"
 #include "runner/known_failures.h"

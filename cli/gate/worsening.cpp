@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "cli/pool/last_words.h"
-#include "core/gate_kinds.h"
+#include "core/kinds.h"
 #include "core/phrase.h"
 #include "core/text.h"
 

@@ -7,7 +7,7 @@
 #include "cli/pool/last_words.h"
 #include "cli/pool/launch.h"
 #include "core/case.h"
-#include "core/gate_kinds.h"
+#include "core/kinds.h"
 
 namespace gradgate {
 namespace {

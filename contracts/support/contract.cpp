@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "core/gate_kinds.h"
+#include "core/kinds.h"
 #include "core/listener.h"
 #include "core/phrase.h"
 

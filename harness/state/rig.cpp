@@ -251,7 +251,7 @@ Rig settled(const Trial& trial, Twin twin) {
 
 std::optional<Rig> settled_wide(const Trial& trial, std::string* reason) {
   for (const Twin twin : {Twin::float64, Twin::oracle}) {
-    if (twin == Twin::oracle && !trial.checked->oracle) break;
+    if (twin == Twin::oracle && !trial.has_oracle()) break;
     try {
       return settled(trial, twin);
     } catch (const LayerError& error) {

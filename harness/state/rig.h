@@ -24,6 +24,8 @@ class Rig {
   Rig(Trial trial, std::unique_ptr<Subject> subject);
 
   const Trial& trial() const { return trial_; }
+  /// Empty for a subject from elsewhere.
+  std::optional<Twin> twin() const { return twin_; }
   /// The narrowest type that it computes in.
   Dtype precision() const;
   /// The subject, with its slots at the point.

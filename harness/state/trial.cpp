@@ -46,10 +46,23 @@ Dtype Trial::shipped_type(const Slot& slot) const {
   return epsilon(shipped) > epsilon(slot.dtype) ? shipped : slot.dtype;
 }
 
-std::string Trial::how_to(const std::string& declaration) const {
-  if (!checked->framework) return "";
+bool Trial::ships_wide() const {
+  return engine == host_engine && !shipped_types.empty() &&
+         std::ranges::all_of(shipped_types, [](const auto& entry) { return entry.second == Dtype::float64; });
+}
+
+double Trial::tolerance_of(const Slot& slot) const {
+  double bound = 0;
+  for (const auto& tolerance : declared.tolerances) {
+    if (slot.is_among(tolerance.tensors)) bound = std::max(bound, tolerance.bound);
+  }
+  return bound;
+}
+
+std::string Trial::how_to(const std::string& declaration, const std::string& otherwise) const {
+  if (!checked->framework) return otherwise;
   const auto found = checked->framework->how_to.find(declaration);
-  return found == checked->framework->how_to.end() ? "" : found->second;
+  return found == checked->framework->how_to.end() ? otherwise : found->second;
 }
 
 }  // namespace gradgate

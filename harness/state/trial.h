@@ -48,6 +48,7 @@ struct Trial {
 
   /// The contract was named, by a flag or a tag, and not only called for by the case.
   bool asked_for = false;
+  bool keeps_forms = false;  ///< Symmetric and triangular inputs move only within their form.
 
   // What the preflight found.
   Traits traits;                     ///< Over all examples, in the mode as built.
@@ -63,10 +64,14 @@ struct Trial {
   bool has_oracle() const { return declared.reference || checked->oracle; }
   Pass pass(bool autograd = true) const;
   Dtype shipped_type(const Slot& slot) const;
+  /// Whether what ships is already float64 on the host, and so has no wider twin.
+  bool ships_wide() const;
+  /// The relative error that the case accepts in this slot's gradient; 0 if it declares none.
+  double tolerance_of(const Slot& slot) const;
   /// The same on every engine, so that they all see the same points.
   Key key() const { return Key(seed).fork(example); }
   /// The spelling of a declaration in the case's language; see Framework::how_to.
-  std::string how_to(const std::string& declaration) const;
+  std::string how_to(const std::string& declaration, const std::string& otherwise = "") const;
 };
 
 }  // namespace gradgate

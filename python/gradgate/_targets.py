@@ -187,10 +187,10 @@ def _defines_a_subclass(file: Path) -> bool:
 
 def builder_of(target: str, case: _core.Case) -> Builder | None:
     """For a case that `load` gave, if it is a function in a Python file."""
-    file = target if target.endswith(".py") else target.rpartition(":")[0]
-    if not file.endswith(".py"):
+    path, _ = _split(target)
+    if path.suffix != ".py":
         return None
-    imported = _import(_absolute(file))
+    imported = _import(path)
     return Builder(imported.names[case.name.rpartition(":")[2]], dtype=imported.default_dtype)
 
 
