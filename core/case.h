@@ -60,7 +60,8 @@ struct Framework {
   std::function<std::map<std::string, std::int64_t>()> take_fallbacks;
   std::vector<std::string> extra_contracts;  ///< Run by default for these cases only, such as "memory".
   /// How an author declares something in this language, for hints. The keys are "constant", "flush",
-  /// "surrogate", "writes_inputs", "writes_parameters", "clone", "save" and "register".
+  /// "surrogate", "writes_inputs", "writes_parameters", "clone", "save" and "register". The keys "severed",
+  /// "mismatch" and "updated" replace a hint that would speak of another language.
   std::map<std::string, std::string> how_to;
 };
 
@@ -77,6 +78,9 @@ struct Case {
   SubjectFactory oracle;
   std::vector<std::string> parameters;  ///< The names that Build::parameters may hold.
   std::vector<Swept> sweep;
+  /// Why this device may give results that the case was never meant to give; else empty. It is asked when
+  /// values are found wrong, and makes that failure inconclusive. May be empty.
+  std::function<std::string(const Build&)> excuse;
 };
 
 /// Called by static initialisers, as a plugin loads.
