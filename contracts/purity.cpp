@@ -63,9 +63,12 @@ void check_without_autograd(const Rig& rig, Outcome& outcome) {
   Rig recording = twin();
   const auto look = [&] { return outputs_of(recording.forward()); };
   const Observation expected = look();
-  expect_same(outcome, expected, outputs_of(twin().forward(rig.trial().pass(false))), nudged(recording, look),
-              Complaint{kinds::autograd, "the forward differs with autograd off",
-                        "the path that runs under no_grad computes something else than the one that trains"});
+  expect_same(
+      outcome, expected, outputs_of(twin().forward(rig.trial().pass(false))), nudged(recording, look),
+      Complaint{kinds::autograd, "the forward differs with autograd off",
+                rig.trial().how_to(
+                    "inference",
+                    "the path that runs under no_grad computes something else than the one that trains")});
 }
 
 Outcome check_trial(const Trial& trial) {
@@ -90,8 +93,9 @@ Outcome check_trial(const Trial& trial) {
       return {.blocked = Blocked{Owner::cache, "a stale cache keeps backward from running twice"}};
     outcome.findings.push_back({.kind = kinds::accumulation,
                                 .message = phrase("a second forward and backward throw: {}", error.what()),
-                                .hint = "the layer keeps a result of the first forward, with its graph; "
-                                        "detach it, or compute it again"});
+                                .hint = trial.how_to("kept",
+                                                     "the layer keeps a result of the first forward, with "
+                                                     "its graph; detach it, or compute it again")});
   }
   return outcome;
 }

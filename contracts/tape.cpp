@@ -47,9 +47,12 @@ class Coverage {
 };
 
 Finding severed(const Trial& trial, const Slot& slot) {
-  return about(slot, Severity::failure, kinds::severed, "it moves the outputs but gets no gradient",
-               "look for a detach, a no_grad block, or values copied out of a tensor and into a new one" +
-                   if_meant(trial, slot.is_input() ? "constant" : "surrogate"));
+  return about(
+      slot, Severity::failure, kinds::severed, "it moves the outputs but gets no gradient",
+      trial.how_to(
+          "severed",
+          "look for a detach, a no_grad block, or values copied out of a tensor and into a new one") +
+          if_meant(trial, slot.is_input() ? "constant" : "surrogate"));
 }
 
 /// Returns the names of the tensors that got no gradient, or only zeros.

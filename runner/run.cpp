@@ -92,6 +92,23 @@ void warn_of_unverified_gradients(Outcome& outcome, const Trial& trial) {
                       : "no gradient was verified, though the layer has floating weights or inputs"});
 }
 
+bool blames_values(const Finding& finding) {
+  return finding.severity == Severity::failure && finding.kind != kinds::severed &&
+         finding.kind != kinds::overwritten;
+}
+
+/// Wrong values say nothing of a layer that was not written for this device.
+void excuse(Result& failed, const Trial& trial) {
+  if (!trial.checked->excuse) return;
+  std::string reason =
+      trial.checked->excuse({.engine = trial.engine, .seed = trial.seed, .parameters = trial.parameters});
+  if (reason.empty()) return;
+  std::erase_if(failed.findings, blames_values);
+  if (std::ranges::count(failed.findings, Severity::failure, &Finding::severity) > 0) return;
+  failed.status = Status::inconclusive;
+  failed.reason = std::move(reason);
+}
+
 /// Turns one contract's outcome into a result.
 class Judge {
  public:
@@ -134,9 +151,11 @@ class Judge {
   }
 
   void finish(Result& result, Outcome outcome) const {
+    const bool wrong_values = std::ranges::any_of(outcome.findings, blames_values);
     apply_policy(outcome, facts_.declared(), options_);
     conclude(result, std::move(outcome));
     apply_known_failures(result, facts_.declared().known_failures);
+    if (wrong_values && result.status == Status::fail) excuse(result, facts_.first_trial());
   }
 
   /// The verdict of the contract that owns the fault that blocks another, if it does find one.

@@ -155,7 +155,9 @@ Finding diagnose(Point& point, std::size_t slot, const Judgement& judgement, Dep
       .tensor = tensor.name, .shape = tensor.shape, .ladder = judgement.ladder, .error = judgement.error};
   name(finding, kinds::mismatch,
        phrase("backward differs from the measured slope by {}", percent(judgement.error)),
-       "look for a missing term, a detached path, or a saved tensor that changed before backward");
+       point.rig.trial().how_to(
+           "mismatch",
+           "look for a missing term, a detached path, or a saved tensor that changed before backward"));
   if (depth == Depth::listed) return finding;
 
   const Evidence evidence = gather(point, slot, judgement);
