@@ -113,7 +113,7 @@ bool is_stale(Rig& warm, std::optional<Rig>& cold, const Pass& pass) {
 }  // namespace
 
 Preflight::Preflight(const Case& checked, const std::string& engine, const RunOptions& options)
-    : configured_(options.known_failures) {
+    : configured_(options.known_failures), lends_(options.flush && options.contracts.size() != 1) {
   Trial trial{.checked = &checked,
               .evaluations = &evaluations_,
               .engine = engine,
@@ -172,6 +172,28 @@ Trials Preflight::trials_for(const Contract& contract) {
   }
   if (measures_slopes && ignores_mode_) trials.resize(declared().examples);
   return trials;
+}
+
+Outcome Preflight::check(const Contract& contract, const Trials& trials) {
+  if (!lends_ || !knows_warm_behaviour_ || stale_ || throws_when_warm_) return contract.check(trials);
+  Trials borrowing = trials;
+  for (Trial& trial : borrowing) trial.spares = &spares_;
+  const std::int64_t evaluations = *trials.front().evaluations;
+  spares_.begin_round();
+  try {
+    Outcome outcome = contract.check(borrowing);
+    const bool clean =
+        !outcome.failed() && !outcome.has(Severity::warning) && !outcome.undecided && !outcome.blocked;
+    // One fault tends to show in several contracts, and each would be run twice.
+    lends_ = !outcome.failed();
+    if (!lends_) spares_.clear();
+    if (clean || !spares_.has_lent()) return outcome;
+  } catch (const LayerError&) {
+    if (!spares_.has_lent()) throw;
+  }
+  spares_.clear();
+  *trials.front().evaluations = evaluations;
+  return contract.check(trials);
 }
 
 bool Preflight::misbehaves_when_warm() {

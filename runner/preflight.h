@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "harness/state/spares.h"
 #include "runner/runner.h"
 #include "runner/table.h"
 
@@ -28,6 +29,9 @@ class Preflight {
 
   /// The trials that a contract should run, holding the facts that it needs.
   Trials trials_for(const Contract& contract);
+  /// Runs a contract, on instances that earlier ones have left where that is safe. Whatever is found on such
+  /// an instance is measured again on new ones, as a replay would.
+  Outcome check(const Contract& contract, const Trials& trials);
   /// Whether the layer is stale, or throws once it is warm.
   bool misbehaves_when_warm();
   /// Throws if the forward of some example returned no tensor.
@@ -52,6 +56,8 @@ class Preflight {
   std::map<std::string, std::string> advice_;  ///< For each error.
   std::optional<Rig> first_;  ///< Saves building another. It is dropped before any contract runs.
   std::optional<Forward> first_forward_;
+  Spares spares_;
+  bool lends_;
   bool knows_warm_behaviour_ = false;
   bool stale_ = false;
   bool throws_when_warm_ = false;

@@ -27,7 +27,7 @@ Outcome check(const Contract& contract, Preflight& preflight, const RunOptions& 
   if (counts_fallbacks) framework->take_fallbacks();
   Outcome outcome;
   try {
-    outcome = contract.check(trials);
+    outcome = preflight.check(contract, trials);
   } catch (const LayerError&) {
     const bool exposed = !trials.front().cold && contract.when_stale != WhenStale::reports_it;
     if (!exposed || !preflight.misbehaves_when_warm()) throw;

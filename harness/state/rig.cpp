@@ -5,10 +5,12 @@
 #include <utility>
 
 #include "core/magnitude.h"
+#include "harness/state/spares.h"
 
 namespace gradgate {
 
 Rig::Rig(Trial trial, Twin twin) : trial_(std::move(trial)), twin_(twin) {
+  if (trial_.spares != nullptr) trial_.spares->make_room();
   subject_ = trial_.build(twin);
   resync();
 }
@@ -115,6 +117,7 @@ Forward Rig::settle(const Pass& pass) {
 }
 
 void Rig::alter(std::function<void(Subject&)> change) {
+  if (trial_.spares != nullptr) trial_.spares->forget(*subject_);
   change(subject());
   alterations_.push_back(std::move(change));
   may_have_drifted_ = true;
@@ -123,6 +126,7 @@ void Rig::alter(std::function<void(Subject&)> change) {
 }
 
 void Rig::replace_input(std::size_t slot, const Shape& shape, std::span<const double> values) {
+  if (trial_.spares != nullptr) trial_.spares->forget(*subject_);
   subject().replace_input(slot, shape, values);
   slots_[slot].shape = shape;
   states_[slot].point = read(slot);
@@ -244,6 +248,7 @@ Forward Rig::evaluate(const Pass& pass) {
 }
 
 Rig settled(const Trial& trial, Twin twin) {
+  if (trial.spares != nullptr) return trial.spares->settled(trial, twin);
   Rig rig(trial, twin);
   rig.settle();
   return rig;

@@ -22,6 +22,8 @@ class Rig {
   Rig(Trial trial, Twin twin);
   /// Holds a subject from elsewhere, such as a clone. Such a rig is never cold.
   Rig(Trial trial, std::unique_ptr<Subject> subject);
+  Rig(Rig&&) = default;
+  Rig& operator=(Rig&&) = default;
 
   const Trial& trial() const { return trial_; }
   /// Empty for a subject from elsewhere.
@@ -91,6 +93,10 @@ class Rig {
   std::vector<std::size_t> notice_written_weights();
 
  private:
+  friend class Spares;
+  /// Both then hold one subject.
+  Rig(const Rig&) = default;
+
   struct State {
     Held point;
     double typical = 0;
@@ -106,7 +112,7 @@ class Rig {
 
   Trial trial_;
   std::optional<Twin> twin_;
-  std::unique_ptr<Subject> subject_;
+  std::shared_ptr<Subject> subject_;
   std::vector<Slot> slots_;
   std::unordered_map<std::string, std::size_t> places_;
   std::vector<State> states_;
@@ -119,7 +125,8 @@ class Rig {
   bool unflushed_ = false;
 };
 
-/// A rig after its first forward.
+/// A rig after its first forward. Its subject may have served an earlier contract, so a check that is about
+/// a new instance constructs its own rig. Change more than its values only through the rig.
 Rig settled(const Trial& trial, Twin twin);
 
 /// A settled float64 rig on the host: the layer's own, or failing that its oracle. If there is neither,

@@ -29,9 +29,12 @@ struct OtherInput {
   Held values;
 };
 
+class Spares;
+
 struct Trial {
   const Case* checked = nullptr;
   std::int64_t* evaluations = nullptr;  ///< Counts the forwards of all trials of one result.
+  Spares* spares = nullptr;             ///< Where `settled` may borrow an instance.
   std::string engine = host_engine;
   std::uint64_t seed = 0;
   Parameters parameters;

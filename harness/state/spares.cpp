@@ -1,0 +1,104 @@
+#include "harness/state/spares.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace gradgate {
+namespace {
+
+/// Idle instances of this many elements in all take a few hundred megabytes.
+constexpr std::int64_t most_idle_elements = 1 << 24;
+
+std::int64_t elements_of(const Rig& rig) {
+  std::int64_t count = 0;
+  for (const Slot& slot : rig.slots()) count += slot.size();
+  return count;
+}
+
+bool builds_alike(const Trial& one, const Trial& other) {
+  const auto request = [](const Trial& trial) {
+    return std::tie(trial.checked, trial.engine, trial.seed, trial.parameters, trial.example, trial.refused);
+  };
+  return request(one) == request(other);
+}
+
+bool same_slots(const std::vector<Slot>& one, const std::vector<Slot>& other) {
+  const auto parts = [](const Slot& slot) {
+    return std::tie(slot.name, slot.role, slot.shape, slot.dtype, slot.aliases);
+  };
+  return std::ranges::equal(one, other, {}, parts, parts);
+}
+
+}  // namespace
+
+bool Spares::Spare::repeats(const Trial& trial, const Forward& forward) {
+  std::vector<Held> outputs;
+  outputs.reserve(forward.outputs.size());
+  for (const Output& output : forward.outputs) outputs.push_back(hold(output.values));
+  const auto same = [](const Held& one, const Held& other) {
+    return one->size() == other->size() && !one->first_difference(*other);
+  };
+  return std::ranges::equal(first_outputs.try_emplace(trial.mode, outputs).first->second, outputs, same);
+}
+
+std::optional<Rig> Spares::lend(Spare& spare, const Trial& trial) {
+  Rig rig = spare.as_built;
+  rig.trial_ = trial;
+  make_room();
+  try {
+    if (!same_slots(rig.subject_->slots(), rig.slots())) return std::nullopt;
+    for (std::size_t i = 0; i < rig.slots().size(); ++i) {
+      if (!rig.holds_point(i)) rig.write_point(rig.whole(i));
+    }
+    rig.subject_->flush_caches();
+    const Forward forward = rig.settle();
+    if (rig.initialises_itself() || !spare.repeats(trial, forward)) return std::nullopt;
+    // Frees the last borrower's gradients.
+    if (rig.subject_->has_tape()) rig.backward(std::vector<Values>(forward.outputs.size()));
+  } catch (const LayerError&) {
+    return std::nullopt;
+  }
+  has_lent_ = true;
+  return rig;
+}
+
+Rig Spares::settled(const Trial& trial, Twin twin) {
+  const bool usual = trial.other_inputs.empty() && trial.inputs == Layout::contiguous && !trial.cold &&
+                     (twin == Twin::shipped || (twin == Twin::float64 && trial.no_float64.empty()));
+  const auto is_alike = [&](const Spare& spare) {
+    return spare.as_built.twin() == twin && builds_alike(spare.as_built.trial(), trial) && spare.is_idle();
+  };
+  const auto found = usual ? std::ranges::find_if(spares_, is_alike) : spares_.end();
+  if (found != spares_.end()) {
+    if (std::optional<Rig> lent = found->offered ? lend(*found, trial) : std::nullopt)
+      return std::move(*lent);
+    spares_.erase(found);
+  }
+
+  Rig rig(trial, twin);
+  Spare spare{.as_built = rig};
+  const Forward forward = rig.settle();
+  // A float64 twin is checked beside the one that ships, when memory is scarcest.
+  const bool affordable = twin == Twin::shipped || elements_of(rig) <= most_idle_elements;
+  if (usual && affordable && !rig.initialises_itself() && spare.repeats(trial, forward))
+    spares_.push_back(std::move(spare));
+  return rig;
+}
+
+void Spares::begin_round() {
+  has_lent_ = false;
+  for (Spare& spare : spares_) spare.offered = true;
+}
+
+void Spares::forget(const Subject& subject) {
+  spares_.remove_if([&](const Spare& spare) { return spare.as_built.subject_.get() == &subject; });
+}
+
+void Spares::make_room() {
+  std::int64_t elements = 0;
+  spares_.remove_if([&](const Spare& spare) {
+    return spare.is_idle() && (elements += elements_of(spare.as_built)) > most_idle_elements;
+  });
+}
+
+}  // namespace gradgate

@@ -1,0 +1,45 @@
+// Instances that one contract leaves for the next, since building a layer may cost more than checking it.
+#pragma once
+
+#include <list>
+#include <map>
+
+#include "harness/state/rig.h"
+
+namespace gradgate {
+
+/// Only for a layer whose warm instances agree with cold ones.
+class Spares {
+ public:
+  /// As the function `settled`. It is an earlier rig's subject if one is idle and, put back at the point as
+  /// built, repeats the outputs of its first forward to the bit.
+  Rig settled(const Trial& trial, Twin twin);
+
+  /// The instances that were built so far may be lent from now on.
+  void begin_round();
+  /// Whether any was, in this round.
+  bool has_lent() const { return has_lent_; }
+
+  /// For a subject that was changed in more than its values.
+  void forget(const Subject& subject);
+  /// Drops idle instances until those that remain are small.
+  void make_room();
+  void clear() { spares_.clear(); }
+
+ private:
+  struct Spare {
+    Rig as_built;  ///< Shares its subject with the rig that has borrowed it.
+    std::map<std::optional<Mode>, std::vector<Held>> first_outputs;
+    bool offered = false;
+
+    bool is_idle() const { return as_built.subject_.use_count() == 1; }
+    bool repeats(const Trial& trial, const Forward& forward);
+  };
+
+  std::optional<Rig> lend(Spare& spare, const Trial& trial);
+
+  std::list<Spare> spares_;
+  bool has_lent_ = false;
+};
+
+}  // namespace gradgate
