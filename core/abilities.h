@@ -119,6 +119,7 @@ struct Rank {
   Forward forward;
   std::vector<Share> shares;         ///< Of the trainable parameters and the inputs.
   std::vector<std::string> unknown;  ///< Its trainable tensors that hold no element of the whole layer.
+  std::string failure;               ///< What kept it from finishing its pass, if anything did.
 };
 
 struct Sharding : Ability {

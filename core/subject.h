@@ -83,6 +83,10 @@ class Subject {
   /// Runs a forward, and returns where the operators that the user registered break their own declarations.
   virtual std::vector<Finding> audit_custom_operators(const Pass& /*pass*/) { return {}; }
 
+  /// Runs a forward, and returns what each call of a submodule (in C++, of an operator) returned, in order of
+  /// completion, under the name of that stage. Empty if the layer cannot be seen into.
+  virtual std::vector<Output> intermediates(const Pass& /*pass*/) { return {}; }
+
   /// The mode that the layer is in now; empty if it has no modes.
   virtual std::optional<Mode> mode() = 0;
   virtual Declarations declarations() = 0;

@@ -15,6 +15,10 @@ inline constexpr std::string_view traced_with_backward = "traced_with_backward";
 /// Forward is the declared step, and returns its outputs. Each goes on from the state that the last one left;
 /// asking for this variant again starts anew.
 inline constexpr std::string_view stepped = "stepped";
+/// Dropout takes its usual path, and keeps every element.
+inline constexpr std::string_view undropped = "undropped";
+/// Submodules that record statistics in buffers use the recorded ones, as in eval mode.
+inline constexpr std::string_view recorded_statistics = "recorded_statistics";
 
 inline constexpr std::string_view compiled = "compiled";
 /// Mapped over a new axis, whose place among the inputs' axes follows the name: "mapped0", "mapped1", ...

@@ -25,6 +25,13 @@ void fields(auto& io, Is<HeatMap> auto& map) {
   io.required("error", map.error);
 }
 
+void fields(auto& io, Is<Influence> auto& influence) {
+  io.required("axis", influence.axis);
+  io.required("parts", influence.parts);
+  io.required("change", influence.change);
+  io.required("leaks", influence.leaks);
+}
+
 void fields(auto& io, Is<Finding> auto& finding) {
   io.required("severity", finding.severity);
   io.always("tensor", finding.tensor);
@@ -42,6 +49,7 @@ void fields(auto& io, Is<Finding> auto& finding) {
   io.optional("follows", finding.follows);
   io.optional("ladder", finding.ladder);
   io.optional("heat_map", finding.heat_map);
+  io.optional("influence", finding.influence);
 }
 
 void fields(auto& io, Is<SweepPoint> auto& point) {

@@ -2,11 +2,17 @@
 
 #include <gradgate/detail/description.h>
 
+#include <algorithm>
+#include <charconv>
+
 #include "adapters/libtorch/errors.h"
 #include "adapters/libtorch/framework.h"
 #include "adapters/libtorch/generators.h"
 #include "adapters/libtorch/stamp.h"
 #include "adapters/libtorch/subject.h"
+#include "adapters/libtorch/surface/registered.h"
+#include "core/phrase.h"
+#include "core/text.h"
 
 namespace gradgate::detail {
 namespace {
@@ -16,40 +22,92 @@ void validate(const Description& description) {
   for (const std::size_t argument : description.constants) {
     const auto has_argument = [&](const Example& example) { return argument < example.arguments; };
     if (std::ranges::none_of(description.examples, has_argument)) {
-      throw std::invalid_argument(c10::str(".constant(", argument,
-                                           ") names no input: positions start at 0, and ", "the case has ",
-                                           description.examples.front().arguments));
+      const std::string input = TensorVisitor::argument_name(argument);
+      const char* const method = input == description.declared.padding    ? ".padding("
+                                 : input == description.declared.segments ? ".segments("
+                                                                          : ".constant(";
+      throw std::invalid_argument(c10::str(method, argument, ") names no input: positions start at 0, and ",
+                                           "the case has ", description.examples.front().arguments));
     }
   }
 }
 
+/// Gives each tensor of `plain` the values of the one of its name in `own`. It may keep buffers of its own.
+void copy_by_name(const torch::nn::Module& own, const torch::nn::Module& plain) {
+  std::map<std::string, torch::Tensor> sources;
+  for (const auto& state : libtorch::registered_tensors(own)) {
+    for (const std::string& name : state.names) sources[name] = state.tensors.front();
+  }
+  for (const auto& state : libtorch::registered_tensors(plain)) {
+    const std::string& name = state.names.front();
+    const auto source = sources.find(name);
+    if (source == sources.end() && state.buffer) continue;
+    if (source == sources.end() || source->second.sizes() != state.tensors.front().sizes()) {
+      throw std::invalid_argument(c10::str("the reference has the tensor ", name, " of shape ",
+                                           state.tensors.front().sizes(), ", and the layer does not"));
+    }
+    state.tensors.front().variable_data().copy_(source->second.detach());
+  }
+}
+
+void turn_into_reference(Description& description) {
+  if (const auto& plain = description.reference_module) {
+    copy_by_name(*description.module, *plain);
+    if (plain->is_training() != description.module->is_training())
+      plain->train(description.module->is_training());
+    description.module = plain;
+    description.flush = nullptr;
+  }
+  for (Example& example : description.examples) {
+    example.forward = [example, plain = description.reference](torch::nn::Module& module,
+                                                               const libtorch::Tensors& tensors) {
+      return plain(module, example, tensors);
+    };
+  }
+}
+
+Point point_at(Point point, const Parameters& parameters) {
+  for (const auto& [name, text] : parameters) {
+    const char* const end = text.data() + text.size();
+    if (text == "true" || text == "false") {
+      point[name] = text == "true";
+    } else if (const auto read = std::from_chars(text.data(), end, point[name]);
+               read.ec != std::errc() || read.ptr != end) {
+      throw std::invalid_argument(phrase("{} takes a number, not {}", name, in_quotes(text)));
+    }
+  }
+  return point;
+}
+
 class Builder {
  public:
-  Builder(std::string stamp, std::function<Description()> factory)
-      : stamp_(std::move(stamp)), factory_(std::move(factory)) {}
+  Builder(std::string stamp, Point defaults, std::function<Description(const Point&)> factory)
+      : stamp_(std::move(stamp)), defaults_(std::move(defaults)), factory_(std::move(factory)) {}
 
   std::unique_ptr<Subject> operator()(const Build& build) {
     require_matching_stamp(stamp_, "this case");
     return libtorch::with_short_errors([&] {
       const libtorch::Placement placement{libtorch::device_for(build), build.float64};
-      Description description = run_factory(build.seed, placement.device);
+      const Point point = point_at(defaults_, build.parameters);
+      Description description = run_factory(point, build.seed, placement.device);
       if (build.layer_seed) {
         auto examples = std::move(description.examples);
-        description = run_factory(*build.layer_seed, placement.device);
+        description = run_factory(point, *build.layer_seed, placement.device);
         description.examples = std::move(examples);
       }
       if (build.example >= description.examples.size()) {
         throw std::out_of_range(c10::str("the case has no example ", build.example));
       }
+      if (build.oracle) turn_into_reference(description);
       return std::make_unique<libtorch::LayerSubject>(std::move(description), build.example, placement);
     });
   }
 
  private:
-  Description run_factory(std::uint64_t seed, torch::Device device) {
+  Description run_factory(const Point& point, std::uint64_t seed, torch::Device device) {
     const libtorch::LentGenerators generators(device, seed);
     const torch::AutoGradMode autograd(true);
-    Description description = factory_();
+    Description description = factory_(point);
     validate(description);
     if (description.module == last_module_.lock()) {
       throw std::invalid_argument(
@@ -61,7 +119,8 @@ class Builder {
   }
 
   std::string stamp_;
-  std::function<Description()> factory_;
+  Point defaults_;
+  std::function<Description(const Point&)> factory_;
   std::weak_ptr<torch::nn::Module> last_module_;
 };
 
@@ -69,8 +128,24 @@ class Builder {
 
 bool add_case(const char* stamp, std::string name, std::vector<std::string> tags,
               std::function<Description()> factory) {
-  register_case(
-      {std::move(name), std::move(tags), libtorch::framework(), Builder(stamp, std::move(factory))});
+  return add_sweep(stamp, std::move(name), std::move(tags), {},
+                   [factory = std::move(factory)](const Point&) { return factory(); });
+}
+
+bool add_sweep(const char* stamp, std::string name, std::vector<std::string> tags,
+               const std::vector<Swept>& sweep, std::function<Description(const Point&)> factory) {
+  Case added{.name = std::move(name), .tags = std::move(tags), .framework = libtorch::framework()};
+  Point defaults;
+  for (auto [parameter, values] : sweep) {
+    if (values.empty()) continue;
+    defaults[parameter] = values.front();
+    added.parameters.push_back(parameter);
+    added.sweep.push_back({.name = parameter, .usual = phrase("{}", values.front())});
+    std::ranges::sort(values);
+    for (const double value : values) added.sweep.back().values.push_back(phrase("{}", value));
+  }
+  added.build = Builder(stamp, std::move(defaults), std::move(factory));
+  register_case(std::move(added));
   return true;
 }
 

@@ -290,6 +290,9 @@ void LayerSubject::variant(std::string_view name, const Pass& pass) {
   static const std::map<std::string_view, void (*)(LayerSubject&, const Pass&)> known{
       {variants::gradients, run_as_gradients},
       {variants::traced, run_traced},
+      {variants::stepped, run_stepped},
+      {variants::undropped, run_undropped},
+      {variants::recorded_statistics, run_on_recorded_statistics},
       {variants::undetached, run_undetached}};
   if (!known.contains(name)) return Subject::variant(name, pass);
   with_short_errors([&] { known.at(name)(*this, pass); });

@@ -46,6 +46,7 @@ class LayerSubject final : public aten::ResidentSubject {
   void replace_input(std::size_t slot, const Shape& shape, std::span<const double> values) override;
   bool has_tape() override { return true; }
   std::vector<Shared> overwritten() override { return watch_.end(); }
+  std::vector<Output> intermediates(const Pass& pass) override { return record_intermediates(*this, pass); }
   void flush_caches() override;
   void hold_constant(std::size_t slot) override;
   std::optional<Mode> mode() override;
@@ -85,6 +86,7 @@ class LayerSubject final : public aten::ResidentSubject {
   bool is_function() const;
   torch::nn::Module& module() const { return *description_.module; }
   const detail::Description& description() const { return description_; }
+  const detail::Example& example() const { return description_.examples[example_]; }
   const Placement& placement() const { return placement_; }
   SlotTable& table() { return table_; }
   /// Of the last forward.

@@ -15,7 +15,7 @@ using AnyLayer = detail::Description;
 /// The result of gradgate::layer and gradgate::function. Each method declares one thing, and can be chained.
 /// Callbacks take the module as `Impl&`, because they are also called on its clones;
 /// member pointers work too.
-template <class Impl, class Forward>
+template <class Impl, class Forward, class... Inputs>
 class Layer {
  public:
   Layer(std::shared_ptr<Impl> module, Forward forward) : forward_(std::move(forward)) {
@@ -32,6 +32,79 @@ class Layer {
   /// The input at this position, counted from 0, is neither moved nor differentiated: a mask or a target.
   Layer& constant(std::size_t input) {
     description_.constants.push_back(input);
+    return *this;
+  }
+
+  // What the layer is meant to compute. See docs/intent.md.
+
+  /// Outputs and gradients match those of `plain(module, inputs...)`, run in float64. `plain` may also be a
+  /// module with the same tensor names, or another gradgate::layer. With `as_built`, the two need agree only
+  /// at the parameters that the case builds.
+  template <class Plain>
+  Layer& reference(Plain plain, bool as_built = false) {
+    if constexpr (std::convertible_to<Plain, AnyLayer>) {
+      const AnyLayer other = plain;
+      description_.reference_module = other.module;
+      description_.reference = [forward = other.examples.front().forward](
+                                   torch::nn::Module& module, const detail::Example&,
+                                   const Tensors& tensors) { return forward(module, tensors); };
+    } else if constexpr (requires { detail::share(std::move(plain)); }) {
+      description_.reference_module = detail::share(std::move(plain));
+      description_.reference = on_inputs<detail::ImplOf<Plain>>(detail::CallForward());
+    } else {
+      description_.reference_module = nullptr;
+      description_.reference = on_inputs<Impl>(std::move(plain));
+    }
+    description_.declared.reference = true;
+    description_.declared.reference_as_built = as_built;
+    return *this;
+  }
+
+  /// Names the axes of each tensor input, then each floating output: "batch time _, batch -> batch _".
+  /// No sample along an axis named `batch` moves another.
+  Layer& axes(const std::string& names) {
+    description_.declared.axes = names;
+    return *this;
+  }
+
+  /// Outputs with no `batch` axis, and their gradients, are the sum over any split of the batch.
+  Layer& additive() {
+    description_.declared.additive = true;
+    return *this;
+  }
+
+  /// No output that has a `time` axis moves with a later input.
+  Layer& causal() {
+    description_.declared.causal = true;
+    return *this;
+  }
+
+  /// The input at this position is true at real positions. Values at the rest move nothing that is real.
+  Layer& padding(std::size_t mask) {
+    description_.declared.padding = detail::TensorVisitor::argument_name(mask);
+    return constant(mask);
+  }
+
+  /// Positions with different values of the input at this position do not move each other.
+  Layer& segments(std::size_t ids) {
+    description_.declared.segments = detail::TensorVisitor::argument_name(ids);
+    return constant(ids);
+  }
+
+  /// `step(module, chunks..., state)` returns a pair of the outputs and the next state, and the first state
+  /// is `State()`. Any cutting of `time` gives the whole pass's outputs.
+  template <class State = torch::Tensor, class Step>
+  Layer& incremental(Step step) {
+    description_.step = [step = std::move(step)](torch::nn::Module& module, const detail::Example& example,
+                                                 const Tensors& tensors, std::any& state) {
+      return detail::with_arguments<Inputs...>(example, tensors, [&](Inputs&... chunks) {
+        State before = state.has_value() ? std::any_cast<State>(state) : State();
+        auto [outputs, after] = std::invoke(step, dynamic_cast<Impl&>(module), chunks..., before);
+        state = State(std::move(after));
+        return detail::outputs_in(std::move(outputs));
+      });
+    };
+    description_.declared.incremental = true;
     return *this;
   }
 
@@ -135,6 +208,23 @@ class Layer {
   operator AnyLayer() const { return description_; }
 
  private:
+  using Tensors = std::vector<torch::Tensor>;
+
+  template <class Module, class Call>
+  static auto on_inputs(Call call) {
+    return [call = std::move(call)](torch::nn::Module& module, const detail::Example& example,
+                                    const Tensors& tensors) {
+      return detail::with_arguments<Inputs...>(example, tensors, [&](Inputs&... inputs) {
+        // A function has no module to pass.
+        if constexpr (std::same_as<Module, detail::NoModule>) {
+          return detail::outputs_in(std::invoke(call, inputs...));
+        } else {
+          return detail::outputs_in(std::invoke(call, dynamic_cast<Module&>(module), inputs...));
+        }
+      });
+    };
+  }
+
   template <class Callback>
   static auto on_module(Callback callback) {
     return [callback = std::move(callback)](torch::nn::Module& module, const auto&... arguments) {
@@ -152,7 +242,7 @@ class Layer {
 template <class Module, class Forward, class... Args>
   requires std::invocable<Forward&, detail::ImplOf<Module>&, Args&...>
 auto layer(Module module, Forward forward, Args... inputs) {
-  Layer<detail::ImplOf<Module>, Forward> made(detail::share(std::move(module)), std::move(forward));
+  Layer<detail::ImplOf<Module>, Forward, Args...> made(detail::share(std::move(module)), std::move(forward));
   made.example(std::move(inputs)...);
   return made;
 }
@@ -160,7 +250,7 @@ auto layer(Module module, Forward forward, Args... inputs) {
 /// Checks `module->forward(inputs...)`.
 template <class Module, class... Args>
 auto layer(Module module, Args... inputs) {
-  Layer<detail::ImplOf<Module>, detail::CallForward> made(detail::share(std::move(module)), {});
+  Layer<detail::ImplOf<Module>, detail::CallForward, Args...> made(detail::share(std::move(module)), {});
   made.example(std::move(inputs)...);
   return made;
 }
@@ -189,6 +279,16 @@ inline bool add_case(std::string name, std::function<AnyLayer()> factory,
   return detail::add_case(GRADGATE_BUILD_STAMP, std::move(name), std::move(tags), std::move(factory));
 }
 
+/// The parameters of a sweep, by name.
+using SweepValues = detail::Point;
+
+/// GRADGATE_SWEEP as a function.
+inline bool add_sweep(std::string name, const std::vector<detail::Swept>& sweep,
+                      std::function<AnyLayer(const SweepValues&)> factory,
+                      std::vector<std::string> tags = {}) {
+  return detail::add_sweep(GRADGATE_BUILD_STAMP, std::move(name), std::move(tags), sweep, std::move(factory));
+}
+
 }  // namespace gradgate
 
 /// GRADGATE_CASE("name", "tag"...) { return gradgate::layer(...); }
@@ -201,3 +301,13 @@ inline bool add_case(std::string name, std::function<AnyLayer()> factory,
   [[maybe_unused]] static const bool C10_CONCATENATE(factory, _registered) = \
       ::gradgate::add_case(name, factory, {__VA_ARGS__});                    \
   static ::gradgate::AnyLayer factory()
+
+/// GRADGATE_SWEEP("name", {"length", {16, 1, 17}}, {"causal", {true, false}}) { ... point.at("length") ... }
+/// A case whose parameters range over these numbers. The first of each is its default.
+#define GRADGATE_SWEEP(...) GRADGATE_DETAIL_SWEEP(C10_ANONYMOUS_VARIABLE(gradgate_case_), __VA_ARGS__)
+
+#define GRADGATE_DETAIL_SWEEP(factory, name, ...)                            \
+  static ::gradgate::AnyLayer factory(const ::gradgate::SweepValues& point); \
+  [[maybe_unused]] static const bool C10_CONCATENATE(factory, _registered) = \
+      ::gradgate::add_sweep(name, {__VA_ARGS__}, factory);                   \
+  static ::gradgate::AnyLayer factory(const ::gradgate::SweepValues& point)

@@ -37,6 +37,15 @@ struct HeatMap {
   std::vector<double> error;  ///< Relative error of each block, row by row.
 };
 
+/// What moves what: how far each part of an output (a row) moves when one part of the inputs (a column)
+/// changes.
+struct Influence {
+  std::string axis;  ///< What the parts are, such as "time".
+  std::int64_t parts = 0;
+  std::vector<double> change;       ///< Relative to the output's size, row by row.
+  std::vector<std::int64_t> leaks;  ///< The cells that move and should not.
+};
+
 /// One thing that a contract found. Empty strings and optionals do not apply to it.
 struct Finding {
   Severity severity = Severity::failure;
@@ -56,6 +65,7 @@ struct Finding {
   std::vector<Rung> ladder;
   std::optional<HeatMap> heat_map;
   std::optional<double> error;  ///< How wrong the tensor is, relative to its size.
+  std::optional<Influence> influence;
 };
 
 /// How one point of a sweep went. One that the case refuses is `skipped`.

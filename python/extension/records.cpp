@@ -128,7 +128,8 @@ Usage to_usage(py::handle record) {
 Rank to_rank(py::handle record) {
   return {.forward = to_forward(record.attr("forward")),
           .shares = each(record.attr("shares"), to_share),
-          .unknown = field<Names>(record, "unknown")};
+          .unknown = field<Names>(record, "unknown"),
+          .failure = field<std::string>(record, "failure")};
 }
 
 }  // namespace gradgate::python

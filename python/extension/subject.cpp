@@ -28,7 +28,8 @@ class PythonSubject final : public aten::ResidentSubject,
                             Stages,
                             OperatorAudit,
                             Metering,
-                            ForwardMode {
+                            ForwardMode,
+                            Sharding {
  public:
   explicit PythonSubject(py::object subject)
       : subject_(std::move(subject)), abilities_(call("abilities").cast<std::set<std::string>>()) {}
@@ -62,6 +63,9 @@ class PythonSubject final : public aten::ResidentSubject,
   std::vector<Finding> audit_custom_operators(const Pass& pass) override {
     return each(call("audit_custom_operators", Pass(pass)), to_operator_finding);
   }
+  std::vector<Output> intermediates(const Pass& pass) override {
+    return to_forward(call("intermediates", Pass(pass))).outputs;
+  }
   bool has_gradient(std::size_t slot) override { return call("has_gradient", slot).cast<bool>(); }
   void read_gradient(std::size_t slot, std::int64_t offset, std::span<double> values) override {
     call("read_gradient", slot, offset, view_of(values));
@@ -91,6 +95,7 @@ class PythonSubject final : public aten::ResidentSubject,
   OperatorAudit* operator_audit() override { return offer<OperatorAudit>("operator_audit"); }
   Metering* metering() override { return offer<Metering>("metering"); }
   ForwardMode* forward_mode() override { return offer<ForwardMode>("forward_mode"); }
+  Sharding* sharding() override { return offer<Sharding>("sharding"); }
 
  private:
   std::optional<aten::Resident> resident(std::size_t slot, bool gradient) override {
@@ -129,6 +134,9 @@ class PythonSubject final : public aten::ResidentSubject,
   }
   std::vector<Values> jacobian_vector_product(const Pass& pass, std::span<const Values> tangents) override {
     return each(call("jacobian_vector_product", Pass(pass), views_of(tangents)), values_in);
+  }
+  std::vector<Rank> run_sharded(const Pass& pass, std::span<const Values> upstream) override {
+    return each(call("run_sharded", Pass(pass), views_of(upstream)), to_rank);
   }
 
   template <class... Args>

@@ -41,8 +41,8 @@ class _ForwardOnly:
         return getattr(self._subject, name)
 
     def forward(self, run: Pass) -> Forward:
-        outputs, overwritten = self._subject.forward(run)
-        return Forward([output._replace(claims_gradient=False) for output in outputs], overwritten)
+        result = self._subject.forward(run)
+        return result._replace(outputs=[each._replace(claims_gradient=False) for each in result.outputs])
 
     def backward(self, upstream: object, layout: str, accumulate: bool) -> None:
         pass

@@ -196,6 +196,9 @@ class Subject(ABC):
     def audit_custom_operators(self, run: Pass) -> list[OperatorFinding]:
         return []
 
+    def intermediates(self, run: Pass) -> Forward:
+        return Forward([], [])
+
     def flush_caches(self) -> None:
         if self.declared.flush:
             self.declared.flush(self.layer)

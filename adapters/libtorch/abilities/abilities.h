@@ -19,9 +19,14 @@ std::unique_ptr<OperatorAudit> make_operator_audit(LayerSubject& subject);
 
 std::unique_ptr<ForwardMode> make_forward_mode(LayerSubject& subject);
 
+std::vector<Output> record_intermediates(LayerSubject& subject, const Pass& pass);
+
 // Its variants. Each replaces the subject's program.
 void run_as_gradients(LayerSubject& subject, const Pass& pass);
 void run_traced(LayerSubject& subject, const Pass& pass);
+void run_stepped(LayerSubject& subject, const Pass& pass);
+void run_undropped(LayerSubject& subject, const Pass& pass);
+void run_on_recorded_statistics(LayerSubject& subject, const Pass& pass);
 
 struct Abilities {
   std::unique_ptr<Cloning> cloning;

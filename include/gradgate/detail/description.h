@@ -5,12 +5,15 @@
 #include <gradgate/version.h>
 #include <torch/torch.h>
 
+#include <any>
 #include <concepts>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <ranges>
+#include <stdexcept>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -32,6 +35,7 @@ struct Example {
   NamedTensors inputs;
   /// Runs the layer with these tensors in the place of `inputs`.
   Method<NamedTensors, const std::vector<torch::Tensor>&> forward;
+  std::any given;  ///< A tuple of the arguments.
 };
 
 struct Description {
@@ -45,7 +49,20 @@ struct Description {
   Method<void, const torch::Tensor&> set_flat_vector;
   Method<std::vector<torch::Tensor>> chunks;
   Method<torch::Tensor> flat_gradient;
+  /// Runs on `reference_module`, or if there is none on the layer's own.
+  Method<NamedTensors, const Example&, const std::vector<torch::Tensor>&> reference;
+  std::shared_ptr<torch::nn::Module> reference_module;
+  /// Replaces the state, which is empty at first.
+  Method<NamedTensors, const Example&, const std::vector<torch::Tensor>&, std::any&> step;
 };
+
+/// One parameter of a sweep. The first value is its default.
+struct Swept {
+  std::string name;
+  std::vector<double> values;
+};
+
+using Point = std::map<std::string, double>;
 
 /// Stands in for the module of a free function.
 struct NoModule : torch::nn::Module {};
@@ -53,6 +70,8 @@ struct NoModule : torch::nn::Module {};
 /// `stamp` is the GRADGATE_BUILD_STAMP of the caller.
 bool add_case(const char* stamp, std::string name, std::vector<std::string> tags,
               std::function<Description()> factory);
+bool add_sweep(const char* stamp, std::string name, std::vector<std::string> tags,
+               const std::vector<Swept>& sweep, std::function<Description(const Point&)> factory);
 
 /// Lists the tensors of an argument or result, or replaces them in the same order.
 class TensorVisitor {
@@ -109,6 +128,13 @@ class TensorVisitor {
   std::size_t replaced_ = 0;
 };
 
+template <class Result>
+NamedTensors outputs_in(Result result) {
+  TensorVisitor outputs;
+  outputs.visit<true>(result, "output");
+  return std::move(outputs.found);
+}
+
 template <class Impl, class Forward, class... Args>
 Example make_example(const Forward& forward, Args... arguments) {
   TensorVisitor inputs;
@@ -117,15 +143,28 @@ Example make_example(const Forward& forward, Args... arguments) {
   auto call = [forward = forward](Impl& module, const std::vector<torch::Tensor>& tensors,
                                   Args... copies) mutable {
     TensorVisitor(tensors).visit_arguments(copies...);
-    auto result = forward(module, copies...);
-    TensorVisitor outputs;
-    outputs.visit<true>(result, "output");
-    return std::move(outputs.found);
+    return outputs_in(forward(module, copies...));
   };
   return {sizeof...(Args), std::move(inputs.found),
           [call, arguments...](torch::nn::Module& module, const std::vector<torch::Tensor>& tensors) mutable {
             return call(dynamic_cast<Impl&>(module), tensors, arguments...);
-          }};
+          },
+          std::tuple<Args...>(arguments...)};
+}
+
+/// Calls `call` on copies of the example's arguments that hold these tensors.
+template <class... Args, class Call>
+auto with_arguments(const Example& example, const std::vector<torch::Tensor>& tensors, const Call& call) {
+  const auto* given = std::any_cast<std::tuple<Args...>>(&example.given);
+  if (given == nullptr)
+    throw std::invalid_argument("with a reference or a step, every example needs the types of the first");
+  std::tuple<Args...> copies = *given;
+  return std::apply(
+      [&](Args&... arguments) {
+        TensorVisitor(tensors).visit_arguments(arguments...);
+        return call(arguments...);
+      },
+      copies);
 }
 
 template <class Impl>

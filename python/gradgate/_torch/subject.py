@@ -12,8 +12,8 @@ from gradgate import _tree
 from gradgate._core import Pass
 from gradgate._generators import globals_of, streams_among
 from gradgate._inputs import Inputs
-from gradgate._subject import Capsule, HiddenTensor, Values
-from gradgate._torch import auditing, capturing, derivatives, hidden, metering, stages
+from gradgate._subject import Capsule, Forward, HiddenTensor, Values
+from gradgate._torch import auditing, capturing, derivatives, hidden, intermediates, metering, stages
 from gradgate._torch.conversion import blank_like
 from gradgate._torch.module_subject import ModuleSubject
 
@@ -60,6 +60,9 @@ class TorchSubject(ModuleSubject):
 
     def open_stages(self, run: Pass) -> list[stages.Stage]:
         return stages.open_stages(self, run)
+
+    def intermediates(self, run: Pass) -> Forward:
+        return intermediates.intermediates(self, run)
 
     def meter(self, run: Pass, upstream: list[Values]) -> metering.Usage:
         return metering.meter(self, run, upstream)
