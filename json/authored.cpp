@@ -14,8 +14,9 @@ void require_text(const std::string& text, const std::string& place) {
 }  // namespace
 
 std::span<const char* const> authored_keys() {
-  static constexpr std::array keys{"surrogate",    "known_failures", "tolerances",       "expected_warnings",
-                                   "fixed_shapes", "writes_inputs",  "writes_parameters"};
+  static constexpr std::array keys{"surrogate",    "known_failures", "tolerances",        "expected_warnings",
+                                   "fixed_shapes", "writes_inputs",  "writes_parameters", "axes",
+                                   "additive",     "causal",         "padding",           "segments"};
   return keys;
 }
 
@@ -37,6 +38,13 @@ Declarations decode_authored(Json object) {
   }
   for (const auto& [kind, reason] : declared.expected_warnings)
     require_text(reason, "expected_warnings." + kind);
+  const bool needs_axes =
+      declared.additive || declared.causal || !(declared.padding + declared.segments).empty();
+  if ((needs_axes || object.contains("axes")) && declared.axes.find("->") == std::string::npos)
+    throw BadValue(R"(expected the names of the axes, such as "batch time _ -> batch time _")", "axes");
+  for (const char* key : {"padding", "segments"}) {
+    if (object.contains(key)) require_text(object[key].get<std::string>(), key);
+  }
   return declared;
 }
 

@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "contracts/contracts.h"
+#include "contracts/intent/intent.h"
 #include "core/phrase.h"
 #include "runner/runner.h"
 #include "runner/table.h"
@@ -28,6 +29,11 @@ constexpr std::array contracts{
     Contract{"second_order", check_second_order, WhenStale::goes_cold, false},
     Contract{"forward_mode", check_forward_mode, WhenStale::goes_cold, false},
     Contract{"pipeline", check_pipeline, WhenStale::is_told, false},
+    Contract{"batch", check_batch, WhenStale::goes_cold, false, declares_batch},
+    Contract{"causality", check_causality, WhenStale::goes_cold, false, declares_causality},
+    Contract{"padding", check_padding, WhenStale::goes_cold, false, declares_padding},
+    Contract{"incremental", check_incremental, WhenStale::goes_cold, false, declares_incremental},
+    Contract{"sharded", check_sharded, WhenStale::goes_cold, false, declares_sharded},
 };
 
 std::invalid_argument unknown(std::string_view noun, const std::string& given,

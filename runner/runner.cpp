@@ -1,23 +1,66 @@
 #include "runner/runner.h"
 
+#include <algorithm>
+
 #include "runner/preflight.h"
+#include "runner/sweep/sweep.h"
 
 namespace gradgate {
+namespace {
+
+RunOptions at_point(RunOptions options, const Parameters& parameters) {
+  options.parameters = parameters;
+  return options;
+}
+
+std::optional<std::string> refusal_of(const Case& checked, const Build& build) {
+  try {
+    const std::unique_ptr<Subject> subject = checked.build(build);
+    subject->forward({.mode = subject->mode().value_or(Mode::train)});
+    return std::nullopt;
+  } catch (const Breakdown&) {
+    return std::nullopt;
+  } catch (const std::exception& error) {
+    return error.what();
+  }
+}
+
+}  // namespace
 
 Result Runner::run(const Case& checked, const std::string& engine, const std::string& contract,
                    const RunOptions& options) {
-  return run_point(checked, engine, contract, options);
+  const Grid grid(checked.sweep, options.parameters);
+  if (grid.axes().empty()) return run_point(checked, engine, contract, options);
+  const bool was_broken_down = broken_down_;
+  return run_sweep(grid, options,
+                   {.run =
+                        [&](const Parameters& point) {
+                          return run_point(checked, engine, contract, at_point(options, point));
+                        },
+                    .refusal =
+                        [&](const Parameters& point) {
+                          return refusal_of(checked,
+                                            {.engine = engine, .seed = options.seed, .parameters = point});
+                        },
+                    .must_stop = [&] { return broken_down_ && !was_broken_down; }});
 }
 
 std::vector<std::string> Runner::called_for(const Case& checked, const std::string& engine,
                                             const RunOptions& options) {
   std::vector<std::string> names;
-  try {
-    const Trial& trial = preflight(checked, engine, options).first_trial();
-    for (const Contract& contract : every_contract()) {
-      if (contract.called_for != nullptr && contract.called_for(trial)) names.emplace_back(contract.name);
+  // A case may declare something at some points only.
+  const Grid grid(checked.sweep, options.parameters);
+  for (const GridPoint& point : points_to_run(grid, options)) {
+    try {
+      const Trial& trial =
+          preflight(checked, engine, at_point(options, grid.parameters(point))).first_trial();
+      for (const Contract& contract : every_contract()) {
+        if (contract.called_for != nullptr && contract.called_for(trial) &&
+            std::ranges::count(names, contract.name) == 0)
+          names.emplace_back(contract.name);
+      }
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): each default contract reports it.
     }
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): each default contract reports it.
   }
   return names;
 }

@@ -10,6 +10,7 @@ from gradgate._core import version as __version__
 from gradgate._gradcheck import gradcheck
 from gradgate._layer import Layer, layer
 from gradgate._report import Report
+from gradgate._sweep import sweep
 
 _defaults = Checker()
 check = _defaults.check
@@ -28,5 +29,6 @@ __all__ = [
     "gradcheck",
     "layer",
     "parametrize",
+    "sweep",
     "tags",
 ]

@@ -15,10 +15,11 @@ from gradgate._generators import globals_of, seeded, streams_among
 from gradgate._inputs import named_arrays
 from gradgate._layer import Declarations, Layer, layer
 from gradgate._oracle import case_oracle, function_oracle, is_case
-from gradgate._parameters import parameters_of, parse_argument
+from gradgate._parameters import parameters_of
 from gradgate._replica import Replica
 from gradgate._settings import default_dtype, torch_settings
 from gradgate._subject import Subject
+from gradgate._sweep import arguments_at, sweep_of
 
 Factory = Callable[..., object]
 F = TypeVar("F", bound=Callable[..., object])
@@ -85,9 +86,9 @@ def _private_copy(made: Layer) -> Layer:
     return replica({id(examples): examples})(made)
 
 
-def _state(made: Layer) -> set[int]:
-    """The identities of the layer's arrays, modules and autograd state."""
-    parts = (part for _, part in _tree.walk(made._target))
+def _state_in(holder: object) -> set[int]:
+    """The identities of a layer's arrays, modules and autograd state."""
+    parts = (part for _, part in _tree.walk(holder))
     return {id(part) for part in parts if _tree.is_array(part) or _tree.is_module(part) or is_black_box(part)}
 
 
@@ -113,15 +114,16 @@ class Builder:
         self._dtype = dtype
         self._factory = factory
         self.parameters = parameters_of(factory)
-        self.sweep: list[object] = []
+        self.sweep = sweep_of(factory)
         self._shares_state = shares_state
         self._streams = streams_among(globals_of(factory))
 
     def __call__(self, build: _core.Build) -> Subject:
         engine, example, float64 = build.engine, build.example, build.float64
-        arguments = {name: parse_argument(text) for name, text in build.parameters.items()}
+        arguments = arguments_at(self.sweep, build.parameters)
         made = self._fresh_layer(build.seed if build.layer_seed is None else build.layer_seed, arguments)
-        declared = made._declared
+        origin = f"{getattr(self._factory, '__qualname__', '')} {build.parameters} {build.seed} {example}"
+        declared = replace(made._declared, origin=origin)
         if build.layer_seed not in (None, build.seed):
             declared = replace(declared, examples=self.run_factory(build.seed, arguments)._declared.examples)
         if build.oracle:
@@ -167,8 +169,9 @@ class Builder:
         if self._shares_state is None:
             # The second call is also the first that is seeded, if the factory itself imports torch.
             first, made = made, self.run_factory(seed, arguments)
-            self._shares_state = not _state(first).isdisjoint(_state(made))
-        return _private_copy(made) if self._shares_state else made
+            self._shares_state = not _state_in(first._target).isdisjoint(_state_in(made._target))
+        # A swept module or array is made once, outside the factory.
+        return _private_copy(made) if self._shares_state or _state_in(list(arguments.values())) else made
 
 
 def make_case(name: str, builder: Builder, case_tags: Iterable[str] = ()) -> _core.Case:

@@ -23,13 +23,15 @@ def _lies_in(name: str, outer: str) -> bool:
 
 def constant_names(declared: Declarations) -> set[str]:
     """Every input, of any example, that the author declared constant."""
-    if not declared.constants:
+    marks = {key: declared.facts[key] for key in ("padding", "segments") if key in declared.facts}
+    constants = [*(("constant", name) for name in declared.constants), *marks.items()]
+    if not constants:
         return set()
     names = list({name: None for example in declared.examples for name in named_arrays(example)})
-    for constant in declared.constants:
+    for method, constant in constants:
         if not any(_lies_in(name, constant) for name in names):
-            raise CaseError(f"constant names the input {constant!r}; choose from {', '.join(names)}")
-    return {name for name in names if any(_lies_in(name, constant) for constant in declared.constants)}
+            raise CaseError(f"{method} names the input {constant!r}; choose from {', '.join(names)}")
+    return {name for name in names if any(_lies_in(name, constant) for _, constant in constants)}
 
 
 class Inputs:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -29,6 +30,7 @@ class Declarations:
     step: Callable[..., Any] | None = None
     shard: Callable[..., Any] | None = None
     ranks: int = 0
+    origin: str = ""  # Tells this case from others, alike in every process.
     flush: Callable[..., object] | None = None
     count: Callable[..., int] | None = None
     flat_vector: Callable[..., Any] | None = None
@@ -43,6 +45,8 @@ def names_in(given: str | Iterable[str]) -> list[str]:
 
 
 def _input_name(given: int | str) -> str:
+    if not isinstance(given, int | str) or given == "":
+        raise CaseError(f"expected the position or the name of an input, not {reprlib.repr(given)}")
     return f"input{given}" if isinstance(given, int) else given
 
 
@@ -93,6 +97,37 @@ class Layer:
         if not isinstance(names, str) or names.count("->") != 1:
             raise CaseError(f'axes takes text such as "batch time _ -> batch time _", not {names!r}')
         return self._declare(axes=names)
+
+    def additive(self) -> Layer:
+        """Outputs with no `batch` axis, and their gradients, are the sum over any split of the batch."""
+        return self._declare(additive=True)
+
+    def causal(self) -> Layer:
+        """No output that has a `time` axis moves with a later input."""
+        return self._declare(causal=True)
+
+    def padding(self, mask: int | str) -> Layer:
+        """This input, by position or name, is true at real positions. The rest move nothing that is real."""
+        return self._declare(padding=_input_name(mask))
+
+    def segments(self, ids: int | str) -> Layer:
+        """Positions with different values of this input, by position or name, do not move each other."""
+        return self._declare(segments=_input_name(ids))
+
+    def incremental(self, step: Callable[..., Any]) -> Layer:
+        """Any cutting of `time` gives the whole pass's outputs.
+
+        `step(layer, *chunks, state)` returns `(outputs, state)`, and the first state is None.
+        """
+        self._declared.step = self._unbound(step)
+        return self._declare(incremental=True)
+
+    def sharded(self, shard: Callable[..., Any], ranks: int = 2) -> Layer:
+        """On each of `ranks` processes, `shard(layer)` gives the whole layer's outputs and gradients."""
+        if not isinstance(ranks, int) or ranks < 1:
+            raise CaseError(f"sharded takes a number of ranks from 1 up, not {ranks!r}")
+        self._declared.shard, self._declared.ranks = self._unbound(shard), ranks
+        return self._declare(sharded=True)
 
     def flush(self, drop: Callable[..., object]) -> Layer:
         """`drop(layer)` discards what the layer has derived from its weights."""

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from gradgate._core import Pass
 from gradgate._errors import Unsupported
 from gradgate._layer import Declarations
+from gradgate._stepping import Stepping
 
 Values: TypeAlias = NDArray[numpy.float64]
 Capsule: TypeAlias = object  # A host tensor, as DLPack.
@@ -181,7 +182,10 @@ class Subject(ABC):
 
     def variant(self, name: str, run: Pass) -> bool:
         """From now on runs the layer in a way of core/variant.h. Returns whether it has that way."""
-        return False
+        if name != "stepped" or not self.declared.step:
+            return False
+        self.declared.forward = Stepping(self.declared.step)
+        return True
 
     def replace_input(self, slot: int, shape: Sequence[int], values: Values) -> None:
         raise Unsupported("this kind of case takes inputs only in the shapes of its examples")

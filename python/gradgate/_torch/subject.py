@@ -2,7 +2,7 @@
 
 import copy
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -13,7 +13,7 @@ from gradgate._core import Pass
 from gradgate._generators import globals_of, streams_among
 from gradgate._inputs import Inputs
 from gradgate._subject import Capsule, Forward, HiddenTensor, Values
-from gradgate._torch import auditing, capturing, derivatives, hidden, intermediates, metering, stages
+from gradgate._torch import auditing, capturing, derivatives, hidden, intent, intermediates, metering, stages
 from gradgate._torch.conversion import blank_like
 from gradgate._torch.module_subject import ModuleSubject
 
@@ -21,6 +21,8 @@ _VARIANTS: dict[str, Callable[[ModuleSubject, Pass], None]] = {
     "gradients": derivatives.differentiate_once,
     "traced": partial(capturing.capture, with_backward=False),
     "traced_with_backward": partial(capturing.capture, with_backward=True),
+    "undropped": intent.undropped,
+    "recorded_statistics": intent.on_recorded_statistics,
 }
 
 
@@ -31,6 +33,8 @@ class TorchSubject(ModuleSubject):
             abilities |= {"cloning", "saving", "hidden_state"}
         if self.conditions.on_device:
             abilities.add("operator_audit")
+        if self.declared.shard:
+            abilities.add("sharding")
         return abilities
 
     def clone(self) -> "TorchSubject":
@@ -64,6 +68,11 @@ class TorchSubject(ModuleSubject):
     def intermediates(self, run: Pass) -> Forward:
         return intermediates.intermediates(self, run)
 
+    def run_sharded(self, run: Pass, upstream: list[Values]) -> Sequence[object]:
+        from gradgate._torch.sharding import run_sharded  # It imports torch.distributed.
+
+        return run_sharded(self, run, upstream)
+
     def meter(self, run: Pass, upstream: list[Values]) -> metering.Usage:
         return metering.meter(self, run, upstream)
 
@@ -73,7 +82,7 @@ class TorchSubject(ModuleSubject):
     def variant(self, name: str, run: Pass) -> bool:
         if name in _VARIANTS:
             _VARIANTS[name](self, run)
-        return name in _VARIANTS
+        return name in _VARIANTS or super().variant(name, run)
 
     def jacobian_vector_product(self, run: Pass, tangents: list[Values]) -> list[Capsule]:
         return derivatives.jacobian_vector_product(self, run, tangents)

@@ -1,0 +1,220 @@
+#include "contracts/intent/bench.h"
+
+#include <algorithm>
+#include <memory>
+#include <stdexcept>
+#include <utility>
+
+#include "core/phrase.h"
+#include "core/text.h"
+#include "harness/slopes/survey.h"
+#include "harness/state/jitter.h"
+
+namespace gradgate {
+namespace {
+
+constexpr int seeds_to_notice_dropout = 3;
+constexpr int points_to_confirm = 2;
+
+/// Names an output that is not a function of the layer's tensors and the seed.
+std::optional<Blocked> unrepeatable(Bench& bench) {
+  const Observation first = bench.look(bench.pass);
+  if (same(first, bench.look(bench.pass))) return std::nullopt;
+  return Blocked{Owner::purity, "the forward does not repeat under one seed"};
+}
+
+Outcome check_on(Bench& bench, const std::function<Outcome(Bench&)>& check, const Bearings& bearings) {
+  if (const auto blocked = unrepeatable(bench)) return {.blocked = blocked};
+  if (!bearings.keeps_dropout && bench.is_random(seeds_to_notice_dropout))
+    bench.try_variant(variants::undropped);
+  Outcome outcome = check(bench);
+  // What is not a difference in numbers, such as a wrong shape, owes nothing to rounding.
+  const auto is_numeric = [](const Finding& finding) { return finding.index.has_value(); };
+  if (bench.rig.precision() == Dtype::float64 || std::ranges::none_of(outcome.findings, is_numeric))
+    return outcome;
+  for (int point = 0; point < points_to_confirm; ++point) {
+    bench.move_on();
+    if (Outcome again = check(bench); again.verified && !again.failed()) return again;
+  }
+  return outcome;
+}
+
+}  // namespace
+
+Bench::Bench(Rig settled, bool autograd, bool judges_gradients)
+    : rig(std::move(settled)), pass(rig.trial().pass(autograd)), judges_gradients(judges_gradients) {
+  whole_ = jitter(rig, first_point(rig.trial()));
+  const Declarations& declared = rig.trial().declared;
+  if (!declared.axes.empty()) axes = fit_axes(declared.axes, rig.slots(), whole_.outputs);
+  if (!declared.padding.empty()) mask_ = marks(declared.padding, "padding");
+}
+
+void Bench::move_on() { whole_ = jitter(rig, first_point(rig.trial()).fork(++points_), short_reach); }
+
+bool Bench::try_variant(std::string_view name) {
+  if (std::ranges::count(variants_, name) > 0) return true;
+  try {
+    rig.alter([name, run = pass](Subject& subject) { subject.variant(name, run); });
+  } catch (const Unsupported&) {
+    return false;
+  }
+  variants_.push_back(name);
+  whole_ = rig.forward();
+  return true;
+}
+
+Rig Bench::twin(std::string_view first) const {
+  Rig other(rig.trial(), rig.twin().value_or(Twin::shipped));
+  if (rig.initialises_itself()) other.settle();
+  other.adopt(rig);
+  std::vector<std::string_view> names = variants_;
+  if (!first.empty()) names.insert(names.begin(), first);
+  for (const std::string_view name : names)
+    other.alter([name, run = pass](Subject& subject) { subject.variant(name, run); });
+  return other;
+}
+
+Frame Bench::frame(const std::string& axis, std::string_view declaration) const {
+  const auto has_axis = [&](const auto& input) { return std::ranges::count(input.second, axis) > 0; };
+  if (std::ranges::none_of(axes.inputs, has_axis)) {
+    throw std::invalid_argument(phrase(
+        R"({} needs an input with an axis named {}; declare axes such as "batch time _ -> batch time _")",
+        declaration, axis));
+  }
+  return {{axis}, {axes.lengths.at(axis)}};
+}
+
+Marks Bench::marks(const std::string& input, std::string_view declaration) const {
+  std::vector<std::string> inputs;
+  for (std::size_t index = 0; index < rig.slots().size(); ++index) {
+    const Slot& slot = rig.slots()[index];
+    if (!slot.is_input()) continue;
+    inputs.push_back(slot.name);
+    if (!slot.is_among({input})) continue;
+    const AxisNames names = axes_of({.quantity = Quantity::gradient, .name = slot.name, .shape = slot.shape});
+    Frame frame;
+    for (std::size_t axis = 0; axis < names.size(); ++axis) {
+      if (names[axis].empty() && slot.shape[axis] == 1) continue;
+      if (names[axis].empty() || std::ranges::count(names, names[axis]) > 1) {
+        throw std::invalid_argument(phrase(
+            R"({} needs a name of its own for each axis of {}, whose shape is {}; declare axes such as "{}")",
+            declaration, input, to_string(slot.shape), "batch time _, batch time -> batch time _"));
+      }
+      frame.names.push_back(names[axis]);
+      frame.lengths.push_back(slot.shape[axis]);
+    }
+    return {frame, values_of(*rig.point(index))};
+  }
+  throw std::invalid_argument(
+      phrase("{} names the input {}; choose from {}", declaration, in_quotes(input), listed(inputs)));
+}
+
+AxisNames Bench::axes_of(const Reading& reading) const {
+  const auto& named = reading.quantity == Quantity::output ? axes.outputs : axes.inputs;
+  const auto found = named.find(reading.name);
+  const bool fits = found != named.end() && found->second.size() == reading.shape.size();
+  return fits ? found->second : AxisNames(reading.shape.size());
+}
+
+Flags Bench::real(const Reading& reading) const {
+  if (!mask_) return Flags(element_count(reading.shape), true);
+  const Flags positions(mask_->values.begin(), mask_->values.end());
+  return mask_->frame.touching(positions, axes_of(reading), reading.shape);
+}
+
+std::vector<Values> Bench::upstream() const {
+  std::vector<Values> gradients = random_upstream(whole_, rig.trial().key());
+  for (std::size_t i = 0; mask_ && i < gradients.size(); ++i) {
+    const Flags kept = real({.name = whole_.outputs[i].name, .shape = whole_.outputs[i].shape});
+    for (std::size_t j = 0; j < gradients[i].size(); ++j) gradients[i][j] *= kept[j];
+  }
+  return gradients;
+}
+
+Observation Bench::look(const Pass& run, std::span<const Values> upstream) {
+  const Forward forward = rig.forward(run);
+  // An output that is cut to the longest sample, say, no longer has the declared axes.
+  if (!std::ranges::equal(forward.outputs, whole_.outputs, {}, &Output::shape, &Output::shape))
+    throw Unsupported("the shapes of the outputs depend on values or on the seed");
+  Observation observation = outputs_of(forward);
+  if (upstream.empty()) return prepared(std::move(observation));
+  rig.backward(upstream);
+  std::ranges::move(gradients_of(rig), std::back_inserter(observation));
+  for (std::size_t i = 0; i < rig.slots().size(); ++i) {
+    const Slot& slot = rig.slots()[i];
+    if (slot.role == Role::buffer)
+      observation.push_back({Quantity::buffer, slot.name, slot.shape, slot.dtype, rig.read(i)});
+  }
+  return prepared(std::move(observation));
+}
+
+Observation Bench::prepared(Observation observation) const {
+  std::erase_if(observation, [](const Reading& reading) {
+    return reading.quantity == Quantity::output && reading.dtype == Dtype::integer;
+  });
+  for (Reading& reading : observation) {
+    if (reading.dtype != Dtype::integer) reading.dtype = coarser(reading.dtype, floor());
+    if (!mask_) continue;
+    const Flags kept = real(reading);
+    if (!any(inverse(kept))) continue;
+    Values values = values_of(*reading.values);
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      if (!kept[i]) values[i] = 0;
+    }
+    reading.values = hold(values);
+  }
+  return observation;
+}
+
+RoundingSamples Bench::rounding(const Pass& run, std::span<const Values> upstream) {
+  const auto look_again = [this, run, upstream] { return look(run, upstream); };
+  return [measure = nudged(rig, look_again, epsilon(floor())),
+          samples = std::make_shared<std::vector<Observation>>()] {
+    if (samples->empty()) *samples = measure();
+    return *samples;
+  };
+}
+
+Comparison Bench::expect(Outcome& outcome, const Observation& expected, const Observation& actual,
+                         const RoundingSamples& rounding) const {
+  Outcome found;
+  Comparison comparison = expect_same(found, expected, actual, rounding);
+  if (const auto resolution = found.resolution()) found.resolutions = {{rig.precision(), *resolution}};
+  outcome.absorb(std::move(found));
+  return comparison;
+}
+
+bool Bench::is_random(int seeds, std::span<const Values> upstream) {
+  const Observation first = look(pass, upstream);
+  for (int which = 1; which <= seeds; ++which) {
+    if (!same(first, look(reseeded(which), upstream))) return true;
+  }
+  return false;
+}
+
+Pass Bench::reseeded(int which) const {
+  Pass run = pass;
+  if (which > 0) run.seed = Key(pass.seed).fork(which).bits() >> 33;
+  return run;
+}
+
+Outcome in_each_precision(const Trial& trial, const std::function<Outcome(Bench&)>& check,
+                          Bearings bearings) {
+  Outcome outcome;
+  if (trial.engine == host_engine && !trial.ships_wide()) {
+    try {
+      Bench wide(settled(trial, Twin::float64), bearings.autograd, /*judges_gradients=*/true);
+      outcome = check_on(wide, check, bearings);
+    } catch (const LayerError&) {  // NOLINT(bugprone-empty-catch): a kernel may exist in one precision only.
+    }
+    if (outcome.failed()) return outcome;
+  }
+  const bool vouched = outcome.verified;
+  Bench shipped(settled(trial, Twin::shipped), bearings.autograd, /*judges_gradients=*/!vouched);
+  Outcome as_shipped = check_on(shipped, check, bearings);
+  if (!vouched) return as_shipped;
+  outcome.absorb(std::move(as_shipped));
+  return outcome;
+}
+
+}  // namespace gradgate

@@ -1,0 +1,45 @@
+// No output that has a time axis moves with a later input.
+#include <algorithm>
+#include <set>
+
+#include "contracts/intent/intent.h"
+#include "contracts/intent/leak.h"
+
+namespace gradgate {
+namespace {
+
+constexpr std::int64_t most_cuts = 48;
+
+/// All of them, or else the edges, the usual ends of blocks, and random ones.
+std::set<std::int64_t> cuts_of(std::int64_t length, Key key) {
+  std::set<std::int64_t> cuts{length - 1};
+  for (std::int64_t block = 1; block < length; block *= 2) cuts.insert({block - 1, block, block + 1});
+  std::erase_if(cuts, [&](std::int64_t at) { return at < 1 || at >= length; });
+  for (std::uint64_t i = 0; std::ssize(cuts) < std::min(length - 1, most_cuts); ++i)
+    cuts.insert(1 + static_cast<std::int64_t>(key.fork(i).bits() % (length - 1)));
+  return cuts;
+}
+
+Outcome check_bench(Bench& bench) {
+  Promise promise{.frame = bench.frame("time", "causal"),
+                  .forbids = std::less(),
+                  .breach = "which comes later",
+                  .hint =
+                      "look for a mask that is off by one or dropped, a convolution padded on both sides, or "
+                      "a mean, maximum or scale taken over all of time or of a chunk"};
+  for (const std::int64_t at : cuts_of(promise.frame.size(), bench.rig.trial().key().fork("cuts"))) {
+    Flags later(promise.frame.size());
+    std::fill(later.begin() + at, later.end(), true);
+    promise.walls.push_back({later, inverse(later)});
+  }
+  return seek_leak(bench, promise);
+}
+
+}  // namespace
+
+Outcome check_causality(const Trials& trials) {
+  if (!declares_causality(trials.front())) return {.vacuous = "the case is not declared causal"};
+  return over(trials, [](const Trial& trial) { return in_each_precision(trial, check_bench); });
+}
+
+}  // namespace gradgate

@@ -1,0 +1,35 @@
+// "This part must not move that one": change the one, and measure the other.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "contracts/intent/bench.h"
+
+namespace gradgate {
+
+/// Changing the inputs at some positions of a frame must not move the outputs at others.
+struct Wall {
+  Flags changed;
+  Flags guarded;
+};
+
+struct Promise {
+  Frame frame;
+  std::vector<Wall> walls;
+  /// Whether the output at one position may not move with the input at another.
+  std::function<bool(std::int64_t moved, std::int64_t changed)> forbids;
+  /// Guard everything that is real, with or without the frame's axes: gradients and buffers too.
+  bool guards_all = false;
+  std::string breach;  ///< Follows the pair in a message, such as "which comes later".
+  std::string hint;
+};
+
+/// Walls that part every two positions of different groups, both ways.
+std::vector<Wall> walls_between(const Values& groups);
+
+/// A failure names a pair of places and the first stage at which one moves with the other, and has a picture.
+Outcome seek_leak(Bench& bench, const Promise& promise);
+
+}  // namespace gradgate
