@@ -10,6 +10,8 @@
 namespace gradgate {
 namespace {
 
+using namespace intent;
+
 constexpr std::int64_t most_alone = 16;
 
 /// Whether the batch moves buffers in train mode that eval mode then reads. A mere tally excuses nothing.

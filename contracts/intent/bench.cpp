@@ -10,7 +10,7 @@
 #include "harness/slopes/survey.h"
 #include "harness/state/jitter.h"
 
-namespace gradgate {
+namespace gradgate::intent {
 namespace {
 
 constexpr int seeds_to_notice_dropout = 3;
@@ -217,4 +217,4 @@ Outcome in_each_precision(const Trial& trial, const std::function<Outcome(Bench&
   return outcome;
 }
 
-}  // namespace gradgate
+}  // namespace gradgate::intent

@@ -10,7 +10,7 @@
 #include "contracts/intent/frame.h"
 #include "contracts/support/contract.h"
 
-namespace gradgate {
+namespace gradgate::intent {
 
 /// An input that says something of each position: a mask, or the ids of segments.
 struct Marks {
@@ -82,4 +82,4 @@ struct Bearings {
 Outcome in_each_precision(const Trial& trial, const std::function<Outcome(Bench&)>& check,
                           Bearings bearings = {});
 
-}  // namespace gradgate
+}  // namespace gradgate::intent

@@ -8,6 +8,8 @@
 namespace gradgate {
 namespace {
 
+using namespace intent;
+
 constexpr std::int64_t most_cuts = 48;
 
 /// All of them, or else the edges, the usual ends of blocks, and random ones.

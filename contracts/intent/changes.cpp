@@ -5,7 +5,7 @@
 
 #include "core/magnitude.h"
 
-namespace gradgate {
+namespace gradgate::intent {
 namespace {
 
 constexpr double enlargement = 4;
@@ -89,4 +89,4 @@ bool with_changes(Rig& rig, const Changes& changes, const std::function<void()>&
   return accepted;
 }
 
-}  // namespace gradgate
+}  // namespace gradgate::intent

@@ -5,7 +5,7 @@
 
 #include "contracts/intent/bench.h"
 
-namespace gradgate {
+namespace gradgate::intent {
 
 enum class Manner {
   drawn,     ///< From the input's own values, so that ranges hold.
@@ -29,4 +29,4 @@ Changes changes_at(const Bench& bench, const Frame& frame, const Flags& position
 /// Calls `measure` with the inputs changed, then goes back. Returns false if the layer threw.
 bool with_changes(Rig& rig, const Changes& changes, const std::function<void()>& measure);
 
-}  // namespace gradgate
+}  // namespace gradgate::intent

@@ -6,7 +6,7 @@
 
 #include "contracts/support/contract.h"
 
-namespace gradgate {
+namespace gradgate::intent {
 namespace {
 
 /// Every way to give each of the frame's axes another axis of the tensor that `fits` it.
@@ -126,4 +126,4 @@ Indices span_of(std::int64_t begin, std::int64_t end) {
   return indices;
 }
 
-}  // namespace gradgate
+}  // namespace gradgate::intent

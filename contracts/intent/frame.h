@@ -9,7 +9,7 @@
 
 #include "contracts/support/axes.h"
 
-namespace gradgate {
+namespace gradgate::intent {
 
 using Flags = std::vector<bool>;
 using Indices = std::vector<std::int64_t>;
@@ -59,4 +59,4 @@ Cut cut(const Shape& shape, const AxisNames& axes, const std::string& name, cons
 /// begin, begin + 1, ..., end - 1.
 Indices span_of(std::int64_t begin, std::int64_t end);
 
-}  // namespace gradgate
+}  // namespace gradgate::intent

@@ -8,6 +8,8 @@
 namespace gradgate {
 namespace {
 
+using namespace intent;
+
 constexpr std::int64_t most_single_steps = 128;
 
 /// Single steps, a prompt and then single steps, chunks of mixed and of random sizes, and all at once.

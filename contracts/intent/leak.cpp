@@ -9,7 +9,7 @@
 #include "contracts/intent/changes.h"
 #include "core/phrase.h"
 
-namespace gradgate {
+namespace gradgate::intent {
 namespace {
 
 /// One draw may drop the very path that leaks.
@@ -315,4 +315,4 @@ Outcome seek_leak(Bench& bench, const Promise& promise) {
   return outcome;
 }
 
-}  // namespace gradgate
+}  // namespace gradgate::intent

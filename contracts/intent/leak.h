@@ -7,7 +7,7 @@
 
 #include "contracts/intent/bench.h"
 
-namespace gradgate {
+namespace gradgate::intent {
 
 /// Changing the inputs at some positions of a frame must not move the outputs at others.
 struct Wall {
@@ -32,4 +32,4 @@ std::vector<Wall> walls_between(const Values& groups);
 /// A failure names a pair of places and the first stage at which one moves with the other, and has a picture.
 Outcome seek_leak(Bench& bench, const Promise& promise);
 
-}  // namespace gradgate
+}  // namespace gradgate::intent

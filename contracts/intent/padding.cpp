@@ -6,6 +6,8 @@
 namespace gradgate {
 namespace {
 
+using namespace intent;
+
 Outcome check_mask(Bench& bench, const std::string& input) {
   const auto [frame, values] = bench.marks(input, "padding");
   const Flags real(values.begin(), values.end());

@@ -7,7 +7,7 @@
 #include "core/phrase.h"
 #include "core/text.h"
 
-namespace gradgate {
+namespace gradgate::intent {
 namespace {
 
 /// A draw that seldom drops anything, as of whole samples, takes many seeds to show.
@@ -180,4 +180,4 @@ Outcome Reassembly::check(const Pieces& pieces, const Complaint& complaint) {
   return outcome;
 }
 
-}  // namespace gradgate
+}  // namespace gradgate::intent

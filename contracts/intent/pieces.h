@@ -6,7 +6,7 @@
 
 #include "contracts/intent/bench.h"
 
-namespace gradgate {
+namespace gradgate::intent {
 
 /// Each index of the axis lies in one piece.
 using Pieces = std::vector<Indices>;
@@ -45,4 +45,4 @@ class Reassembly {
   RoundingSamples rounding_;
 };
 
-}  // namespace gradgate
+}  // namespace gradgate::intent

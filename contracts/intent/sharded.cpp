@@ -11,6 +11,8 @@
 namespace gradgate {
 namespace {
 
+using namespace intent;
+
 constexpr int seeds_to_notice_chance = 24;
 
 class Verdict {
