@@ -15,6 +15,8 @@ Outcome check_serialize(const Trials& trials);
 Outcome check_cache(const Trials& trials);
 Outcome check_purity(const Trials& trials);
 Outcome check_parity(const Trials& trials);
+Outcome check_context(const Trials& trials);
+Outcome check_shapes(const Trials& trials);
 Outcome check_residency(const Trials& trials);
 Outcome check_training(const Trials& trials);
 Outcome check_allocation(const Trials& trials);

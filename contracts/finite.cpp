@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "contracts/contracts.h"
+#include "core/errors.h"
 #include "core/phrase.h"
 #include "harness/slopes/survey.h"
 #include "harness/state/jitter.h"
@@ -22,6 +23,35 @@ std::optional<Finding> first_bad(const Reading& reading, Occurrences bad, std::s
       .index = index};
 }
 
+/// The positions of the infinite outputs, if each is minus infinity, as a mask is, and some are finite.
+std::optional<std::vector<std::size_t>> masked_positions(const Forward& forward) {
+  std::vector<std::size_t> positions;
+  std::size_t position = 0;
+  for (const Output& output : forward.outputs) {
+    for (const double value : output.values) {
+      if (value == INFINITY) return std::nullopt;
+      if (value == -INFINITY) positions.push_back(position);
+      ++position;
+    }
+  }
+  return positions.size() < position ? std::optional(positions) : std::nullopt;
+}
+
+/// A mask stays where it is when the tensors move. An output that is infinite by chance does not.
+bool has_only_masks(Rig& rig, const Forward& forward) {
+  const auto masked = masked_positions(forward);
+  if (!masked) return false;
+  Excursion away = displace(rig, rig.trial().key().fork("masks"), short_reach);
+  bool stay = false;
+  try {
+    stay = masked == masked_positions(rig.forward());
+  } catch (const LayerError&) {
+    stay = false;
+  }
+  away.go_back();
+  return stay;
+}
+
 Outcome inspect(Rig& rig, const Forward& forward, std::string_view where) {
   rig.backward(random_upstream(forward, rig.trial().key()));
   Outcome outcome;
@@ -38,16 +68,19 @@ Outcome inspect(Rig& rig, const Forward& forward, std::string_view where) {
   }
   if (outcome.failed()) return outcome;
 
-  for (const Reading& gradient : gradients_of(rig)) {
+  const Observation gradients = gradients_of(rig);
+  const bool masks = infinite_outputs && has_only_masks(rig, forward);
+  for (const Reading& gradient : gradients) {
     outcome.verified = true;
     auto finding = first_bad(gradient, gradient.values->summarise().not_finite, where);
     if (!finding) continue;
-    if (infinite_outputs) {
+    if (infinite_outputs && !masks) {
       finding->severity = Severity::warning;
       finding->hint = "some outputs are infinite too, so the gradient may rightly be";
       undefined = true;
     } else {
-      finding->message += ", though every output is finite";
+      finding->message +=
+          masks ? ", though every output is finite or masked" : ", though every output is finite";
       finding->hint =
           "look for a square root, norm or division at zero, or an overflow in a branch that is not "
           "selected: backward multiplies it by 0, which gives NaN";
@@ -60,10 +93,50 @@ Outcome inspect(Rig& rig, const Forward& forward, std::string_view where) {
   return outcome;
 }
 
+/// Inputs that give NaN outputs are outside the layer's domain, which is no fault.
+std::optional<Finding> nan_when_scaled(Rig& rig, double factor) {
+  constexpr double largest_moderate = 1e4;
+  std::vector<Shift> shifts;
+  for (const std::size_t slot : rig.differentiable()) {
+    if (!rig.slots()[slot].is_input() || rig.point(slot)->summarise().largest * factor > largest_moderate)
+      continue;
+    shifts.push_back({slot, {.course = rig.course(std::nullopt, rig.whole(slot)), .factor = factor}});
+  }
+  if (shifts.empty()) return std::nullopt;
+  Excursion away(rig, shifts);
+  std::optional<Finding> finding;
+  try {
+    const Forward forward = rig.forward();
+    rig.backward(random_upstream(forward, rig.trial().key()));
+    const auto has_nan = [](const Reading& reading) { return reading.values->summarise().nan.count > 0; };
+    for (const Reading& gradient :
+         std::ranges::any_of(outputs_of(forward), has_nan) ? Observation() : gradients_of(rig)) {
+      finding = first_bad(gradient, gradient.values->summarise().nan,
+                          factor > 1 ? "with inputs 100 times larger" : "with inputs 100 times smaller");
+      if (finding) break;
+    }
+  } catch (const LayerError&) {
+    finding.reset();
+  }
+  away.go_back();
+  return finding;
+}
+
 Outcome check_trial(const Trial& trial) {
   Rig rig = settled(trial, Twin::shipped);
   Outcome outcome = inspect(rig, rig.forward(), "as built");
   if (!outcome.failed()) outcome.absorb(inspect(rig, jitter(rig, first_point(trial)), "at a nearby point"));
+  for (const double factor : {100.0, 0.01}) {
+    if (!outcome.findings.empty() || !outcome.verified) break;
+    if (std::optional<Finding> finding = nan_when_scaled(rig, factor)) {
+      finding->severity = Severity::warning;
+      finding->kind = kinds::range;
+      finding->hint =
+          "look for an exponential that overflows or a square that underflows, and use the stable form, such "
+          "as softplus or logsumexp";
+      outcome.findings.push_back(std::move(*finding));
+    }
+  }
   return outcome;
 }
 

@@ -43,7 +43,8 @@ Outcome check_trial(const Trial& trial) {
     const double apart = distance(point.predictions.all(slot), products(point, slot));
     // A gradient that cancels to zero keeps the rounding of the others.
     if (std::max(apart, size) <= rounding_allowance(epsilon) * largest) continue;
-    if (apart <= allowed * size + rounding_allowance(epsilon) * largest) {
+    if (apart <= std::max(allowed, trial.tolerance_of(rig.slots()[slot])) * size +
+                     rounding_allowance(epsilon) * largest) {
       outcome.verified = true;
       outcome.resolve(point.projector.precision(), resolution_of(apart / size, epsilon));
     } else if (!is_surrogate(trial, rig.slots()[slot])) {

@@ -71,6 +71,17 @@ void check_without_autograd(const Rig& rig, Outcome& outcome) {
                     "the path that runs under no_grad computes something else than the one that trains")});
 }
 
+void check_seed(Rig& rig, const Observation& first, Outcome& outcome) {
+  Pass reseeded = rig.trial().pass();
+  ++reseeded.seed;
+  const Comparison comparison = compare(first, outputs_of(rig.forward(reseeded)), nullptr);
+  if (comparison.same()) return;
+  outcome.findings.push_back(about(
+      comparison.differences.front(), kinds::random_in_eval, "in eval mode the forward depends on the seed",
+      "look for a dropout that is not told the mode, such as the one of a fused attention"));
+  outcome.findings.back().severity = Severity::warning;
+}
+
 Outcome check_trial(const Trial& trial) {
   Rig rig = settled(trial, Twin::shipped);
   Outcome outcome;
@@ -84,6 +95,7 @@ Outcome check_trial(const Trial& trial) {
   check_writes(rig, outcome);
   if (!repeats) return outcome;
 
+  if (trial.mode == Mode::eval) check_seed(rig, first, outcome);
   check_without_autograd(rig, outcome);
   try {
     check_accumulation(rig, outcome);

@@ -146,12 +146,35 @@ std::vector<Finding> lost_as_first_layer(Rig& rig) {
   return lost;
 }
 
+/// The floating outputs that move with the trainable tensors, and carry no gradient beside others that do.
+std::vector<Finding> detached_outputs(Rig& rig) {
+  const Forward forward = rig.forward();
+  const auto is_detached = [](const Output& output) {
+    return output.dtype != Dtype::integer && !output.claims_gradient;
+  };
+  if (std::ranges::none_of(forward.outputs, is_detached)) return {};
+  Excursion away = displace(rig, rig.trial().key().fork("detached"), {.inputs = 0});
+  const Forward moved = rig.forward();
+  away.go_back();
+  std::vector<Finding> findings;
+  for (std::size_t i = 0; i < std::min(forward.outputs.size(), moved.outputs.size()); ++i) {
+    const Output& output = forward.outputs[i];
+    if (!is_detached(output) || same(outputs_of({{output}}), outputs_of({{moved.outputs[i]}}))) continue;
+    findings.push_back(
+        about({.name = output.name, .shape = output.shape}, Severity::warning, kinds::detached,
+              "this output moves with the parameters, but carries no gradient",
+              "a loss that is made from it trains nothing; a statistic that is only logged is fine"));
+  }
+  return findings;
+}
+
 Outcome check_trial(const Trial& trial, Coverage& coverage) {
   Rig shipped = settled(trial, Twin::shipped);
   Outcome outcome = find_cuts(shipped, coverage);
   // Only a subject with stages records a tape, and so knows which gradients are wanted.
   if (!outcome.verified || outcome.failed() || shipped.subject().stages() == nullptr) return outcome;
   try {
+    outcome.absorb({.findings = detached_outputs(shipped)});
     outcome.absorb({.findings = lost_as_first_layer(shipped)});
   } catch (const LayerError& error) {
     // A layer may differentiate its own inputs, as one that models a force does.

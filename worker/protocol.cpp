@@ -53,6 +53,7 @@ void fields(auto& io, Is<Reply> auto& reply) {
   io.optional("spent", reply.spent);
   io.optional("declined", reply.declined);
   io.optional("interim", reply.interim);
+  io.optional("activity", reply.activity);
   io.optional("warnings", reply.warnings);
 }
 

@@ -61,6 +61,7 @@ struct Reply {
   bool spent = false;     ///< The worker ran out of memory or lost its device, and must be replaced.
   bool declined = false;  ///< What it has loaded would get in the way; a new worker must be asked.
   bool interim = false;   ///< `result` is the failure so far, and another reply will follow.
+  std::optional<std::string> activity;  ///< What the check has turned to. Another reply will follow.
   std::vector<std::string> warnings;
 };
 

@@ -12,6 +12,7 @@
 #include <thread>
 #include <utility>
 
+#include "core/activity.h"
 #include "core/listener.h"
 #include "core/text.h"
 #include "runner/runner.h"
@@ -154,6 +155,9 @@ int serve(const WorkerHost& host) {
   Server server(host);
   const Listener<Result> listener([&](const Result& so_far) {
     if (getpid() == self) send_line(socket, to_line(Reply{.result = so_far, .interim = true}));
+  });
+  const Listener<Activity> follower([&](const Activity& activity) {
+    if (getpid() == self) send_line(socket, to_line(Reply{.activity = activity.text}));
   });
   LineBuffer requests;
   while (requests.fill(socket)) {

@@ -34,4 +34,4 @@ def rejects(plant: Plant) -> bool:
 
 if __name__ == "__main__":
     jax.config.update("jax_enable_x64", True)
-    print(json.dumps([rejects(plant) for plant in grid(int(sys.argv[1]))]))
+    print(json.dumps([rejects(plant) for plant in grid(*map(int, sys.argv[1:]))]))

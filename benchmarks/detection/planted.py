@@ -145,11 +145,15 @@ def report(outcomes: list[Outcome]) -> int:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--largest", type=int, default=10**6, help="leave out tensors with more elements")
-    largest = parser.parse_args().largest
+    parser.add_argument("--seed", type=int, default=0, help="each gives plants of its own")
+    options = parser.parse_args()
+    largest, seed = options.largest, options.seed
     warnings.simplefilter("ignore")
-    command = [str(JAX_PYTHON), "-m", "benchmarks.detection.jax_peer", str(largest)]
+    command = [str(JAX_PYTHON), "-m", "benchmarks.detection.jax_peer", str(largest), str(seed)]
     by_jax = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-    return report([examine(plant, rejects) for plant, rejects in zip(grid(largest), by_jax, strict=True)])
+    return report(
+        [examine(plant, rejects) for plant, rejects in zip(grid(largest, seed), by_jax, strict=True)]
+    )
 
 
 if __name__ == "__main__":

@@ -34,11 +34,11 @@ class Plant(NamedTuple):
         return tuple(each.astype(self.dtype) for each in (weight, x, factor))
 
 
-def grid(largest: int) -> Iterator[Plant]:
+def grid(largest: int, seed: int) -> Iterator[Plant]:
     """Every plant, and a healthy layer (an error of 0) beside each set."""
     errors = [(everywhere, 10.0**-digits) for everywhere in (True, False) for digits in range(7)]
     errors += [(False, FLIP), (True, 0.0)]
-    seeds = itertools.count()
+    seeds = itertools.count(10_000 * seed)
     for side, repeats in REPEATS.items():
         settings = itertools.product(range(repeats), (False, True), ("float64", "float32"), errors)
         for _, kinked, dtype, (everywhere, error) in settings:

@@ -81,6 +81,7 @@ void WorkerSlot::send(const Request& request, Phase phase, double limit) {
   phase_ = phase;
   limit_ = limit;
   confirmed_.reset();
+  activity_.clear();
   sent_ = std::chrono::steady_clock::now();
 }
 
@@ -94,6 +95,10 @@ std::optional<Completion> WorkerSlot::accept(const std::string& line) {
     reply = reply_from_line(line);
   } catch (const std::exception& error) {
     return lose(std::string("the worker's reply cannot be read: ") + error.what());
+  }
+  if (reply.activity) {
+    activity_ = std::move(*reply.activity);
+    return std::nullopt;
   }
   if (reply.interim) {
     confirmed_ = std::move(reply.result);
@@ -142,8 +147,10 @@ std::optional<Completion> WorkerSlot::start_afresh() {
 }
 
 std::optional<Completion> WorkerSlot::lose(const std::string& cause) {
-  const std::string reason =
-      (phase_ == Phase::preparing ? "while starting up, " : "") + cause + last_words(process_->output_tail());
+  const std::string reason = (phase_ == Phase::preparing ? "while starting up, "
+                              : activity_.empty()        ? ""
+                                                         : activity_ + ", ") +
+                             cause + last_words(process_->output_tail());
   auto completion = finish({.error = reason}, /*lost=*/true);
   discard_process();
   return completion;

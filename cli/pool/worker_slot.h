@@ -72,6 +72,7 @@ class WorkerSlot {
   Preparation preparing_;
   bool has_worked_ = false;
   std::optional<Result> confirmed_;  ///< The failure that the present job has announced.
+  std::string activity_;             ///< What the worker last said that it was doing.
   std::deque<Job> queue_;
   Phase phase_ = Phase::idle;
   std::chrono::steady_clock::time_point sent_;

@@ -44,11 +44,7 @@ Outcome blame_cache(const Rig& rig, const Judgements& judgements) {
 }  // namespace
 
 bool is_surrogate(const Trial& trial, const Slot& slot) {
-  if (!trial.declared.surrogate) return false;
-  const std::vector<std::string>& names = trial.declared.surrogate->tensors;
-  return names.empty() || std::ranges::any_of(names, [&](const std::string& name) {
-           return name == slot.name || std::ranges::count(slot.aliases, name) > 0;
-         });
+  return trial.declared.surrogate && slot.is_among(trial.declared.surrogate->tensors);
 }
 
 std::vector<std::size_t> failures_in(const Rig& rig, const Judgements& judgements) {

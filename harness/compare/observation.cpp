@@ -10,9 +10,6 @@
 namespace gradgate {
 namespace {
 
-/// Two samples show only the usual size of a rounding error, and another algorithm may round more often.
-constexpr double rounding_margin = 16;
-
 const Reading* find_twin(const Observation& observation, const Reading& reading) {
   const auto found = std::ranges::find_if(observation, [&](const Reading& other) {
     return other.quantity == reading.quantity && other.name == reading.name;
@@ -38,13 +35,14 @@ double judged_level(const Reading& reading, double largest_gradient) {
   return cancels ? largest_gradient : level;
 }
 
-double measured_rounding(const Reading& expected, const std::vector<Observation>& samples, double level) {
-  double largest = 0;
+Allowance measured_rounding(const Reading& expected, const std::vector<Observation>& samples, double level) {
+  Allowance largest;
   for (const Observation& sample : samples) {
     const Reading* twin = find_twin(sample, expected);
     if (twin == nullptr || twin->shape != expected.shape) continue;
-    const double here = expected.values->compare(*twin->values, level, INFINITY).worst;
-    if (std::isfinite(here)) largest = std::max(largest, here);
+    const Gap gap = expected.values->compare(*twin->values, level, INFINITY);
+    if (std::isfinite(gap.worst))
+      largest = {std::max(largest.worst, gap.worst), std::max(largest.overall, gap.overall)};
   }
   return largest;
 }
@@ -120,8 +118,6 @@ Observation observe(Rig& rig) {
   return observation;
 }
 
-double rounding_allowance(double epsilon) { return std::min(64 * epsilon, std::pow(epsilon, 2.0 / 3)); }
-
 Comparison compare(const Observation& expected, const Observation& actual, const RoundingSamples& rounding) {
   Comparison comparison;
   std::optional<std::vector<Observation>> samples;
@@ -143,21 +139,25 @@ Comparison compare(const Observation& expected, const Observation& actual, const
       comparison.unmeasured = reading.label();
     }
     comparison.precision = coarser(comparison.precision, coarser(reading.dtype, twin->dtype));
-    double tolerance = rounding_allowance(std::max(epsilon(reading.dtype), epsilon(twin->dtype)));
-    comparison.tolerance = std::max(comparison.tolerance, tolerance);
+    const double coarsest = std::max(epsilon(reading.dtype), epsilon(twin->dtype));
+    Allowance allowed = allowance_for(coarsest, {});
+    comparison.tolerance = std::max(comparison.tolerance, allowed.overall);
     if (!reading.values->first_difference(*twin->values)) continue;
+
     if (!largest_gradient) largest_gradient = largest_gradient_level(expected);
     const double level = judged_level(reading, *largest_gradient);
-    const Gap gap = reading.values->compare(*twin->values, level, tolerance);
-    if (gap.worst > tolerance && rounding) {
+    const Gap gap = reading.values->compare(*twin->values, level, allowed.worst);
+    if (gap.worst <= allowed.worst) continue;
+    if (rounding) {
       if (!samples) samples = rounding();
-      tolerance = std::max(tolerance, rounding_margin * measured_rounding(reading, *samples, level));
+      allowed = allowance_for(coarsest, measured_rounding(reading, *samples, level));
     }
-    comparison.tolerance = std::max(comparison.tolerance, tolerance);
-    if (gap.worst > tolerance) {
-      comparison.differences.push_back(
-          of_element(reading, *twin, reading.values->compare(*twin->values, level, tolerance)));
-    }
+    comparison.tolerance = std::max(comparison.tolerance, allowed.overall);
+    if (gap.worst <= allowed.worst && gap.overall <= allowed.overall) continue;
+    const double beyond =
+        gap.worst > allowed.worst ? allowed.worst : std::min(allowed.overall, gap.worst / 2);
+    comparison.differences.push_back(
+        of_element(reading, *twin, reading.values->compare(*twin->values, level, beyond)));
   }
   for (const Reading& reading : actual) {
     if (find_twin(expected, reading) != nullptr) continue;
@@ -176,6 +176,13 @@ RoundingSamples nudged(Rig& rig, std::function<Observation()> look, double epsil
     }
     return samples;
   };
+}
+
+bool draws(Rig& rig) {
+  Pass reseeded = rig.trial().pass();
+  ++reseeded.seed;
+  const Observation first = outputs_of(rig.forward());
+  return !same(first, outputs_of(rig.forward(reseeded)));
 }
 
 double epsilon_of(const Rig& rig) { return epsilon(rig.precision()); }

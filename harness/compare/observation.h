@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "harness/compare/error_model.h"
 #include "harness/state/rig.h"
 
 namespace gradgate {
@@ -33,9 +34,6 @@ Observation gradients_of(Rig& rig);
 /// The outputs and gradients of one forward and backward, and the buffers after them.
 Observation observe(Rig& rig);
 
-/// The relative difference that needs no explanation in a type.
-double rounding_allowance(double epsilon);
-
 struct Difference {
   Quantity quantity = Quantity::output;
   std::string name;
@@ -51,7 +49,7 @@ struct Comparison {
   std::vector<Difference> differences;
   /// A reading that holds NaN where it was expected to, so those elements say nothing. Empty if none does.
   std::string unmeasured;
-  double tolerance = 0;  ///< The largest relative difference that was allowed.
+  double tolerance = 0;  ///< The largest relative difference of a whole tensor that was allowed.
 
   Dtype precision = Dtype::float64;  ///< The coarsest that was compared.
 
@@ -71,6 +69,9 @@ inline bool same(const Observation& expected, const Observation& actual) {
 
 /// Samples taken by repeating `look` with the rig nudged, by default in its own precision.
 RoundingSamples nudged(Rig& rig, std::function<Observation()> look, double epsilon = 0);
+
+/// Whether the outputs depend on the seed.
+bool draws(Rig& rig);
 
 /// That of the narrowest type that the rig computes in.
 double epsilon_of(const Rig& rig);

@@ -103,13 +103,24 @@ Extent map_extent(Point& point, std::size_t slot, const Judgement& whole, std::i
   return extent;
 }
 
+HeatMapper::HeatMapper(const Shape& shape, std::int64_t cells) {
+  const Grid grid({.shape = shape}, cells);
+  width_ = grid.width;
+  height_ = grid.height;
+  map_ = grid.blank();
+}
+
+void HeatMapper::mark(std::int64_t position, double error) {
+  const std::int64_t down = ((position / width_ + 1) * map_.rows - 1) / height_;
+  const std::int64_t across = ((position % width_ + 1) * map_.columns - 1) / width_;
+  double& block = map_.error[down * map_.columns + across];
+  block = std::max(block, error);
+}
+
 Extent extent_of(const Slot& slot, const WrongElement& element, std::int64_t cells) {
-  const Grid grid(slot, cells);
-  Extent extent{grid.blank(), phrase("in 1 of {} elements", slot.size())};
-  const std::int64_t down = ((element.position / grid.width + 1) * grid.down - 1) / grid.height;
-  const std::int64_t across = ((element.position % grid.width + 1) * grid.across - 1) / grid.width;
-  extent.map.error[down * grid.across + across] = element.judgement.error;
-  return extent;
+  HeatMapper mapper(slot.shape, cells);
+  mapper.mark(element.position, element.judgement.error);
+  return {mapper.map(), phrase("in 1 of {} elements", slot.size())};
 }
 
 }  // namespace gradgate

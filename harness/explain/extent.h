@@ -16,6 +16,19 @@ struct Extent {
 /// Spot-checks at blocks of the slot, at most `cells` of them, then narrows down the edges of the wrong ones.
 Extent map_extent(Point& point, std::size_t slot, const Judgement& whole, std::int64_t cells);
 
+/// Gathers the largest error in each block of a tensor.
+class HeatMapper {
+ public:
+  explicit HeatMapper(const Shape& shape, std::int64_t cells = 144);
+  void mark(std::int64_t position, double error);
+  const HeatMap& map() const { return map_; }
+
+ private:
+  std::int64_t width_ = 1;
+  std::int64_t height_ = 1;
+  HeatMap map_;
+};
+
 /// The extent of an element that is wrong alone. Needs no measuring.
 Extent extent_of(const Slot& slot, const WrongElement& element, std::int64_t cells);
 

@@ -26,6 +26,7 @@ Projector::Projector(Rig& rig, const Forward& centre, Key key, ProjectorOptions 
   for (const std::size_t slot : rig.differentiable()) {
     precision_ = coarser(precision_, rig.slots()[slot].dtype);
   }
+  if (precision_ != Dtype::float64) precision_ = coarser(precision_, rig.trial().traits.narrowest);
   epsilon_ = gradgate::epsilon(precision_);
   choose_outputs(centre, options.every_output);
   choose_units(options);

@@ -38,7 +38,7 @@ class Projector {
   bool all_ordinary() const { return measured_ == std::ssize(centre_); }
   /// What is not measured, such as "output[1] (claims no gradient)".
   const std::vector<std::string>& left_out() const { return left_out_; }
-  /// The coarsest of the slots that move.
+  /// The coarsest of the slots that move, and of what the layer computes from them.
   Dtype precision() const { return precision_; }
   double epsilon() const { return epsilon_; }
   /// The rounding error of each output, in its units.

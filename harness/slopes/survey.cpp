@@ -50,6 +50,11 @@ Judgements Survey::run(std::vector<std::size_t> slots) {
     std::ranges::copy_if(slots, std::back_inserter(finite),
                          [&](auto slot) { return point_->predictions.finite(slot); });
     for (auto& [slot, judgement] : probe(*point_, finite)) {
+      const double tolerance = rig_.trial().tolerance_of(rig_.slots()[slot]);
+      if (judgement.verdict == Verdict::fail && judgement.error <= tolerance) {
+        judgement.verdict = Verdict::pass;
+        judgement.resolution = std::max(tolerance, 4 * judgement.error);
+      }
       failures[slot] += judgement.verdict == Verdict::fail;
       if (!says_less(judgement, latest[slot])) latest[slot] = std::move(judgement);
     }

@@ -63,7 +63,8 @@ std::optional<Rig> Spares::lend(Spare& spare, const Trial& trial) {
 }
 
 Rig Spares::settled(const Trial& trial, Twin twin) {
-  const bool usual = trial.other_inputs.empty() && trial.inputs == Layout::contiguous && !trial.cold &&
+  const bool usual = trial.other_inputs.empty() && !trial.keeps_forms && trial.inputs == Layout::contiguous &&
+                     !trial.cold &&
                      (twin == Twin::shipped || (twin == Twin::float64 && trial.no_float64.empty()));
   const auto is_alike = [&](const Spare& spare) {
     return spare.as_built.twin() == twin && builds_alike(spare.as_built.trial(), trial) && spare.is_idle();

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "harness/state/form.h"
+
 namespace gradgate {
 
 std::unique_ptr<Subject> Trial::build(Twin twin) const {
@@ -27,7 +29,7 @@ std::unique_ptr<Subject> Trial::build(Twin twin) const {
       if (other != other_inputs.end()) subject->replace_input(i, other->shape, values_of(*other->values));
     }
   }
-  return subject;
+  return keeps_forms ? within_forms(std::move(subject)) : std::move(subject);
 }
 
 Pass Trial::pass(bool autograd) const {

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -121,8 +121,16 @@ class Conditions:
     on_device: bool
     engine: Engine | None = None  # None for the reference.
 
+    watches_draws: bool = True
+
+    def unwatched(self) -> "Conditions":
+        """For a layer that draws nothing. Only so can it run compiled in any type and on any device."""
+        return replace(self, watches_draws=False)
+
     def _drawing(self, layout: str) -> frozenset[str]:
         """The functions whose draws would differ from those of a contiguous float32 run on the CPU."""
+        if not self.watches_draws and not self.promoted:
+            return frozenset()
         if self.on_device:
             return DRAWING | DROPPING | ATTENDING | RECURRING
         if layout != "contiguous":

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import torch
@@ -48,6 +49,7 @@ class ModuleSubject(Subject):
         self.inputs = inputs
         self.conditions = conditions
         self.program: Callable[[Tensors], Tensors] = self.call_layer  # From copies of the inputs to outputs.
+        self.call: Callable[..., Any] = partial(declared.forward, layer) if declared.forward else layer
         self.taps: list[Binding] = []
         self.built_flags = {name: module.training for name, module in registry.named_modules()}
         self.outputs: Tensors = {}
@@ -96,8 +98,7 @@ class ModuleSubject(Subject):
 
     def call_layer(self, copies: Tensors) -> Tensors:
         args, kwargs = self.inputs.bind(copies)
-        custom = self.declared.forward
-        returned = custom(self.layer, *args, **kwargs) if custom else self.layer(*args, **kwargs)
+        returned = self.call(*args, **kwargs)
         found = _tree.arrays(returned, "output", into_modules=False)
         return {name: memory.dense(torch.as_tensor(array)) for name, array in found.items()}
 

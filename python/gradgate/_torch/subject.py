@@ -12,8 +12,18 @@ from gradgate import _tree
 from gradgate._core import Pass
 from gradgate._generators import globals_of, streams_among
 from gradgate._inputs import Inputs
-from gradgate._subject import Capsule, Forward, HiddenTensor, Values
-from gradgate._torch import auditing, capturing, derivatives, hidden, intent, intermediates, metering, stages
+from gradgate._subject import Capsule, Forward, HiddenTensor, OperatorFinding, Values
+from gradgate._torch import (
+    auditing,
+    capturing,
+    derivatives,
+    hidden,
+    intent,
+    intermediates,
+    metering,
+    routes,
+    stages,
+)
 from gradgate._torch.conversion import blank_like
 from gradgate._torch.module_subject import ModuleSubject
 
@@ -23,6 +33,11 @@ _VARIANTS: dict[str, Callable[[ModuleSubject, Pass], None]] = {
     "traced_with_backward": partial(capturing.capture, with_backward=True),
     "undropped": intent.undropped,
     "recorded_statistics": intent.on_recorded_statistics,
+    "compiled": routes.compile_layer,
+    "checkpointed": partial(routes.recompute, reentrant=False),
+    "checkpointed_reentrantly": partial(routes.recompute, reentrant=True),
+    "materialised": routes.materialise,
+    "undetached": routes.undetach,
 }
 
 
@@ -79,7 +94,13 @@ class TorchSubject(ModuleSubject):
     def audit_operators(self, run: Pass, upstream: list[Values]) -> list[auditing.OperatorError]:
         return auditing.audit_operators(self, run, upstream)
 
+    def audit_custom_operators(self, run: Pass) -> list[OperatorFinding]:
+        return routes.audit_custom_operators(self, run)
+
     def variant(self, name: str, run: Pass) -> bool:
+        if name.startswith("mapped"):
+            routes.map_layer(self, run, int(name.removeprefix("mapped")))
+            return True
         if name in _VARIANTS:
             _VARIANTS[name](self, run)
         return name in _VARIANTS or super().variant(name, run)

@@ -1,8 +1,10 @@
-// An engine's outputs, gradients and buffers match the float64 reference within float32's measured error.
+// An engine matches the float64 reference within its own type's measured rounding.
 #include <algorithm>
 #include <cmath>
 
 #include "contracts/contracts.h"
+#include "contracts/parity/parts.h"
+#include "core/errors.h"
 #include "core/phrase.h"
 #include "harness/slopes/survey.h"
 #include "harness/state/jitter.h"
@@ -48,20 +50,17 @@ std::optional<OperatorError> first_departure(Rig& shipped) {
   return first == errors.end() ? std::nullopt : std::optional(*first);
 }
 
-Outcome check_trial(const Trial& trial) {
-  if (trial.engine == host_engine) return {.vacuous = "this engine is the reference"};
-  Rig shipped = settled(trial, Twin::shipped);
-  std::string why_not;
-  std::optional<Rig> wide = settled_wide(trial, &why_not);
-  if (!wide) return {.vacuous = why_not};
+}  // namespace
 
+Outcome compare_engine(Rig& wide, Rig& shipped) {
+  const Trial& trial = shipped.trial();
   // Rounding can put the two on different sides of a kink, at one point or even two.
   constexpr int points = 3;
   std::vector<Difference> lasting;
   for (int point = 0; point < points; ++point) {
-    jitter(*wide, first_point(trial).fork(point), point == 0 ? Reach{} : short_reach);
+    jitter(wide, first_point(trial).fork(point), point == 0 ? Reach{} : short_reach);
     Outcome agreement;
-    const Comparison comparison = compare_at_point(agreement, *wide, shipped);
+    const Comparison comparison = compare_at_point(agreement, wide, shipped);
     if (comparison.same()) return agreement;
     lasting = comparison.differences;
   }
@@ -92,9 +91,5 @@ Outcome check_trial(const Trial& trial) {
   }
   return outcome;
 }
-
-}  // namespace
-
-Outcome check_parity(const Trials& trials) { return over(trials, check_trial); }
 
 }  // namespace gradgate

@@ -1,0 +1,199 @@
+#include "contracts/shapes/screen.h"
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+
+#include "contracts/support/redraw.h"
+#include "contracts/support/slopes.h"
+#include "core/errors.h"
+#include "core/magnitude.h"
+#include "harness/compare/observation.h"
+#include "harness/slopes/thresholds.h"
+#include "harness/state/jitter.h"
+
+namespace gradgate {
+namespace {
+
+/// The largest difference of a tensor in norm. Gradients are judged together, as some may cancel.
+double difference(const Observation& expected, const Observation& actual) {
+  double largest_gradient = 0;
+  for (const Reading& reading : expected) {
+    if (reading.quantity == Quantity::gradient)
+      largest_gradient = std::max(largest_gradient, reading.values->summarise().level);
+  }
+  double largest = 0;
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    const Reading& reading = expected[i];
+    const bool is_output = reading.quantity == Quantity::output;
+    const auto twin = std::ranges::find_if(actual, [&](const Reading& other) {
+      return other.quantity == reading.quantity &&
+             (is_output ? &other - actual.data() == i : other.name == reading.name);
+    });
+    if (twin == actual.end() || reading.dtype == Dtype::integer) continue;
+    if (twin->shape != reading.shape) return INFINITY;
+    const double level =
+        std::max(reading.values->summarise().level, is_output ? 1e-3 : 0.05 * largest_gradient + 1e-6);
+    largest = std::max(largest, reading.values->compare(*twin->values, level, INFINITY).overall);
+  }
+  return largest;
+}
+
+Observation differentiate(Rig& rig, const Forward& forward, const std::vector<Values>& upstream) {
+  rig.backward(upstream);
+  Observation observation = outputs_of(forward);
+  std::ranges::move(gradients_of(rig), std::back_inserter(observation));
+  return observation;
+}
+
+bool is_finite(const Observation& observation) {
+  return std::ranges::all_of(observation, [](const Reading& reading) {
+    const Summary summary = reading.values->summarise();
+    return (reading.quantity == Quantity::output ? summary.nan : summary.not_finite).count == 0;
+  });
+}
+
+/// Nothing if the twin cannot be had, or takes only its example's inputs.
+std::optional<Rig> resizable(const Trial& trial, Twin twin) {
+  try {
+    Rig rig = settled(trial, twin);
+    const auto input = std::ranges::find_if(rig.slots(), &Slot::is_input);
+    const auto slot = static_cast<std::size_t>(input - rig.slots().begin());
+    if (input != rig.slots().end()) rig.replace_input(slot, Shape(input->shape), values_of(*rig.point(slot)));
+    return rig;
+  } catch (const LayerError&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+Screen::Screen(const Trial& trial)
+    : trial_(trial), example_(settled(trial, Twin::shipped)), example_forward_(example_.forward()) {
+  for (std::size_t i = 0; i < example_.slots().size(); ++i) {
+    const Slot& slot = example_.slots()[i];
+    if (!slot.is_input()) continue;
+    usual_.push_back({slot.name, slot.shape, example_.point(i)});
+    if (has_order(slot, *example_.point(i))) ordered_.push_back(slot.name);
+  }
+  build();
+  precision_ = (wide_ ? *wide_ : *shipped_).precision();
+  threshold_ = precision_ == Dtype::float64 ? 1e-6 : precision_ == Dtype::float32 ? 5e-3 : 0.1;
+  for (const auto& tolerance : trial.declared.tolerances) threshold_ = std::max(threshold_, tolerance.bound);
+}
+
+void Screen::build() {
+  shipped_ = settled(trial_, Twin::shipped);
+  if (!trial_.ships_wide()) wide_ = resizable(trial_, Twin::float64);
+  if (trial_.has_oracle()) oracle_ = resizable(trial_, Twin::oracle);
+  if (!trial_.declared.reference_as_built)
+    jitter(wide_ ? *wide_ : *shipped_, first_point(trial_), {.inputs = 0});
+}
+
+std::optional<double> Screen::twin_threshold() const {
+  if (!wide_ && !oracle_) return std::nullopt;
+  return std::max({8 * lasting_floor(example_.precision()), 1e-3, wide_ ? threshold_ : 0});
+}
+
+void Screen::allow(double error) { threshold_ = std::max(threshold_, 4 * error); }
+
+void Screen::give(Rig& rig, const std::vector<OtherInput>& inputs) const {
+  for (const OtherInput& usual : usual_) {
+    const auto given = std::ranges::find(inputs, usual.name, &OtherInput::name);
+    const OtherInput& wanted = given == inputs.end() ? usual : *given;
+    const std::optional<std::size_t> slot = rig.find(usual.name);
+    if (!slot ||
+        (rig.slots()[*slot].shape == wanted.shape && !rig.point(*slot)->first_difference(*wanted.values)))
+      continue;
+    rig.replace_input(*slot, wanted.shape, values_of(*wanted.values));
+  }
+}
+
+// One direction through every tensor. A kink spoils one step and direction, and a fault spoils them all.
+double Screen::slope_error(Rig& rig, const Forward& centre, const std::vector<Values>& upstream) {
+  std::vector<std::pair<Part, Held>> moving;
+  for (const std::size_t slot : rig.differentiable()) {
+    const Slot& tensor = rig.slots()[slot];
+    if (rig.has_gradient(slot) && !is_surrogate(trial_, tensor) &&
+        std::ranges::count(ordered_, tensor.name) == 0)
+      moving.emplace_back(rig.whole(slot), rig.gradient(slot));
+  }
+  const double epsilon = epsilon_of(rig);
+  double best = INFINITY;
+  double step = is_float64(epsilon) ? 0x1p-22 : is_16_bit(epsilon) ? 0x1p-3 : 0x1p-9;
+  for (int attempt = 0; attempt < 2 && best > threshold_; ++attempt, step /= 4) {
+    Direction direction{trial_.key().fork("screen").fork(attempt), {}};
+    double claimed = 0;
+    for (const auto& [part, gradient] : moving) {
+      direction.parts.push_back(part);
+      claimed += gradient->project(*rig.point(part.slot), rig.course(direction.key, part));
+    }
+    const Forward ahead = rig.forward(direction, step);
+    const Forward behind = rig.forward(direction, -step);
+    double measured = 0;
+    double squares = 0;
+    double heights = 0;
+    for (std::size_t i = 0; i < upstream.size(); ++i) {
+      if (ahead.outputs.at(i).shape != centre.outputs[i].shape ||
+          behind.outputs.at(i).shape != centre.outputs[i].shape)
+        return INFINITY;
+      for (std::size_t j = 0; j < upstream[i].size(); ++j) {
+        if (upstream[i][j] == 0) continue;
+        const double slope =
+            upstream[i][j] * (ahead.outputs[i].values[j] - behind.outputs[i].values[j]) / (2 * step);
+        measured += slope;
+        squares += slope * slope;
+        heights += centre.outputs[i].values[j] * centre.outputs[i].values[j];
+      }
+    }
+    const double beyond_rounding = std::abs(claimed - measured) - 2 * epsilon * std::sqrt(heights) / step;
+    // Slopes that cancel have the rounding of terms that are not seen.
+    const double size = std::max({std::sqrt(squares), std::abs(claimed), 1e-3});
+    if (beyond_rounding / size < best) best = std::max(beyond_rounding / size, 0.0);
+  }
+  return best;
+}
+
+Glance Screen::glance(const std::vector<OtherInput>& inputs) {
+  Rig& lead = wide_ ? *wide_ : *shipped_;
+  const Forward forward = lead.settle();
+  const std::vector<Values> upstream = random_upstream(forward, trial_.key());
+  // What the settling forward did to the buffers is now part of the point.
+  const bool has_buffers =
+      lead.initialises_itself() || std::ranges::count(lead.slots(), Role::buffer, &Slot::role) > 0;
+  const Forward centre = has_buffers || trial_.cold ? lead.forward() : forward;
+  const Observation seen = differentiate(lead, centre, upstream);
+  if (!is_finite(seen)) return {.is = Glance::Is::refused, .reason = "its results are not finite"};
+  Glance found{.error = slope_error(lead, centre, upstream)};
+  bool suspect = found.error > threshold_;
+  for (std::optional<Rig>* twin : {&shipped_, &oracle_}) {
+    if (!*twin || &**twin == &lead) continue;
+    Rig& rig = **twin;
+    give(rig, inputs);
+    if (has_buffers) rig.settle();
+    rig.adopt(lead);
+    const Forward theirs = rig.forward();
+    const bool alike = std::ranges::equal(theirs.outputs, centre.outputs, {}, &Output::shape, &Output::shape);
+    suspect =
+        suspect || !alike || !(difference(seen, differentiate(rig, theirs, upstream)) <= *twin_threshold());
+  }
+  if (suspect) found.is = Glance::Is::suspect;
+  return found;
+}
+
+Glance Screen::look(const std::vector<OtherInput>& inputs) {
+  try {
+    give(wide_ ? *wide_ : *shipped_, inputs);
+    try {
+      return glance(inputs);
+    } catch (const LayerError& error) {
+      return {.is = Glance::Is::refused, .reason = error.what()};
+    }
+  } catch (const std::out_of_range& error) {
+    // The layer has resized a buffer of its own, and left it so.
+    build();
+    return {.is = Glance::Is::refused, .reason = error.what()};
+  }
+}
+
+}  // namespace gradgate

@@ -1,0 +1,250 @@
+// What holds at the example's size holds at others.
+#include <algorithm>
+#include <ctime>
+#include <map>
+
+#include "contracts/contracts.h"
+#include "contracts/shapes/dimensions.h"
+#include "contracts/shapes/screen.h"
+#include "contracts/support/redraw.h"
+#include "core/activity.h"
+#include "core/errors.h"
+#include "core/listener.h"
+#include "core/phrase.h"
+
+namespace gradgate {
+namespace {
+
+using Inputs = std::vector<OtherInput>;
+
+/// Seconds of the processor that one look at a grown size is expected to take at most, and that all may.
+constexpr double costliest_look = 0.06;
+constexpr double growth_budget = 0.15;
+/// A layer that the screen suspects wrongly so often is too noisy for it.
+constexpr int most_false_leads = 3;
+
+double processor_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
+
+std::string list_lengths(const std::map<std::int64_t, Glance::Is>& seen, Glance::Is wanted) {
+  std::string text;
+  for (const auto& [length, is] : seen) {
+    if (is == wanted) text += phrase("{}{}", text.empty() ? "" : ", ", length);
+  }
+  return text;
+}
+
+class Resizer {
+ public:
+  Resizer(const Trial& trial, bool thorough)
+      : trial_(trial), screen_(trial), thorough_(thorough), costly_(is_costly(screen_.example().slots())) {}
+
+  Outcome run() {
+    if (std::optional<Outcome> obstacle = control()) return *obstacle;
+    std::vector<Dimension> dimensions =
+        find_dimensions(screen_.example(), screen_.example_forward(), pinned_);
+    if (costly_ || !thorough_)
+      std::erase_if(dimensions, [](const Dimension& each) { return each.partial && each.axes.size() == 1; });
+    for (const Dimension& dimension : dimensions) {
+      if (!outcome_.failed()) explore(dimension);
+    }
+    outcome_.vacuous = "the layer takes its inputs only in the example's shapes";
+    if (outcome_.verified) {
+      outcome_.resolve(screen_.precision(), std::min(10 * screen_.threshold(), 0.5));
+      if (const auto apart = screen_.twin_threshold())
+        outcome_.resolve(screen_.example().precision(), *apart);
+    }
+    if (costly_) note(kinds::budgeted, "the layer is large, so few sizes were tried");
+    return std::move(outcome_);
+  }
+
+ private:
+  using Seen = std::map<std::int64_t, Glance::Is>;
+
+  void note(Kind kind, std::string message) {
+    outcome_.findings.push_back({.severity = Severity::note, .kind = kind, .message = std::move(message)});
+  }
+
+  OtherInput drawn(std::size_t index, const Shape& shape) const {
+    const Slot& slot = screen_.example().slots()[index];
+    Values values = redraw(values_of(*screen_.example().point(index)), element_count(shape),
+                           slot.dtype == Dtype::integer, trial_.key().fork(slot.name));
+    round_to(slot.dtype, values);
+    return {slot.name, shape, hold(values)};
+  }
+
+  Inputs resized(const Dimension& dimension, std::int64_t length) const {
+    std::map<std::size_t, Shape> shapes;
+    for (const auto& [slot, place] : dimension.axes)
+      shapes.try_emplace(slot, screen_.example().slots()[slot].shape).first->second[place] = length;
+    Inputs inputs;
+    for (const auto& [slot, shape] : shapes) inputs.push_back(drawn(slot, shape));
+    return inputs;
+  }
+
+  /// The contracts gradient and parity in full. Only their failures are kept.
+  std::vector<Finding> failures_on(const Inputs& inputs) const {
+    const Listener<std::vector<Finding>> deaf([](const std::vector<Finding>&) {});
+    Trial trial = trial_;
+    trial.other_inputs = inputs;
+    trial.declared.examples = 1;
+    std::vector<Finding> findings;
+    try {
+      findings = check_gradient({trial}).findings;
+      const auto is_no_failure = [](const Finding& finding) { return finding.severity != Severity::failure; };
+      std::erase_if(findings, is_no_failure);
+      if (findings.empty() && (trial.has_oracle() || trial.engine != host_engine))
+        findings = check_parity({trial}).findings;
+      std::erase_if(findings, is_no_failure);
+    } catch (const LayerError&) {
+      findings.clear();  // A size that it refuses.
+    }
+    return findings;
+  }
+
+  /// Redraws at the example's own size, and pins the inputs that cannot take it.
+  std::optional<Outcome> control() {
+    const Rig& example = screen_.example();
+    Inputs redrawn;
+    for (std::size_t i = 0; i < example.slots().size(); ++i) {
+      const Slot& slot = example.slots()[i];
+      if (!slot.is_input()) continue;
+      if (slot.float8 || slot.size() == 0 || has_order(slot, *example.point(i))) {
+        pinned_.insert(i);
+      } else {
+        redrawn.push_back(drawn(i, slot.shape));
+      }
+    }
+    if (redrawn.empty()) return Outcome{.vacuous = "no input can be drawn again at another size"};
+    if (screen_.look(redrawn).is == Glance::Is::clean) return std::nullopt;
+
+    const Glance usual = screen_.look({});
+    if (usual.is == Glance::Is::refused)
+      return Outcome{.vacuous = "at the example's own size, " + usual.reason};
+    if (usual.is == Glance::Is::suspect) {
+      if (!failures_on({}).empty())
+        return Outcome{.vacuous = "the layer is already wrong at the example's own size"};
+      if (usual.error < 0.01) screen_.allow(usual.error);
+    }
+    for (const OtherInput& input : redrawn) {
+      if (screen_.look({input}).is != Glance::Is::clean) pinned_.insert(*example.find(input.name));
+    }
+    return std::nullopt;
+  }
+
+  Glance::Is look(const Dimension& dimension, std::int64_t length, Seen& seen) {
+    if (const auto known = seen.find(length); known != seen.end()) return known->second;
+    Listener<Activity>::announce({phrase("with {} at length {}", dimension.name, length)});
+    return seen[length] = screen_.look(resized(dimension, length)).is;
+  }
+
+  /// By steps, since a cheap forward may have a costly backward.
+  void grow(const Dimension& dimension, Seen& seen) {
+    double last_cost = 0;
+    int refusals = 0;
+    for (const std::int64_t length : growing_lengths(dimension, screen_.example().slots())) {
+      const double start = processor_seconds();
+      const Glance::Is is = look(dimension, length, seen);
+      const double cost = processor_seconds() - start;
+      grown_ += cost;
+      const double growth = length < 128 ? 2 : 4;
+      const double next = cost * std::clamp(cost / std::max(last_cost, 1e-9), 1.0, growth * growth);
+      last_cost = cost;
+      refusals += is == Glance::Is::refused;
+      if (is == Glance::Is::suspect || refusals == 2 ||
+          (length > 32 && (next > costliest_look || grown_ > growth_budget)))
+        return;
+    }
+  }
+
+  void explore(const Dimension& dimension) {
+    Seen seen;
+    const std::int64_t usual = dimension.length;
+    const bool grows = look(dimension, usual + 1, seen) != Glance::Is::refused;
+    // An axis that takes neither length is fixed, and one that takes only the second comes in blocks.
+    if (!grows && look(dimension, 2 * usual, seen) == Glance::Is::refused &&
+        (usual <= dimension.least || look(dimension, usual - 1, seen) == Glance::Is::refused)) {
+      if (trial_.explain) note(kinds::refused, phrase("{} takes no other length", dimension.name));
+      return;
+    }
+    for (const std::int64_t length : nearby_lengths(dimension)) {
+      if (!costly_ || length == 1) look(dimension, length, seen);
+    }
+    const bool suspected = !list_lengths(seen, Glance::Is::suspect).empty();
+    if (grows && thorough_ && !costly_ && !suspected && !(dimension.partial && dimension.axes.size() == 1))
+      grow(dimension, seen);
+    confirm(dimension, seen);
+    Listener<Activity>::announce({});
+
+    const std::string passes = list_lengths(seen, Glance::Is::clean);
+    const std::string refusals = list_lengths(seen, Glance::Is::refused);
+    outcome_.verified = outcome_.verified || !passes.empty();
+    outcome_.measures["sizes"] += static_cast<double>(
+        std::ranges::count(seen, Glance::Is::clean, [](const auto& entry) { return entry.second; }));
+    if (outcome_.failed() || passes.empty()) return;
+    note(kinds::size, phrase("{} passes at {}{}", dimension.name, passes,
+                             refusals.empty() ? "" : ", and is refused at " + refusals));
+  }
+
+  /// The smallest suspect length above the last clean one.
+  std::int64_t shrink(const Dimension& dimension, std::int64_t length, const Seen& seen) {
+    const auto above = seen.find(length);
+    std::int64_t clean = above == seen.begin() ? length - 1 : std::prev(above)->first;
+    if (clean < dimension.length && dimension.length < length) clean = dimension.length;
+    for (Seen between; length - clean > 1;) {
+      const std::int64_t middle = (clean + length) / 2;
+      (look(dimension, middle, between) == Glance::Is::suspect ? length : clean) = middle;
+    }
+    return length;
+  }
+
+  /// Takes the suspects that a full check does not fail off the list.
+  void confirm(const Dimension& dimension, Seen& seen) {
+    for (const auto& [suspect, is] : Seen(seen)) {
+      if (is != Glance::Is::suspect) continue;
+      std::int64_t length = suspect;
+      Listener<Activity>::announce({phrase("with {} at length {}", dimension.name, length)});
+      std::vector<Finding> failures =
+          false_leads_ < most_false_leads ? failures_on(resized(dimension, length)) : std::vector<Finding>();
+      // New values may be what it cannot take, and then the size is not to blame.
+      if (failures.empty() || !failures_on(resized(dimension, dimension.length)).empty()) {
+        ++false_leads_;
+        seen.erase(suspect);
+        continue;
+      }
+      if (const std::int64_t least = shrink(dimension, length, seen); least < length) {
+        if (std::vector<Finding> smaller = failures_on(resized(dimension, least)); !smaller.empty()) {
+          failures = std::move(smaller);
+          seen[length = least] = Glance::Is::suspect;
+        }
+      }
+      seen[dimension.length] = Glance::Is::clean;
+      for (Finding& finding : failures) {
+        finding.message = phrase("with {} at length {}, {}", dimension.name, length, finding.message);
+        finding.hint = phrase("fails at {}; passes at {}. Look at tails, blocks and index arithmetic{}",
+                              list_lengths(seen, Glance::Is::suspect), list_lengths(seen, Glance::Is::clean),
+                              if_meant(trial_, "fixed_shapes"));
+        outcome_.findings.push_back(std::move(finding));
+      }
+      return;
+    }
+  }
+
+  const Trial& trial_;
+  Screen screen_;
+  bool thorough_;
+  bool costly_;
+  std::set<std::size_t> pinned_;
+  double grown_ = 0;
+  int false_leads_ = 0;
+  Outcome outcome_;
+};
+
+}  // namespace
+
+Outcome check_shapes(const Trials& trials) {
+  if (trials.front().declared.fixed_shapes) return {.vacuous = "the case declares fixed shapes"};
+  return over(trials,
+              [&](const Trial& trial) { return Resizer(trial, trial.mode == trials.front().mode).run(); });
+}
+
+}  // namespace gradgate

@@ -1,0 +1,250 @@
+#include "harness/compare/twins.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/errors.h"
+#include "core/magnitude.h"
+#include "harness/state/jitter.h"
+
+namespace gradgate {
+namespace {
+
+/// Below this share of its neighbours' size, a float64 tensor is zero but for rounding.
+constexpr double cancelled = 1e-9;
+/// A kink or a tie that the two types take differently leaves this share of its noise in the mean.
+constexpr double lasting_share_of_noise = 0.35;
+/// Where the outputs differ a little for good, the gradients may differ this many times as much.
+constexpr double growth_in_backward = 4;
+
+struct Pair {
+  Reading expected;
+  Held actual;
+};
+
+class Comparer {
+ public:
+  Comparer(Rig& wide, Rig& narrow, const TwinOptions& options)
+      : wide_(wide),
+        narrow_(narrow),
+        options_(options),
+        precision_(options.precision.value_or(narrow.precision())) {}
+
+  Twins run() {
+    for (Pair& pair : look())
+      entries_.push_back({.tensor = {std::move(pair.expected), std::move(pair.actual)}});
+    weigh();
+    bool open = false;
+    for (Entry& entry : entries_) open = !settle_at_once(entry) || open;
+
+    std::size_t visited = 0;
+    for (const std::size_t points : {6, 16, 48}) {
+      if (!open || (points > 16 && elements_ > 5'000'000)) break;
+      while (visited < points) visit(visited++);
+      open = false;
+      for (Entry& entry : entries_) open = (entry.open && !judge(entry)) || open;
+    }
+    if (visited > 0) narrow_.adopt(wide_);
+
+    Twins twins{precision_};
+    for (Entry& entry : entries_)
+      (is_output(entry) ? twins.outputs : twins.gradients).push_back(std::move(entry.tensor));
+    return twins;
+  }
+
+ private:
+  struct Entry {
+    TwinTensor tensor;
+    double level = 0;
+    double neighbours =
+        0;  ///< The level that it would have if it mattered as much as the largest of its kind.
+    double tolerance = 0;
+    double scale = 1;  ///< Of a step in the slot of a gradient.
+    Tally tally;
+    bool open = true;
+  };
+
+  static bool is_output(const Entry& entry) { return entry.tensor.expected.quantity == Quantity::output; }
+
+  /// Outputs, in order, then gradients.
+  std::vector<Pair> look() {
+    narrow_.adopt(wide_);
+    const Forward ours = wide_.forward();
+    const Forward theirs = narrow_.forward();
+    std::vector<Values> upstream = random_upstream(ours, wide_.trial().key());
+    bool alike = ours.outputs.size() == theirs.outputs.size();
+    std::vector<Pair> pairs;
+    for (std::size_t i = 0; i < ours.outputs.size(); ++i) {
+      const Output& output = ours.outputs[i];
+      const bool fits = i < theirs.outputs.size() && theirs.outputs[i].shape == output.shape;
+      alike = alike && fits;
+      if (output.dtype == Dtype::integer) continue;
+      pairs.push_back({{Quantity::output, fits ? theirs.outputs[i].name : output.name, output.shape,
+                        output.dtype, hold(output.values)},
+                       fits ? hold(theirs.outputs[i].values) : nullptr});
+      if (!fits) continue;
+      round_to(precision_, upstream[i]);
+      if (!entries_.empty()) continue;
+      for (std::size_t j = 0; j < upstream[i].size(); ++j) {
+        if (upstream[i][j] != 0) height_ = std::hypot(height_, output.values[j]);
+      }
+    }
+    if (!alike || std::ranges::none_of(ours.outputs, &Output::claims_gradient)) return pairs;
+
+    wide_.backward(upstream);
+    narrow_.backward(upstream);
+    for (const std::size_t slot : wide_.differentiable()) {
+      const Slot& own = wide_.slots()[slot];
+      const auto twin = narrow_.find(own.name);
+      if (!twin || !narrow_.slots()[*twin].differentiable() || narrow_.slots()[*twin].shape != own.shape)
+        continue;
+      // An oracle says nothing of a tensor that it does not read.
+      if (!wide_.has_gradient(slot) && (wide_.twin() == Twin::oracle || !narrow_.has_gradient(*twin)))
+        continue;
+      pairs.push_back({{Quantity::gradient, own.name, own.shape, own.dtype, wide_.gradient(slot)},
+                       narrow_.gradient(*twin)});
+    }
+    return pairs;
+  }
+
+  void weigh() {
+    double largest_value = 0;
+    double largest_effect = 0;
+    for (const std::size_t slot : wide_.differentiable())
+      largest_value = std::max(largest_value, wide_.typical(slot));
+    for (Entry& entry : entries_) {
+      const Reading& expected = entry.tensor.expected;
+      entry.level = expected.values->summarise().level;
+      elements_ += expected.values->size();
+      if (is_output(entry)) {
+        entry.tolerance = wide_.trial().tolerance_of({.name = expected.name});
+        largest_value = std::max(largest_value, entry.level);
+        continue;
+      }
+      const std::size_t slot = *wide_.find(expected.name);
+      entry.tolerance = wide_.trial().tolerance_of(wide_.slots()[slot]);
+      entry.scale = wide_.typical(slot);
+      largest_effect = std::max(largest_effect, entry.level * entry.scale);
+    }
+    // Where every gradient cancels, the outputs' height is the only measure of the terms.
+    if (largest_effect <= cancelled * height_) largest_effect = std::max(height_, largest_value);
+    for (Entry& entry : entries_) {
+      entry.neighbours = is_output(entry) ? largest_value : largest_effect / entry.scale;
+      entry.tensor.cancels = entry.level <= cancelled * entry.neighbours;
+      if (entry.tensor.cancels) entry.level = entry.neighbours;
+    }
+  }
+
+  double floor_of(const Entry& entry) const { return std::max(lasting_floor(precision_), entry.tolerance); }
+
+  bool settle_at_once(Entry& entry) const {
+    TwinTensor& tensor = entry.tensor;
+    tensor.allowed = floor_of(entry);
+    tensor.resolution = 2 * tensor.allowed;
+    const double apart = tensor.actual
+                             ? tensor.expected.values->compare(*tensor.actual, entry.level, INFINITY).overall
+                             : INFINITY;
+    tensor.found = {.apart = apart, .lasting = apart};
+    tensor.departs = !tensor.actual;
+    entry.open = tensor.actual && !(apart <= tensor.allowed);
+    return !entry.open;
+  }
+
+  /// A point outside the layer's domain is passed over.
+  void visit(std::size_t number) {
+    const double reach = dither_reach(precision_);
+    Excursion away = displace(wide_, wide_.trial().key().fork("dither").fork(number),
+                              {.parameters = options_.move_parameters ? reach : 0, .inputs = reach});
+    std::vector<Pair> pairs;
+    try {
+      pairs = look();
+    } catch (const LayerError&) {
+      // Then the first point is all that there is.
+      pairs.clear();
+    }
+    away.go_back();
+    for (Entry& entry : entries_) {
+      const Reading& first = entry.tensor.expected;
+      const auto pair = std::ranges::find_if(pairs, [&](const Pair& each) {
+        return each.expected.quantity == first.quantity && each.expected.name == first.name;
+      });
+      if (entry.open && pair != pairs.end() && pair->actual && pair->expected.shape == first.shape)
+        add(entry, *pair);
+    }
+  }
+
+  /// Masks count for nothing if they are masks on both sides.
+  static void add(Entry& entry, const Pair& pair) {
+    const std::int64_t size = pair.actual->size();
+    const double mask = mask_ratio * entry.level;
+    Sketch expected(size);
+    Sketch actual(size);
+    for_each_chunk({0, size}, [&](Range range) {
+      Values ours(range.size());
+      Values theirs(range.size());
+      pair.expected.values->read(range.begin, ours);
+      pair.actual->read(range.begin, theirs);
+      for (std::size_t i = 0; i < ours.size(); ++i) {
+        const bool masked = is_output(entry) && std::abs(ours[i]) > mask && theirs[i] / ours[i] > 0.5;
+        if (masked || !ordinary(ours[i])) ours[i] = theirs[i] = 0;
+      }
+      expected.add(range.begin, ours);
+      actual.add(range.begin, theirs);
+    });
+    if (std::isfinite(norm(actual.values()))) entry.tally.add(expected.values(), actual.values());
+  }
+
+  /// Returns whether more points would change nothing. Outputs are judged first.
+  bool judge(Entry& entry) {
+    TwinTensor& tensor = entry.tensor;
+    if (entry.tally.points() < 3) {
+      tensor.finite = std::isfinite(tensor.found.apart);
+      tensor.departs = !tensor.finite || tensor.found.apart > widest_agreement;
+      tensor.resolution = std::max(tensor.resolution, 2 * tensor.found.apart);
+      entry.open = false;
+      return true;
+    }
+    const double root = std::sqrt(static_cast<double>(tensor.actual->size()));
+    const Discrepancy& found = tensor.found = entry.tally.read(tensor.cancels ? entry.level * root : 0);
+    // A tensor far below its neighbours may be what is left of terms of their size, and keep their bias.
+    const double of_terms = std::min(found.noise, epsilon(precision_) * entry.neighbours / entry.level / 8);
+    const double inherited = is_output(entry) ? 0 : growth_in_backward * drift_;
+    const double least = std::max({floor_of(entry), of_terms, inherited}) + found.noise * found.noise;
+    const double systematic = std::max(least, lasting_share_of_noise * found.noise);
+    tensor.allowed = std::hypot(systematic, found.chance);
+    tensor.resolution = 2 * tensor.allowed;
+    const double excess =
+        std::max(found.lasting / tensor.allowed, std::abs(found.growth) / (least + found.growth_chance));
+    tensor.departs = !(excess <= 1);
+    tensor.drowns = found.lasting * entry.tally.size() * entry.scale <= 2 * epsilon(precision_) * height_;
+    if (is_output(entry) && !tensor.departs && found.lasting > found.chance)
+      drift_ = std::max(drift_, found.lasting);
+    entry.open = tensor.departs ? excess < 3 : found.chance > systematic || excess > 0.7;
+    return !entry.open;
+  }
+
+  Rig& wide_;
+  Rig& narrow_;
+  TwinOptions options_;
+  Dtype precision_;
+  std::vector<Entry> entries_;
+  std::int64_t elements_ = 0;
+  double height_ = 0;  ///< The norm of the outputs that are differentiated.
+  double drift_ = 0;   ///< The most that an output which agrees differs for good.
+};
+
+}  // namespace
+
+std::optional<double> TwinTensor::factor() const {
+  const bool explains =
+      finite && actual && std::abs(found.factor - 1) > std::max(0.9 * found.lasting, allowed / 2);
+  return explains ? std::optional(found.factor) : std::nullopt;
+}
+
+bool Twins::outputs_agree() const { return std::ranges::none_of(outputs, &TwinTensor::departs); }
+
+Twins compare_twins(Rig& wide, Rig& narrow, const TwinOptions& options) {
+  return Comparer(wide, narrow, options).run();
+}
+
+}  // namespace gradgate
