@@ -92,7 +92,7 @@ void Screen::build() {
 
 std::optional<double> Screen::twin_threshold() const {
   if (!wide_ && !oracle_) return std::nullopt;
-  return std::max({8 * lasting_floor(example_.precision()), 1e-3, wide_ ? threshold_ : 0});
+  return std::max({5 * lasting_floor(example_.precision()), 1e-3, wide_ ? threshold_ : 0});
 }
 
 void Screen::allow(double error) { threshold_ = std::max(threshold_, 4 * error); }

@@ -1,0 +1,43 @@
+"""Faults that need no declaration, each beside its repaired twin, and layers that are awkward but right.
+
+A file in planted/ has the fault in `case`, the twin in `fixed`, and its model-labelled verdict in EXPECT.
+"""
+
+import runpy
+from pathlib import Path
+
+import gradgate
+import pytest
+
+FILES = sorted(Path(__file__).with_name("planted").glob("*.py"))
+
+
+def complaints(report):
+    return [result for result in report.results if result.status in ("fail", "error", "inconclusive")]
+
+
+def warnings_of(result):
+    return [finding for finding in result.findings if finding.severity == "warning"]
+
+
+@pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
+def test_the_fault_is_caught_and_its_twin_is_clean(file):
+    names = runpy.run_path(str(file))
+    expected = names["EXPECT"]
+    owners = expected.get("contract", [])
+    report = gradgate.check(names["case"])
+    if expected["verdict"] == "pass":
+        assert report["gradient"].status == "pass" and not complaints(report), report
+        return
+    caught = [
+        result
+        for result in report.results
+        if result.contract in ([owners] if isinstance(owners, str) else owners)
+        and (result.status == "fail" or (expected["verdict"] == "warn" and warnings_of(result)))
+    ]
+    assert caught, report
+    if "tensor" in expected:
+        assert expected["tensor"] in {finding.tensor for result in caught for finding in result.findings}
+    if "fixed" in names:
+        twin = gradgate.check(names["fixed"])
+        assert not complaints(twin) and not warnings_of(twin[caught[0].contract]), twin
