@@ -1,5 +1,5 @@
-"""A correct custom product under autocast. Its parameters, inputs and output are float32, and yet it keeps only
-bfloat16's digits of its float64 build."""
+"""A correct custom product under autocast. Its parameters, inputs and output are float32, and yet it keeps
+only bfloat16's digits of its float64 build."""
 
 import gradgate
 import torch

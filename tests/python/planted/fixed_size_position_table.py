@@ -1,5 +1,5 @@
-"""An embedding with a learned table of eight positions. It refuses longer sequences, in a whole pass or in steps,
-and shorter ones leave rows of the table without a gradient."""
+"""An embedding with a learned table of eight positions. It refuses longer sequences, in a whole pass or in
+steps, and shorter ones leave rows of the table without a gradient."""
 
 import gradgate
 import torch

@@ -1,5 +1,6 @@
-"""Interleaved query heads find their key head by the remainder over the number of key heads. The backward takes
-the remainder over the group size instead, which is the same only when the two are equal, as for 4 and 2 heads."""
+"""Interleaved query heads find their key head by the remainder over the number of key heads. The backward
+takes the remainder over the group size instead, which is the same only when the two are equal, as for 4 and
+2 heads."""
 
 import torch
 

@@ -1,5 +1,5 @@
-"""A loss over packed sequences, with offsets that must rise from zero to the number of tokens. Like most kernels it
-does not check that, and its backward is right only for such offsets."""
+"""A loss over packed sequences, with offsets that must rise from zero to the number of tokens. Like most
+kernels it does not check that, and its backward is right only for such offsets."""
 
 import gradgate
 import torch
@@ -11,7 +11,10 @@ EXPECT = {"verdict": "pass", "needs": "declaration"}
 class SumOfMeans(torch.autograd.Function):
     @staticmethod
     def forward(ctx, losses, offsets):
-        ctx.spans, ctx.count = list(zip(offsets[:-1].tolist(), offsets[1:].tolist())), len(losses)
+        ctx.spans, ctx.count = (
+            list(zip(offsets[:-1].tolist(), offsets[1:].tolist(), strict=True)),
+            len(losses),
+        )
         return sum((losses[a:b].sum() / max(b - a, 1) for a, b in ctx.spans), losses.new_zeros(()))
 
     @staticmethod

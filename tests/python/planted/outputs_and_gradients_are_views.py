@@ -1,5 +1,5 @@
-"""A fused residual add that also returns a view of its first input. Its backward hands one upstream tensor on to both
-inputs, as the built-in sum does, and writes to nothing."""
+"""A fused residual add that also returns a view of its first input. Its backward hands one upstream tensor
+on to both inputs, as the built-in sum does, and writes to nothing."""
 
 import torch
 

@@ -1,5 +1,6 @@
-"""A fused feed-forward block turns its saved activations into their gradient where they lie, unseen by autograd.
-The first backward is right, and a second one over the retained graph is wrong without an error."""
+"""A fused feed-forward block turns its saved activations into their gradient where they lie, unseen by
+autograd. The first backward is right, and a second one over the retained graph is wrong without an
+error."""
 
 import torch
 
