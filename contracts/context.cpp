@@ -41,8 +41,7 @@ std::vector<std::size_t> write_other_inputs(const Rig& rig, Subject& subject) {
 
 class Situations {
  public:
-  explicit Situations(const Trial& trial) : trial_(trial), rig_(trial, Twin::shipped) {
-    rig_.settle();
+  explicit Situations(const Trial& trial) : trial_(trial), rig_(settled(trial, Twin::shipped)) {
     forward_ = jitter(rig_, first_point(trial));
     upstream_ = random_upstream(forward_, trial.key());
     rig_.backward(upstream_);

@@ -131,9 +131,11 @@ std::vector<std::int64_t> growing_lengths(const Dimension& dimension, std::span<
     return std::ranges::max_element(sizes, {}, [](const auto& entry) { return entry.second; })->second;
   };
   std::vector<std::int64_t> lengths;
-  for (std::int64_t power = 8; largest_input(power / 4) <= 0x1p16; power *= power < 128 ? 2 : 4) {
+  for (std::int64_t power = 8; lengths.empty() || largest_input(lengths.back()) <= 0x1p16;
+       power *= power < 128 ? 2 : 8) {
+    // The last step goes no further than it must.
+    while (power > 128 && power / 2 > dimension.length && largest_input(power / 2 + 1) > 0x1p16) power /= 2;
     if (power > dimension.length) lengths.push_back(power + 1);
-    if (largest_input(power + 1) > 0x1p16) break;
   }
   return lengths;
 }

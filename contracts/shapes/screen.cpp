@@ -76,14 +76,14 @@ Screen::Screen(const Trial& trial)
     usual_.push_back({slot.name, slot.shape, example_.point(i)});
     if (has_order(slot, *example_.point(i))) ordered_.push_back(slot.name);
   }
-  build();
+  shipped_ = example_;
+  build_twins();
   precision_ = (wide_ ? *wide_ : *shipped_).precision();
   threshold_ = precision_ == Dtype::float64 ? 1e-6 : precision_ == Dtype::float32 ? 5e-3 : 0.1;
   for (const auto& tolerance : trial.declared.tolerances) threshold_ = std::max(threshold_, tolerance.bound);
 }
 
-void Screen::build() {
-  shipped_ = settled(trial_, Twin::shipped);
+void Screen::build_twins() {
   if (!trial_.ships_wide()) wide_ = resizable(trial_, Twin::float64);
   if (trial_.has_oracle()) oracle_ = resizable(trial_, Twin::oracle);
   if (!trial_.declared.reference_as_built)
@@ -164,7 +164,9 @@ Glance Screen::glance(const std::vector<OtherInput>& inputs) {
   const Forward centre = has_buffers || trial_.cold ? lead.forward() : forward;
   const Observation seen = differentiate(lead, centre, upstream);
   if (!is_finite(seen)) return {.is = Glance::Is::refused, .reason = "its results are not finite"};
-  Glance found{.error = slope_error(lead, centre, upstream)};
+  // Another engine need only agree with the host, whose slopes are measured in its own result.
+  const bool leans_on_host = wide_ && trial_.engine != host_engine;
+  Glance found{.error = leans_on_host ? 0 : slope_error(lead, centre, upstream)};
   bool suspect = found.error > threshold_;
   for (std::optional<Rig>* twin : {&shipped_, &oracle_}) {
     if (!*twin || &**twin == &lead) continue;
@@ -191,7 +193,8 @@ Glance Screen::look(const std::vector<OtherInput>& inputs) {
     }
   } catch (const std::out_of_range& error) {
     // The layer has resized a buffer of its own, and left it so.
-    build();
+    shipped_ = settled(trial_, Twin::shipped);
+    build_twins();
     return {.is = Glance::Is::refused, .reason = error.what()};
   }
 }

@@ -39,13 +39,13 @@ class Screen {
   Glance look(const std::vector<OtherInput>& inputs);
 
  private:
-  void build();
+  void build_twins();
   Glance glance(const std::vector<OtherInput>& inputs);
   void give(Rig& rig, const std::vector<OtherInput>& inputs) const;
   double slope_error(Rig& rig, const Forward& centre, const std::vector<Values>& upstream);
 
   Trial trial_;
-  Rig example_;
+  Rig example_;  ///< Only its slots and point are used, since it shares its subject.
   Forward example_forward_;
   std::optional<Rig> wide_;
   std::optional<Rig> oracle_;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <ctime>
 #include <map>
+#include <utility>
 
 #include "contracts/contracts.h"
 #include "contracts/shapes/dimensions.h"
@@ -17,9 +18,10 @@ namespace {
 
 using Inputs = std::vector<OtherInput>;
 
-/// Seconds of the processor that one look at a grown size is expected to take at most, and that all may.
-constexpr double costliest_look = 0.06;
-constexpr double growth_budget = 0.15;
+/// Every free axis grows to here. One goes on, while a look is expected to take so few seconds of the
+/// processor.
+constexpr std::int64_t longest_for_all = 65;
+constexpr double costliest_look = 0.04;
 /// A layer that the screen suspects wrongly so often is too noisy for it.
 constexpr int most_false_leads = 3;
 
@@ -42,14 +44,14 @@ class Resizer {
     if (std::optional<Outcome> obstacle = control()) return *obstacle;
     std::vector<Dimension> dimensions =
         find_dimensions(screen_.example(), screen_.example_forward(), pinned_);
-    if (costly_ || !thorough_)
-      std::erase_if(dimensions, [](const Dimension& each) { return each.partial && each.axes.size() == 1; });
+    if (costly_ || !thorough_) std::erase_if(dimensions, [](const Dimension& each) { return each.partial; });
     for (const Dimension& dimension : dimensions) {
       if (!outcome_.failed()) explore(dimension);
     }
     outcome_.vacuous = "the layer takes its inputs only in the example's shapes";
     if (outcome_.verified) {
-      outcome_.resolve(screen_.precision(), std::min(10 * screen_.threshold(), 0.5));
+      if (trial_.engine == host_engine || !screen_.twin_threshold())
+        outcome_.resolve(screen_.precision(), std::min(10 * screen_.threshold(), 0.5));
       if (const auto apart = screen_.twin_threshold())
         outcome_.resolve(screen_.example().precision(), *apart);
     }
@@ -139,20 +141,21 @@ class Resizer {
 
   /// By steps, since a cheap forward may have a costly backward.
   void grow(const Dimension& dimension, Seen& seen) {
+    const bool goes_on = !std::exchange(has_grown_, true);
+    const std::vector<std::int64_t> lengths = growing_lengths(dimension, screen_.example().slots());
     double last_cost = 0;
     int refusals = 0;
-    for (const std::int64_t length : growing_lengths(dimension, screen_.example().slots())) {
+    for (std::size_t i = 0; i < lengths.size(); ++i) {
       const double start = processor_seconds();
-      const Glance::Is is = look(dimension, length, seen);
+      const Glance::Is is = look(dimension, lengths[i], seen);
       const double cost = processor_seconds() - start;
-      grown_ += cost;
-      const double growth = length < 128 ? 2 : 4;
-      const double next = cost * std::clamp(cost / std::max(last_cost, 1e-9), 1.0, growth * growth);
-      last_cost = cost;
       refusals += is == Glance::Is::refused;
-      if (is == Glance::Is::suspect || refusals == 2 ||
-          (length > 32 && (next > costliest_look || grown_ > growth_budget)))
-        return;
+      if (is == Glance::Is::suspect || refusals == 2 || i + 1 == lengths.size()) return;
+      if (lengths[i] >= longest_for_all && !goes_on) return;
+      const double growth = static_cast<double>(lengths[i + 1]) / static_cast<double>(lengths[i]);
+      const double next =
+          cost * std::clamp(cost / std::max(std::exchange(last_cost, cost), 1e-9), 1.0, growth * growth);
+      if (lengths[i] > 32 && i > 0 && next > costliest_look) return;
     }
   }
 
@@ -167,10 +170,10 @@ class Resizer {
       return;
     }
     for (const std::int64_t length : nearby_lengths(dimension)) {
-      if (!costly_ || length == 1) look(dimension, length, seen);
+      if ((thorough_ && !costly_) || length == 1) look(dimension, length, seen);
     }
     const bool suspected = !list_lengths(seen, Glance::Is::suspect).empty();
-    if (grows && thorough_ && !costly_ && !suspected && !(dimension.partial && dimension.axes.size() == 1))
+    if (grows && thorough_ && !costly_ && !suspected && !(dimension.partial && has_grown_))
       grow(dimension, seen);
     confirm(dimension, seen);
     Listener<Activity>::announce({});
@@ -234,7 +237,7 @@ class Resizer {
   bool thorough_;
   bool costly_;
   std::set<std::size_t> pinned_;
-  double grown_ = 0;
+  bool has_grown_ = false;
   int false_leads_ = 0;
   Outcome outcome_;
 };
