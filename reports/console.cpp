@@ -113,7 +113,9 @@ std::string format_group(const Group& group, const ConsoleStyle& style) {
   if (result.status == Status::known_failure && !style.explain) return text;
   std::vector<Finding> findings = result.findings;
   if (!style.explain && result.status != Status::inconclusive) {
-    std::erase_if(findings, [](const Finding& finding) { return finding.severity == Severity::note; });
+    std::erase_if(findings, [](const Finding& finding) {
+      return finding.severity == Severity::note && finding.kind != kinds::sweep;
+    });
   }
   text += format_findings(findings, style);
   if (!result.replay.empty() && result.status != Status::pass) {

@@ -18,6 +18,8 @@ std::optional<std::string> refusal_of(const Case& checked, const Build& build) {
     const std::unique_ptr<Subject> subject = checked.build(build);
     subject->forward({.mode = subject->mode().value_or(Mode::train)});
     return std::nullopt;
+  } catch (const Unsupported&) {  // NOLINT(bugprone-branch-clone): neither says anything of the point.
+    return std::nullopt;
   } catch (const Breakdown&) {
     return std::nullopt;
   } catch (const std::exception& error) {

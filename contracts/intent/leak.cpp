@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "contracts/intent/changes.h"
+#include "core/magnitude.h"
 #include "core/phrase.h"
 
 namespace gradgate::intent {
@@ -52,6 +53,23 @@ std::pair<Shape, Shape> corners(const Change& change, const Shape& shape) {
   return {first, last};
 }
 
+/// Two runs of one kernel on nearly the same inputs round far more alike than two algorithms do, and mostly
+/// to the bit. So they get half the usual margin.
+RoundingSamples tightened(RoundingSamples rounding, const Observation& expected) {
+  return [rounding = std::move(rounding), &expected] {
+    std::vector<Observation> samples = rounding();
+    for (Observation& sample : samples) {
+      for (std::size_t i = 0; i < std::min(sample.size(), expected.size()); ++i) {
+        if (sample[i].name != expected[i].name || sample[i].shape != expected[i].shape) continue;
+        Values values = values_of(*expected[i].values->scaled(0.5));
+        add_scaled(values, 0.5, values_of(*sample[i].values));
+        sample[i].values = hold(values);
+      }
+    }
+    return samples;
+  };
+}
+
 /// The search under one seed.
 class Search {
  public:
@@ -62,7 +80,7 @@ class Search {
         outcome_(outcome),
         upstream_(promise.guards_all && bench.judges_gradients ? bench.upstream() : std::vector<Values>()),
         before_(bench.look(pass, upstream_)),
-        rounding_(bench.rounding(pass, upstream_)) {}
+        rounding_(tightened(bench.rounding(pass, upstream_), before_)) {}
 
   /// Returns false if the layer refused every change behind the wall.
   bool test(const Wall& wall, Key key) {
@@ -183,7 +201,6 @@ class Search {
     finding.message = phrase("{} moves with {}, {}", target, listing(sources), promise_.breach);
     if (difference.relative) finding.message += phrase(", by {} of its size", percent(*difference.relative));
     finding.stage = first_stage(wall, changes, comparison.tolerance);
-    if (!finding.stage.empty()) finding.message += phrase("; it first does so in {}", finding.stage);
     const Indices positions =
         promise_.frame.positions(promise_.frame.embeddings(input_axes).front(), input.shape);
     finding.influence = picture(moved, positions[changes.front().places.front()], comparison.tolerance);

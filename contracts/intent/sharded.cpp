@@ -186,8 +186,11 @@ Outcome check_bench(Bench& bench) {
 
 Outcome check_sharded(const Trials& trials) {
   if (!declares_sharded(trials.front())) return {.vacuous = "the case is not declared sharded"};
+  // Dropout may leave only eval mode to check, and what throws in the first mode is an error.
+  Trials eval_first = trials;
+  std::ranges::stable_partition(eval_first, [](const Trial& trial) { return trial.mode == Mode::eval; });
   bool lost_a_rank = false;
-  return over(trials, [&](const Trial& trial) {
+  return over(eval_first, [&](const Trial& trial) {
     // Waiting for it again would show nothing new.
     if (lost_a_rank) return Outcome();
     Outcome outcome = in_each_precision(trial, check_bench, {.keeps_dropout = true});

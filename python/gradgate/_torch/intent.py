@@ -1,10 +1,13 @@
 """The variants through which a layer is held to what its author meant."""
 
+from functools import partial
 from typing import Any
 
 from torch import Tensor
 
 from gradgate._core import Pass
+from gradgate._errors import Unsupported
+from gradgate._stepping import Stepping
 from gradgate._torch import memory
 from gradgate._torch.conditions import uncompiled
 from gradgate._torch.interception import Interception, Operator
@@ -20,6 +23,12 @@ class _KeepsEverything(Interception):
         if name == "bernoulli_" and not any(isinstance(each, Tensor) for each in args[1:]):
             return args[0].fill_(1)
         return operator(*args, **kwargs)
+
+
+def stepped(subject: ModuleSubject, run: Pass) -> None:
+    if not subject.declared.step:
+        raise Unsupported("the case declares no step")
+    subject.call = partial(Stepping(subject.declared.step), subject.layer)
 
 
 def undropped(subject: ModuleSubject, run: Pass) -> None:

@@ -31,6 +31,7 @@ _VARIANTS: dict[str, Callable[[ModuleSubject, Pass], None]] = {
     "gradients": derivatives.differentiate_once,
     "traced": partial(capturing.capture, with_backward=False),
     "traced_with_backward": partial(capturing.capture, with_backward=True),
+    "stepped": intent.stepped,
     "undropped": intent.undropped,
     "recorded_statistics": intent.on_recorded_statistics,
     "compiled": routes.compile_layer,
@@ -103,7 +104,7 @@ class TorchSubject(ModuleSubject):
             return True
         if name in _VARIANTS:
             _VARIANTS[name](self, run)
-        return name in _VARIANTS or super().variant(name, run)
+        return name in _VARIANTS
 
     def jacobian_vector_product(self, run: Pass, tangents: list[Values]) -> list[Capsule]:
         return derivatives.jacobian_vector_product(self, run, tangents)

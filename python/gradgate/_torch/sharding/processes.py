@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 import torch
 import torch.distributed as dist
 
-from gradgate._errors import CaseError, Unsupported, describe
+from gradgate._errors import CaseError, describe
 from gradgate._torch.sharding.rank import Job, Record, run_rank
 
 _GRACE = 10.0  # Seconds that the other ranks get, at least, once one has finished.
@@ -76,7 +76,7 @@ def _pack(job: Job) -> _Packed:
     try:
         Pickler(packed := io.BytesIO()).dump(job)
     except Exception as error:
-        raise Unsupported(
+        raise CaseError(
             "where there is an accelerator, ranks cannot be forked, and the case cannot be pickled: "
             f"define its classes and functions at the top of a file ({describe(error)})"
         ) from error
