@@ -98,15 +98,15 @@ bool blames_values(const Finding& finding) {
 }
 
 /// Wrong values say nothing of a layer that was not written for this device.
-void excuse(Result& failed, const Trial& trial) {
+void excuse(Result& result, const Trial& trial) {
   if (!trial.checked->excuse) return;
   std::string reason =
       trial.checked->excuse({.engine = trial.engine, .seed = trial.seed, .parameters = trial.parameters});
   if (reason.empty()) return;
-  std::erase_if(failed.findings, blames_values);
-  if (std::ranges::count(failed.findings, Severity::failure, &Finding::severity) > 0) return;
-  failed.status = Status::inconclusive;
-  failed.reason = std::move(reason);
+  std::erase_if(result.findings, blames_values);
+  if (std::ranges::count(result.findings, Severity::failure, &Finding::severity) > 0) return;
+  if (result.status == Status::fail) result.status = Status::inconclusive;
+  result.reason = std::move(reason);
 }
 
 /// Turns one contract's outcome into a result.
@@ -151,11 +151,13 @@ class Judge {
   }
 
   void finish(Result& result, Outcome outcome) const {
+    const bool wrong_gradient = outcome.blocked && outcome.blocked->owner == Owner::gradient;
     const bool wrong_values = std::ranges::any_of(outcome.findings, blames_values);
     apply_policy(outcome, facts_.declared(), options_);
     conclude(result, std::move(outcome));
     apply_known_failures(result, facts_.declared().known_failures);
-    if (wrong_values && result.status == Status::fail) excuse(result, facts_.first_trial());
+    if (result.status == Status::fail ? wrong_values : result.status == Status::skipped && wrong_gradient)
+      excuse(result, facts_.first_trial());
   }
 
   /// The verdict of the contract that owns the fault that blocks another, if it does find one.

@@ -10,7 +10,6 @@
 #include <filesystem>
 #include <fstream>
 #include <memory>
-#include <sstream>
 #include <stdexcept>
 #include <utility>
 
@@ -66,17 +65,6 @@ std::string find_runtime(const std::string& plugin) {
   return "";
 }
 
-/// A result shows the end of a worker's output, and the cause is at the start of the sanitizer's report.
-void repeat_cause(const char* report) {
-  std::istringstream lines(report);
-  std::string line;
-  while (std::getline(lines, line) && line.find("ERROR") == std::string::npos) {
-  }
-  std::string cause = std::string(40, '\n') + line + "\n";
-  for (int count = 0; count < 4 && std::getline(lines, line); ++count) cause += line + "\n";
-  std::fputs(cause.c_str(), stderr);
-}
-
 void prepend(const char* variable, const std::string& value) {
   const char* present = std::getenv(variable);
   setenv(variable, (present != nullptr ? value + ":" + present : value).c_str(), 1);
@@ -85,10 +73,7 @@ void prepend(const char* variable, const std::string& value) {
 }  // namespace
 
 void restart_under_sanitizer(char** arguments) {
-  if (!asked_for()) return;
-  using SetCallback = void (*)(void (*)(const char*));
-  if (void* set = dlsym(RTLD_DEFAULT, "__asan_set_error_report_callback"))
-    return reinterpret_cast<SetCallback>(set)(repeat_cause);
+  if (!asked_for() || runtime_is_loaded()) return;
   const std::string target = first_target();
   if (std::getenv("GRADGATE_PLUGIN") != nullptr || !is_instrumented(target)) return;
   const std::string runtime = find_runtime(target);

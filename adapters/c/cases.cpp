@@ -20,8 +20,9 @@ namespace {
 // The sizes in version 1. Later fields are read only where a plugin's own sizes cover them.
 constexpr std::size_t least_plugin_size = offsetof(GradgatePlugin, engine) + sizeof(void*);
 constexpr std::size_t least_case_size = offsetof(GradgateCase, known_failures) + sizeof(void*);
-constexpr std::uint64_t known_flags =
-    GRADGATE_HAS_MODES | GRADGATE_HONOURS_STRIDES | GRADGATE_WRITES_INPUTS | GRADGATE_WRITES_PARAMETERS;
+constexpr std::uint64_t known_flags = GRADGATE_HAS_MODES | GRADGATE_HONOURS_STRIDES | GRADGATE_WRITES_INPUTS |
+                                      GRADGATE_WRITES_PARAMETERS | GRADGATE_WRITES_UPSTREAM |
+                                      GRADGATE_ANY_SHAPE;
 
 void check(const GradgatePlugin& plugin) {
   if (plugin.version == 0 || plugin.version > GRADGATE_C_VERSION) {
@@ -53,6 +54,8 @@ void check(const GradgateCase& listed, std::size_t index) {
   require(listed.load == nullptr || listed.save != nullptr, "it has load, but save is NULL");
   require((listed.to_host == nullptr) == (listed.to_device == nullptr),
           "to_host and to_device come as a pair, but one is NULL");
+  require(listed.step == nullptr || (listed.flags & GRADGATE_ANY_SHAPE) != 0,
+          "step takes chunks of any length, so add GRADGATE_ANY_SHAPE to the flags");
   require((listed.flags & ~known_flags) == 0, phrase("unknown flags {:#x}", listed.flags & ~known_flags));
   for (auto* known = listed.known_failures; known != nullptr && known->contract != nullptr; ++known) {
     require(known->reason != nullptr, phrase("the known failure of {} has no reason", known->contract));
@@ -77,6 +80,8 @@ std::shared_ptr<const Framework> framework_of(const GradgatePlugin& plugin, bool
                  {"surrogate", "set the case's surrogate field to the reason"},
                  {"writes_inputs", "add GRADGATE_WRITES_INPUTS to the case's flags"},
                  {"writes_parameters", "add GRADGATE_WRITES_PARAMETERS to the case's flags"},
+                 {"writes_upstream", "add GRADGATE_WRITES_UPSTREAM to the case's flags"},
+                 {"kept", "look for something that backward frees or changes, and the next pass needs"},
                  {"clone", "set the case's clone callback"},
                  {"save", "set the case's save and load callbacks"},
                  {"severed", "backward does not hand it over; call reply->tensor with this slot's name"},

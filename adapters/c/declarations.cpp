@@ -20,6 +20,7 @@ Declared declared_by(const GradgateCase& listed, const std::filesystem::path& fo
   }
   all.examples = std::max<std::size_t>(listed.examples, 1);
   all.flush = listed.flush != nullptr;
+  all.incremental = listed.step != nullptr;
   all.writes_inputs |= (listed.flags & GRADGATE_WRITES_INPUTS) != 0;
   all.writes_parameters |= (listed.flags & GRADGATE_WRITES_PARAMETERS) != 0;
   if (listed.surrogate != nullptr) all.surrogate = Surrogate{listed.surrogate};

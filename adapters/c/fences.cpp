@@ -13,7 +13,9 @@
 #include <deque>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <thread>
+#include <utility>
 
 #include "core/phrase.h"
 
@@ -24,7 +26,13 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::size_t guard_bytes = 1 << 20;
 /// NaN in every type of float.
-constexpr std::byte slack_byte{0xff};
+constexpr std::byte nan_byte{0xff};
+/// A tiny number in every type of float, and unlike the zeros that stray writes often store.
+constexpr std::byte plain_byte{0x01};
+
+constexpr const char* bounds_hint =
+    "Check the bounds of the loop, and the tail of a vectorised one. Even a load whose value is dropped "
+    "crashes where a tensor ends at the end of a page. --sanitize names the line.";
 
 std::shared_ptr<std::byte> map(std::size_t bytes, int protection, int sharing) {
   void* start = mmap(nullptr, bytes, protection, sharing | MAP_ANONYMOUS, -1, 0);
@@ -53,14 +61,15 @@ struct Lent {
   std::shared_ptr<std::byte> mapping;
   std::span<std::byte> pages;
   std::span<std::byte> tensor;
+  std::byte slack = plain_byte;  ///< What fills the rest of the pages.
   std::array<Guard, 2> guards;
 };
 
 class GuardPages final : public Fences {
  public:
-  /// `strays` has room for each tensor, unless it is empty.
-  GuardPages(bool at_end, std::span<Stray> strays) : at_end_(at_end), shared_(strays) {
-    active = this;
+  /// `strays` has room for each tensor, unless it is empty. NaN lies beside the tensor that is `poisoned`.
+  GuardPages(bool at_end, std::span<Stray> strays, std::optional<std::size_t> poisoned = std::nullopt)
+      : at_end_(at_end), shared_(strays), poisoned_(poisoned), outer_(std::exchange(active, this)) {
     struct sigaction action{};
     action.sa_sigaction = on_fault;
     action.sa_flags = SA_SIGINFO | SA_ONSTACK;
@@ -68,7 +77,13 @@ class GuardPages final : public Fences {
   }
   GuardPages(const GuardPages&) = delete;
   GuardPages& operator=(const GuardPages&) = delete;
-  ~GuardPages() override { sigaction(SIGSEGV, &former_, nullptr); }
+  ~GuardPages() override {
+    sigaction(SIGSEGV, &former_, nullptr);
+    active = outer_;
+  }
+
+  /// In a child process, whose crashes are not for its parent's handlers.
+  static void forget() { active = nullptr; }
 
   std::byte* place(const std::string& name, const TensorCopy& tensor) override {
     const std::size_t page = sysconf(_SC_PAGESIZE);
@@ -84,7 +99,8 @@ class GuardPages final : public Fences {
     lent.guards[0].start = lent.mapping.get();
     lent.guards[1].start = lent.pages.data() + inside;
     if (mprotect(lent.pages.data(), inside, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
-    std::ranges::fill(lent.pages, slack_byte);
+    if (poisoned_ == strays.size()) lent.slack = nan_byte;
+    std::ranges::fill(lent.pages, lent.slack);
     strays.emplace_back();
     return lent.tensor.data();
   }
@@ -98,7 +114,7 @@ class GuardPages final : public Fences {
       };
       const auto slack = at_end_ ? lent.pages.first(lent.pages.size() - lent.tensor.size())
                                  : lent.pages.subspan(lent.tensor.size());
-      const auto changed = std::ranges::find_if(slack, [](std::byte one) { return one != slack_byte; });
+      const auto changed = std::ranges::find_if(slack, [&](std::byte one) { return one != lent.slack; });
       if (changed != slack.end()) note(&*changed, true);
       for (const Guard& guard : lent.guards) {
         if (guard.touched != nullptr) note(guard.touched, guard.written);
@@ -116,11 +132,19 @@ class GuardPages final : public Fences {
             .message = phrase("{} {} outside the {} elements of {}: {} (position {})", stray.callback,
                               stray.written ? "writes" : "reads", element_count(lent.shape), lent.name,
                               position < 0 ? "before the start" : "past the end", position),
-            .hint =
-                "Check the bounds of the loop, and the tail of a vectorised one. Even a load whose value is "
-                "dropped "
-                "crashes where a tensor ends at the end of a page. --sanitize names the line.",
+            .hint = bounds_hint,
             .stage = stray.callback,
+            .shape = lent.shape};
+  }
+
+  Finding describe_dependence(std::size_t index, const char* callback) const {
+    const Lent& lent = lent_[index];
+    return {.tensor = lent.name,
+            .kind = "out_of_bounds_read",
+            .message = phrase("{} reads past the {} elements of {}: NaN there reaches its results", callback,
+                              element_count(lent.shape), lent.name),
+            .hint = bounds_hint,
+            .stage = callback,
             .shape = lent.shape};
   }
 
@@ -145,12 +169,16 @@ class GuardPages final : public Fences {
       }
     }
     // The plugin's own crash, which happens again under the former handler.
-    sigaction(SIGSEGV, &active->former_, nullptr);
+    const GuardPages* first = active;
+    while (first->outer_ != nullptr) first = first->outer_;
+    sigaction(SIGSEGV, &first->former_, nullptr);
   }
 
   static inline GuardPages* active = nullptr;
   bool at_end_;
   std::span<Stray> shared_;
+  std::optional<std::size_t> poisoned_;
+  GuardPages* outer_;
   struct sigaction former_{};
   std::deque<Lent> lent_;
 };
@@ -165,12 +193,12 @@ bool may_fork() {
 
 /// A tensor that ends at a page's end is not aligned as DLPack promises, so a correct plugin may crash on it.
 /// Returns whether the run came to its end.
-bool run_in_child(const std::function<void(Fences&)>& run, std::span<Stray> strays,
-                  Clock::duration patience) {
+bool run_in_child(const FencedRun& run, std::span<Stray> strays, Clock::duration patience) {
   const pid_t child = may_fork() ? fork() : -1;
   if (child < 0) return false;
   if (child == 0) {
     close(STDERR_FILENO);
+    GuardPages::forget();
     std::signal(SIGSEGV, [](int) { _exit(1); });
     try {
       GuardPages pages(true, strays);
@@ -190,10 +218,10 @@ bool run_in_child(const std::function<void(Fences&)>& run, std::span<Stray> stra
 
 }  // namespace
 
-std::vector<Finding> audit_fences(const std::function<void(Fences&)>& run) {
+std::vector<Finding> audit_fences(const FencedRun& run) {
   const auto start = Clock::now();
   GuardPages pages(false, {});
-  run(pages);
+  const Nans usual = run(pages);
   const std::size_t count = pages.strays.size();
   const auto memory = map((count + 1) * sizeof(Stray), PROT_READ | PROT_WRITE, MAP_SHARED);
   const std::span at_end(reinterpret_cast<Stray*>(memory.get()), count);
@@ -204,14 +232,22 @@ std::vector<Finding> audit_fences(const std::function<void(Fences&)>& run) {
     const Stray& first = pages.strays[i];
     const Stray& stray =
         first.callback != nullptr && (first.written || !at_end[i].written) ? first : at_end[i];
-    if (stray.callback != nullptr) findings.push_back(pages.describe(i, stray));
+    if (stray.callback != nullptr) {
+      findings.push_back(pages.describe(i, stray));
+    } else if (!finished) {
+      GuardPages poisoned(false, {}, i);
+      const Nans now = run(poisoned);
+      if (now.forward > usual.forward || now.backward > usual.backward)
+        findings.push_back(
+            pages.describe_dependence(i, now.forward > usual.forward ? "forward" : "backward"));
+    }
   }
   if (!finished) {
     findings.push_back({.severity = Severity::note,
                         .kind = "unsearched",
-                        .message = "reads just past the end of a tensor were not looked for, because the "
-                                   "plugin keeps threads or needs aligned tensors",
-                        .hint = "--sanitize finds those too"});
+                        .message = "a read just past the end of a tensor shows only if it reaches a result, "
+                                   "because the plugin keeps threads or needs aligned tensors",
+                        .hint = "--sanitize finds the others too"});
   }
   return findings;
 }

@@ -5,6 +5,7 @@
 #include <gradgate/result.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>
@@ -22,8 +23,17 @@ class Fences {
   virtual void blame(const char* callback) = 0;
 };
 
-/// Calls `run`, which makes a forward and a backward, with each tensor's start against a guard page, and then
-/// in a child process with its end against one.
-std::vector<Finding> audit_fences(const std::function<void(Fences&)>& run);
+/// How many results of each callback are NaN.
+struct Nans {
+  std::int64_t forward = 0;
+  std::int64_t backward = 0;
+};
+
+/// Makes a forward and a backward.
+using FencedRun = std::function<Nans(Fences&)>;
+
+/// Calls `run` with each tensor's start against a guard page, and then in a child process with its end
+/// against one. If that cannot be done, with NaN after each tensor in turn.
+std::vector<Finding> audit_fences(const FencedRun& run);
 
 }  // namespace gradgate::c

@@ -1,6 +1,7 @@
 #include "adapters/c/subject.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <list>
 #include <map>
@@ -76,6 +77,8 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
     if (has(GRADGATE_HAS_MODES)) mode_ = pass.mode;
     pass_ = pass;
     awaits_backward_ = false;
+    if (watches_arguments_) retired_.push_back(std::move(arguments_));
+    watches_arguments_ = false;
     arguments_.clear();
     for (const Input& given : inputs_) {
       const bool strided = given.copy.dtype() != Dtype::integer && has_layouts() && !given.on_device;
@@ -88,9 +91,11 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
       argument_tensors_[i] = device_arguments_.emplace_back(layer_.view(inputs_[i].name)).tensor();
       layer_.upload(argument_tensors_[i], arguments_[i]);
     }
-    outputs_ = run("forward", callbacks_.forward, {});
-    if (outputs_.empty()) throw LayerError("forward gave no output; call reply->tensor for each");
-    awaits_backward_ = pass.autograd;
+    outputs_ = steps_ ? run("step", callbacks_.step, {}, std::int32_t{(*steps_)++ == 0})
+                      : run("forward", callbacks_.forward, {});
+    if (outputs_.empty())
+      throw LayerError(phrase("{} gave no output; call reply->tensor for each", steps_ ? "step" : "forward"));
+    awaits_backward_ = pass.autograd && !steps_;
     return {describe_outputs(), pass.watch_inputs ? overwritten_inputs() : std::vector<std::string>{}};
   }
 
@@ -108,13 +113,57 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
       gradients_.clear();
       if (callbacks_.zero_gradients != nullptr) layer_.invoke("zero_gradients", callbacks_.zero_gradients);
     }
-    keep_gradients(run("backward", callbacks_.backward, tensors_of(memory)));
+    const std::vector<DLTensor> tensors = tensors_of(memory);
+    if (!options.watch) return keep_gradients(run("backward", callbacks_.backward, tensors));
+    watch(tensors);
+    retired_.push_back(std::move(memory));
+    // Only backward is to blame for an input on a device, whose place the next forward takes.
+    const std::vector<TensorCopy> on_device = device_inputs();
+    keep_gradients(run("backward", callbacks_.backward, tensors));
+    const std::vector<TensorCopy> after = device_inputs();
+    for (std::size_t i = 0; i < after.size(); ++i) {
+      if (!declared_.writes_inputs && !after[i].same_values(on_device[i]))
+        changed_.push_back({Shared::As::input, inputs_[i].name});
+    }
+  }
+
+  std::vector<Shared> overwritten() override {
+    for (const Watched& one : std::exchange(watched_, {})) {
+      if (!TensorCopy::of(one.tensor).same_values(one.given)) changed_.push_back(one.shared);
+    }
+    retired_.clear();
+    watches_arguments_ = false;
+    return std::exchange(changed_, {});
+  }
+
+  void replace_input(std::size_t slot, const Shape& shape, std::span<const double> values) override {
+    Input& given = input(slot);
+    if (!has(GRADGATE_ANY_SHAPE)) {
+      throw Unsupported(
+          "the plugin takes only its examples' shapes; if forward reads the shapes of its inputs, add "
+          "GRADGATE_ANY_SHAPE to the case's flags");
+    }
+    if (given.on_device) throw Unsupported("an input on a device has room only for its example's shape");
+    // A complex tensor keeps the last axis that the harness gives it.
+    TensorCopy resized{given.copy.type, shape, Values(values.size())};
+    resized.axes.resize(given.copy.axes.size());
+    if (resized.shape() != shape || element_count(shape) != std::ssize(values))
+      throw Unsupported(phrase("{} cannot have the shape {}", given.name, to_string(shape)));
+    resized.write(0, values);
+    given.copy = std::move(resized);
+    slots_[slot].shape = shape;
+    awaits_backward_ = false;
   }
 
   bool has_gradient(std::size_t slot) override { return gradients_.contains(slots_.at(slot).name); }
 
   void read_gradient(std::size_t slot, std::int64_t offset, std::span<double> values) override {
     gradients_.at(slots_.at(slot).name).read(offset, values);
+  }
+
+  void variant(std::string_view name, const Pass& pass) override {
+    if (name != variants::stepped || callbacks_.step == nullptr) return Subject::variant(name, pass);
+    steps_ = 0;
   }
 
   void flush_caches() override {
@@ -141,14 +190,50 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
   MemoryAudit* memory_audit() override { return this; }
 
  private:
+  /// A tensor that the plugin was lent, and what it held then.
+  struct Watched {
+    Shared shared;
+    DLTensor tensor;
+    TensorCopy given;
+  };
+
+  /// Gradients are copied as they are handed over, so the plugin shares none.
+  void watch(const std::vector<DLTensor>& upstream) {
+    for (std::size_t i = 0; i < upstream.size() && !has(GRADGATE_WRITES_UPSTREAM); ++i)
+      watched_.push_back({{Shared::As::upstream, output_name(i)}, upstream[i], TensorCopy::of(upstream[i])});
+    for (std::size_t i = 0; i < inputs_.size() && !declared_.writes_inputs; ++i) {
+      const DLTensor& lent = argument_tensors_[i];
+      if (!inputs_[i].on_device)
+        watched_.push_back({{Shared::As::input, inputs_[i].name}, lent, TensorCopy::of(lent)});
+    }
+    watches_arguments_ = true;
+  }
+
+  /// One for each input; empty for those on the host.
+  std::vector<TensorCopy> device_inputs() {
+    std::vector<TensorCopy> copies(inputs_.size());
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      if (inputs_[i].on_device) copies[i] = TensorCopy::of(layer_.download(argument_tensors_[i]).tensor());
+    }
+    return copies;
+  }
+
   std::vector<Finding> audit_memory(const Pass& pass, std::span<const Values> upstream) override {
     return audit_fences([&](Fences& fences) {
       const std::unique_ptr<Fences*, void (*)(Fences**)> lent(&(fences_ = &fences),
                                                               [](Fences** held) { *held = nullptr; });
       forward(pass);
       fences.blame("forward");
+      std::int64_t nans = 0;
+      const auto count = [&](const TensorCopy& result) {
+        nans += std::ranges::count_if(result.values, [](double x) { return std::isnan(x); });
+      };
+      for (const NamedTensor& output : outputs_) count(output.copy);
+      const std::int64_t of_forward = nans;
       backward(upstream, {});
       fences.blame("backward");
+      for (const auto& [name, gradient] : gradients_) count(gradient);
+      return Nans{of_forward, nans - of_forward};
     });
   }
 
@@ -232,8 +317,8 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
     return slots;
   }
 
-  std::vector<NamedTensor> run(std::string_view name, decltype(GradgateCase::forward) callback,
-                               const std::vector<DLTensor>& upstream) {
+  std::vector<NamedTensor> run(std::string_view name, auto callback, const std::vector<DLTensor>& upstream,
+                               auto... more) {
     const GradgatePass pass{.struct_size = sizeof(GradgatePass),
                             .inputs = argument_tensors_.data(),
                             .input_count = argument_tensors_.size(),
@@ -242,7 +327,7 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
                             .seed = pass_.seed,
                             .training = mode_ == Mode::train,
                             .needs_backward = pass_.autograd};
-    return layer_.invoke(name, callback, &pass).tensors;
+    return layer_.invoke(name, callback, &pass, more...).tensors;
   }
 
   std::string output_name(std::size_t index) const {
@@ -309,7 +394,8 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
   std::vector<Input> inputs_;
   Mode mode_;
   Declarations declared_;
-  Fences* fences_ = nullptr;  ///< During an audit.
+  Fences* fences_ = nullptr;           ///< During an audit.
+  std::optional<std::int64_t> steps_;  ///< How many have been made, if forward is the step.
   std::vector<Slot> slots_;
 
   // The last forward. A plugin may keep pointers into its arguments until backward.
@@ -321,6 +407,12 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
   bool awaits_backward_ = false;
 
   std::map<std::string, TensorCopy> gradients_;
+
+  // Until `overwritten` is asked. A plugin may write through a pointer that it kept from an earlier call.
+  std::vector<Watched> watched_;
+  std::vector<Shared> changed_;
+  std::vector<std::vector<HostTensor>> retired_;
+  bool watches_arguments_ = false;
 };
 
 void require_float64(Subject& subject) {

@@ -1,8 +1,10 @@
 #include "adapters/shader/cases.h"
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "adapters/shader/manifest/manifest.h"
+#include "adapters/shader/run/subgroups.h"
 #include "adapters/shader/run/subject.h"
 #include "core/oracle.h"
 #include "core/phrase.h"
@@ -13,6 +15,7 @@ namespace {
 
 using Factory = SubjectFactory;
 using Programs = std::vector<std::shared_ptr<const shader::Program>>;
+using ProgramAt = decltype(shader::Manifest::program_at);
 
 constexpr const char* vulkan_engine = "vulkan";
 
@@ -31,6 +34,7 @@ std::shared_ptr<const Framework> shader_framework() {
           {"surrogate", R"(add "surrogate": "REASON" to the manifest)"},
           {"writes_inputs", R"(add "writes_inputs": true to the manifest)"},
           {"writes_parameters", R"(add "writes_parameters": true to the manifest)"},
+          {"writes_upstream", R"(add "writes_upstream": true to the manifest)"},
           {"clone", "check the engine that owns the shaders through the C interface"},
           {"save", "check the engine that owns the shaders through the C interface"},
           {"severed", "no step of backward writes its gradient; bind grad(NAME) where the shader stores it"},
@@ -81,25 +85,59 @@ std::vector<Factory> reference_factories(const Programs& programs, const std::ve
   return factories;
 }
 
+/// A reference that has a parameter of a swept name is built with its value.
+Factory swept_oracle(const ProgramAt& program_at, const std::vector<Swept>& sweep,
+                     const std::vector<Case>& candidates) {
+  return [=](const Build& build) {
+    std::vector<Case> resized = candidates;
+    for (Case& candidate : resized) {
+      Parameters given;
+      for (const Swept& swept : sweep) {
+        if (std::ranges::count(candidate.parameters, swept.name) == 0) continue;
+        given[swept.name] =
+            build.parameters.contains(swept.name) ? build.parameters.at(swept.name) : swept.usual;
+      }
+      candidate.build = [given, make = candidate.build](Build request) {
+        request.parameters = given;
+        return make(request);
+      };
+    }
+    return oracle_of(program_at(build.parameters), resized)(build);
+  };
+}
+
+/// One for each size, and then one for the sweep.
 std::vector<Factory> references_of(const shader::Manifest& manifest, const LoadTarget& load) try {
-  if (manifest.reference)
-    return reference_factories(manifest.programs, load_candidates(*manifest.reference, load));
-  return {manifest.programs.size(),
-          unsupported(R"(the manifest has no float64 reference; add "reference": {"target": "FILE.py"}, )"
-                      "or a plugin as the target")};
+  if (!manifest.reference) {
+    return {manifest.programs.size() + 1,
+            unsupported(R"(the manifest has no float64 reference; add "reference": {"target": "FILE.py"}, )"
+                        "or a plugin as the target")};
+  }
+  const std::vector<Case> candidates = load_candidates(*manifest.reference, load);
+  std::vector<Factory> factories;
+  if (!manifest.programs.empty()) factories = reference_factories(manifest.programs, candidates);
+  factories.push_back(swept_oracle(manifest.program_at, manifest.sweep, candidates));
+  if (manifest.programs.empty()) factories.back()({.float64 = true});
+  return factories;
 } catch (const std::exception& error) {
   throw std::runtime_error(phrase("reference: {}", error.what()));
 }
 
-Factory factory_of(const std::shared_ptr<const shader::Program>& program) {
-  return [program](const Build& build) {
+Case case_of(const std::string& name, const ProgramAt& program_at) {
+  Case made{.name = name};
+  made.build = [program_at](const Build& build) {
     if (build.engine != vulkan_engine) throw Unsupported("a shader runs only on the vulkan engine");
+    const auto program = program_at(build.parameters);
     for (const shader::Tensor& tensor : program->tensors) {
       if (build.float64 && tensor.element.is_float() && tensor.element.bits < 64)
         throw Unsupported("a shader's tensors are " + tensor.element.name());
     }
     return shader::make_subject(program, build);
   };
+  made.excuse = [program_at](const Build& build) {
+    return shader::subgroup_excuse(*program_at(build.parameters), build);
+  };
+  return made;
 }
 
 }  // namespace
@@ -108,11 +146,22 @@ std::vector<Case> manifest_cases(const std::filesystem::path& manifest,
                                  const LoadTarget& load_reference) try {
   const shader::Manifest read = shader::read_manifest(manifest);
   const std::vector<Factory> references = references_of(read, load_reference);
-  const auto framework = shader_framework();
   std::vector<Case> cases;
   for (const auto& program : read.programs) {
     const std::string name = program->size.empty() ? read.name : read.name + "/" + program->size;
-    cases.push_back({name, read.tags, framework, factory_of(program), references[cases.size()]});
+    cases.push_back(case_of(name, [program](const Parameters&) { return program; }));
+  }
+  if (!read.sweep.empty()) {
+    Case& swept =
+        cases.emplace_back(case_of(cases.empty() ? read.name : read.name + "/sweep", read.program_at));
+    swept.sweep = read.sweep;
+    for (const Swept& one : read.sweep) swept.parameters.push_back(one.name);
+  }
+  const auto framework = shader_framework();
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    cases[i].tags = read.tags;
+    cases[i].framework = framework;
+    cases[i].oracle = references[i];
   }
   return cases;
 } catch (const std::exception& error) {

@@ -1,5 +1,6 @@
 #include "adapters/shader/program.h"
 
+#include <algorithm>
 #include <cmath>
 #include <random>
 #include <ranges>
@@ -79,6 +80,11 @@ std::vector<Values> Program::any_upstream() const {
   std::vector<Values> upstream;
   for (const std::size_t index : all(Use::output)) upstream.push_back(draw(tensors[index], 0));
   return upstream;
+}
+
+bool Program::works_in_place(std::size_t tensor) const {
+  if (tensors[tensor].use == Use::upstream ? writes_upstream : declarations.writes_inputs) return true;
+  return std::ranges::any_of(tensors, [&](const Tensor& other) { return other.alias == tensor; });
 }
 
 bool Program::gives(std::size_t gradient) const {

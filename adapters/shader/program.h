@@ -109,6 +109,7 @@ struct Program {
   std::vector<Step> forward;
   std::vector<Step> backward;
   Declarations declarations;
+  bool writes_upstream = false;     ///< Backward is meant to.
   std::uint32_t subgroup_size = 0;  ///< If the manifest requires one.
 
   /// The indices of the tensors with this use.
@@ -119,6 +120,8 @@ struct Program {
   std::vector<Values> any_upstream() const;
   /// The tensor that owns the buffer in which this one lies.
   std::size_t home(std::size_t tensor) const { return tensors[tensor].alias.value_or(tensor); }
+  /// Whether the manifest says that backward writes over this input or upstream gradient.
+  bool works_in_place(std::size_t tensor) const;
   /// Whether backward leaves anything in the tensor of a gradient.
   bool gives(std::size_t gradient) const;
   /// The steps that dispatch, of forward and then of backward.

@@ -4,6 +4,7 @@
 
 #include "adapters/shader/manifest/node.h"
 #include "adapters/shader/manifest/steps.h"
+#include "adapters/shader/manifest/sweep.h"
 #include "adapters/shader/manifest/tensors.h"
 #include "adapters/shader/text.h"
 #include "core/phrase.h"
@@ -18,12 +19,13 @@ constexpr std::size_t max_sizes = 64;
 constexpr std::size_t max_variables = 128;
 constexpr std::int64_t max_subgroup_size = 128;
 
-/// Each value may use those before it.
-void define(const Node& definitions, Variables& variables) {
+/// Each value may use those before it. Those of `swept` take the place of the definitions'.
+void define(const Node& definitions, Variables& variables, const Variables& swept = {}) {
   for (const auto& [name, value] : definitions.members(max_variables)) {
     if (name == "constants" && value.json().is_object()) continue;
     if (!is_variable_name(name)) value.fail("a name is letters, digits and _, and starts with no digit");
-    if (!variables.emplace(name, value.number()).second) value.fail(R"("sizes" defines this name too)");
+    if (!variables.emplace(name, swept.contains(name) ? swept.at(name) : value.number()).second)
+      value.fail(R"("sizes" defines this name too)");
   }
 }
 
@@ -54,13 +56,14 @@ void require_all_used(const Node& shared, const Program& program) {
   }
 }
 
-Program read_program(const Json& json, std::optional<std::size_t> size, Shaders& shaders) {
-  Variables variables;
+Program read_program(const Json& json, std::optional<std::size_t> size, Shaders& shaders,
+                     const Variables& swept = {}) {
+  Variables variables = size ? Variables() : swept;
   const Node root(json, variables);
   Program program{.declarations = read_declarations(root)};
   if (size) {
     const Node sizes = root["sizes"].items(max_sizes)[*size];
-    define(sizes, variables);
+    define(sizes, variables, swept);
     // In alphabetical order, so that a tool that sorts keys renames no case.
     for (const auto& [name, value] : variables) {
       program.size += phrase("{}{}={:.15g}", program.size.empty() ? "" : ",", name, value);
@@ -76,6 +79,7 @@ Program read_program(const Json& json, std::optional<std::size_t> size, Shaders&
     program.forward = read_steps(root["forward"], program.tensors, false, shared, shaders);
     if (backward) program.backward = read_steps(*backward, program.tensors, true, shared, shaders);
     if (shared) require_all_used(*shared, program);
+    if (const auto meant = root.find("writes_upstream")) program.writes_upstream = meant->as<bool>();
     if (const auto lanes = root.find("subgroup_size")) {
       program.subgroup_size = lanes->integer(1, max_subgroup_size);
       if (!std::has_single_bit(program.subgroup_size)) lanes->fail_expecting("a power of two");
@@ -90,6 +94,7 @@ Program read_program(const Json& json, std::optional<std::size_t> size, Shaders&
 
 std::vector<std::shared_ptr<const Program>> read_programs(const Node& root, Shaders& shaders) {
   const std::optional<Node> sizes = root.find("sizes");
+  if (!sizes && root.find("sweep")) return {};
   if (!sizes) return {std::make_shared<const Program>(read_program(root.json(), std::nullopt, shaders))};
   std::vector<std::shared_ptr<const Program>> programs;
   for (const Node& size : sizes->items(max_sizes)) {
@@ -101,6 +106,36 @@ std::vector<std::shared_ptr<const Program>> read_programs(const Node& root, Shad
   }
   if (programs.empty()) sizes->fail("expected at least one size");
   return programs;
+}
+
+/// The other names keep their values of the first size.
+void add_sweep(const Json& json, Shaders shaders, Manifest& manifest) {
+  const Variables none;
+  const bool sized = json.contains("sizes");
+  Variables first;
+  if (sized) define(Node(json, first)["sizes"].items(max_sizes).front(), first);
+  manifest.sweep = read_sweep(Node(json, none)["sweep"], sized ? &first : nullptr);
+  // Every subject of a point shares its pipelines.
+  using Points = std::map<Variables, std::shared_ptr<const Program>>;
+  const auto kept = std::make_shared<std::pair<Shaders, Points>>(std::move(shaders), Points());
+  const auto read = [json, kept, sized, sweep = manifest.sweep](const Parameters& given) {
+    const Variables point = point_of(sweep, given);
+    if (!kept->second.contains(point)) {
+      const auto size = sized ? std::optional<std::size_t>(0) : std::nullopt;
+      kept->second[point] = std::make_shared<const Program>(read_program(json, size, kept->first, point));
+    }
+    return kept->second.at(point);
+  };
+  read({});
+  manifest.program_at = [read](const Parameters& given) {
+    try {
+      return read(given);
+    } catch (const BadValue& error) {
+      throw LayerError(error.what());
+    } catch (const std::invalid_argument& error) {
+      throw LayerError(error.what());
+    }
+  };
 }
 
 /// First, because a newer format may have keys that this one does not know.
@@ -118,8 +153,9 @@ Manifest read_manifest(const std::filesystem::path& file) {
   const Variables none;
   const Node root(json, none);
   require_format(root);
-  std::vector optional{"backward", "$schema",   "format",         "name",          "description", "tags",
-                       "sizes",    "constants", "push_constants", "subgroup_size", "reference"};
+  std::vector optional{"backward",  "$schema", "format",         "name",           "description",
+                       "tags",      "sizes",   "constants",      "push_constants", "subgroup_size",
+                       "reference", "sweep",   "writes_upstream"};
   optional.insert(optional.end(), authored_keys().begin(), authored_keys().end());
   root.require_keys({"tensors", "forward"}, optional);
   Manifest manifest{.name = root.find("name") ? read_text(root["name"]) : file.stem().stem().string()};
@@ -129,6 +165,7 @@ Manifest read_manifest(const std::filesystem::path& file) {
   }
   Shaders shaders(file.parent_path());
   manifest.programs = read_programs(root, shaders);
+  if (root.find("sweep")) add_sweep(json, std::move(shaders), manifest);
   return manifest;
 }
 

@@ -206,7 +206,7 @@ std::vector<Finding> audit(const Program& program, std::span<const Bytes> slots,
     add(auditor.check_guards(index));
     if (tensor.use != Use::slot && tensor.use != Use::upstream) add(auditor.check_contents(index));
   }
-  if (auto warning = subgroup_dependence(program, slots)) findings.push_back(std::move(*warning));
+  if (auto warning = subgroup_dependence(program, slots, hazards)) findings.push_back(std::move(*warning));
   return findings;
 }
 

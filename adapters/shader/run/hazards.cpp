@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "adapters/shader/run/races.h"
+#include "adapters/shader/run/requirements.h"
 #include "adapters/shader/text.h"
 #include "core/phrase.h"
 
@@ -144,7 +145,10 @@ class Describer {
     Hazard& hazard = note(Kind::race, place).hazard;
     const Event& a = trace_.events[earlier];
     const Event& b = trace_.events[later];
-    if (place.shared && a.invocation / widest_common_subgroup != b.invocation / widest_common_subgroup)
+    // Lanes that a wider subgroup would elect one of all write. A read is more likely to lack its barrier.
+    const bool both_write = site(earlier).kind == Site::Kind::write && site(later).kind == Site::Kind::write;
+    const std::uint32_t lanes = both_write ? widest_common_subgroup : customary_subgroup_size;
+    if (a.group != b.group || (place.shared && a.invocation / lanes != b.invocation / lanes))
       hazard.across_subgroups = true;
     Finding& finding = hazard.finding;
     if (!finding.message.empty()) return;
@@ -156,8 +160,8 @@ class Describer {
             ? "No barrier orders two work groups. Add atomically, give each group elements of its own, or "
               "split the dispatch in two."
             : "Put barrier() between the two, or subgroupBarrier() if they always share a subgroup; or use "
-              "atomics. "
-              "Right results on one device prove nothing, since its invocations may happen to run in step.";
+              "atomics. Right results on one device prove nothing, since its invocations may happen to run "
+              "in step.";
   }
 
   void unwritten(const Place& place, std::uint32_t read) {

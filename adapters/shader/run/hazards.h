@@ -19,7 +19,8 @@ struct Hazard {
   Kind kind = Kind::race;
   const Step* step = nullptr;
   Id variable = 0;  ///< If it is in shared memory.
-  /// Of a race: it is in shared memory, between invocations that no common size of subgroup would join.
+  /// Of a race: it is between work groups, or in shared memory between invocations that no common size of
+  /// subgroup would join.
   bool across_subgroups = false;
   Finding finding;
 };

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "adapters/shader/run/hazards.h"
 #include "adapters/shader/run/requirements.h"
 #include "core/phrase.h"
 
@@ -17,7 +16,9 @@ bool may_be_too_narrow(const Dispatch& dispatch, std::uint32_t size) {
   return size > customary_subgroup_size || dispatch.invocations() > (asks ? size * size : size);
 }
 
-std::vector<std::uint32_t> other_sizes(const Program& program, std::uint32_t usual) {
+/// `overflows` says that an index leaves shared memory, as when there are more subgroups than were planned
+/// for.
+std::vector<std::uint32_t> other_sizes(const Program& program, std::uint32_t usual, bool overflows) {
   std::vector<const Dispatch*> users;
   for (const Step* step : program.dispatches()) {
     const auto& dispatch = std::get<Dispatch>(step->action);
@@ -34,15 +35,19 @@ std::vector<std::uint32_t> other_sizes(const Program& program, std::uint32_t usu
     return one->shader->module.version() >= 0x10300 &&
            2 * one->invocations() <= std::min(limits.invocations, limits.group_size[0]);
   });
-  if (telling && possible) sizes.push_back(usual / 2);
+  if ((telling || overflows) && possible) sizes.push_back(usual / 2);
   return sizes;
 }
 
 }  // namespace
 
-std::optional<Finding> subgroup_dependence(const Program& program, std::span<const Bytes> slots) {
+std::optional<Finding> subgroup_dependence(const Program& program, std::span<const Bytes> slots,
+                                           std::span<const Hazard> hazards) {
+  // A missing barrier also gives other results at another size.
+  if (std::ranges::any_of(hazards, &Hazard::across_subgroups)) return std::nullopt;
   const std::uint32_t usual = require_support(program, shared_device());
-  const std::vector<std::uint32_t> sizes = other_sizes(program, usual);
+  const std::vector<std::uint32_t> sizes =
+      other_sizes(program, usual, std::ranges::count(hazards, Hazard::Kind::stray, &Hazard::kind) > 0);
   if (sizes.empty()) return std::nullopt;
   const std::vector<Values> upstream = program.any_upstream();
   Rehearsal rehearsal(program, slots, upstream);
@@ -52,10 +57,6 @@ std::optional<Finding> subgroup_dependence(const Program& program, std::span<con
     for (const auto& [index, bytes] : results) {
       const Positions positions = rehearsal.moved(index, results);
       if (positions.empty()) continue;
-      // A missing barrier also gives other results at another size.
-      rehearsal.machine().set_subgroup_size(usual);
-      if (std::ranges::any_of(find_hazards(program, rehearsal), &Hazard::across_subgroups))
-        return std::nullopt;
       const Tensor& tensor = program.tensors[index];
       return Finding{
           .severity = Severity::warning,
@@ -74,8 +75,11 @@ std::optional<Finding> subgroup_dependence(const Program& program, std::span<con
 
 std::string subgroup_excuse(const Program& program, const Build& build) {
   const std::uint32_t usual = require_support(program, shared_device());
-  if (usual == customary_subgroup_size) return "";
-  const std::optional<Finding> found = subgroup_dependence(program, program.initial_values(build));
+  if (usual == customary_subgroup_size || other_sizes(program, usual, true).empty()) return "";
+  const std::vector<Bytes> slots = program.initial_values(build);
+  const std::vector<Values> upstream = program.any_upstream();
+  Rehearsal rehearsal(program, slots, upstream);
+  const std::optional<Finding> found = subgroup_dependence(program, slots, find_hazards(program, rehearsal));
   if (!found) return "";
   return phrase(
       R"({}. So the shaders may be right at a size other than {}; say which with "subgroup_size" in the manifest)",

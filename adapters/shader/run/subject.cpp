@@ -64,7 +64,11 @@ class ShaderSubject final : public Subject, MemoryAudit {
   void backward(std::span<const Values> upstream, const Backward& options) override {
     if (!std::exchange(awaits_backward_, false)) throw std::logic_error("no forward awaits a backward");
     machine_.set_upstream(upstream);
+    const std::vector<Watched> watched = options.watch ? watch() : std::vector<Watched>();
     for (const Step& step : program_->backward) machine_.run(step);
+    for (const Watched& one : watched) {
+      if (machine_.read(one.tensor) != one.given) overwritten_.push_back(one.shared);
+    }
     keep_state(program_->backward);
     if (!options.accumulate) gradients_.clear();
     for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
@@ -74,6 +78,13 @@ class ShaderSubject final : public Subject, MemoryAudit {
       Values& sum = gradients_.try_emplace(slot, added.size()).first->second;
       std::ranges::transform(sum, added, sum.begin(), std::plus());
     }
+  }
+
+  std::vector<Shared> overwritten() override { return std::exchange(overwritten_, {}); }
+
+  void replace_input(std::size_t /*slot*/, const Shape& /*shape*/,
+                     std::span<const double> /*values*/) override {
+    throw Unsupported(R"(a manifest runs only at the sizes that it lists under "sizes" and "sweep")");
   }
 
   bool has_gradient(std::size_t slot) override { return gradients_.contains(slot); }
@@ -90,6 +101,28 @@ class ShaderSubject final : public Subject, MemoryAudit {
   MemoryAudit* memory_audit() override { return this; }
 
  private:
+  struct Watched {
+    Shared shared;
+    std::size_t tensor;
+    Bytes given;
+  };
+
+  /// Every pass has its buffers afresh, so only the backward itself can change what it was lent.
+  std::vector<Watched> watch() {
+    std::vector<Watched> watched;
+    const auto add = [&](Shared::As as, const std::string& name, std::size_t index) {
+      if (!program_->works_in_place(index)) watched.push_back({{as, name}, index, machine_.read(index)});
+    };
+    for (const std::size_t index : program_->all(Use::output)) {
+      if (const auto upstream = tensor(index).gradient)
+        add(Shared::As::upstream, tensor(index).name, *upstream);
+    }
+    for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
+      if (slots_[slot].is_input()) add(Shared::As::input, slots_[slot].name, slot);
+    }
+    return watched;
+  }
+
   std::vector<Finding> audit_memory(const Pass& /*pass*/, std::span<const Values> upstream) override {
     return audit(*program_, values_, upstream);
   }
@@ -123,6 +156,7 @@ class ShaderSubject final : public Subject, MemoryAudit {
   std::vector<Slot> slots_;
   std::vector<Bytes> values_;
   std::map<std::size_t, Values> gradients_;
+  std::vector<Shared> overwritten_;
   bool awaits_backward_ = false;
 };
 

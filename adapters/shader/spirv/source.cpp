@@ -4,6 +4,7 @@
 #include <cstring>
 #include <fstream>
 #include <list>
+#include <regex>
 #include <shaderc/shaderc.hpp>
 #include <stdexcept>
 
@@ -118,16 +119,18 @@ Words compile_glsl(const std::string& text) {
 
 Words load_spirv(const std::filesystem::path& file, const Defines& defines) {
   if (file.extension() != ".spv") {
+    const std::string text = read_glsl(file);
+    // Without the line, glslang prints all of its built-in functions.
+    if (!std::regex_search(text, std::regex("#[ \t]{0,80}version"))) {
+      refuse_other_languages(file);
+      throw std::invalid_argument(file.string() +
+                                  R"( is not a GLSL shader: it has no line such as "#version 450")");
+    }
     // The oldest version that will do, since more devices take it.
     try {
-      return compile(read_glsl(file), file, defines, shaderc_env_version_vulkan_1_1);
+      return compile(text, file, defines, shaderc_env_version_vulkan_1_1);
     } catch (const std::invalid_argument&) {
-      try {
-        return compile(read_glsl(file), file, defines, shaderc_env_version_vulkan_1_3);
-      } catch (const std::invalid_argument&) {
-        refuse_other_languages(file);
-        throw;
-      }
+      return compile(text, file, defines, shaderc_env_version_vulkan_1_3);
     }
   }
   if (!defines.empty())

@@ -82,7 +82,7 @@ BOOST_AUTO_TEST_CASE(adds_up_gradients_only_where_the_plugin_does_not_claim_to) 
   BOOST_TEST(twice(x) == 4);
 }
 
-BOOST_AUTO_TEST_CASE(tells_the_plugin_of_an_update_but_not_of_a_raw_write) {
+BOOST_AUTO_TEST_CASE(tells_the_plugin_of_every_write) {
   static std::string told;
   listed.updated = [](void*, const char* slot, GradgateReply*) {
     told += slot;
@@ -91,7 +91,81 @@ BOOST_AUTO_TEST_CASE(tells_the_plugin_of_an_update_but_not_of_a_raw_write) {
   const auto subject = build();
   subject->write(weight, 0, Values{1}, Route::raw);
   subject->write(weight, 0, Values{1}, Route::in_place);
-  BOOST_TEST(told == "weight");
+  BOOST_TEST(told == "weightweight");
+}
+
+BOOST_AUTO_TEST_CASE(notices_what_a_backward_overwrites_unless_it_is_declared) {
+  const auto overwritten = [&] {
+    const auto subject = build();
+    step(*subject, {.watch = true});
+    step(*subject);
+    std::string names;
+    for (const Shared& one : subject->overwritten())
+      names += one.as == Shared::As::upstream ? "d" + one.name : one.name;
+    BOOST_TEST(subject->overwritten().empty());
+    return names;
+  };
+  BOOST_TEST(overwritten().empty());
+  listed.backward = [](void* layer, const GradgatePass* pass, GradgateReply* reply) {
+    *static_cast<double*>(pass->inputs[0].data) = *static_cast<double*>(pass->upstream[0].data) = -1;
+    return Scale::backward(layer, pass, reply);
+  };
+  BOOST_TEST(overwritten() == "doutputx");
+  listed.flags = GRADGATE_WRITES_UPSTREAM;
+  BOOST_TEST(overwritten() == "x");
+  listed.flags |= GRADGATE_WRITES_INPUTS;
+  BOOST_TEST(overwritten().empty());
+}
+
+BOOST_AUTO_TEST_CASE(notices_a_write_through_a_pointer_kept_from_an_earlier_backward) {
+  static double* kept = nullptr;
+  listed.backward = [](void* layer, const GradgatePass* pass, GradgateReply* reply) {
+    if (kept != nullptr) *kept = 0;
+    kept = static_cast<double*>(pass->upstream[0].data);
+    return Scale::backward(layer, pass, reply);
+  };
+  const auto subject = build();
+  step(*subject, {.watch = true});
+  step(*subject);
+  BOOST_TEST(subject->overwritten().size() == 1);
+}
+
+BOOST_AUTO_TEST_CASE(takes_an_input_of_another_shape_only_if_the_plugin_says_so) {
+  listed.forward = [](void*, const GradgatePass* pass, GradgateReply* reply) {
+    reply->tensor(reply, "y", pass->inputs[0]);
+    return 0;
+  };
+  BOOST_CHECK_THROW(build()->replace_input(x, {1, 2}, Values{8, 9}), Unsupported);
+  listed.flags = GRADGATE_ANY_SHAPE;
+  const auto subject = build();
+  subject->replace_input(x, {1, 2}, Values{8, 9});
+  BOOST_TEST(subject->slots().at(x).shape == (Shape{1, 2}));
+  BOOST_TEST(subject->forward({}).outputs.at(0).values == (Values{8, 9}));
+}
+
+BOOST_AUTO_TEST_CASE(runs_its_step_in_place_of_forward_and_says_which_is_the_first) {
+  static std::string firsts;
+  listed.step = [](void* layer, const GradgatePass* pass, std::int32_t first, GradgateReply* reply) {
+    firsts += std::to_string(first);
+    return Scale::forward(layer, pass, reply);
+  };
+  BOOST_TEST(refusal([&] { load(); }).ends_with("add GRADGATE_ANY_SHAPE to the flags"));
+  listed.flags = GRADGATE_ANY_SHAPE;
+  const auto subject = build();
+  BOOST_TEST(subject->declarations().incremental);
+  for (int cutting = 0; cutting < 2; ++cutting) {
+    subject->variant(variants::stepped, {});
+    subject->forward({.autograd = false});
+    subject->forward({.autograd = false});
+  }
+  BOOST_TEST(firsts == "1010");
+}
+
+BOOST_AUTO_TEST_CASE(reads_further_declarations_from_json) {
+  listed.declarations = R"({"tolerances": [{"bound": 0.02, "reason": "a fast exp"}]})";
+  BOOST_TEST(build()->declarations().tolerances.at(0).bound == 0.02);
+  listed.declarations = R"({"tolerance": []})";
+  BOOST_TEST(refusal([&] { load(); }).starts_with("libscale.so: case \"scale\": declarations: "));
 }
 
 BOOST_AUTO_TEST_CASE(notices_an_overwritten_input_and_keeps_its_own_copy) {

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -22,8 +23,8 @@ def built(installation):
     return source / "build"
 
 
-def compile_manual(installation, folder, old="", new=""):
-    source = re.search(r"```c\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
+def compile_manual(installation, folder, old="", new="", listing=1):
+    source = re.findall(r"```c\n(.*?)```", MANUAL.read_text(), re.DOTALL)[listing]
     assert old in source
     (folder / "scale.c").write_text(source.replace(old, new))
     flags = ["-shared", "-fPIC", "-I", installation.prefix / "include"]
@@ -34,10 +35,11 @@ def compile_manual(installation, folder, old="", new=""):
 
 
 def test_the_healthy_network_passes_every_contract_that_its_callbacks_allow(installation, built):
-    run = installation.check(built / "libnetwork.so")
+    run = installation.check(built / "libnetwork.so", "--strict")
     assert run.code == 0, run.output
     for contract in ("gradient", "tape", "surface", "clone", "serialize", "cache", "purity", "training"):
         assert run.statuses(contract) == {"pass"}
+    assert [result["findings"] for result in run.results if result["contract"] == "cache"] == [[]]
 
 
 def test_a_plugin_links_neither_gradgate_nor_cpp(built):
@@ -60,10 +62,48 @@ def test_the_broken_cache_is_blamed_on_the_packed_weight(installation, built):
     assert "fail" not in run.statuses("gradient")
 
 
-def test_the_plugin_in_the_manual_passes(installation, tmp_path):
-    run = installation.check(compile_manual(installation, tmp_path))
+def test_an_updated_that_misses_a_slot_fails_though_the_flush_cures_it(installation, tmp_path):
+    folder = shutil.copytree(installation.examples / "c", tmp_path / "c")
+    source = folder / "plugin.c"
+    source.write_text(
+        source.read_text().replace('strcmp(slot, "hidden.weight")', 'strcmp(slot, "hidden.bias")')
+    )
+    flags = ["-shared", "-fPIC", "-I", installation.prefix / "include", "-o", "libmine.so"]
+    subprocess.run(
+        [os.environ.get("CC", "cc"), *flags, "plugin.c", "network.c", "-lm"], cwd=folder, check=True
+    )
+    (finding,) = installation.check(folder / "libmine.so", "--contract", "cache").failures()[
+        "network", "cache"
+    ]
+    assert finding["tensor"] == "hidden.weight"
+    assert "updated" in finding["hint"]
+
+
+@pytest.mark.parametrize("listing", [0, 1])
+def test_the_plugins_in_the_manual_pass(installation, tmp_path, listing):
+    run = installation.check(compile_manual(installation, tmp_path, listing=listing))
     assert run.code == 0, run.output
+    assert run.statuses("gradient") == run.statuses("memory") == {"pass"}
     assert run.statuses("clone") == {"skipped"}
+
+
+def test_a_plugin_is_compared_with_the_reference_that_it_names(installation, tmp_path):
+    compile_manual(installation, tmp_path).rename(tmp_path / "libwide.so")
+    case = '{GRADGATE_KERNEL("scale", &scale)'
+    named = case + r', .declarations = "{\"reference\": {\"target\": \"libwide.so\"}}"'
+    plugin = compile_manual(installation, tmp_path, case, named, listing=0)
+    assert installation.check(plugin, "--contract", "parity").statuses("parity") == {"pass"}
+    compile_manual(installation, tmp_path, "y[i] = weight[i] * x[i]", "y[i] = weight[i] + x[i]").rename(
+        tmp_path / "libwide.so"
+    )
+    plugin = compile_manual(installation, tmp_path, case, named, listing=0)
+    assert installation.check(plugin, "--contract", "parity").statuses("parity") == {"fail"}
+
+
+def test_a_missing_gradient_gets_a_hint_in_the_plugins_language(installation, tmp_path):
+    plugin = compile_manual(installation, tmp_path, 'reply->tensor(reply, "x", VECTOR(dx));', "")
+    (finding,) = installation.check(plugin, "--contract", "tape").failures()["scale", "tape"]
+    assert "reply->tensor" in finding["hint"] and "detach" not in finding["hint"]
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ BOOST_AUTO_TEST_CASE(give_the_numbers_with_which_a_multiplication_divides) {
     const auto shift = static_cast<std::uint64_t>(evaluate("fastdiv_shift(d)", d));
     BOOST_TEST(multiplier == (((1ULL << shift) - divisor) << 32) / divisor + 1);
     for (const std::uint64_t n : {divisor - 1, divisor, std::uint64_t{4294967295}})
-      BOOST_TEST(((n * multiplier >> 32) + n) >> shift == n / divisor);
+      BOOST_TEST((((n * multiplier >> 32) + n) >> shift == n / divisor));
   }
 }
 

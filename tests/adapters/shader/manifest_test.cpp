@@ -134,6 +134,9 @@ BOOST_AUTO_TEST_CASE(says_how_to_compile_another_language) {
     set("/forward/0/shader", std::string("\"") + file + "\"");
     BOOST_TEST(contains(refusal(), std::string("name a.spv instead:\n  ") + compiler));
   }
+  write("a.comp", "void main() {}");
+  set("/forward/0/shader", R"("a.comp")");
+  BOOST_TEST(contains(refusal(), R"(it has no line such as "#version 450")"));
 }
 
 BOOST_AUTO_TEST_CASE(refuses_what_is_not_spirv) {

@@ -55,6 +55,22 @@ BOOST_AUTO_TEST_CASE(may_lack_one_size_but_not_all) {
   BOOST_TEST(refusal().starts_with("reference: at n=4, no example of the reference has the layer's tensors"));
 }
 
+BOOST_AUTO_TEST_CASE(is_given_the_swept_names_that_it_has) {
+  set("/sizes/0/unused", "1");
+  set("/sweep", R"({"n": [6, 8], "unused": [1, 2]})");
+  Parameters given;
+  cases[0].parameters = {"n"};
+  cases[0].build = [&given, make = cases[0].build](const Build& build) {
+    given = build.parameters;
+    return make(build);
+  };
+  const SubjectFactory swept = load().at(1).oracle;
+  BOOST_TEST(swept({.float64 = true, .parameters = {{"unused", "2"}}})->slots().size() == 2);
+  BOOST_TEST((given == Parameters{{"n", "6"}}));
+  BOOST_CHECK_THROW(swept({.float64 = true, .parameters = {{"n", "8"}}}), Unsupported);
+  BOOST_TEST(given.at("n") == "8");
+}
+
 BOOST_AUTO_TEST_CASE(must_be_named_where_two_cases_fit) {
   cases.push_back(cases[0]);
   cases[1].name = "other";

@@ -125,6 +125,28 @@ BOOST_AUTO_TEST_CASE(may_write_a_gradient_over_the_upstream_one) {
   only("race", "grad(y)");
 }
 
+BOOST_AUTO_TEST_CASE(may_overwrite_in_backward_only_what_the_manifest_says) {
+  const auto overwritten = [&] {
+    const auto subject = build();
+    subject->forward({});
+    subject->backward(std::vector<Values>{Values(10, 2)}, {.watch = true});
+    std::string names;
+    for (const Shared& one : subject->overwritten())
+      names += one.as == Shared::As::upstream ? "d" + one.name : one.name;
+    return names;
+  };
+  BOOST_TEST(overwritten().empty());
+  backward("if (i < n) { dweight[i] = x[i] *= dy[i]; dx[i] = dy[i] *= weight[i]; }");
+  BOOST_TEST(overwritten() == "dyx");
+  set("/tensors/x/gradient", R"j({"alias": "grad(y)"})j");
+  BOOST_TEST(overwritten() == "x");
+  set("/tensors/x/gradient", "");
+  set("/writes_inputs", "true");
+  BOOST_TEST(overwritten() == "dy");
+  set("/writes_upstream", "true");
+  BOOST_TEST(overwritten().empty());
+}
+
 BOOST_AUTO_TEST_CASE(is_refused_by_name_for_what_the_device_lacks) {
   code("float32", buffers("float") + "shared float tile[1 << 20];", "tile[i] = x[i]; y[i] = tile[i];");
   BOOST_TEST(

@@ -99,7 +99,7 @@ std::vector<Finding> Workbench::audit() const {
   const std::unique_ptr<Subject> subject = build();
   Values upstream(subject->forward({}).outputs.at(0).values.size());
   std::iota(upstream.begin(), upstream.end(), 1);
-  std::vector<Finding> findings = subject->memory_audit()->audit_memory({}, std::vector{upstream});
+  std::vector<Finding> findings = subject->memory_audit()->audit_memory({}, std::vector<Values>{upstream});
   for (const Finding& finding : findings) BOOST_TEST_INFO(finding.message);
   return findings;
 }

@@ -39,10 +39,12 @@ enum {
 
 /* What a case declares in GradgateCase.flags. */
 enum {
-  GRADGATE_HAS_MODES = 1,        /* GradgatePass.training matters. */
-  GRADGATE_HONOURS_STRIDES = 2,  /* Inputs and upstream gradients may have any strides and byte offset. */
-  GRADGATE_WRITES_INPUTS = 4,    /* Forward is meant to overwrite its inputs. */
-  GRADGATE_WRITES_PARAMETERS = 8 /* Forward is meant to change parameters. */
+  GRADGATE_HAS_MODES = 1,         /* GradgatePass.training matters. */
+  GRADGATE_HONOURS_STRIDES = 2,   /* Inputs and upstream gradients may have any strides and byte offset. */
+  GRADGATE_WRITES_INPUTS = 4,     /* Forward or backward is meant to overwrite its inputs. */
+  GRADGATE_WRITES_PARAMETERS = 8, /* Forward is meant to change parameters. */
+  GRADGATE_WRITES_UPSTREAM = 16,  /* Backward is meant to overwrite its upstream gradients. */
+  GRADGATE_ANY_SHAPE = 32 /* Forward reads the shapes of its inputs, and fails for those it cannot take. */
 };
 
 /* How a callback answers; valid until it returns. These functions copy names, shapes and values at once. */
@@ -136,6 +138,10 @@ typedef struct GradgateCase {
    * forward, and passed there. Upstream gradients are on the host. */
   int32_t (*to_host)(void* layer, const DLTensor* tensor, void* host, GradgateReply* reply);
   int32_t (*to_device)(void* layer, const DLTensor* tensor, const void* host, GradgateReply* reply);
+
+  /* Optional, with GRADGATE_ANY_SHAPE. As forward, on a chunk of the axis time. It goes on from the state
+   * that the layer kept of its last step, or starts anew if `first` is 1. */
+  int32_t (*step)(void* layer, const GradgatePass* pass, int32_t first, GradgateReply* reply);
 } GradgateCase;
 
 /* It and all that it points to must last as long as the library is loaded. */

@@ -21,8 +21,8 @@ typedef struct GradgateArray {
   int32_t role;
   int64_t shape[GRADGATE_MAX_RANK]; /* Ends at the first 0. */
   int32_t type;
-  double low,
-      high; /* Values are uniform from one to the other; if both are 0, from -1 to 1, or for integers 0. */
+  /* Values are uniform from one to the other. If both are 0, floats go from -1 to 1. */
+  double low, high;
 } GradgateArray;
 
 typedef struct GradgateKernel {
