@@ -110,6 +110,11 @@ bool is_stale(Rig& warm, std::optional<Rig>& cold, const Pass& pass) {
   return stale;
 }
 
+/// The start of an error, short of the types and shapes in which a twin's differs.
+std::string in_any_precision(const std::string& error) {
+  return error.substr(0, error.find_first_of("[(\n"));
+}
+
 }  // namespace
 
 Preflight::Preflight(const Case& checked, const std::string& engine, const RunOptions& options)
@@ -210,7 +215,7 @@ void Preflight::require_outputs() const {
 }
 
 std::string Preflight::with_advice(const std::string& error) const {
-  const auto found = advice_.find(error);
+  const auto found = advice_.find(in_any_precision(error));
   return found == advice_.end() ? error : error + "\n" + found->second;
 }
 
@@ -229,7 +234,8 @@ void Preflight::advise(const Trial& trial, const std::string& error) {
   std::string how = if_meant(trial, "constant");
   if (const std::size_t at = how.find(placeholder); at != std::string::npos)
     how.replace(at, placeholder.size(), arguments);
-  advice_[error] = phrase("the backward runs if {} needs no gradient{}", listing(inputs), how);
+  advice_[in_any_precision(error)] =
+      phrase("the backward runs if {} needs no gradient{}", listing(inputs), how);
 }
 
 Rig Preflight::warmed(std::size_t example) {

@@ -70,7 +70,7 @@ def test_each_file_gets_its_own_module_of_a_shared_name(project, cases, text, he
 
 
 def test_folders_whose_modules_do_not_clash_share_one_worker(project):
-    for folder in "abc":
+    for folder in "xyz":
         project.write(
             f"c/{folder}/kernels_{folder}.py", "import os\nprint(os.getpid(), file=open('script.pids', 'a'))"
         )

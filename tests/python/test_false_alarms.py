@@ -18,7 +18,11 @@ def test_a_leaf_that_each_forward_makes_anew_is_not_state():
 
 
 def test_a_layer_that_each_forward_makes_anew_is_still_unregistered():
-    report = gradgate.Checker(contracts="surface").check(lambda x: nn.Linear(3, 3)(x), torch.randn(3))
+    class Forgetful(nn.Module):
+        def forward(self, x):
+            return nn.Linear(3, 3)(x)
+
+    report = gradgate.Checker(contracts="surface").check(Forgetful(), torch.randn(3))
     assert report["surface"].findings[0].kind == "unregistered"
 
 

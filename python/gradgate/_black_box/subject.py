@@ -183,7 +183,7 @@ class BlackBoxSubject(Subject):
             for way, shared in (("upstream", given), ("input", self._copies)) if options.watch else ():
                 for name, array in shared.items():
                     self.watch.add(way, name, partial(_same, array, arrays.values_of(array)))
-            gradients = self._program.backward(given)
+            gradients = self._program.backward(given) if given else {}
         entries = {name: entry for entry in self._entries() for name in (entry.name, *entry.aliases)}
         for name, gradient in gradients.items():
             if name not in entries:

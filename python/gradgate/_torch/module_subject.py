@@ -28,6 +28,7 @@ from gradgate._torch import graph, memory, neighbours
 from gradgate._torch.conditions import Conditions
 from gradgate._torch.fallbacks import Fallbacks
 from gradgate._torch.inspection import Inspector
+from gradgate._torch.origin import traced_to_forward
 from gradgate._torch.resident import Resident, resident
 from gradgate._torch.slots import Binding, is_float8, registered
 
@@ -136,6 +137,9 @@ class ModuleSubject(Subject):
                 first, second = (self.binding(slot).key for slot in run.passed_twice)
                 copies[second] = copies[first]
             self.evaluate(run, copies, inspector)
+        if run.inputs != "contiguous" and any(map(memory.is_freed, copies.values())):
+            # Backward would restore as much memory as a contiguous tensor takes, and write past its end.
+            raise RuntimeError("the layer frees the storage of an input, so it cannot be given a view")
         watched = self.inputs.masters.items() if run.watch_inputs else ()
         return Forward(
             [
@@ -197,10 +201,19 @@ class ModuleSubject(Subject):
         tensors = self.upstream_tensors(upstream, layout)
         for name in tensors if options.change_outputs else ():
             self.outputs[name].add_(1)
-        with self._watching(tensors) if options.watch else nullcontext():
+        # A backward that is disturbed on purpose cannot be repeated as it was.
+        plain = None if options.change_outputs or self._waiting else self._run
+        with (
+            traced_to_forward(partial(self._repeat, plain, tensors)) if plain else nullcontext(),
+            self._watching(tensors) if options.watch else nullcontext(),
+        ):
             self.differentiate(tensors, accumulate, options.retain)
         if self._waiting:
             (self.outputs, self._run, self._copies), self._waiting = self._waiting, None
+
+    def _repeat(self, run: Pass, upstream: Tensors) -> None:
+        self.evaluate(run, self.copy_inputs(run))
+        self.differentiate(upstream)
 
     def _watching(self, upstream: Tensors) -> AbstractContextManager[None]:
         weights = {each.name: each.tensor for each in registered(self.registry)}
