@@ -3,24 +3,29 @@
 #include <cmath>
 
 #include "core/magnitude.h"
+#include "core/vectorised.h"
 
 namespace gradgate {
+namespace {
+
+void step(std::span<const double> point, double factor, double reach, std::span<double> moved) {
+  vectorised([=] {
+    for (std::size_t i = 0; i < moved.size(); ++i) moved[i] = factor * point[i] + reach * moved[i];
+  });
+}
+
+}  // namespace
 
 void Displacement::apply(std::int64_t offset, std::span<const double> point, std::span<double> moved) const {
-  const auto each = [&](auto formula) {
-    for (std::size_t i = 0; i < moved.size(); ++i) moved[i] = formula(point[i], moved[i]);
-  };
   if (motion == Motion::step) {
     course.components(offset, point, moved);
-    each([factor = factor, reach = reach](double x, double component) {
-      return factor * x + reach * component;
-    });
+    step(point, factor, reach, moved);
   } else if (motion == Motion::add) {
     addend->read(offset, moved);
-    each([reach = reach](double x, double added) { return x + reach * added; });
+    step(point, 1, reach, moved);
   } else {
     draw(course.key.value(), offset, moved);
-    each([&](double x, double number) {
+    std::ranges::transform(point, moved, moved.begin(), [&](double x, double number) {
       if (!ordinary(x)) return x;
       if (motion == Motion::nudge) return x * (1 - reach * number);
       if (motion == Motion::nudge_inwards) return x * (1 - reach * (2 * (std::abs(number) - 0.5)));

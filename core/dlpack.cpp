@@ -7,6 +7,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "core/vectorised.h"
+
 namespace gradgate {
 namespace {
 
@@ -124,6 +126,20 @@ void for_each_run(const DLTensor& tensor, std::int64_t offset, std::int64_t coun
   }
 }
 
+template <class From, class To>
+void convert(const From* from, To* to, std::int64_t count) {
+  vectorised([=] {
+    for (std::int64_t i = 0; i < count; ++i) to[i] = static_cast<To>(from[i]);
+  });
+}
+
+void convert(const double* from, Bfloat* to, std::int64_t count) {
+  Values rounded(from, from + count);
+  round_to(Dtype::bfloat16, rounded);
+  for (std::int64_t i = 0; i < count; ++i)
+    to[i].bits = std::bit_cast<std::uint32_t>(static_cast<float>(rounded[i])) >> 16;
+}
+
 template <class T>
 T* first_element(const DLTensor& tensor) {
   return reinterpret_cast<T*>(static_cast<char*>(tensor.data) + tensor.byte_offset);
@@ -156,6 +172,7 @@ void read_elements(const DLTensor& tensor, std::int64_t offset, std::span<double
   with_element_type(tensor, [&]<class T>(T*) {
     for_each_run(tensor, offset, std::ssize(values), [&](auto done, auto at, auto stride, auto length) {
       const T* from = first_element<T>(tensor) + at;
+      if (stride == 1) return convert(from, &values[done], length);
       for (std::int64_t i = 0; i < length; ++i) values[done + i] = static_cast<double>(from[i * stride]);
     });
   });
@@ -165,6 +182,7 @@ void write_elements(const DLTensor& tensor, std::int64_t offset, std::span<const
   with_element_type(tensor, [&]<class T>(T*) {
     for_each_run(tensor, offset, std::ssize(values), [&](auto done, auto at, auto stride, auto length) {
       T* to = first_element<T>(tensor) + at;
+      if (stride == 1) return convert(&values[done], to, length);
       for (std::int64_t i = 0; i < length; ++i) to[i * stride] = static_cast<T>(values[done + i]);
     });
   });

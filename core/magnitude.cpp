@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/noise.h"
+#include "core/vectorised.h"
 
 namespace gradgate {
 namespace {
@@ -60,14 +61,16 @@ void add_scaled(std::span<double> sum, double factor, std::span<const double> va
 }
 
 double dot(std::span<const double> left, std::span<const double> right) {
-  // Separate sums let the compiler use vector instructions without reordering any of them.
-  std::array<double, 8> sums{};
-  const std::size_t whole = left.size() - left.size() % sums.size();
-  for (std::size_t i = 0; i < whole; i += sums.size()) {
-    for (std::size_t lane = 0; lane < sums.size(); ++lane) sums[lane] += left[i + lane] * right[i + lane];
-  }
-  for (std::size_t i = whole; i < left.size(); ++i) sums[0] += left[i] * right[i];
-  return std::accumulate(sums.begin(), sums.end(), 0.0);
+  return vectorised([=] {
+    // Separate sums let the compiler use vector instructions without reordering any of them.
+    std::array<double, 8> sums{};
+    const std::size_t whole = left.size() - left.size() % sums.size();
+    for (std::size_t i = 0; i < whole; i += sums.size()) {
+      for (std::size_t lane = 0; lane < sums.size(); ++lane) sums[lane] += left[i + lane] * right[i + lane];
+    }
+    for (std::size_t i = whole; i < left.size(); ++i) sums[0] += left[i] * right[i];
+    return std::accumulate(sums.begin(), sums.end(), 0.0);
+  });
 }
 
 }  // namespace gradgate

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/noise_tables.h"
+#include "core/vectorised.h"
 
 namespace gradgate {
 namespace {
@@ -12,6 +13,12 @@ constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
 std::uint64_t scramble(std::uint64_t bits) {
   for (const auto& [shift, factor] : noise::rounds) bits = (bits ^ (bits >> shift)) * factor;
   return bits;
+}
+
+void multiply(const float* magnitudes, const float* signs, std::span<double> numbers) {
+  vectorised([=] {
+    for (std::size_t i = 0; i < numbers.size(); ++i) numbers[i] = magnitudes[i] * signs[i];
+  });
 }
 
 noise::Tables make_tables() {
@@ -52,7 +59,7 @@ void draw(Key key, std::int64_t offset, std::span<double> numbers) {
     const std::uint64_t places = key.fork((offset + done) / run_length).bits();
     const float* magnitudes = &tables.magnitudes[places % windows + within];
     const float* signs = &tables.signs[(places >> 32) % windows + within];
-    for (std::int64_t i = 0; i < length; ++i) numbers[done + i] = magnitudes[i] * signs[i];
+    multiply(magnitudes, signs, numbers.subspan(done, length));
     done += length;
   }
 }

@@ -2,21 +2,44 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <functional>
 #include <numeric>
 
+#include "core/vectorised.h"
+
 namespace gradgate {
 namespace {
 
-/// Rounds to a format with `bits` of significand whose smallest normal number is 2^(least_exponent - 1).
-double round_to_format(double value, int bits, int least_exponent, double largest) {
-  if (!std::isfinite(value)) return value;
-  int exponent = 0;
-  std::frexp(value, &exponent);
-  const double unit = std::ldexp(1.0, std::max(exponent, least_exponent) - bits);
-  const double rounded = std::nearbyint(value / unit) * unit;
-  return std::abs(rounded) > largest ? std::copysign(INFINITY, value) : rounded;
+struct Format {
+  double least_normal;
+  double largest;
+  double coarseness;  ///< Its epsilon over that of a double.
+};
+
+constexpr Format float16{0x1p-14, 65504, 0x1p42};
+constexpr Format bfloat16{0x1p-126, 0x1.FEp127, 0x1p45};
+
+/// Adding a far larger power of two, and taking it away again, drops all but the leading bits.
+double round_to_format(Format format, double value) {
+  const double size = std::abs(value);
+  const auto binade = std::bit_cast<double>(std::bit_cast<std::uint64_t>(size) & 0x7FF0000000000000);
+  const double shifter = std::min(std::max(binade, format.least_normal), 0x1p128) * format.coarseness;
+  const double rounded = (size + shifter) - shifter;
+  return std::copysign(rounded > format.largest ? INFINITY : rounded, value);
+}
+
+void round_all(Format format, std::span<double> values) {
+  vectorised([=] {
+    for (double& value : values) value = round_to_format(format, value);
+  });
+}
+
+void round_all_to_float32(std::span<double> values) {
+  vectorised([=] {
+    for (double& value : values) value = static_cast<float>(value);
+  });
 }
 
 }  // namespace
@@ -65,9 +88,9 @@ double round_to(Dtype dtype, double value) {
     case Dtype::float32:
       return static_cast<float>(value);
     case Dtype::float16:
-      return round_to_format(value, 11, -13, 65504);
+      return round_to_format(float16, value);
     case Dtype::bfloat16:
-      return round_to_format(value, 8, -125, 0x1.FEp127);
+      return round_to_format(bfloat16, value);
     case Dtype::integer:
       break;
   }
@@ -76,7 +99,9 @@ double round_to(Dtype dtype, double value) {
 
 void round_to(Dtype dtype, std::span<double> values) {
   if (dtype == Dtype::float32) {
-    for (double& value : values) value = static_cast<float>(value);
+    round_all_to_float32(values);
+  } else if (dtype == Dtype::bfloat16 || dtype == Dtype::float16) {
+    round_all(dtype == Dtype::float16 ? float16 : bfloat16, values);
   } else if (dtype != Dtype::float64) {
     for (double& value : values) value = round_to(dtype, value);
   }

@@ -3,9 +3,9 @@
 #include <array>
 #include <bit>
 #include <cmath>
-#include <vector>
 
 #include "core/magnitude.h"
+#include "core/vectorised.h"
 
 namespace gradgate {
 namespace {
@@ -16,15 +16,18 @@ constexpr double least_mask = 1e6;
 /// The sum of squares and the count of the values in each binade below `least_mask`.
 class Binades {
  public:
-  void add(double size) {
-    const int exponent = static_cast<int>(std::bit_cast<std::uint64_t>(size) >> 52) - 1023;
+  static constexpr std::size_t first_of_masks = 10;
+  static constexpr double least_that_may_mask = 1 << (first_of_masks - 1);
+
+  /// Of several values, if none may be a mask, only the largest decides the binade.
+  void add(double largest, double squares, double count) {
+    const int exponent = static_cast<int>(std::bit_cast<std::uint64_t>(largest) >> 52) - 1023;
     const std::size_t binade = std::max(exponent + 1, 0);
-    squares_[binade] += size * size;
-    ++counts_[binade];
+    squares_[binade] += squares;
+    counts_[binade] += count;
   }
 
   double level() const {
-    constexpr std::size_t first_of_masks = 10;  // From 512 on.
     constexpr std::size_t gap = 7;
     double squares = 0;
     double count = 0;
@@ -43,54 +46,33 @@ class Binades {
   std::array<double, 22> counts_{};
 };
 
-class HostSnapshot final : public Snapshot {
- public:
-  HostSnapshot(std::int64_t size, const ReadChunk& read) : size_(size) {
-    Values scratch(std::min(size, chunk_size));
-    for_each_chunk({0, size}, [&](Range range) {
-      const std::span values = std::span(scratch).first(range.size());
-      read(range.begin, values);
-      Block& block = blocks_.emplace_back(Block{{values.begin(), values.end()}, {}});
-      std::int64_t inexact = 0;
-      for (std::size_t i = 0; i < values.size(); ++i) inexact += block.narrow[i] != values[i];
-      if (inexact > 0) block = {{}, {values.begin(), values.end()}};
-    });
-  }
-
-  std::int64_t size() const override { return size_; }
-
-  void read(std::int64_t offset, std::span<double> values) const override {
-    while (!values.empty()) {
-      const Block& block = blocks_.at(offset / chunk_size);
-      const std::int64_t within = offset % chunk_size;
-      const std::int64_t count = std::min(chunk_size - within, std::ssize(values));
-      if (block.wide.empty()) {
-        std::copy_n(block.narrow.begin() + within, count, values.begin());
-      } else {
-        std::copy_n(block.wide.begin() + within, count, values.begin());
-      }
-      offset += count;
-      values = values.subspan(count);
-    }
-  }
-
-  std::span<const double> chunk(Range range, Values& scratch) const override {
-    const Values& wide = blocks_.at(range.begin / chunk_size).wide;
-    const std::int64_t within = range.begin % chunk_size;
-    if (within + range.size() <= std::ssize(wide)) return std::span(wide).subspan(within, range.size());
-    return Snapshot::chunk(range, scratch);
-  }
-
- private:
-  /// One of the two is empty.
-  struct Block {
-    std::vector<float> narrow;
-    Values wide;
-  };
-
-  std::int64_t size_;
-  std::vector<Block> blocks_;
+struct Extent {
+  double largest;  ///< NaN if any value is.
+  std::int64_t nonzero;
 };
+
+Extent extent_of(std::span<const double> values) {
+  return vectorised([=] {
+    // As integers, magnitudes keep their order, and NaN comes after them.
+    std::int64_t largest = 0;
+    std::int64_t nonzero = 0;
+    for (const double value : values) {
+      const auto size = std::bit_cast<std::int64_t>(std::abs(value));
+      largest = std::max(largest, size);
+      nonzero += size != 0;
+    }
+    return Extent{std::bit_cast<double>(largest), nonzero};
+  });
+}
+
+void scale(std::span<double> numbers, std::span<const double> point, double least) {
+  vectorised([=] {
+    for (std::size_t i = 0; i < numbers.size(); ++i) {
+      const double size = std::abs(point[i]);
+      numbers[i] *= ordinary(size) ? (size < least ? least : size) : 0.0;
+    }
+  });
+}
 
 double deviation(double expected, double actual, double level) {
   if (expected == actual || (std::isnan(expected) && std::isnan(actual))) return 0;
@@ -112,11 +94,7 @@ void Course::components(std::int64_t offset, std::span<const double> point, std:
   } else {
     std::ranges::fill(into, 1.0);
   }
-  const double floor = least;
-  for (std::size_t i = 0; i < into.size(); ++i) {
-    const double size = std::abs(point[i]);
-    into[i] *= ordinary(size) ? (size < floor ? floor : size) : 0.0;
-  }
+  scale(into, point, least);
   const std::int64_t end = offset + std::ssize(into);
   for (auto i = std::max(offset, held.begin); i < std::min(end, held.end); ++i) into[i - offset] = 0;
   for (std::int64_t i = offset; columns && i < end; ++i) {
@@ -151,12 +129,25 @@ Summary Snapshot::summarise() const {
   Binades unmasked;
   Values scratch;
   for_each_chunk({0, size()}, [&](Range range) {
+    const std::span values = chunk(range, scratch);
+    if (const Extent extent = extent_of(values); extent.largest < Binades::least_that_may_mask) {
+      const double squares = dot(values, values);
+      summary.norm += squares;
+      unmasked.add(extent.largest, squares, static_cast<double>(values.size()));
+      summary.largest = std::max(summary.largest, extent.largest);
+      if (summary.nonzero.count == 0 && extent.nonzero > 0) {
+        const auto first = std::ranges::find_if(values, [](double value) { return value != 0; });
+        summary.nonzero.first = range.begin + (first - values.begin());
+      }
+      summary.nonzero.count += extent.nonzero;
+      return;
+    }
     std::int64_t position = range.begin;
-    for (const double value : chunk(range, scratch)) {
+    for (const double value : values) {
       const double size = std::abs(value);
       summary.norm += value * value;
       if (size < least_mask) {
-        unmasked.add(size);
+        unmasked.add(size, size * size, 1);
       } else {
         count(summary.nan, std::isnan(value), position);
         count(summary.not_finite, !std::isfinite(value), position);
@@ -233,14 +224,6 @@ Held Snapshot::scaled(double factor) const {
   return hold(size(), [&](std::int64_t offset, std::span<double> values) {
     read(offset, values);
     for (double& value : values) value *= factor;
-  });
-}
-
-Held hold(std::int64_t size, const ReadChunk& read) { return std::make_shared<HostSnapshot>(size, read); }
-
-Held hold(std::span<const double> values) {
-  return hold(std::ssize(values), [&](std::int64_t offset, std::span<double> into) {
-    std::copy_n(values.begin() + offset, into.size(), into.begin());
   });
 }
 

@@ -4,6 +4,19 @@
 #include "core/phrase.h"
 
 namespace gradgate {
+namespace {
+
+/// Arithmetic makes several passes, so it takes a chunk in tiles that stay in the innermost cache.
+template <class Visit>
+void for_each_tile(Range chunk, std::span<double> values, const Visit& visit) {
+  constexpr std::int64_t tile_size = 1024;
+  for (std::int64_t begin = chunk.begin; begin < chunk.end; begin += tile_size) {
+    const Range tile{begin, std::min(begin + tile_size, chunk.end)};
+    visit(tile, values.subspan(begin - chunk.begin, tile.size()));
+  }
+}
+
+}  // namespace
 
 Held Subject::snapshot(std::size_t slot, std::int64_t size) {
   return hold(size, [&](std::int64_t offset, std::span<double> values) { read(slot, offset, values); });
@@ -37,7 +50,9 @@ void Subject::displace(std::size_t slot, const Snapshot& point, const Displaceme
   Values moved;
   for_each_chunk(by.course.range, [&](Range chunk) {
     moved.resize(chunk.size());
-    by.apply(chunk.begin, point.chunk(chunk, kept), moved);
+    for_each_tile(chunk, moved, [&](Range tile, std::span<double> part) {
+      by.apply(tile.begin, point.chunk(tile, kept), part);
+    });
     write(slot, chunk.begin, moved, route);
   });
 }
@@ -49,13 +64,15 @@ Values Subject::project_gradient(std::size_t slot, const Snapshot& point, std::s
   Values components;
   for_each_chunk(courses.front().range, [&](Range chunk) {
     gradient.resize(chunk.size());
-    components.resize(chunk.size());
     read_gradient(slot, chunk.begin, gradient);
-    const std::span base = point.chunk(chunk, kept);
-    for (std::size_t i = 0; i < courses.size(); ++i) {
-      courses[i].components(chunk.begin, base, components);
-      sums[i] += slope_along(gradient, components);
-    }
+    for_each_tile(chunk, gradient, [&](Range tile, std::span<double> part) {
+      const std::span base = point.chunk(tile, kept);
+      components.resize(tile.size());
+      for (std::size_t i = 0; i < courses.size(); ++i) {
+        courses[i].components(tile.begin, base, components);
+        sums[i] += slope_along(part, components);
+      }
+    });
   });
   return sums;
 }

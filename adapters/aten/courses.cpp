@@ -70,6 +70,10 @@ Tensor draw(Key key, const Block& block) {
 /// See `ordinary`.
 Tensor is_ordinary(const Tensor& values) { return values.call("abs").call("lt.Scalar", {1e30}); }
 
+Tensor rounded(const Displacement& by, const Tensor& moved) {
+  return by.rounded_to == Dtype::float64 ? moved : moved.as(type_of(by.rounded_to));
+}
+
 }  // namespace
 
 Tensor components(const Course& course, const Block& block) {
@@ -87,11 +91,8 @@ Tensor components(const Course& course, const Block& block) {
 
 Tensor displaced(const Displacement& by, const Block& block) {
   const Tensor& x = block.point;
-  const auto round = [&](const Tensor& moved) {
-    return by.rounded_to == Dtype::float64 ? moved : moved.as(type_of(by.rounded_to));
-  };
   if (by.motion == Motion::step)
-    return round((by.factor == 1 ? x : x * by.factor) + components(by.course, block) * by.reach);
+    return rounded(by, (by.factor == 1 ? x : x * by.factor) + components(by.course, block) * by.reach);
   Tensor share = draw(by.course.key.value(), block);
   if (by.motion != Motion::nudge) share = share.call("abs");
   if (by.motion == Motion::nudge_inwards) share = share.call("sub.Scalar", {0.5}) * 2;
@@ -99,7 +100,11 @@ Tensor displaced(const Displacement& by, const Block& block) {
   // Not x * (1 - share), in which float32 would lose a share near its own rounding.
   Tensor moved = x - x * share;
   if (by.motion == Motion::shrink) moved = (share * by.course.least).where(x.call("eq.Scalar", {0.0}), moved);
-  return round(moved.where(is_ordinary(x), x));
+  return rounded(by, moved.where(is_ordinary(x), x));
+}
+
+Tensor added(const Displacement& by, const Block& block, const Tensor& addend) {
+  return rounded(by, block.point + addend.as(block.place.widest()) * by.reach);
 }
 
 double sum(Tensor terms, std::int64_t count) {

@@ -29,6 +29,9 @@ Tensor components(const Course& course, const Block& block);
 /// As Displacement::apply, for every motion but `add`.
 Tensor displaced(const Displacement& by, const Block& block);
 
+/// The same for `add`, given the block's part of the addend.
+Tensor added(const Displacement& by, const Block& block, const Tensor& addend);
+
 /// Of `count` terms. It adds few at a time, so that in float32 the sum is about as good as its terms.
 double sum(Tensor terms, std::int64_t count);
 

@@ -213,10 +213,13 @@ void ResidentSubject::restore(std::size_t slot, const Snapshot& point, Range ran
 
 void ResidentSubject::displace(std::size_t slot, const Snapshot& point, const Displacement& by, Route route) {
   const auto pair = pair_with(point, [&] { return resident(slot, false); });
-  if (!pair || by.motion == Motion::add) return Subject::displace(slot, point, by, route);
+  const bool adds = by.motion == Motion::add;
+  const DeviceSnapshot* addend = pair && adds ? DeviceSnapshot::beside(*by.addend, pair->resident) : nullptr;
+  if (!pair || (adds && addend == nullptr)) return Subject::displace(slot, point, by, route);
   edit(pair->resident, [&](const Tensor& elements) {
     pair->point->for_each_block(by.course.range, [&](const Block& block) {
-      elements.part(block.range).call("copy_", {displaced(by, block)});
+      const Tensor moved = adds ? added(by, block, addend->tensor().part(block.range)) : displaced(by, block);
+      elements.part(block.range).call("copy_", {moved});
     });
   });
   write(slot, 0, {}, route);

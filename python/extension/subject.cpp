@@ -3,13 +3,12 @@
 #include <pybind11/stl.h>
 
 #include <array>
-#include <set>
 #include <string>
 #include <utility>
 
 #include "python/extension/arrays.h"
 #include "python/extension/records.h"
-#include "python/extension/resident.h"
+#include "python/extension/slot_access.h"
 
 namespace gradgate::python {
 namespace {
@@ -20,7 +19,7 @@ std::string_view name_of(Layout layout) {
 }
 
 /// Passes each call to the method of the same name. Python lists the abilities that it really has.
-class PythonSubject final : public aten::ResidentSubject,
+class PythonSubject final : public SlotAccess,
                             Cloning,
                             Saving,
                             Surface,
@@ -31,8 +30,7 @@ class PythonSubject final : public aten::ResidentSubject,
                             ForwardMode,
                             Sharding {
  public:
-  explicit PythonSubject(py::object subject)
-      : subject_(std::move(subject)), abilities_(call("abilities").cast<std::set<std::string>>()) {}
+  explicit PythonSubject(py::object subject) : SlotAccess(std::move(subject)) {}
   ~PythonSubject() override {
     try {
       subject_.attr("close")();
@@ -42,12 +40,6 @@ class PythonSubject final : public aten::ResidentSubject,
   }
 
   std::vector<Slot> slots() override { return each(call("slots"), to_slot); }
-  void read(std::size_t slot, std::int64_t offset, std::span<double> values) override {
-    call("read", slot, offset, view_of(values));
-  }
-  void write(std::size_t slot, std::int64_t offset, std::span<const double> values, Route route) override {
-    call("write", slot, offset, view_of(values), route == Route::in_place);
-  }
 
   Forward forward(const Pass& pass) override { return to_forward(call("forward", Pass(pass))); }
   void backward(std::span<const Values> upstream, const Backward& options) override {
@@ -67,9 +59,6 @@ class PythonSubject final : public aten::ResidentSubject,
     return to_forward(call("intermediates", Pass(pass))).outputs;
   }
   bool has_gradient(std::size_t slot) override { return call("has_gradient", slot).cast<bool>(); }
-  void read_gradient(std::size_t slot, std::int64_t offset, std::span<double> values) override {
-    call("read_gradient", slot, offset, view_of(values));
-  }
 
   void variant(std::string_view name, const Pass& pass) override {
     if (!call("variant", name, Pass(pass)).cast<bool>()) Subject::variant(name, pass);
@@ -98,10 +87,6 @@ class PythonSubject final : public aten::ResidentSubject,
   Sharding* sharding() override { return offer<Sharding>("sharding"); }
 
  private:
-  std::optional<aten::Resident> resident(std::size_t slot, bool gradient) override {
-    return abilities_.contains("resident") ? to_resident(call("resident", slot, gradient)) : std::nullopt;
-  }
-
   std::unique_ptr<Subject> clone() override { return wrap_subject(call("clone")); }
   std::string save() override { return call("save").cast<std::string>(); }
   void load(const std::string& checkpoint) override { call("load", py::bytes(checkpoint)); }
@@ -139,11 +124,6 @@ class PythonSubject final : public aten::ResidentSubject,
     return each(call("run_sharded", Pass(pass), views_of(upstream)), to_rank);
   }
 
-  template <class... Args>
-  py::object call(const char* method, Args&&... args) {
-    return from_harness([&] { return subject_.attr(method)(std::forward<Args>(args)...); });
-  }
-
   template <class Offered>
   Offered* offer(const std::string& ability) {
     return abilities_.contains(ability) ? this : nullptr;
@@ -153,9 +133,6 @@ class PythonSubject final : public aten::ResidentSubject,
     if (capsule.is_none()) return std::nullopt;
     return values_in(capsule);
   }
-
-  py::object subject_;
-  std::set<std::string> abilities_;
 };
 
 }  // namespace

@@ -170,6 +170,14 @@ class Subject(ABC):
         views = (declared.count, declared.flat_vector, declared.chunks, declared.flat_gradient)
         return {"surface"} if any(views) else set()
 
+    def map(self, slot: int, use: str) -> Capsule | None:
+        """A whole slot in host memory, to "read" or "write", or its "gradient". None leaves it to chunks."""
+        return None
+
+    def commit(self, slot: int, in_place: bool) -> None:
+        """Follows the writes to a mapped slot."""
+        self.write(slot, 0, numpy.empty(0), in_place)
+
     def close(self) -> None:
         """Frees the tensors now. A model's worth of memory cannot wait for the collector to find a cycle."""
         vars(self).clear()

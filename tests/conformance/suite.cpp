@@ -58,6 +58,7 @@ class Suite {
       if (!slots_[slot].differentiable()) continue;
       windows(slot);
       displacements(slot);
+      unusual_values(slot);
       gradients(slot);
     }
     passes();
@@ -137,8 +138,11 @@ class Suite {
     const auto numbers = [](const Snapshot& expected, const Snapshot& actual) {
       const Summary summary = actual.summarise();
       const Gap gap = expected.compare(actual, 0.5, 0.01);
-      return std::pair(Values{summary.level, summary.largest, summary.norm, gap.worst, gap.overall},
-                       Shape{summary.nonzero.count, summary.nonzero.first, gap.position, gap.beyond,
+      // In float32 several elements may tie for the worst, so the place is judged by what is there.
+      const double wanted = expected.at(gap.position);
+      const double there = std::abs(actual.at(gap.position) - wanted) / std::max(std::abs(wanted), 0.5);
+      return std::pair(Values{summary.level, summary.largest, summary.norm, gap.worst, there, gap.overall},
+                       Shape{summary.nonzero.count, summary.nonzero.first, gap.beyond,
                              expected.first_difference(actual).value_or(-1)});
     };
     const auto [sizes, places] = numbers(before, after);
@@ -157,7 +161,7 @@ class Suite {
     for (const Motion motion :
          {Motion::step, Motion::shrink, Motion::nudge, Motion::nudge_inwards, Motion::add}) {
       const Displacement by{motion, course(slot, {whole.end / 3, whole.end}), 0.125, 1, Dtype::float64,
-                            on_host};
+                            point};
       Plain(*subject_).displace(slot, *on_host, by, Route::in_place);
       const Values expected = read(*subject_, slot);
       subject_->restore(slot, *on_host, whole, Route::in_place);
@@ -168,6 +172,33 @@ class Suite {
       require(subject_->holds(slot, *point) == (expected == kept), "a change is noticed");
       comparisons(*point, *subject_->snapshot(slot, whole.size()));
       require(values_of(*point) == kept, "a snapshot never changes");
+      subject_->restore(slot, *point, whole, Route::in_place);
+    }
+  }
+
+  /// A device's own kernels may drop a NaN, or flush what is tiny.
+  void unusual_values(std::size_t slot) {
+    const Range whole{0, slots_[slot].size()};
+    const Held point = subject_->snapshot(slot, whole.size());
+    for (const double value : {double{NAN}, -double{INFINITY}, -1e9}) {
+      subject_->write(slot, whole.end / 2, Values{value}, Route::raw);
+      const Held spoilt = subject_->snapshot(slot, whole.size());
+      const Held on_host = hold(values_of(*spoilt));
+      require(point->first_difference(*spoilt) == whole.end / 2 && !subject_->holds(slot, *point) &&
+                  point->compare(*spoilt, 0.5, 0.01).beyond == 1,
+              "an unusual value is a difference");
+      require(subject_->holds(slot, *spoilt) &&
+                  !spoilt->first_difference(*subject_->snapshot(slot, whole.size())),
+              "an unusual value equals itself");
+      const Summary found = spoilt->summarise();
+      const Summary expected = on_host->summarise();
+      require(found.not_finite.count == expected.not_finite.count && found.level == expected.level,
+              "a summary counts what is not finite, and leaves masks out");
+      subject_->displace(slot, *spoilt, {.course = {.key = Key(5), .range = whole}, .reach = 0.1},
+                         Route::raw);
+      const double moved = read(*subject_, slot)[whole.end / 2];
+      require(std::isnan(value) ? std::isnan(moved) : (moved == value) == std::isinf(value),
+              "a step moves only ordinary values");
       subject_->restore(slot, *point, whole, Route::in_place);
     }
   }

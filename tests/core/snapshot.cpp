@@ -30,12 +30,33 @@ BOOST_AUTO_TEST_CASE(a_host_snapshot_gives_back_every_bit_in_any_window) {
   BOOST_TEST(rc::check([] {
     Values values(2 * chunk_size + 9, 0.5);
     values[*rc::gen::inRange<std::size_t>(0, values.size())] =
-        *rc::gen::element<double>(0.1, NAN, -0.0, 1e300);
+        *rc::gen::element<double>(0.1, 0.1F, NAN, -0.0, 1e300);
     const auto offset = *rc::gen::inRange<std::size_t>(0, values.size());
     Values window(values.size() - offset);
     hold(values)->read(offset, window);
     RC_ASSERT(identical(window, std::span(values).subspan(offset)));
   }));
+}
+
+BOOST_AUTO_TEST_CASE(a_summary_leaves_out_a_mask_in_any_chunk) {
+  Values values(3 * chunk_size, -2);
+  std::fill_n(values.begin(), chunk_size + 5, 0);
+  values.back() = -1e4;
+  const Summary summary = hold(values)->summarise();
+  const auto twos = static_cast<double>(2 * chunk_size - 6);
+  BOOST_TEST(summary.level == std::sqrt(4 * twos / (3 * chunk_size - 1)));
+  BOOST_TEST((summary.norm == std::sqrt(4 * twos + 1e8) && summary.largest == 1e4));
+  BOOST_TEST((summary.nonzero.first == chunk_size + 5 && summary.nonzero.count == twos + 1));
+}
+
+BOOST_AUTO_TEST_CASE(sixteen_bits_round_to_even_down_to_their_denormals) {
+  const Values given{1 + 0x1p-8, 1 + 0x3p-8, -0x3p-134, 0x1p-134, 0x1.FFp127, -1e308, INFINITY};
+  Values rounded = given;
+  round_to(Dtype::bfloat16, rounded);
+  BOOST_TEST(rounded == (Values{1, 1 + 0x1p-6, -0x1p-132, 0, INFINITY, -INFINITY, INFINITY}));
+  BOOST_TEST(round_to(Dtype::float16, 65519.9) == 65504);
+  BOOST_TEST(round_to(Dtype::float16, 0x3p-25) == 0x1p-23);
+  BOOST_TEST(std::isnan(round_to(Dtype::float16, NAN)));
 }
 
 BOOST_AUTO_TEST_CASE(nan_against_a_number_is_the_worst_gap) {

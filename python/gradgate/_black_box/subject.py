@@ -60,6 +60,7 @@ class BlackBoxSubject(Subject):
         self._outputs: Arrays = {}
         self._copies: Arrays = {}
         self._seed = 0
+        self._staged: Values | None = None  # The new values of an array that cannot be written as it lies.
         self._gradients: dict[str, Values] = {}
 
     def abilities(self) -> set[str]:
@@ -139,6 +140,20 @@ class BlackBoxSubject(Subject):
             made = arrays.like(whole, array)
         if not arrays.assign(array, made):
             self._put(entry.role, entry.name, made)
+
+    def map(self, slot: int, use: str) -> Capsule | None:
+        if use == "gradient":
+            return None
+        array = self._array(self._listing[slot])
+        if use == "read" or arrays.is_writable(array):
+            return arrays.export(array)
+        self._staged = arrays.values_of(array)
+        return self._staged.__dlpack__()
+
+    def commit(self, slot: int, in_place: bool) -> None:
+        staged, self._staged = self._staged, None
+        if staged is not None:
+            self.write(slot, 0, staged, in_place)
 
     @contextmanager
     def _running(self, seed: int) -> Iterator[None]:

@@ -70,6 +70,11 @@ def export(tensor: Tensor) -> Capsule:
     return to_dlpack(tensor if _is_direct(tensor) else _host_copy(tensor))
 
 
+def mapped(tensor: Tensor) -> Capsule | None:
+    """Its own memory, if the harness can read and write that as it lies."""
+    return to_dlpack(tensor) if tensor.dtype in FLOATING and _is_direct(tensor) else None
+
+
 def _window(tensor: Tensor, offset: int, count: int) -> tuple[Tensor, int]:
     """As little of a tensor as holds these elements, and where they begin in it."""
     if tensor.is_complex() or not tensor.is_contiguous():

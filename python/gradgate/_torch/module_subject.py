@@ -97,6 +97,10 @@ class ModuleSubject(Subject):
         if in_place and not tensor.is_inference():
             torch.autograd.graph.increment_version(tensor)
 
+    def map(self, slot: int, use: str) -> Capsule | None:
+        tensor = self._gradient(slot) if use == "gradient" else self.binding(slot).tensor
+        return None if tensor is None else memory.mapped(memory.stored(tensor))
+
     def call_layer(self, copies: Tensors) -> Tensors:
         args, kwargs = self.inputs.bind(copies)
         returned = self.call(*args, **kwargs)
