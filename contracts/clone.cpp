@@ -121,11 +121,15 @@ Outcome check_clone_of(Rig& original, const std::string& when) {
   return outcome;
 }
 
-Outcome check_trial(const Trial& trial) {
+Outcome check_cold(const Trial& trial) {
   // Weights are moved first, or a clone that builds them anew would get the zeros and ones right.
   Rig cold(trial, Twin::shipped);
   displace(cold, first_point(trial), {.parameters = 0.01, .inputs = 0, .frozen = true});
-  Outcome outcome = check_clone_of(cold, "before any forward");
+  return check_clone_of(cold, "before any forward");
+}
+
+Outcome check_trial(const Trial& trial) {
+  Outcome outcome = check_cold(trial);
   if (outcome.failed()) return outcome;
 
   Rig warm = settled(trial, Twin::shipped);

@@ -53,18 +53,22 @@ void check_accumulation(Rig& rig, Outcome& outcome) {
                         "a backward must add to the gradient that is there, not replace it"});
 }
 
-/// Each on an instance that has held no other weights, so that a stale cache is not taken for a second path.
-void check_without_autograd(const Rig& rig, Outcome& outcome) {
+/// A difference must show on instances that have held no other weights, so that a stale cache is not taken
+/// for a second path.
+void check_without_autograd(Rig& rig, Outcome& outcome) {
   const auto twin = [&] {
     Rig cold = cold_twin(rig);
     cold.adopt(rig);
     return cold;
   };
+  const Observation actual = outputs_of(twin().forward(rig.trial().pass(false)));
+  const Observation warm = outputs_of(rig.forward());
+  if (!rig.trial().stale && expect_same(outcome, warm, actual, nullptr).same()) return;
   Rig recording = twin();
   const auto look = [&] { return outputs_of(recording.forward()); };
   const Observation expected = look();
   expect_same(
-      outcome, expected, outputs_of(twin().forward(rig.trial().pass(false))), nudged(recording, look),
+      outcome, expected, actual, nudged(recording, look),
       Complaint{kinds::autograd, "the forward differs with autograd off",
                 rig.trial().how_to(
                     "inference",

@@ -5,13 +5,14 @@
 
 namespace gradgate {
 
-/// Meters a forward and backward after two others, so that lazy parts and caches are not counted.
+/// Meters a forward and backward after three others, so that lazy parts and caches are not counted.
 inline Usage steady_usage(const Trial& trial) {
-  Rig rig(trial, Twin::shipped);
+  Rig rig = settled(trial, Twin::shipped);
   Metering* metering = rig.subject().metering();
   if (metering == nullptr)
     throw Unsupported("this kind of case does not count what it allocates and transfers");
-  const std::vector<Values> upstream = random_upstream(rig.settle(), trial.key());
+  const std::vector<Values> upstream = random_upstream(rig.forward(), trial.key());
+  if (trial.declared.flush) rig.subject().flush_caches();
   metering->meter(trial.pass(), upstream);
   if (trial.declared.flush) rig.subject().flush_caches();
   *trial.evaluations += 2;

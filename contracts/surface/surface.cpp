@@ -29,8 +29,7 @@ std::vector<Finding> unregistered_trainables(Rig& rig) {
 /// Gives an instance from another seed every registered tensor, in each of the ways that a layer may rely on
 /// to derive the rest. If none makes it compute the same, it has state that is not registered.
 std::vector<Finding> unregistered_state(const Trial& trial) {
-  Rig original(trial, Twin::shipped);
-  original.settle();
+  Rig original = settled(trial, Twin::shipped);
   original.subject().flush_caches();
   const auto look = [&] { return outputs_of(original.forward()); };
   const Observation expected = look();
@@ -64,16 +63,19 @@ std::vector<Finding> unregistered_state(const Trial& trial) {
   return findings;
 }
 
-Outcome check_trial(const Trial& trial) {
-  Rig rig(trial, Twin::shipped);
-  Outcome outcome{.findings = check_views(rig), .verified = true};
-  for (Finding& finding : outcome.findings) finding.message += " (before the first forward)";
-  if (outcome.failed()) return outcome;
-  rig.settle();
+Outcome check_one_instance(const Trial& trial, bool first) {
+  Outcome outcome{.verified = true};
+  // Until its first forward an instance is the same in every trial.
+  Rig rig = first ? Rig(trial, Twin::shipped) : settled(trial, Twin::shipped);
+  if (first) {
+    outcome.findings = check_views(rig);
+    for (Finding& finding : outcome.findings) finding.message += " (before the first forward)";
+    if (outcome.failed()) return outcome;
+    rig.settle();
+  }
   jitter(rig, first_point(trial));
   outcome.findings = check_views(rig);
   outcome.absorb({.findings = unregistered_trainables(rig)});
-  if (!outcome.failed()) outcome.findings = unregistered_state(trial);
   for (const Slot& slot : rig.slots()) {
     if (!slot.is_input()) outcome.measures["elements"] += static_cast<double>(slot.size());
   }
@@ -82,6 +84,12 @@ Outcome check_trial(const Trial& trial) {
 
 }  // namespace
 
-Outcome check_surface(const Trials& trials) { return over(trials, check_trial); }
+Outcome check_surface(const Trials& trials) {
+  return over(trials, [&](const Trial& trial) {
+    Outcome outcome = check_one_instance(trial, &trial == &trials.front());
+    if (!outcome.failed()) outcome.findings = unregistered_state(trial);
+    return outcome;
+  });
+}
 
 }  // namespace gradgate

@@ -13,7 +13,7 @@ from gradgate._errors import CaseError, Unsupported
 from gradgate._framework import framework
 from gradgate._generators import globals_of, seeded, streams_among
 from gradgate._inputs import named_arrays
-from gradgate._layer import Declarations, Layer, layer
+from gradgate._layer import Declarations, Example, Layer, layer
 from gradgate._oracle import case_oracle, function_oracle, is_case
 from gradgate._parameters import parameters_of
 from gradgate._replica import Replica
@@ -116,6 +116,7 @@ class Builder:
         self.parameters = parameters_of(factory)
         self.sweep = sweep_of(factory)
         self._shares_state = shares_state
+        self._examples: tuple[object, list[Example]] = (None, [])  # Of the latest seed and arguments.
         self._streams = streams_among(globals_of(factory))
 
     def __call__(self, build: _core.Build) -> Subject:
@@ -124,8 +125,14 @@ class Builder:
         made = self._fresh_layer(build.seed if build.layer_seed is None else build.layer_seed, arguments)
         origin = f"{getattr(self._factory, '__qualname__', '')} {build.parameters} {build.seed} {example}"
         declared = replace(made._declared, origin=origin)
-        if build.layer_seed not in (None, build.seed):
-            declared = replace(declared, examples=self.run_factory(build.seed, arguments)._declared.examples)
+        request = (build.seed, build.parameters)
+        if build.layer_seed in (None, build.seed):
+            self._examples = (request, declared.examples)
+        else:
+            known, examples = self._examples
+            if known != request:
+                examples = self.run_factory(build.seed, arguments)._declared.examples
+            declared = replace(declared, examples=examples)
         if build.oracle:
             return self._oracle(made, declared, build)
         if float64 and declared.keeps_precision:

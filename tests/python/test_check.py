@@ -220,3 +220,14 @@ def test_layer(check):
     run = subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, capture_output=True, text=True)
     assert "1 failed, 2 passed, 2 skipped, 1 xfailed" in run.stdout
     assert "FAILED test_it.py::test_layer[case_wrong-reference-gradient]" in run.stdout
+
+
+def test_a_default_check_of_one_linear_builds_it_twenty_times_at_most():
+    built = []
+
+    def case():
+        built.append(torch.nn.Linear(5, 3))
+        return built[-1], torch.randn(2, 5)
+
+    assert gradgate.check(case).ok
+    assert len(built) <= 20

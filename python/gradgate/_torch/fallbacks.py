@@ -19,10 +19,13 @@ _COMPOSITE = (
 )
 
 _untaken: Counter[str] = Counter()
+_takings = 0
 
 
 def take() -> dict[str, int]:
     """Returns and resets the fallbacks of all subjects."""
+    global _takings
+    _takings += 1
     taken = dict(_untaken)
     _untaken.clear()
     return taken
@@ -41,6 +44,7 @@ class Fallbacks:
         self._watched.clear()
 
     def during(self, kind: Hashable) -> AbstractContextManager[None]:
+        kind = (kind, _takings)  # A subject may serve several results.
         if self._watch is None or kind in self._watched:
             return nullcontext()
         self._watched.add(kind)

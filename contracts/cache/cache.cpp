@@ -1,6 +1,8 @@
 // After its weights change by any route, a warm instance agrees with a cold one.
 #include <algorithm>
+#include <map>
 
+#include "contracts/cache/screen.h"
 #include "contracts/contracts.h"
 #include "contracts/support/cold_twin.h"
 #include "core/magnitude.h"
@@ -16,15 +18,6 @@ struct Change {
   Route route = Route::in_place;
   std::function<void(Rig&)> apply;
 };
-
-std::vector<std::size_t> weights_of(const Rig& rig) {
-  std::vector<std::size_t> weights;
-  for (std::size_t i = 0; i < rig.slots().size(); ++i) {
-    const Slot& slot = rig.slots()[i];
-    if (slot.is_weight() && slot.dtype != Dtype::integer && slot.size() > 0) weights.push_back(i);
-  }
-  return weights;
-}
 
 /// Doubles the given weights, and moves them a little,
 /// since a layer may normalise them or start them at zero.
@@ -215,12 +208,17 @@ std::vector<Finding> baked_weights(Trial trial) {
   return findings;
 }
 
-Outcome check_trial(const Trial& trial) {
+Outcome examine(const Trial& trial) {
   const std::optional<Change> load = reload(trial);
   Outcome outcome;
   for (const bool autograd : {true, false}) {
     if (!outcome.failed()) outcome.absorb(CacheCheck(trial, autograd).run(load));
   }
+  return outcome;
+}
+
+Outcome check_trial(const Trial& trial, const std::optional<Outcome>& screened) {
+  Outcome outcome = screened ? *screened : examine(trial);
   if (outcome.verified && !outcome.failed() && !trial.declared.surrogate) {
     outcome.absorb({.findings = baked_weights(trial)});
   }
@@ -229,6 +227,12 @@ Outcome check_trial(const Trial& trial) {
 
 }  // namespace
 
-Outcome check_cache(const Trials& trials) { return over(trials, check_trial); }
+Outcome check_cache(const Trials& trials) {
+  std::map<std::size_t, std::optional<Outcome>> screened;
+  return over(trials, [&](const Trial& trial) {
+    if (!screened.contains(trial.example)) screened[trial.example] = screen_for_caches(trial, trials);
+    return check_trial(trial, screened[trial.example]);
+  });
+}
 
 }  // namespace gradgate
