@@ -18,7 +18,7 @@ constexpr std::chrono::seconds time_to_exit{3};
 
 }  // namespace
 
-Pool::Pool(WorkerSettings settings) : settings_(std::move(settings)) {}
+Pool::Pool(WorkerSettings settings) : settings_(std::move(settings)), most_slots_(job_count(settings_)) {}
 
 Pool::~Pool() {
   for (WorkerSlot& slot : slots_) {
@@ -40,8 +40,7 @@ void Pool::run(std::vector<Batch> batches, const std::function<void(Completion)>
     unfinished += batch.jobs.size();
     backlog[batch.worker].push_back(std::move(batch.jobs));
   }
-  while (slots_.size() < std::min<std::size_t>(job_count(settings_), batches.size()))
-    slots_.emplace_back(settings_);
+  while (slots_.size() < std::min(most_slots_, batches.size())) slots_.emplace_back(settings_);
 
   std::vector<Completion> completions;
   while (unfinished > 0) {
@@ -55,8 +54,10 @@ void Pool::run(std::vector<Batch> batches, const std::function<void(Completion)>
     if (unfinished == 0) break;
     wait_for_workers();
     throw_if_interrupted();
-    for (WorkerSlot& slot : slots_) {
-      if (auto completion = slot.collect()) completions.push_back(std::move(*completion));
+    for (std::size_t i = slots_.size(); i-- > 0;) {
+      if (auto completion = slots_[i].collect(slots_.size() > 1))
+        completions.push_back(std::move(*completion));
+      retire_if_starved(i, backlog);
     }
   }
 }
@@ -96,6 +97,15 @@ void Pool::share_out(WorkerSlot& idle) {
   };
   WorkerSlot& busiest = *std::ranges::max_element(slots_, {}, spare);
   if (spare(busiest) > 0) idle.assign(idle.kind(), busiest.give_up_half());
+}
+
+/// How many workers fit on a device depends on the models, so the pool shrinks until they do.
+void Pool::retire_if_starved(std::size_t index, Backlog& backlog) {
+  WorkerSlot& slot = slots_[index];
+  if (!slot.is_starved()) return;
+  backlog[slot.kind()].push_front(slot.give_up_all());
+  slots_.erase(slots_.begin() + static_cast<std::ptrdiff_t>(index));
+  most_slots_ = slots_.size();
 }
 
 void Pool::wait_for_workers() {

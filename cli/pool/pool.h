@@ -37,9 +37,11 @@ class Pool {
 
   void hand_out(Backlog& backlog);
   void share_out(WorkerSlot& idle);
+  void retire_if_starved(std::size_t index, Backlog& backlog);
   void wait_for_workers();
 
   WorkerSettings settings_;
+  std::size_t most_slots_;
   std::vector<WorkerSlot> slots_;
 };
 

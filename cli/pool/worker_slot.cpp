@@ -20,6 +20,11 @@ bool builds_a_layer(const Request& request) {
          request.action == action::case_classes;
 }
 
+bool lacks_device_memory(const Reply& reply) {
+  return reply.spent && reply.result && reply.result->engine != host_engine &&
+         reply.result->reason.find("memory") != std::string::npos;
+}
+
 std::string explain_ending(const std::string& ending, const std::string& engine) {
   if (const auto memory = own_allowance().memory; memory && ending.find("SIGKILL") != std::string::npos)
     return std::format("{}\nits control group allows {} MiB for all the workers", ending, *memory >> 20U);
@@ -59,7 +64,7 @@ void WorkerSlot::proceed() {
   }
 }
 
-std::optional<Completion> WorkerSlot::collect() {
+std::optional<Completion> WorkerSlot::collect(bool crowded) {
   if (!process_) return std::nullopt;
   if (phase_ == Phase::idle) {
     if (process_->ending()) discard_process();
@@ -67,7 +72,7 @@ std::optional<Completion> WorkerSlot::collect() {
   }
   if (settings_->memory_limit && process_->peak_bytes() > *settings_->memory_limit) return over_memory();
   while (const auto line = process_->take_reply()) {
-    auto completion = accept(*line);
+    auto completion = accept(*line, crowded);
     if (phase_ == Phase::idle) return completion;
   }
   if (const auto ending = process_->ending()) {
@@ -89,7 +94,7 @@ double WorkerSlot::elapsed() const {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - sent_).count();
 }
 
-std::optional<Completion> WorkerSlot::accept(const std::string& line) {
+std::optional<Completion> WorkerSlot::accept(const std::string& line, bool crowded) {
   Reply reply;
   try {
     reply = reply_from_line(line);
@@ -112,6 +117,8 @@ std::optional<Completion> WorkerSlot::accept(const std::string& line) {
     phase_ = Phase::idle;
     return std::nullopt;
   }
+  starved_ = crowded && lacks_device_memory(reply);
+  if (starved_) return start_afresh();
   has_worked_ = true;
   if (reply.spent) discard_process();
   return finish(std::move(reply), /*lost=*/false);

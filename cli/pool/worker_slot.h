@@ -46,8 +46,11 @@ class WorkerSlot {
   std::deque<Job> give_up_half();
   /// Sends the next request, unless one is under way.
   void proceed();
-  /// Looks for a reply, a death or a broken limit.
-  std::optional<Completion> collect();
+  /// Looks for a reply, a death or a broken limit. `crowded` says that another process may hold memory on the
+  /// same device; a job that runs out of it then stays in the queue, and the slot is starved.
+  std::optional<Completion> collect(bool crowded);
+  bool is_starved() const { return starved_; }
+  std::deque<Job> give_up_all() { return std::exchange(queue_, {}); }
 
  private:
   /// Loading the target and opening the engine is a request of its own, outside the job's time limit.
@@ -56,7 +59,7 @@ class WorkerSlot {
 
   void send(const Request& request, Phase phase, double limit);
   double elapsed() const;
-  std::optional<Completion> accept(const std::string& line);
+  std::optional<Completion> accept(const std::string& line, bool crowded);
   std::optional<Completion> over_memory();
   std::optional<Completion> over_time();
   /// Leaves the job at the head of the queue, for a new process.
@@ -71,6 +74,7 @@ class WorkerSlot {
   std::set<Preparation> prepared_;  ///< Targets and engines that the process has ready.
   Preparation preparing_;
   bool has_worked_ = false;
+  bool starved_ = false;
   std::optional<Result> confirmed_;  ///< The failure that the present job has announced.
   std::string activity_;             ///< What the worker last said that it was doing.
   std::deque<Job> queue_;

@@ -5,6 +5,7 @@
 #include <format>
 #include <limits>
 #include <utility>
+#include <vector>
 
 #include "engines/engine.h"
 
@@ -70,6 +71,33 @@ Binding window(const View& view, std::int64_t reach) {
           .written = false};
 }
 
+/// Without this execution mode a driver may assume that no value is infinite or NaN. Not every device has it,
+/// so it cannot be in the source.
+std::vector<std::uint32_t> preserving_specials(Code code) {
+  constexpr std::uint32_t op_extension = 10;
+  constexpr std::uint32_t op_entry_point = 15;
+  constexpr std::uint32_t op_execution_mode = 16;
+  constexpr std::uint32_t op_capability = 17;
+  constexpr std::uint32_t mode = 4461;  // SignedZeroInfNanPreserve, as is the capability.
+  constexpr std::uint32_t capability = 4466;
+  constexpr auto name =
+      std::bit_cast<std::array<std::uint32_t, 6>>(std::array<char, 24>{"SPV_KHR_float_controls"});
+  constexpr std::size_t header = 5;
+
+  std::vector<std::uint32_t> words(code.begin(), code.end());
+  const auto first = [&](auto wanted) {
+    auto instruction = words.begin() + header;
+    while (!wanted(*instruction & 0xFFFF)) instruction += *instruction >> 16;
+    return instruction;
+  };
+  const auto entry = first([](std::uint32_t op) { return op == op_entry_point; });
+  words.insert(entry + (*entry >> 16), {4 << 16 | op_execution_mode, entry[2], mode, 32});
+  auto place = first([](std::uint32_t op) { return op != op_capability; });
+  place = words.insert(place, name.begin(), name.end());
+  words.insert(place, {2 << 16 | op_capability, capability, 7 << 16 | op_extension});
+  return words;
+}
+
 }  // namespace
 
 const std::shared_ptr<Pipeline>& Launcher::pipeline(const Call& call) {
@@ -83,7 +111,9 @@ const std::shared_ptr<Pipeline>& Launcher::pipeline(const Call& call) {
                             kind_of(call.operands[3])};
   std::shared_ptr<Pipeline>& pipeline = pipelines_[{code.data(), constants}];
   if (pipeline) return pipeline;
-  PipelineSpec spec{.spirv = code};
+  const std::vector<std::uint32_t> words =
+      device_.limits().preserves_specials ? preserving_specials(code) : std::vector(code.begin(), code.end());
+  PipelineSpec spec{.spirv = words};
   for (std::uint32_t number = 0; number < call.operands.size(); ++number) {
     spec.bindings[{0, number}] = Descriptor::storage;
   }

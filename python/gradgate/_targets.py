@@ -15,7 +15,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from gradgate import _core, _discovery
+from gradgate import _core, _discovery, _operators
 from gradgate._cases import Builder, Factory, as_layer, factory_case
 from gradgate._discovery import Source, is_case_name, parse
 from gradgate._errors import WORKING_FOLDER, CaseError, describe, trace
@@ -117,6 +117,8 @@ def _split(target: str) -> tuple[Path, str]:
 
 
 def load(target: str) -> list[_core.Case]:
+    if target == "operators":
+        return _operators.cases()
     if target.endswith(".gradgate.json"):
         if not hasattr(_core, "manifest_cases"):
             raise CaseError(f"cannot check {target}: this gradgate was built without Vulkan")

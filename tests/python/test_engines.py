@@ -82,3 +82,26 @@ def test_an_engine_that_cannot_run_says_why(tmp_path, options, cause):
     run = run_check(tmp_path, EXAMPLE, *options)
     assert run.code == 2
     assert cause in run.text
+
+
+ONE_FITS = """
+import fcntl, torch
+memory = open("memory", "w")
+
+def double(x):
+    try:
+        fcntl.flock(memory, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        raise torch.OutOfMemoryError("the device is out of memory") from None
+    return 2 * x
+
+def case_first(): return double, torch.randn(3)
+def case_second(): return double, torch.randn(3)
+"""
+
+
+@needs_bridge
+def test_the_workers_become_as_few_as_the_memory_of_the_device_holds(tmp_path):
+    (tmp_path / "cases.py").write_text(ONE_FITS)
+    run = run_check(tmp_path, "cases.py", "--engine", "cpu", "--contract", "parity", "--jobs", "2")
+    assert [result["status"] for result in run.results] == ["pass", "pass"], run.text
