@@ -60,6 +60,7 @@ class BlackBoxSubject(Subject):
         self._outputs: Arrays = {}
         self._copies: Arrays = {}
         self._seed = 0
+        self._staged: Values | None = None  # The new values of an array that cannot be written as it lies.
         self._gradients: dict[str, Values] = {}
 
     def abilities(self) -> set[str]:
@@ -140,6 +141,20 @@ class BlackBoxSubject(Subject):
         if not arrays.assign(array, made):
             self._put(entry.role, entry.name, made)
 
+    def map(self, slot: int, use: str) -> Capsule | None:
+        if use == "gradient":
+            return None
+        array = self._array(self._listing[slot])
+        if use == "read" or arrays.is_writable(array):
+            return arrays.export(array)
+        self._staged = arrays.values_of(array)
+        return self._staged.__dlpack__()
+
+    def commit(self, slot: int, in_place: bool) -> None:
+        staged, self._staged = self._staged, None
+        if staged is not None:
+            self.write(slot, 0, staged, in_place)
+
     @contextmanager
     def _running(self, seed: int) -> Iterator[None]:
         # Steps that leave the layer's domain are expected, and the harness sees their results for itself.
@@ -183,7 +198,7 @@ class BlackBoxSubject(Subject):
             for way, shared in (("upstream", given), ("input", self._copies)) if options.watch else ():
                 for name, array in shared.items():
                     self.watch.add(way, name, partial(_same, array, arrays.values_of(array)))
-            gradients = self._program.backward(given)
+            gradients = self._program.backward(given) if given else {}
         entries = {name: entry for entry in self._entries() for name in (entry.name, *entry.aliases)}
         for name, gradient in gradients.items():
             if name not in entries:
