@@ -22,13 +22,13 @@ std::string name_of(const std::vector<Axis>& axes, std::span<const Slot> slots) 
 }
 
 /// Integers may index an axis, which must then not shrink below them, or cut it up, which fixes it.
-std::optional<std::int64_t> least_for_integers(const Rig& rig, std::int64_t length,
+std::optional<std::int64_t> least_for_integers(const Example& example, std::int64_t length,
                                                const std::set<std::size_t>& pinned) {
   std::int64_t least = 1;
-  for (std::size_t i = 0; i < rig.slots().size(); ++i) {
-    const Slot& slot = rig.slots()[i];
+  for (std::size_t i = 0; i < example.slots.size(); ++i) {
+    const Slot& slot = example.slots[i];
     if (!slot.is_input() || slot.dtype != Dtype::integer || slot.float8 || slot.size() == 0) continue;
-    const Values values = values_of(*rig.point(i));
+    const Values values = values_of(*example.values[i]);
     const auto largest = static_cast<std::int64_t>(std::ranges::max(values));
     if (largest <= 1 || largest > length) continue;
     const bool adds_up = slot.shape.size() == 1 && slot.size() < length &&
@@ -39,16 +39,16 @@ std::optional<std::int64_t> least_for_integers(const Rig& rig, std::int64_t leng
   return least;
 }
 
-std::vector<Dimension> declared_dimensions(const Rig& rig, const Forward& forward) {
+std::vector<Dimension> declared_dimensions(const Example& example, const std::string& declared) {
   std::map<std::string, Dimension> named;
-  const Axes axes = fit_axes(rig.trial().declared.axes, rig.slots(), forward.outputs);
+  const Axes axes = fit_axes(declared, example.slots, example.outputs);
   for (const auto& [input, names] : axes.inputs) {
     for (std::size_t place = 0; place < names.size(); ++place) {
       if (names[place].empty()) continue;
       Dimension& dimension = named[names[place]];
       dimension.name = names[place];
       dimension.length = axes.lengths.at(names[place]);
-      dimension.axes.push_back({*rig.find(input), place});
+      dimension.axes.push_back({example.place_of(input), place});
     }
   }
   std::vector<Dimension> dimensions;
@@ -58,32 +58,33 @@ std::vector<Dimension> declared_dimensions(const Rig& rig, const Forward& forwar
 }
 
 /// A kernel that takes the width from its input would run past the end of its weights, and not throw.
-bool is_feature_axis(const Rig& rig, const Slot& input, std::size_t place) {
-  return place + 1 == input.shape.size() && std::ranges::any_of(rig.slots(), [&](const Slot& slot) {
+bool is_feature_axis(const Example& example, const Slot& input, std::size_t place) {
+  return place + 1 == input.shape.size() && std::ranges::any_of(example.slots, [&](const Slot& slot) {
            return slot.is_weight() && slot.shape.size() == 1 && slot.shape.back() == input.shape.back();
          });
 }
 
-void add_guesses(std::vector<Dimension>& dimensions, const Rig& rig) {
+void add_guesses(std::vector<Dimension>& dimensions, const Example& example) {
   std::map<std::int64_t, std::vector<Axis>> by_length;
-  for (std::size_t slot = 0; slot < rig.slots().size(); ++slot) {
-    const Slot& input = rig.slots()[slot];
+  for (std::size_t slot = 0; slot < example.slots.size(); ++slot) {
+    const Slot& input = example.slots[slot];
     for (std::size_t place = 0; input.is_input() && place < input.shape.size(); ++place) {
       const auto is_named = [&](const Dimension& known) {
         return std::ranges::count(known.axes, Axis{slot, place}) > 0;
       };
-      if (!is_feature_axis(rig, input, place) && std::ranges::none_of(dimensions, is_named))
+      if (!is_feature_axis(example, input, place) && std::ranges::none_of(dimensions, is_named))
         by_length[input.shape[place]].push_back({slot, place});
     }
   }
   const auto add = [&](std::int64_t length, const std::vector<Axis>& axes) {
     if (std::ranges::count(dimensions, axes, &Dimension::axes) > 0) return;
     const bool partial = axes.size() < by_length.at(length).size();
-    const bool in_weights = std::ranges::any_of(rig.slots(), [&](const Slot& slot) {
+    const bool in_weights = std::ranges::any_of(example.slots, [&](const Slot& slot) {
       return !slot.is_input() && std::ranges::count(slot.shape, length) > 0;
     });
     // A length of 1 beside others would broadcast by accident.
-    dimensions.push_back({name_of(axes, rig.slots()), axes, length, partial || in_weights ? 2 : 1, partial});
+    dimensions.push_back(
+        {name_of(axes, example.slots), axes, length, partial || in_weights ? 2 : 1, partial});
   };
   for (const auto& [length, axes] : by_length) add(length, axes);
   for (const auto& [length, axes] : by_length) {
@@ -97,14 +98,14 @@ void add_guesses(std::vector<Dimension>& dimensions, const Rig& rig) {
 
 }  // namespace
 
-std::vector<Dimension> find_dimensions(const Rig& rig, const Forward& forward,
+std::vector<Dimension> find_dimensions(const Example& example, const std::string& declared,
                                        const std::set<std::size_t>& pinned) {
   std::vector<Dimension> dimensions;
-  if (!rig.trial().declared.axes.empty()) dimensions = declared_dimensions(rig, forward);
-  add_guesses(dimensions, rig);
+  if (!declared.empty()) dimensions = declared_dimensions(example, declared);
+  add_guesses(dimensions, example);
   std::vector<Dimension> free;
   for (Dimension& dimension : dimensions) {
-    const auto least = least_for_integers(rig, dimension.length, pinned);
+    const auto least = least_for_integers(example, dimension.length, pinned);
     if (!least || dimension.length == 0 ||
         std::ranges::any_of(dimension.axes, [&](const Axis& axis) { return pinned.contains(axis.slot); }))
       continue;

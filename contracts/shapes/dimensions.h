@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/state/rig.h"
+#include "contracts/shapes/example.h"
 
 namespace gradgate {
 
@@ -26,7 +26,7 @@ struct Dimension {
 
 /// The declared ones. Without a declaration, axes of equal length together, then those in the same place of
 /// each input, then each alone. The axes of `pinned` slots are left out.
-std::vector<Dimension> find_dimensions(const Rig& rig, const Forward& forward,
+std::vector<Dimension> find_dimensions(const Example& example, const std::string& declared,
                                        const std::set<std::size_t>& pinned);
 
 /// Those around the example's, which are always tried, from small to large.

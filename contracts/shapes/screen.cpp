@@ -69,14 +69,14 @@ std::optional<Rig> resizable(const Trial& trial, Twin twin) {
 }  // namespace
 
 Screen::Screen(const Trial& trial)
-    : trial_(trial), example_(settled(trial, Twin::shipped)), example_forward_(example_.forward()) {
-  for (std::size_t i = 0; i < example_.slots().size(); ++i) {
-    const Slot& slot = example_.slots()[i];
+    : trial_(trial), shipped_(settled(trial, Twin::shipped)), example_(*shipped_) {
+  for (std::size_t i = 0; i < example_.slots.size(); ++i) {
+    const Slot& slot = example_.slots[i];
     if (!slot.is_input()) continue;
-    usual_.push_back({slot.name, slot.shape, example_.point(i)});
-    if (has_order(slot, *example_.point(i))) ordered_.push_back(slot.name);
+    usual_.push_back({slot.name, slot.shape, example_.values[i]});
+    if (has_order(slot, *example_.values[i])) ordered_.push_back(slot.name);
   }
-  shipped_ = example_;
+
   build_twins();
   precision_ = (wide_ ? *wide_ : *shipped_).precision();
   threshold_ = precision_ == Dtype::float64 ? 1e-6 : precision_ == Dtype::float32 ? 5e-3 : 0.1;
@@ -92,7 +92,7 @@ void Screen::build_twins() {
 
 std::optional<double> Screen::twin_threshold() const {
   if (!wide_ && !oracle_) return std::nullopt;
-  return std::max({5 * lasting_floor(example_.precision()), 1e-3, wide_ ? threshold_ : 0});
+  return std::max({5 * lasting_floor(example_.precision), 1e-3, wide_ ? threshold_ : 0});
 }
 
 void Screen::allow(double error) { threshold_ = std::max(threshold_, 4 * error); }

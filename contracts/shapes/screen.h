@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/state/rig.h"
+#include "contracts/shapes/example.h"
 
 namespace gradgate {
 
@@ -23,8 +23,7 @@ class Screen {
   explicit Screen(const Trial& trial);
 
   /// What ships, on the example's inputs.
-  const Rig& example() const { return example_; }
-  const Forward& example_forward() const { return example_forward_; }
+  const Example& example() const { return example_; }
   /// The type whose slopes are measured, and the least error that counts there.
   Dtype precision() const { return precision_; }
   double threshold() const { return threshold_; }
@@ -45,13 +44,12 @@ class Screen {
   double slope_error(Rig& rig, const Forward& centre, const std::vector<Values>& upstream);
 
   Trial trial_;
-  Rig example_;  ///< Only its slots and point are used, since it shares its subject.
-  Forward example_forward_;
+  std::optional<Rig> shipped_;
+  Example example_;
   std::optional<Rig> wide_;
   std::optional<Rig> oracle_;
   std::vector<OtherInput> usual_;
   std::vector<std::string> ordered_;  ///< Inputs that are never moved.
-  std::optional<Rig> shipped_;
   Dtype precision_ = Dtype::float64;
   double threshold_ = 0;
 };

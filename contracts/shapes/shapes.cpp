@@ -38,12 +38,11 @@ std::string list_lengths(const std::map<std::int64_t, Glance::Is>& seen, Glance:
 class Resizer {
  public:
   Resizer(const Trial& trial, bool thorough)
-      : trial_(trial), screen_(trial), thorough_(thorough), costly_(is_costly(screen_.example().slots())) {}
+      : trial_(trial), screen_(trial), thorough_(thorough), costly_(is_costly(screen_.example().slots)) {}
 
   Outcome run() {
     if (std::optional<Outcome> obstacle = control()) return *obstacle;
-    std::vector<Dimension> dimensions =
-        find_dimensions(screen_.example(), screen_.example_forward(), pinned_);
+    std::vector<Dimension> dimensions = find_dimensions(screen_.example(), trial_.declared.axes, pinned_);
     if (costly_ || !thorough_) std::erase_if(dimensions, [](const Dimension& each) { return each.partial; });
     for (const Dimension& dimension : dimensions) {
       if (!outcome_.failed()) explore(dimension);
@@ -52,8 +51,7 @@ class Resizer {
     if (outcome_.verified) {
       if (trial_.engine == host_engine || !screen_.twin_threshold())
         outcome_.resolve(screen_.precision(), std::min(10 * screen_.threshold(), 0.5));
-      if (const auto apart = screen_.twin_threshold())
-        outcome_.resolve(screen_.example().precision(), *apart);
+      if (const auto apart = screen_.twin_threshold()) outcome_.resolve(screen_.example().precision, *apart);
     }
     if (costly_) note(kinds::budgeted, "the layer is large, so few sizes were tried");
     return std::move(outcome_);
@@ -67,8 +65,8 @@ class Resizer {
   }
 
   OtherInput drawn(std::size_t index, const Shape& shape) const {
-    const Slot& slot = screen_.example().slots()[index];
-    Values values = redraw(values_of(*screen_.example().point(index)), element_count(shape),
+    const Slot& slot = screen_.example().slots[index];
+    Values values = redraw(values_of(*screen_.example().values[index]), element_count(shape),
                            slot.dtype == Dtype::integer, trial_.key().fork(slot.name));
     round_to(slot.dtype, values);
     return {slot.name, shape, hold(values)};
@@ -77,7 +75,7 @@ class Resizer {
   Inputs resized(const Dimension& dimension, std::int64_t length) const {
     std::map<std::size_t, Shape> shapes;
     for (const auto& [slot, place] : dimension.axes)
-      shapes.try_emplace(slot, screen_.example().slots()[slot].shape).first->second[place] = length;
+      shapes.try_emplace(slot, screen_.example().slots[slot].shape).first->second[place] = length;
     Inputs inputs;
     for (const auto& [slot, shape] : shapes) inputs.push_back(drawn(slot, shape));
     return inputs;
@@ -105,12 +103,12 @@ class Resizer {
 
   /// Redraws at the example's own size, and pins the inputs that cannot take it.
   std::optional<Outcome> control() {
-    const Rig& example = screen_.example();
+    const Example& example = screen_.example();
     Inputs redrawn;
-    for (std::size_t i = 0; i < example.slots().size(); ++i) {
-      const Slot& slot = example.slots()[i];
+    for (std::size_t i = 0; i < example.slots.size(); ++i) {
+      const Slot& slot = example.slots[i];
       if (!slot.is_input()) continue;
-      if (slot.float8 || slot.size() == 0 || has_order(slot, *example.point(i))) {
+      if (slot.float8 || slot.size() == 0 || has_order(slot, *example.values[i])) {
         pinned_.insert(i);
       } else {
         redrawn.push_back(drawn(i, slot.shape));
@@ -128,7 +126,7 @@ class Resizer {
       if (usual.error < 0.01) screen_.allow(usual.error);
     }
     for (const OtherInput& input : redrawn) {
-      if (screen_.look({input}).is != Glance::Is::clean) pinned_.insert(*example.find(input.name));
+      if (screen_.look({input}).is != Glance::Is::clean) pinned_.insert(example.place_of(input.name));
     }
     return std::nullopt;
   }
@@ -142,7 +140,7 @@ class Resizer {
   /// By steps, since a cheap forward may have a costly backward.
   void grow(const Dimension& dimension, Seen& seen) {
     const bool goes_on = !std::exchange(has_grown_, true);
-    const std::vector<std::int64_t> lengths = growing_lengths(dimension, screen_.example().slots());
+    const std::vector<std::int64_t> lengths = growing_lengths(dimension, screen_.example().slots);
     double last_cost = 0;
     int refusals = 0;
     for (std::size_t i = 0; i < lengths.size(); ++i) {
