@@ -1,39 +1,29 @@
+# What building and running gradgate needs. tests/environment.yml adds what its tests and linters need.
 name: gradgate
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
   - python=3.13
+  - numpy
   - pytorch-cpu=2.14.1
   - libtorch=2.14.1=cpu*
+  - clangxx=22
   - gxx_linux-64=14
+  - sysroot_linux-64<=2.34
   - cmake
   - ninja
   - ccache
-  - libboost-devel
-  - nlohmann_json
-  - spdlog
   - cli11
+  - dlpack
+  - libhwy
+  - nlohmann_json
+  - pugixml
+  - pybind11
+  - spdlog
   - libvulkan-headers
   - libvulkan-loader
-  - vulkan-memory-allocator
-  - vulkan-validation-layers
-  - shaderc
   - mesa-lavapipe
-  - dlpack
-  - pybind11
-  - numpy
-  - pytest
-  - pytest-xdist
-  - clangxx=22
-  - clang-tools=22
-  - compiler-rt=22
-  - ruff
-  - mypy
-  - scikit-build-core
-  - pip
-  - libhwy
-  - pugixml
-  - rapidcheck
-  - transformers=5.9
-  - jsonschema
-  - actionlint
+  - shaderc
+  - spirv-tools
+  - vulkan-memory-allocator>=3.3

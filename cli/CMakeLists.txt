@@ -1,15 +1,17 @@
 find_package(CLI11 CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 
-
 # All of the command but main, so that tests can call its parts.
 gradgate_sources(sources EXCEPT main.cpp)
 add_library(gradgate_command STATIC ${sources})
 gradgate_expose_folder(gradgate_command)
-target_link_libraries(gradgate_command PUBLIC gradgate_reports gradgate_worker PRIVATE CLI11::CLI11 spdlog::spdlog)
+target_link_libraries(gradgate_command PUBLIC gradgate_reports gradgate_worker PRIVATE CLI11::CLI11)
+# As headers, because a compiled spdlog needs a newer C++ library than the wheel may ask for.
+target_link_libraries(gradgate_command PRIVATE spdlog::spdlog_header_only)
 target_compile_definitions(gradgate_command PRIVATE GRADGATE_VERSION="${PROJECT_VERSION}")
-# These run once, and optimising CLI11 would take longer than the rest of the folder.
-set_source_files_properties(options/arguments.cpp options/config.cpp options/flags.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# These run once, and optimising CLI11 and spdlog would take longer than the rest of the folder.
+set_source_files_properties(options/arguments.cpp options/config.cpp options/flags.cpp os/terminal.cpp
+                            PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(gradgate_cli main.cpp)
 set_target_properties(gradgate_cli PROPERTIES OUTPUT_NAME gradgate)

@@ -1,4 +1,8 @@
-find_package(Torch 2 REQUIRED)
+find_package(Torch REQUIRED)
+if(Torch_VERSION VERSION_LESS 2.7)
+  message(FATAL_ERROR "gradgate needs LibTorch 2.7 or later, but CMake found ${Torch_VERSION} in ${Torch_DIR}. "
+                      "With -DGRADGATE_LIBTORCH=OFF it still checks Python layers, C plugins and shaders.")
+endif()
 # LibTorch is built by GCC, and Clang 18 changed how it names some function templates.
 set_property(TARGET torch APPEND PROPERTY INTERFACE_COMPILE_OPTIONS
              $<$<COMPILE_LANG_AND_ID:CXX,Clang>:-fclang-abi-compat=17>)

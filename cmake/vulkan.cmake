@@ -2,6 +2,11 @@
 include(${CMAKE_CURRENT_LIST_DIR}/debian.cmake)
 find_package(VulkanHeaders CONFIG REQUIRED)
 find_path(GRADGATE_VMA_DIR vk_mem_alloc.h PATH_SUFFIXES vma REQUIRED)
+file(STRINGS ${GRADGATE_VMA_DIR}/vk_mem_alloc.h knows_volk REGEX vmaImportVulkanFunctionsFromVolk LIMIT_COUNT 1)
+if(NOT knows_volk)
+  message(FATAL_ERROR "gradgate needs Vulkan Memory Allocator 3.3 or later, but ${GRADGATE_VMA_DIR} has an older one. "
+                      "Set GRADGATE_VMA_DIR, or build without shaders with -DGRADGATE_VULKAN=OFF.")
+endif()
 find_program(GRADGATE_GLSLC glslc REQUIRED)
 find_library(GRADGATE_VULKAN_LOADER vulkan)
 

@@ -8,7 +8,11 @@ set(headers ${PROJECT_BINARY_DIR}/include/gradgate)
 configure_file(include/gradgate/c.h ${headers}/c.h COPYONLY)
 configure_file(include/gradgate/kernel.h ${headers}/kernel.h COPYONLY)
 configure_file(${GRADGATE_DLPACK_HEADER} ${headers}/dlpack/dlpack.h COPYONLY)
-install(DIRECTORY ${headers} DESTINATION include)
+# From a wheel they go to the include folder of the environment, as from any other installation.
+if(SKBUILD)
+  set(data_folder ${SKBUILD_DATA_DIR}/)
+endif()
+install(DIRECTORY ${headers} DESTINATION ${data_folder}include)
 
 add_library(gradgate_c_interface INTERFACE)
 target_include_directories(gradgate_c_interface INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)

@@ -9,9 +9,8 @@ from functools import cache
 from importlib.util import find_spec
 from typing import NamedTuple
 
-import numpy
-
 from gradgate._errors import CaseError, Unsupported, describe
+from gradgate._versions import supported_versions
 
 _DECLARE = "return gradgate.layer(module, *inputs)"
 _HOW_TO = {
@@ -99,6 +98,5 @@ def _take_fallbacks() -> dict[str, int]:
 
 def framework() -> Framework:
     load_backends()
-    versions = {"python": platform.python_version(), "numpy": numpy.__version__}
-    versions |= {name: str(sys.modules[name].__version__) for name in ("torch", "jax") if name in sys.modules}
+    versions = {"python": platform.python_version(), **supported_versions()}
     return Framework(versions, _engine_names(), _describe_engine, _take_fallbacks, _HOW_TO)

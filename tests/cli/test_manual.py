@@ -66,6 +66,6 @@ def test_the_pytest_example_runs_under_xdist(project, root):
     cases = f"def case(): return {layer.format('')}\ndef case_causal(): return {layer.format('-')}\n"
     project.write("checks/attention.py", "import numpy as np, gradgate\n" + cases)
     project.write("test_example.py", example(root, "### pytest-xdist"))
-    run = shell(project, "python -m pytest -q -n 2 -k '-gradient' test_example.py")
+    run = shell(project, "python -m pytest -q -n 2 -k=-gradient test_example.py")
     assert "1 failed, 1 passed" in run.out
     assert "case_causal-reference-gradient" in run.out

@@ -1,6 +1,7 @@
 name: gradgate-jax
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
   - python=3.13
   - jax=0.9

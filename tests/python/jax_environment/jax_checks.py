@@ -1,4 +1,4 @@
-"""JAX functions and objects. test_wheel.py runs these in the environment that has JAX."""
+"""JAX functions and objects. test_examples.py runs these in the environment that has JAX."""
 
 import gradgate
 import jax

@@ -1,4 +1,4 @@
-"""JAX modules and closures. test_wheel.py runs these in the environment that has JAX."""
+"""JAX modules and closures. test_examples.py runs these in the environment that has JAX."""
 
 import subprocess
 import sys
