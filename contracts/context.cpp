@@ -58,6 +58,8 @@ class Situations {
       return {.blocked = Blocked{Owner::purity, "the gradients do not repeat under one seed"}};
     }
     attempt("its tensors are shared with a neighbour", [&] { share_tensors(); });
+    // What it overwrites would spoil the other situations too.
+    if (outcome_.failed()) return std::move(outcome_);
     attempt("a second instance runs before backward", [&] { run_second_instance(); });
     if (rig_.subject().has_tape()) {
       attempt("the layer is called twice before backward", [&] { call_twice(); });

@@ -40,6 +40,8 @@ double lasting_floor(Dtype dtype) {
 
 double integral_floor(Dtype dtype) { return std::max(lasting_floor(dtype), 4e-4); }
 
-double dither_reach(Dtype dtype) { return std::max(4 * epsilon(dtype), 1e-3); }
+double dither_reach(Dtype dtype) {
+  return std::max(4 * epsilon(dtype), epsilon(dtype) > epsilon(Dtype::float32) ? 0.02 : 1e-3);
+}
 
 }  // namespace gradgate

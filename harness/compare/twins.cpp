@@ -13,7 +13,7 @@ namespace {
 /// Below this share of its neighbours' size, a float64 tensor is zero but for rounding.
 constexpr double cancelled = 1e-9;
 /// A kink or a tie that the two types take differently leaves this share of its noise in the mean.
-constexpr double lasting_share_of_noise = 0.35;
+constexpr double lasting_share_of_noise = 0.25;
 /// Where the outputs differ a little for good, the gradients may differ this many times as much.
 constexpr double growth_in_backward = 4;
 

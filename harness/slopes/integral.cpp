@@ -57,7 +57,7 @@ class Integrator {
     if (norm(*response) == 0)
       return {.obstacle = claim > 8 * rounding ? Obstacle::flat : Obstacle::precision};
     // No wider than rounding needs, since curvature and kinks cost samples.
-    reach = std::clamp(reach * 8 * rounding / (integral_floor(precision_) * norm(*response)),
+    reach = std::clamp(reach * 20 * rounding / (integral_floor(precision_) * norm(*response)),
                        std::min(least, reach), reach);
 
     Integral best{.obstacle = Obstacle::domain};
@@ -134,7 +134,7 @@ class Integrator {
           {.change = mean.change / size,
            .gap = mean.gap / size,
            .doubt = norm(gaps) / std::sqrt(taken * (taken - 1)) / size,
-           .floor = floor_ * std::max(1.0, std::abs(mean.change) / size) + rounding_of(line.weights) / size,
+           .floor = floor_ * std::max(0.5, std::abs(mean.change) / size) + rounding_of(line.weights) / size,
            .size = size});
     }
     return means;
@@ -154,7 +154,7 @@ class Integrator {
     if (exceeds(*means, 5)) {
       const double jumps = segments_.jumps(lines_[1], reach) / (*means)[1].size;
       for (Mean& mean : *means) mean.floor += &mean == &means->front() ? 3 * jumps * jumps : 2 * jumps;
-      if (exceeds(*means, 5)) return failure(*means);
+      if (exceeds(*means, 5) && failure(*means).error > floor_) return failure(*means);
     }
     const Mean& aligned = means->front();
     Integral found{.verdict = Verdict::pass,

@@ -102,9 +102,12 @@ BOOST_AUTO_TEST_CASE(an_error_only_in_the_type_that_ships_is_a_matter_of_precisi
 
 BOOST_AUTO_TEST_CASE(a_layer_without_float64_is_checked_at_a_coarser_resolution) {
   toy::Layer layer = toy::dense(4, 5);
-  const double fine = *check(layer).resolution;
+  const Result twinned = check(layer);
+  BOOST_TEST(twinned.resolutions.at("float64") <= 1e-6);
   layer.has_float64 = false;
-  BOOST_TEST((fine <= 1e-6 && *check(layer).resolution > 1e-3));
+  const Result alone = check(layer);
+  BOOST_TEST(alone.resolutions.size() == 1U);
+  BOOST_TEST(alone.resolutions.at("float32") > twinned.resolutions.at("float32"));
 }
 
 BOOST_AUTO_TEST_CASE(a_backward_that_exists_in_float32_only_is_checked_there) {
@@ -115,7 +118,7 @@ BOOST_AUTO_TEST_CASE(a_backward_that_exists_in_float32_only_is_checked_there) {
     return inner(tensors, upstream, dtype);
   };
   BOOST_TEST(failing(layer).empty());
-  BOOST_TEST(*check(layer).resolution > 1e-3);
+  BOOST_TEST(!check(layer).resolutions.contains("float64"));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -120,16 +120,15 @@ class Conditions:
     float32: bool  # The layer draws in float32 unaided.
     on_device: bool
     engine: Engine | None = None  # None for the reference.
-
     watches_draws: bool = True
 
     def unwatched(self) -> "Conditions":
         """For a layer that draws nothing. Only so can it run compiled in any type and on any device."""
         return replace(self, watches_draws=False)
 
-    def _drawing(self, layout: str) -> frozenset[str]:
+    def drawing(self, layout: str) -> frozenset[str]:
         """The functions whose draws would differ from those of a contiguous float32 run on the CPU."""
-        if not self.watches_draws and not self.promoted:
+        if not self.watches_draws and not self.promoted and layout == "contiguous":
             return frozenset()
         if self.on_device:
             return DRAWING | DROPPING | ATTENDING | RECURRING
@@ -139,7 +138,7 @@ class Conditions:
 
     @contextmanager
     def __call__(self, seed: int, layout: str = "contiguous") -> Iterator[None]:
-        drawing = self._drawing(layout)
+        drawing = self.drawing(layout)
         real_seed, outer_dtype = torch.seed, torch.get_default_dtype()
         try:
             torch.seed = _replayed_seed

@@ -1,6 +1,7 @@
 """Watches one forward for the types that it computes in, and for what its author wrote by hand."""
 
 import sys
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -41,6 +42,11 @@ def _place() -> str:
     return f"{Path(frame.f_code.co_filename).name}:{frame.f_lineno}"
 
 
+def _is_under_compile() -> bool:
+    frames = traceback.walk_stack(None) if "torch._dynamo" in sys.modules else ()
+    return any(frame.f_code.co_name == "compile_wrapper" for frame, _ in frames)
+
+
 class Undetached(TorchFunctionMode):
     """Leaves every detach out."""
 
@@ -54,6 +60,8 @@ class Inspector(TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
         self._traits = Traits()
+        self.called: set[str] = set()  # The names of the functions.
+        self.compiled = False  # Some were meant to run under torch.compile.
         self.operator_calls: list[tuple[Any, tuple[Any, ...], dict[str, Any]]] = []
 
     @contextmanager
@@ -65,6 +73,8 @@ class Inspector(TorchFunctionMode):
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
         traits = self._traits
+        self.called.add(getattr(func, "__name__", ""))
+        self.compiled = self.compiled or _is_under_compile()
         if is_custom_operator(func):
             copied = torch.utils._pytree.tree_map_only(
                 Tensor, lambda x: x.detach().clone(), (args, kwargs or {})

@@ -1,5 +1,6 @@
 """The core of a PyTorch subject: slots, forward and backward."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
@@ -134,7 +135,9 @@ class ModuleSubject(Subject):
     def forward(self, run: Pass) -> Forward:
         self._waiting = (self.outputs, self._run, self._copies) if run.keep_last else None
         frozen = [tensor for slot in run.without_gradient for tensor in self.binding(slot).tensors()]
-        inspector = Inspector() if run.inspect else None
+        drawing = self.conditions.drawing(run.inputs)
+        may_compile = not self._modules and "torch._dynamo" in sys.modules and not self.conditions.promoted
+        inspector = Inspector() if run.inspect or (drawing and may_compile) else None
         with neighbours.without_gradient(frozen) if frozen else nullcontext():
             self._copies = copies = self.copy_inputs(run)
             if run.passed_twice:
@@ -144,6 +147,12 @@ class ModuleSubject(Subject):
         if run.inputs != "contiguous" and any(map(memory.is_freed, copies.values())):
             # Backward would restore as much memory as a contiguous tensor takes, and write past its end.
             raise RuntimeError("the layer frees the storage of an input, so it cannot be given a view")
+        traits = inspector.traits(graph.summarise(self.outputs.values()).functions) if inspector else None
+        if inspector and traits and inspector.compiled and drawing:
+            # Watching its draws keeps a layer eager, so one that makes none is left alone from now on.
+            traits.compiler_bypassed = not drawing.isdisjoint(inspector.called)
+            if not traits.compiler_bypassed:
+                self.conditions = self.conditions.unwatched()
         watched = self.inputs.masters.items() if run.watch_inputs else ()
         return Forward(
             [
@@ -156,7 +165,7 @@ class ModuleSubject(Subject):
                 for name, y in self.outputs.items()
             ],
             [name for name, master in watched if not memory.same_values(master, copies[name])],
-            inspector.traits(graph.summarise(self.outputs.values()).functions) if inspector else None,
+            traits,
         )
 
     def upstream_tensors(self, upstream: list[Values], layout: str = "contiguous") -> Tensors:

@@ -1,0 +1,136 @@
+"""The contracts that check a layer as it is used: at other sizes, in other ranges, and along other routes."""
+
+import gradgate
+import pytest
+import torch
+import torch.nn.functional as F
+from command import run_check
+
+
+def check(contract, *what, **options):
+    return gradgate.Checker(contracts=contract, **options).check(*what)[contract]
+
+
+def kinds(result, severity):
+    return [finding.kind for finding in result.findings if finding.severity == severity]
+
+
+class Blocked(torch.autograd.Function):
+    """A sine whose backward forgets the rows past the twentieth."""
+
+    @staticmethod
+    def forward(ctx, x):
+        ctx.save_for_backward(x)
+        return x.sin()
+
+    @staticmethod
+    def backward(ctx, upstream):
+        gradient = upstream * ctx.saved_tensors[0].cos()
+        gradient[20:] = 0
+        return gradient
+
+
+def test_a_failing_size_is_shrunk_and_its_neighbours_are_listed():
+    finding = check("shapes", lambda x: Blocked.apply(x), torch.randn(4, 7)).findings[0]
+    assert finding.message.startswith("with axis 0 of input0 at length 21, ")
+    assert finding.hint.startswith("fails at 21, 33; passes at 1, 2, 3, 4, 5, 8, 9, 17.")
+
+
+def test_fixed_shapes_turn_it_off():
+    assert (
+        check("shapes", lambda: gradgate.layer(Blocked.apply, torch.randn(4, 7)).fixed_shapes()).status
+        == "skipped"
+    )
+
+
+def test_a_reference_is_held_to_at_other_sizes():
+    def case():
+        return gradgate.layer(lambda x: x[:8].sum(0), torch.randn(4, 7)).reference(lambda _, x: x.sum(0))
+
+    assert check("parity", case).status == "pass"
+    assert "at length 9, " in check("shapes", case).findings[0].message
+
+
+def test_a_crash_names_the_size_and_costs_one_result(tmp_path):
+    (tmp_path / "cases.py").write_text(
+        "import os, torch\n"
+        "def case():\n"
+        "    return (lambda x: x.sin() if len(x) != 17 else os.abort()), (torch.randn(4, 7),)\n"
+    )
+    (failure,) = run_check(tmp_path, "cases.py").failures()
+    assert failure["contract"] == "shapes" and failure["reason"].startswith(
+        "with axis 0 of input0 at length 17, "
+    )
+
+
+@pytest.mark.parametrize(
+    ("function", "warnings"), [(lambda x: (1 + x.exp()).log(), ["range"]), (F.softplus, [])]
+)
+def test_larger_inputs_that_give_nan_gradients_earn_a_warning(function, warnings):
+    what = (lambda x: function(x)), torch.linspace(-2, 2, 20)
+    result = check("finite", *what, strict=True)
+    assert result.status == "pass" and kinds(result, "warning") == warnings
+    assert kinds(check("finite", *what, strict="all"), "failure") == warnings
+
+
+class Dropping(torch.nn.Linear):
+    def __init__(self, told):
+        super().__init__(4, 16)
+        self.told = told
+
+    def forward(self, x):
+        return F.dropout(super().forward(x), training=self.training or not self.told)
+
+
+@pytest.mark.parametrize(("told", "warnings"), [(False, ["random_in_eval"]), (True, [])])
+def test_dropout_in_eval_mode_earns_a_warning(told, warnings):
+    assert kinds(check("purity", Dropping(told), torch.randn(3, 4)), "warning") == warnings
+
+
+class Positions(torch.nn.Linear):
+    def __init__(self, resets):
+        super().__init__(4, 4)
+        self.register_buffer("rates", torch.arange(4.0), persistent=False)
+        self.resets = resets
+
+    def reset_parameters(self):
+        super().reset_parameters()
+        if getattr(self, "resets", False):
+            self.rates.copy_(torch.arange(4.0))
+
+    def forward(self, x):
+        return super().forward(x * self.rates)
+
+
+@pytest.mark.parametrize(("resets", "failures"), [(False, ["materialised"]), (True, [])])
+def test_a_buffer_must_survive_the_meta_device(resets, failures):
+    result = check("pipeline", Positions(resets), torch.randn(3, 4))
+    assert kinds(result, "failure") == failures and "unchecked" not in kinds(result, "note"), result
+
+
+class Tallying(torch.nn.Linear):
+    def __init__(self, feeds_back):
+        super().__init__(4, 4)
+        self.register_buffer("tally", torch.ones(()))
+        self.feeds_back = feeds_back
+
+    def forward(self, x):
+        self.tally.add_(1)
+        return (super().forward(x) * (self.tally.clone() if self.feeds_back else 1)).sin()
+
+
+def test_a_buffer_that_recomputation_updates_is_a_warning_until_it_changes_a_gradient():
+    counted = check("pipeline", Tallying(False), torch.randn(3, 4))
+    assert counted.status == "pass" and kinds(counted, "warning") == ["recomputed"], counted
+    assert "checkpointed" in kinds(check("pipeline", Tallying(True), torch.randn(3, 4)), "failure")
+
+
+@pytest.mark.parametrize(("extra", "status"), [(1, "fail"), (0, "pass")])
+def test_a_fake_kernel_must_give_the_real_shapes(extra, status):
+    operator = torch.library.custom_op(
+        f"use::double{extra}", lambda x: 2 * x, mutates_args=(), schema="(Tensor x) -> Tensor"
+    )
+    operator.register_fake(lambda x: x.new_empty(len(x) + extra, x.shape[1]))
+    operator.register_autograd(lambda ctx, upstream: 2 * upstream)
+    result = gradgate.check(lambda x: operator(x), torch.randn(3, 4))["pipeline"]
+    assert result.status == status and ("custom_operator" in kinds(result, "failure")) == (extra == 1), result
