@@ -133,6 +133,7 @@ Outcome check_trial(const Trial& trial) {
   Outcome outcome;
   Rig rig = settled(trial, Twin::shipped);
   if (trial.traits.custom_operator) outcome.findings = rig.subject().audit_custom_operators(trial.pass());
+  for (Finding& finding : outcome.findings) finding.kind = kinds::custom_operator;
   if (trial.asked_for) {
     follow(outcome, "traced", [&] { return check_capture(trial, variants::traced); });
     if (outcome.verified && !outcome.failed())

@@ -33,8 +33,8 @@ for number, sample in enumerate(SOURCES[{source!r}]({count})):
 """
 
 
-def check(source: str, count: int, seed: int) -> dict[int, Any]:
-    """The result of each sample, by its place in the source."""
+def check(source: str, count: int, seed: int, contracts: list[str]) -> list[tuple[int, Any]]:
+    """Each result, with the place of its sample in the source."""
     with tempfile.TemporaryDirectory() as folder:
         cases, report = Path(folder, "samples.py"), Path(folder, "report.json")
         cases.write_text(CASE_FILE.format(source=source, count=count))
@@ -43,7 +43,7 @@ def check(source: str, count: int, seed: int) -> dict[int, Any]:
             "check",
             str(cases),
             "--contract",
-            "gradient",
+            ",".join(contracts),
             "--seed",
             str(seed),
             "--json",
@@ -54,7 +54,7 @@ def check(source: str, count: int, seed: int) -> dict[int, Any]:
             command, stdout=subprocess.DEVNULL, env={**os.environ, "PYTHONPATH": path}, check=False
         )
         results = json.loads(report.read_text())["results"]
-    return {int(result["case"].rpartition("_")[2]): result for result in results}
+    return [(int(result["case"].rpartition("_")[2]), result) for result in results]
 
 
 def classify(sample: Sample, result: Any) -> tuple[str, str]:
@@ -75,7 +75,7 @@ def classify(sample: Sample, result: Any) -> tuple[str, str]:
 
 
 def tally(source: str, count: int, seed: int) -> tuple[int, Counter[str]]:
-    results = check(source, count, seed)
+    results = dict(check(source, count, seed, ["gradient"]))
     entries: set[str] = set()
     counts: Counter[str] = Counter()
     for place, sample in enumerate(SOURCES[source](count)):
