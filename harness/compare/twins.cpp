@@ -67,7 +67,7 @@ class Comparer {
   static bool is_output(const Entry& entry) { return entry.tensor.expected.quantity == Quantity::output; }
 
   /// Outputs, in order, then gradients.
-  std::vector<Pair> look() {
+  std::vector<Pair> look(const std::optional<Key>& dither = std::nullopt) {
     narrow_.adopt(wide_);
     const Forward ours = wide_.forward();
     const Forward theirs = narrow_.forward();
@@ -83,6 +83,13 @@ class Comparer {
                         output.dtype, hold(output.values)},
                        fits ? hold(theirs.outputs[i].values) : nullptr});
       if (!fits) continue;
+      if (dither) {
+        // A sum of upstream gradients alone has roundings too.
+        Values shares(upstream[i].size());
+        draw(dither->fork(i), 0, shares);
+        for (std::size_t j = 0; j < shares.size(); ++j)
+          upstream[i][j] *= 1 + dither_reach(precision_) * shares[j];
+      }
       round_to(precision_, upstream[i]);
       if (!entries_.empty()) continue;
       for (std::size_t j = 0; j < upstream[i].size(); ++j) {
@@ -153,11 +160,12 @@ class Comparer {
   /// A point outside the layer's domain is passed over.
   void visit(std::size_t number) {
     const double reach = dither_reach(precision_);
-    Excursion away = displace(wide_, wide_.trial().key().fork("dither").fork(number),
-                              {.parameters = options_.move_parameters ? reach : 0, .inputs = reach});
+    const Key key = wide_.trial().key().fork("dither").fork(number);
+    Excursion away =
+        displace(wide_, key, {.parameters = options_.move_parameters ? reach : 0, .inputs = reach});
     std::vector<Pair> pairs;
     try {
-      pairs = look();
+      pairs = look(key);
     } catch (const LayerError&) {
       // Then the first point is all that there is.
       pairs.clear();
@@ -209,7 +217,9 @@ class Comparer {
     // A tensor far below its neighbours may be what is left of terms of their size, and keep their bias.
     const double of_terms = std::min(found.noise, epsilon(precision_) * entry.neighbours / entry.level / 8);
     const double inherited = is_output(entry) ? 0 : growth_in_backward * drift_;
-    const double least = std::max({floor_of(entry), of_terms, inherited}) + found.noise * found.noise;
+    // In a few elements the dither meets only a few roundings.
+    const double of_few = 2 * found.noise / root;
+    const double least = std::max({floor_of(entry), of_terms, of_few, inherited}) + found.noise * found.noise;
     const double systematic = std::max(least, lasting_share_of_noise * found.noise);
     tensor.allowed = std::hypot(systematic, found.chance);
     tensor.resolution = 2 * tensor.allowed;
