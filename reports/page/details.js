@@ -22,7 +22,7 @@ function findingView(finding) {
       ["bracket", finding.bracket && bracketed(finding.bracket.map(number))],
       ["hint", finding.hint],
     ]),
-    html("div", { class: "figures" }, heatMap(finding), ladderPlots(finding)),
+    html("div", { class: "figures" }, heatMap(finding), influenceMap(finding), ladderPlots(finding)),
   );
 }
 
@@ -43,6 +43,39 @@ function findingViews(findings) {
   });
 }
 
+// The parameter with the most values runs across, and each setting of the others is a row.
+function sweepGrid(points = []) {
+  if (points.length === 0) return null;
+  const valuesOf = (name) => {
+    const values = [...new Set(points.map((point) => point.parameters[name]))];
+    return values.some(isNaN) ? values : values.sort((a, b) => a - b);
+  };
+  const [across, ...others] = Object.keys(points[0].parameters).sort((a, b) => valuesOf(b).length - valuesOf(a).length);
+  const columns = valuesOf(across);
+  const setting = (point, names) => names.map((name) => `${name}=${point.parameters[name]}`).join(", ");
+  const cell = (point) => {
+    if (!point) return html("td");
+    const shown = mark(point.status);
+    shown.title = [setting(point, [across, ...others]), point.status, point.reason].filter(Boolean).join(": ");
+    return html("td", {}, shown);
+  };
+  const rows = [...groupBy(points, (point) => setting(point, others))].map(([name, group]) =>
+    html(
+      "tr",
+      {},
+      html("th", { scope: "row", title: name }, name),
+      columns.map((value) => cell(group.find((point) => point.parameters[across] === value))),
+    ),
+  );
+  const heading = columns.map((value) => html("th", { scope: "col" }, html("span", { class: "upright" }, value)));
+  return html(
+    "figure",
+    { class: "sweep" },
+    html("table", {}, html("thead", {}, html("tr", {}, html("th", {}, across), heading)), html("tbody", {}, rows)),
+    html("figcaption", {}, `The ${points.length} points of the sweep that were run. A dash was refused or skipped.`),
+  );
+}
+
 function resultView(result) {
   return html(
     "article",
@@ -50,6 +83,7 @@ function resultView(result) {
     html("h2", {}, mark(verdictOf(result)), ` ${result.case}: ${result.contract} on ${result.engine}`),
     facts([
       ["status", `${result.status}, seed ${result.seed}`],
+      ["point", Object.entries(result.parameters ?? {}).map((entry) => entry.join("=")).join(", ")],
       ["reason", result.reason],
       ["resolution", result.resolution === null ? null : rounded(result.resolution, 2)],
       ["cost", `${result.evaluations} evaluations, ${rounded(result.seconds, 2)} s`],
@@ -58,5 +92,6 @@ function resultView(result) {
     ]),
     result.replay && html("pre", { class: "replay" }, result.replay),
     findingViews(result.findings),
+    sweepGrid(result.sweep),
   );
 }

@@ -30,3 +30,12 @@ function rounded(value, digits = 6) {
   return extreme ? number.toExponential() : String(number);
 }
 const bracketed = (numbers) => `[${numbers.join(", ")}]`;
+
+function groupBy(results, keyOf) {
+  const groups = new Map();
+  for (const result of results) {
+    if (!groups.has(keyOf(result))) groups.set(keyOf(result), []);
+    groups.get(keyOf(result)).push(result);
+  }
+  return groups;
+}

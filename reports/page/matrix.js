@@ -9,15 +9,6 @@ const hasStatus = (result, status) => result.status === status || verdictOf(resu
 const chosenStatuses = new Set();
 let rowLimit = 300;
 
-function groupBy(results, keyOf) {
-  const groups = new Map();
-  for (const result of results) {
-    if (!groups.has(keyOf(result))) groups.set(keyOf(result), []);
-    groups.get(keyOf(result)).push(result);
-  }
-  return groups;
-}
-
 function isChosen(result) {
   const wanted = byId("search").value.trim().toLowerCase();
   const words = [result.case, ...(tagsOf.get(result.case) ?? []), ...result.findings.map((f) => f.tensor)];
@@ -28,46 +19,44 @@ function isChosen(result) {
   );
 }
 
-// One mark stands for every seed of a case, contract and engine.
-function cellMark(results) {
-  if (!results) return html("span", { class: "mark" });
-  const verdict = verdicts[gravity(results)];
-  const button = mark(verdict, "button");
-  button.title = `${results[0].case}: ${results[0].contract} on ${results[0].engine}: ${verdict}`;
+// One mark stands for every engine and seed of a case and contract. Beneath it, each engine has a bar.
+function cell(results, engines) {
+  if (!results) return html("td");
+  const byEngine = groupBy(results, (result) => result.engine);
+  const verdictOn = (engine) => (byEngine.has(engine) ? verdicts[gravity(byEngine.get(engine))] : "");
+  const button = mark(verdicts[gravity(results)], "button");
+  const each = [...byEngine.keys()].map((engine) => `${verdictOn(engine)} on ${engine}`);
+  button.title = `${results[0].case}: ${results[0].contract}: ${each.join(", ")}`;
   button.addEventListener("click", () => {
     document.querySelector(".mark.open")?.classList.remove("open");
     button.classList.add("open");
     byId("details").replaceChildren(...gravestFirst(results.map((result) => [result])).flat().map(resultView));
   });
-  return button;
+  const bars = engines.map((engine) => html("span", { class: verdictOn(engine) }));
+  return html("td", {}, button, engines.length > 1 && html("div", { class: "engines" }, bars));
 }
 
-function row(results, columns) {
-  const cells = groupBy(results, (result) => `${result.contract}\n${result.engine}`);
+function row(results, contracts, engines) {
+  const cells = groupBy(results, (result) => result.contract);
   return html(
     "tr",
     {},
     html("th", { scope: "row", title: results[0].case }, results[0].case),
-    columns.map(({ contract, engines }) =>
-      html("td", {}, engines.map((engine) => cellMark(cells.get(`${contract}\n${engine}`)))),
-    ),
+    contracts.map((contract) => cell(cells.get(contract), engines)),
   );
 }
 
 function drawMatrix() {
   const results = report.results.filter(isChosen);
-  const columns = [...groupBy(results, (result) => result.contract)].map(([contract, group]) => ({
-    contract,
-    engines: distinct(report.results, "engine").filter((engine) => group.some((r) => r.engine === engine)),
-  }));
-  const heading = ({ contract, engines }) =>
-    html("th", { scope: "col" }, html("div", {}, contract), engines.map((e) => html("span", { class: "engine" }, e)));
+  const [contracts, engines] = [distinct(results, "contract"), distinct(results, "engine")];
+  const heading = (contract) => html("th", { scope: "col" }, html("span", { class: "upright" }, contract));
+  const legend = html("th", { class: "faint" }, engines.length > 1 && `bars: ${engines.join(", ")}`);
   const cases = gravestFirst([...groupBy(results, (result) => result.case).values()]);
   const table = html(
     "table",
     {},
-    html("thead", {}, html("tr", {}, html("th"), columns.map(heading))),
-    html("tbody", {}, cases.slice(0, rowLimit).map((group) => row(group, columns))),
+    html("thead", {}, html("tr", {}, legend, contracts.map(heading))),
+    html("tbody", {}, cases.slice(0, rowLimit).map((group) => row(group, contracts, engines))),
   );
   byId("matrix").replaceChildren(cases.length > 0 ? table : html("p", {}, "No result matches."));
   if (cases.length > rowLimit) {

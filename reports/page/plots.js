@@ -1,4 +1,4 @@
-// The heat map and the step ladder of a finding.
+// The heat map, the picture of a leak and the step ladder of a finding.
 
 const plot = { width: 320, height: 190, left: 62, right: 306, top: 12, bottom: 156 };
 
@@ -47,6 +47,34 @@ function heatMap({ heat_map: map, shape = [], index }) {
     caption += ` The ring is element ${bracketed(index)}.`;
   }
   return figure("heat-map", caption, shapes);
+}
+
+function influenceMap({ influence: map, tensor }) {
+  if (!map || map.parts < 1 || map.change.length !== map.parts ** 2) return null;
+  const side = plot.bottom - plot.top;
+  const area = { x: (plot.left + plot.right - side) / 2, y: plot.top, width: side, height: side };
+  const size = side / map.parts;
+  const cells = map.change.flatMap((change, i) => {
+    if (!(change > 0)) return [];
+    const [row, column] = [Math.floor(i / map.parts), i % map.parts];
+    const leaks = map.leaks.includes(i);
+    const tip = svg("title", {}, `${row} moves with ${column} by ${rounded(change, 2)} of its size`);
+    // However faint, a leak must show.
+    const opacity = Math.min(1, (leaks ? 0.55 : 0.15) + 0.45 * Math.sqrt(change));
+    const place = { x: area.x + column * size, y: area.y + row * size, width: size, height: size };
+    return svg("rect", { class: leaks ? "leak" : "allowed", ...place, opacity, "shape-rendering": "crispEdges" }, tip);
+  });
+  const shapes = [
+    ...cells,
+    svg("rect", { class: "frame", ...area }),
+    label(area.x - 5, plot.top + 8, "end", 0),
+    label(area.x - 5, plot.top + side / 2, "end", "output moves"),
+    label(area.x - 5, plot.bottom, "end", map.parts - 1),
+    label(area.x, plot.bottom + 13, "start", 0),
+    label(area.x + side, plot.bottom + 13, "end", map.parts - 1),
+    axisTitle("input changes"),
+  ];
+  return figure("influence", `What moves ${tensor}, along ${map.axis}. Blue may move it, and red must not.`, shapes);
 }
 
 // Maps the span of the finite `values`, with a margin, onto [from, to].

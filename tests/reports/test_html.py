@@ -45,10 +45,22 @@ def sample_report():
         ],
     }
     follower = {"severity": "failure", "tensor": "input0", "stage": "up", "follows": True}
+    influence = {"axis": "time", "parts": 2, "change": [1, 1e-5, 0.5, 0], "leaks": [1]}
+    leak = {"severity": "failure", "tensor": "output", "kind": "leak", "influence": influence}
+    points = [
+        {"parameters": {"length": length, "name": name}, "status": status}
+        for length, name, status in [("16", "a", "pass"), ("9", "a", "fail"), ("100", HOSTILE, "skipped")]
+    ]
     results = [
         result("a/healthy", "reference", "gradient"),
         result("a/healthy", "cpu", "gradient"),
         result("a/healthy", "reference", "tape"),
+        *(
+            result("a/healthy", engine, f"long_contract_{i}")
+            for i in range(22)
+            for engine in ("cpu", "vulkan")
+        ),
+        result("a/healthy", "reference", "causality", "known_failure", findings=[leak], sweep=points),
         result(HOSTILE, "reference", "tape", "error", reason=HOSTILE, replay=HOSTILE),
         result("z/broken", "reference", "gradient"),
         result(
@@ -86,6 +98,7 @@ def browse(page, tmp_path):
             "disable-component-update",
             "disable-sync",
             f"user-data-dir={tmp_path / 'profile'}",
+            "window-size=1280,800",
             "dump-dom",
         ]
         flags += ["no-sandbox"] if os.geteuid() == 0 else []
@@ -111,7 +124,7 @@ def test_failures_come_first_and_the_first_is_open_with_its_plots(browse):
     assert seen.pop("bracket") > 20
     assert seen == {
         "rows": ["z/broken", HOSTILE, "a/healthy"],
-        "title": ["✗ z/broken: gradient on cpu"],
+        "title": ["✗ z/broken: gradient on cpu", "✓ z/broken: gradient on reference"],
         "folded": ["Also spoils input0"],
         "blocks": [0, 0, 0, 1, 0, 0, 0.5],
         "unmeasured": 1,
@@ -131,6 +144,25 @@ def test_the_matrix_is_filtered_by_text_engine_contract_and_status(browse):
         all("[data-status=error]")[0].click();
         return [...seen, texts("tbody th")]""")
     assert seen == [["z/broken"], [], ["z/broken", "a/healthy"], [HOSTILE, "a/healthy"], [HOSTILE]]
+
+
+def test_two_dozen_contracts_on_three_engines_need_no_sideways_scrolling(browse):
+    seen = browse("""const matrix = document.getElementById("matrix");
+        return [all("#matrix thead th").length, matrix.scrollWidth - matrix.clientWidth,
+                all("#matrix button.fail + .engines span").map((bar) => bar.className)]""")
+    assert seen == [26, 0, ["pass", "fail", ""]]
+
+
+def test_a_leak_is_a_picture_and_a_sweep_is_a_grid(browse):
+    seen = browse("""all("#matrix button.known_failure")[0].click();
+        return [texts(".influence .leak"), all(".influence .allowed").length, all("img").length,
+                all(".sweep tr").map((row) => [...row.children].map((cell) => cell.textContent))]""")
+    grid = [
+        ["length", "9", "16", "100"],
+        ["name=a", "✗", "✓", ""],
+        [f"name={HOSTILE}", "", "", "\N{EN DASH}"],
+    ]
+    assert seen == [["0 moves with 1 by 1e-5 of its size"], 2, 0, grid]
 
 
 def test_names_and_messages_stay_text(browse):
