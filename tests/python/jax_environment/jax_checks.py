@@ -58,3 +58,22 @@ def test_an_objects_immutable_parameters_are_replaced_on_a_copy():
     weight = layer.parameters["weight"]
     assert gradgate.assert_ok(layer, normal(4, 3))["tape"].measures["reached"] == 2
     assert layer.parameters["weight"] is weight
+
+
+@pytest.mark.parametrize(("axis", "status"), [(1, "pass"), (0, "fail")])
+def test_a_function_is_held_to_what_its_author_meant(axis, status):
+    def summed(weight, x):
+        return jnp.tanh(x @ weight).cumsum(axis)
+
+    def step(layer, weight, x, state):
+        y = layer(weight, x) + (0 if state is None else state)
+        return y, y[:, -1:]
+
+    def case():
+        layer = gradgate.layer(summed, normal(3, 2), normal(2, 4, 3)).axes(
+            "_ _, batch time _ -> batch time _"
+        )
+        return layer.causal().incremental(step).reference(lambda f, w, x: jnp.tanh(x @ w).cumsum(1))
+
+    report = gradgate.Checker(contracts="causality,batch,incremental,parity").check(case)
+    assert [result.status for result in report.results] == ["pass", status, status, status], str(report)

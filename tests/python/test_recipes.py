@@ -1,0 +1,47 @@
+"""Each recipe of the manual passes, and its broken twin fails as the manual says."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from command import run_check
+
+HERE = Path(__file__).parent
+RECIPES = HERE.parents[1] / "examples" / "recipes"
+
+
+def check(folder, recipe, contracts, env=None):
+    targets = (f"{RECIPES / recipe}.py:{function}" for function in ("case", "broken"))
+    run = run_check(folder, *targets, "--contract", contracts, "--jobs", "1", env=env)
+    assert {result["status"] for result in run.results if result["case"].endswith(":case")} == {"pass"}, (
+        run.text
+    )
+    (failure,) = run.failures()
+    return failure
+
+
+def test_a_fused_kernel_fails_where_its_last_tile_is_partial(tmp_path):
+    failure = check(tmp_path, "fused_kernel", "parity")
+    assert failure["parameters"] == {"causal": "False", "length": "1"}
+    assert "passes for 8" in failure["findings"][-1]["message"]
+
+
+def test_a_triton_kernel_fails_where_a_row_does_not_fill_its_block(tmp_path):
+    found = subprocess.run([HERE / "triton_packages"], stdout=subprocess.PIPE, text=True, check=True)
+    path = os.pathsep.join([os.environ.get("PYTHONPATH", ""), found.stdout.strip()])
+    env = os.environ | {"PYTHONPATH": path, "TRITON_INTERPRET": "1"}
+    failure = check(tmp_path, "triton_kernel", "parity", env)
+    assert "fails for width 3, 9; passes for 8" in failure["findings"][-1]["message"]
+
+
+@pytest.mark.parametrize(
+    ("recipe", "contracts", "blame"),
+    [
+        ("cached_decoder", "batch,causality,padding,incremental", ("incremental", "output", "incremental")),
+        ("tensor_parallel", "sharded", ("sharded", "input0", "partial_gradient")),
+    ],
+)
+def test_a_broken_twin_fails_one_contract(tmp_path, recipe, contracts, blame):
+    failure = check(tmp_path, recipe, contracts)
+    assert (failure["contract"], failure["findings"][0]["tensor"], failure["findings"][0]["kind"]) == blame

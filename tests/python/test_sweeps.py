@@ -1,0 +1,104 @@
+"""A sweep samples its points, shrinks a failure, and gives one result."""
+
+import itertools
+import json
+import shlex
+
+import gradgate
+import pytest
+import torch
+from command import run_check
+
+
+def doubling(x, wrong):
+    return 2 * x if not wrong else x + x.detach()
+
+
+def result_of(case, **options):
+    return json.loads(gradgate.Checker(contracts="gradient", **options).check(case).to_json())["results"][0]
+
+
+def test_the_sample_holds_every_pair_of_short_lists_and_the_awkward_sizes_of_a_range():
+    @gradgate.sweep(length=range(1, 40), heads=[1, 2], act=[torch.sin, torch.nn.Tanh()])
+    def case(length=12, heads=2, act=torch.sin):
+        return act, (torch.randn(heads, length),)
+
+    result = result_of(case, samples=30)
+    points = [point["parameters"] for point in result["sweep"]]
+    assert (result["status"], len(points), "parameters" in result) == ("pass", 30, False)
+    assert {"length": "12", "heads": "2", "act": "sin"} in points
+    lengths = map(str, [1, 2, 3, 7, 8, 9, 15, 16, 17, 31, 32, 33, 39])
+    assert {(p["length"], p["heads"]) for p in points} >= set(itertools.product(lengths, "12"))
+    assert {(p["act"], p["heads"]) for p in points} == set(itertools.product(["sin", "Tanh()"], "12"))
+
+
+def test_a_failure_is_shrunk_explained_and_replayed(tmp_path):
+    (tmp_path / "swept.py").write_text(
+        "import gradgate, torch\n"
+        "@gradgate.sweep(length=range(1, 20), rows=[1, 2], name=['a b', '3'])\n"
+        "def case(length=16, rows=2, name='a b'):\n"
+        "    wrong = length > 10 and length % 8 and name == '3'\n"
+        "    return (lambda x: x + x.detach() if wrong else 2 * x), (torch.randn(rows, length),)\n"
+    )
+    (result,) = run_check(tmp_path, "swept.py", "--contract", "gradient", "--samples", "12").results
+    assert result["parameters"] == {"length": "11", "rows": "1", "name": "'3'"}
+    summary = result["findings"][-1]["message"]
+    assert "fails for length 11, 15, 17, 19; passes for 1, 2, 3, 7, 8, 9, 10, 16" in summary
+    assert "fails for name '3'; passes for a b" in summary
+    assert "fails for rows" not in summary
+    (again,) = run_check(tmp_path, *shlex.split(result["replay"])[2:]).results
+    assert (again["findings"], "sweep" in again) == (result["findings"][:-1], False)
+
+
+@pytest.mark.parametrize(("most", "severity"), [(2, "note"), (1, "warning")])
+def test_points_that_throw_are_refused(most, severity):
+    @gradgate.sweep(size=[1, 2, 3, 4])
+    def case(size=1):
+        assert size < 4
+        return (lambda x: x.expand(most) * 2), (torch.randn(size),)
+
+    result = result_of(case)
+    assert [point["status"] for point in result["sweep"]] == ["pass"] * most + ["skipped"] * (4 - most)
+    assert (result["status"], result["findings"][0]["kind"]) == ("pass", "refused")
+    assert result["findings"][0]["severity"] == severity
+
+
+def test_a_backward_that_throws_is_no_refusal():
+    @gradgate.sweep(in_place=[False, True])
+    def case(in_place=False):
+        return (lambda x: x.exp().mul_(2) if in_place else x.exp()), (torch.randn(3),)
+
+    result = result_of(case)
+    assert (result["status"], result["parameters"]) == ("error", {"in_place": "True"})
+
+
+@pytest.mark.parametrize(("values", "status"), [([False, True], "known_failure"), ([False, 0], "fail")])
+def test_a_known_failure_must_show_at_some_point(values, status):
+    @gradgate.sweep(wrong=values)
+    def case(wrong=False):
+        return gradgate.layer(doubling, torch.randn(3), wrong).known_failure("gradient", "half is lost")
+
+    assert result_of(case)["status"] == status
+
+
+def test_a_contract_is_planned_if_any_point_declares_it():
+    @gradgate.sweep(causal=[False, True])
+    def case(causal=False):
+        layer = gradgate.layer(lambda x: x.flip(0), torch.randn(3)).axes("time -> time").fixed_shapes()
+        return layer.causal() if causal else layer
+
+    assert [result.contract for result in gradgate.check(case).failures] == ["causality"]
+
+
+@pytest.mark.parametrize(
+    ("values", "complaint"),
+    [
+        ({"sise": [1]}, "choose from size, bare"),
+        ({"size": 3}, "a list or a range"),
+        ({"size": []}, "from 1 to"),
+        ({"bare": [1]}, "a default for bare"),
+    ],
+)
+def test_a_sweep_that_does_not_fit_its_function_is_refused(values, complaint):
+    with pytest.raises(ValueError, match=complaint):
+        gradgate.sweep(**values)(lambda size=1, *, bare: None)
