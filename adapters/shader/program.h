@@ -111,6 +111,7 @@ struct Program {
   Declarations declarations;
   bool writes_upstream = false;     ///< Backward is meant to.
   std::uint32_t subgroup_size = 0;  ///< If the manifest requires one.
+  mutable bool loops_fit = false;   ///< The driver has been seen to run them to their ends; see run/loops.h.
 
   /// The indices of the tensors with this use.
   std::vector<std::size_t> all(Use use) const;

@@ -66,6 +66,10 @@ class CacheCheck {
 
     Outcome outcome;
     std::vector<Change> changes{rewrite(names, Route::in_place, 1), rewrite(names, Route::raw, 1)};
+    // A layer that is told of each write may drop a copy only on hearing of some other tensor.
+    if (!trial_.how_to("updated").empty()) {
+      for (const std::string& name : names) changes.push_back(rewrite({name}, Route::in_place, 1));
+    }
     if (load) changes.push_back(*load);
     for (const Change& change : changes) {
       const Staleness found = try_change(sample, change);

@@ -48,6 +48,8 @@ class Describer {
     for (auto& [key, found] : found_) {
       if (found.elements.size() > 1)
         found.hazard.finding.message += phrase(" (the first of {} such elements)", found.elements.size());
+      if (std::ranges::all_of(trace_.shader->sites, &std::string::empty, &Site::line))
+        found.hazard.finding.hint += " Compile the SPIR-V with -g to see names and lines.";
       hazards.push_back(std::move(found.hazard));
     }
     if (!complete || !trace_.complete) {

@@ -1,5 +1,7 @@
 #include "adapters/shader/run/loops.h"
 
+#include <algorithm>
+
 #include "adapters/shader/run/machine.h"
 #include "core/phrase.h"
 
@@ -24,9 +26,15 @@ bool cuts_loops(vulkan::Device& device) {
   return counts[1] < counts[0];
 }
 
+bool has_loops(const Step* step) {
+  const Module& module = std::get<Dispatch>(step->action).shader->module;
+  return std::ranges::count(module.instructions(), spv::Op::OpLoopMerge, &Instruction::op) > 0;
+}
+
 }  // namespace
 
 void require_whole_loops(const Program& program) {
+  if (program.loops_fit || std::ranges::none_of(program.dispatches(), has_loops)) return;
   static const bool cut = cuts_loops(shared_device());
   if (!cut) return;
   Machine machine(program);
@@ -42,6 +50,7 @@ void require_whole_loops(const Program& program) {
   for (const Step& step : program.forward) run(step);
   machine.set_upstream(program.any_upstream());
   for (const Step& step : program.backward) run(step);
+  program.loops_fit = true;
 }
 
 }  // namespace gradgate::shader

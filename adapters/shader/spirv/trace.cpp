@@ -195,7 +195,7 @@ class Tracer {
     if (at.op == Op::OpNoLine || at.op == Op::OpFunctionEnd) line_.clear();
     constexpr std::uint32_t debug_line = 103;
     if (at.op == Op::OpExtInst && at.operands[1] == debug_line &&
-        module_.definition(at.operands[0]).text(0) == "NonSemantic.Shader.DebugInfo.100") {
+        module_.definition(at.operands[0]).text(0).starts_with("NonSemantic.Shader.DebugInfo.")) {
       set(module_.definition(at.operands[2]).operands[2], constant(at.operands[3]));
     }
   }

@@ -3,5 +3,5 @@ gradgate_pytest(c_example)
 
 # The tests above build these for themselves. This gives the linter their flags.
 add_library(c_example_objects OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/c/network.c
-                                                      ${PROJECT_SOURCE_DIR}/examples/c/plugin.c overruns.c)
+                                                      ${PROJECT_SOURCE_DIR}/examples/c/plugin.c overruns.c tail.c)
 target_link_libraries(c_example_objects PRIVATE gradgate_c_interface)

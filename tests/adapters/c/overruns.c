@@ -59,11 +59,11 @@ __attribute__((constructor)) static void start_threads(void) {
 }
 #endif
 
-#define KERNEL(name, ahead, back)                                                                    \
-  static const GradgateKernel name##_kernel = {ahead,                                                \
-                                               back,                                                 \
-                                               {{.name = "x", .role = GRADGATE_INPUT, .shape = {N}}, \
-                                                {.name = "y", .role = GRADGATE_OUTPUT, .shape = {N}}}}
+#define KERNEL(id, ahead, back)                                                                    \
+  static const GradgateKernel id##_kernel = {ahead,                                                \
+                                             back,                                                 \
+                                             {{.name = "x", .role = GRADGATE_INPUT, .shape = {N}}, \
+                                              {.name = "y", .role = GRADGATE_OUTPUT, .shape = {N}}}}
 KERNEL(healthy, forward, backward);
 KERNEL(drops_a_read, drops_a_read, backward);
 KERNEL(uses_a_read, uses_a_read, backward);

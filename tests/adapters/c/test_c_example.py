@@ -100,6 +100,28 @@ def test_a_plugin_is_compared_with_the_reference_that_it_names(installation, tmp
     assert installation.check(plugin, "--contract", "parity").statuses("parity") == {"fail"}
 
 
+def test_a_backward_that_overwrites_its_upstream_gradient_fails_context(installation, tmp_path):
+    plugin = compile_manual(
+        installation,
+        tmp_path,
+        "g[Y], v[X], v[WEIGHT], N);",
+        "g[Y], v[X], v[WEIGHT], N); *(float*)g[Y] = 0;",
+        listing=0,
+    )
+    failures = installation.check(plugin).failures()
+    assert list(failures) == [("scale", "context")]
+    assert "GRADGATE_WRITES_UPSTREAM" in failures["scale", "context"][0]["hint"]
+
+
+def test_a_plugin_is_tried_at_other_shapes_only_if_it_says_that_it_takes_them(installation, tmp_path):
+    flags = ["-shared", "-fPIC", "-I", installation.prefix / "include", "-o", tmp_path / "libtail.so"]
+    subprocess.run([os.environ.get("CC", "cc"), *flags, Path(__file__).with_name("tail.c")], check=True)
+    run = installation.check(tmp_path / "libtail.so", "--contract", "shapes")
+    statuses = {result["case"]: result["status"] for result in run.results}
+    assert statuses == {"healthy": "pass", "no_tail": "fail", "fixed": "skipped"}, run.output
+    assert "GRADGATE_ANY_SHAPE" in run.output
+
+
 def test_a_missing_gradient_gets_a_hint_in_the_plugins_language(installation, tmp_path):
     plugin = compile_manual(installation, tmp_path, 'reply->tensor(reply, "x", VECTOR(dx));', "")
     (finding,) = installation.check(plugin, "--contract", "tape").failures()["scale", "tape"]

@@ -93,6 +93,19 @@ def test_each_barrier_of_the_examples_is_missed_when_it_is_removed(installation,
     assert all(findings[0]["kind"] == "race" for findings in failures.values())
 
 
+@pytest.mark.parametrize(("debug", "words"), [("-gVS", "at row.glsl:18"), ("-g0", "with -g to see")])
+def test_a_race_in_spirv_has_its_line_if_the_compiler_kept_it(installation, tmp_path, debug, words):
+    folder = shutil.copytree(EXAMPLES / "rms_norm", tmp_path / "rms_norm")
+    command = ["glslang", "--target-env", "vulkan1.1", debug, "-DRACY", "backward.comp", "-o", "backward.spv"]
+    subprocess.run([*command, "-P#extension GL_GOOGLE_include_directive : enable"], cwd=folder, check=True)
+    path = folder / "rms_norm.gradgate.json"
+    content = json.loads(path.read_text())
+    content["backward"][0].update(shader="backward.spv", push_constants=[64, 1e-5])
+    path.write_text(json.dumps({**content, "sizes": content["sizes"][:1]}))
+    ((finding,),) = installation.check(path, "--contract", "memory").failures().values()
+    assert words in finding["message"] + finding["hint"]
+
+
 def engine_kernel(folder, kernel, shape, strides, arguments, invocations, variant=1, indices=False):
     """A manifest that launches one kernel of the Vulkan engine as the engine does."""
     tensors = {name: {"role": "constant", "shape": [256], "packed": True} for name in "ab"}
@@ -111,7 +124,7 @@ def engine_kernel(folder, kernel, shape, strides, arguments, invocations, varian
     step = {
         "shader": str(ROOT / f"engines/vulkan/shaders/{kernel}.comp"),
         "bindings": ["out", "a", "b", "c", parameters],
-        "specialization": {"variant": variant, "kind2": 2 if indices else 0},
+        "specialization": {"1": variant, "kind2": 2 if indices else 0},
         "groups": [2],
     }
     path = folder / f"{kernel}{strides[0]}.gradgate.json"

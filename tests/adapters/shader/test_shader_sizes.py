@@ -1,7 +1,6 @@
 """Shaders at other sizes than they were tried at: of subgroups, and of tensors."""
 
 import json
-import shutil
 
 import jsonschema
 import pytest
@@ -63,17 +62,23 @@ def test_code_for_any_size_passes_and_has_no_excuse_for_a_fault(installation, tm
     assert run.statuses("memory") == {"fail"}
 
 
-def test_a_sweep_finds_the_sizes_at_which_the_broken_dense_layer_is_wrong(installation, tmp_path):
-    folder = shutil.copytree(installation.examples / "shader/dense", tmp_path / "dense")
-    path = folder / "dense_broken.gradgate.json"
-    content = json.loads(path.read_text())
-    content.update(sizes=content["sizes"][:1], sweep={"n": {"from": 8, "to": 16, "step": 4}})
-    jsonschema.validate(
-        content, json.loads((installation.prefix / "share/gradgate/schemas/manifest.schema.json").read_text())
-    )
-    path.write_text(json.dumps(content))
-    run = installation.check(path, "--contract", "gradient")
-    assert [(result["status"], result.get("parameters", {})) for result in run.results] == [
-        ("pass", {}),
-        ("fail", {"n": "12"}),
-    ], run.output
+def test_a_sweep_finds_the_smallest_size_at_which_a_tail_is_dropped(installation, tmp_path):
+    main = "void main() { uint i = gl_GlobalInvocationID.x; if (i < y.length()) y[i] = x[i]; }"
+    (tmp_path / "copy.comp").write_text(HEAD + main)
+    schema = json.loads((installation.prefix / "share/gradgate/schemas/manifest.schema.json").read_text())
+
+    def swept(groups):
+        content = {
+            "sweep": {"n": {"from": 64, "to": 128, "step": 32}},
+            "tensors": {"x": {"role": "constant", "shape": ["n"]}, "y": {"role": "output", "shape": ["n"]}},
+            "forward": [{"shader": "copy.comp", "bindings": ["x", "y"], "groups": [groups]}],
+        }
+        jsonschema.validate(content, schema)
+        (tmp_path / "copy.gradgate.json").write_text(json.dumps(content))
+        (result,) = installation.check(tmp_path / "copy.gradgate.json", "--contract", "memory").results
+        return result
+
+    assert swept("ceil(n / 64)")["status"] == "pass"
+    result = swept("n // 64")
+    assert result["status"] == "fail"
+    assert "n=96" in result["replay"]

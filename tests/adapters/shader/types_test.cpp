@@ -147,6 +147,20 @@ BOOST_AUTO_TEST_CASE(may_overwrite_in_backward_only_what_the_manifest_says) {
   BOOST_TEST(overwritten().empty());
 }
 
+BOOST_AUTO_TEST_CASE(runs_a_long_loop_to_its_end_or_not_at_all) {
+  const auto after = [&](const std::string& laps) {
+    code("float32", buffers("float"), "float sum = 0; while (sum < " + laps + ") sum += x[0]; y[i] = sum;");
+    return output().at(0);
+  };
+  BOOST_TEST(after("50000") == 50000);
+  try {
+    const double sum = after("70000");
+    BOOST_TEST(sum == 70000);
+  } catch (const Unsupported& lack) {
+    BOOST_TEST(contains(lack.what(), "silently ends loops after 65535 laps"));
+  }
+}
+
 BOOST_AUTO_TEST_CASE(is_refused_by_name_for_what_the_device_lacks) {
   code("float32", buffers("float") + "shared float tile[1 << 20];", "tile[i] = x[i]; y[i] = tile[i];");
   BOOST_TEST(
