@@ -8,7 +8,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-
 # The start-up code of glibc 2.34's distributions is marked as x86-64-v2, which their wheels cannot help.
 ANY_ISA = "--disable-isa-ext-check"
 
