@@ -160,6 +160,7 @@ class Sweeper {
 
   std::string name_of(const GridPoint& point) const {
     std::vector<std::string> settings;
+    settings.reserve(point.size());
     for (std::size_t axis = 0; axis < point.size(); ++axis)
       settings.push_back(grid_.axes()[axis].name + "=" + grid_.axes()[axis].values[point[axis]]);
     return listed(settings);

@@ -113,7 +113,7 @@ def _serve(job: Job | _Packed, seat: Seat, pipe: Connection) -> None:
 
 def _differentiate() -> None:
     try:
-        torch.ones((), requires_grad=True).exp().backward()  # type: ignore[no-untyped-call]
+        torch.ones((), requires_grad=True).exp().backward()
     except RuntimeError:
         os._exit(1)
     os._exit(0)

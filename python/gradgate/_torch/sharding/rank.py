@@ -108,7 +108,8 @@ class _Layout:
                 start = self._slots[-1][2] if self._slots else 0
                 whole.append(_values(binding.tensor))
                 self._slots.append((binding.name, start, start + len(whole[-1])))
-                memory.write(binding.tensor.detach(), 0, _FIRST_LABEL + start + numpy.arange(len(whole[-1])))
+                labels = numpy.arange(start, start + len(whole[-1]), dtype=numpy.float64) + _FIRST_LABEL
+                memory.write(binding.tensor.detach(), 0, labels)
         self._whole = numpy.concatenate(whole)
         outer = torch.get_default_dtype()
         try:
