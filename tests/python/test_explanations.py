@@ -150,7 +150,8 @@ class TestOptInContracts:
     def test_what_pytorch_cannot_do_is_skipped(self):
         statuses = self.statuses(lambda x: checkpoint(torch.sin, x, use_reentrant=True), torch.randn(3))
         assert statuses[:2] == ["skipped", "skipped"]
-        assert opt_in(torch.jit.script(nn.Linear(2, 2)), torch.randn(2))["pipeline"].status == "skipped"
+        scripted = opt_in(torch.jit.script(nn.Linear(2, 2)), torch.randn(2))["pipeline"]
+        assert scripted.findings[0].message.startswith("not checked traced")
 
 
 def test_one_flipped_element_among_three_million_is_all_that_is_blamed():
