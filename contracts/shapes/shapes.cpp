@@ -22,6 +22,8 @@ using Inputs = std::vector<OtherInput>;
 /// processor.
 constexpr std::int64_t longest_for_all = 65;
 constexpr double costliest_look = 0.04;
+/// After so many seconds of the processor the layer counts as costly, as one that compiles for each size is.
+constexpr double usual_budget = 2;
 /// A layer that the screen suspects wrongly so often is too noisy for it.
 constexpr int most_false_leads = 3;
 
@@ -43,9 +45,9 @@ class Resizer {
   Outcome run() {
     if (std::optional<Outcome> obstacle = control()) return *obstacle;
     std::vector<Dimension> dimensions = find_dimensions(screen_.example(), trial_.declared.axes, pinned_);
-    if (costly_ || !thorough_) std::erase_if(dimensions, [](const Dimension& each) { return each.partial; });
+
     for (const Dimension& dimension : dimensions) {
-      if (!outcome_.failed()) explore(dimension);
+      if (!outcome_.failed() && !(dimension.partial && (costly_ || !thorough_))) explore(dimension);
     }
     outcome_.vacuous = "the layer takes its inputs only in the example's shapes";
     if (outcome_.verified) {
@@ -53,7 +55,7 @@ class Resizer {
         outcome_.resolve(screen_.precision(), std::min(10 * screen_.threshold(), 0.5));
       if (const auto apart = screen_.twin_threshold()) outcome_.resolve(screen_.example().precision, *apart);
     }
-    if (costly_) note(kinds::budgeted, "the layer is large, so few sizes were tried");
+    if (costly_) note(kinds::budgeted, "the layer is large or slow, so fewer sizes were tried");
     return std::move(outcome_);
   }
 
@@ -131,9 +133,17 @@ class Resizer {
     return std::nullopt;
   }
 
+  void announce(const Dimension& dimension, std::int64_t length) const {
+    const std::string remedy = trial_.how_to("fixed_shapes");
+    Listener<Activity>::announce(
+        {phrase("with {} at length {}{}", dimension.name, length,
+                remedy.empty() ? "" : phrase(" (if it is not meant for that, {})", remedy))});
+  }
+
   Glance::Is look(const Dimension& dimension, std::int64_t length, Seen& seen) {
     if (const auto known = seen.find(length); known != seen.end()) return known->second;
-    Listener<Activity>::announce({phrase("with {} at length {}", dimension.name, length)});
+    announce(dimension, length);
+    costly_ = costly_ || processor_seconds() - start_ > usual_budget;
     return seen[length] = screen_.look(resized(dimension, length)).is;
   }
 
@@ -203,7 +213,7 @@ class Resizer {
     for (const auto& [suspect, is] : Seen(seen)) {
       if (is != Glance::Is::suspect) continue;
       std::int64_t length = suspect;
-      Listener<Activity>::announce({phrase("with {} at length {}", dimension.name, length)});
+      announce(dimension, length);
       std::vector<Finding> failures =
           false_leads_ < most_false_leads ? failures_on(resized(dimension, length)) : std::vector<Finding>();
       // New values may be what it cannot take, and then the size is not to blame.
@@ -235,6 +245,7 @@ class Resizer {
   bool thorough_;
   bool costly_;
   std::set<std::size_t> pinned_;
+  double start_ = processor_seconds();
   bool has_grown_ = false;
   int false_leads_ = 0;
   Outcome outcome_;

@@ -59,7 +59,7 @@ def test_a_crash_names_the_size_and_costs_one_result(tmp_path):
     )
     (failure,) = run_check(tmp_path, "cases.py").failures()
     assert failure["contract"] == "shapes" and failure["reason"].startswith(
-        "with axis 0 of input0 at length 17, "
+        "with axis 0 of input0 at length 17 ("
     )
 
 
