@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <cstdlib>
 #include <filesystem>
 #include <map>
 #include <stdexcept>
@@ -23,6 +24,19 @@
 namespace gradgate {
 namespace {
 
+/// See adapters/libtorch/parts/cases.h.
+std::vector<Case> in_parts(void* library, const std::vector<Case>& wholes) {
+  const auto add_parts =
+      reinterpret_cast<void (*)(const Case&, std::vector<Case>&)>(dlsym(library, "gradgate_add_parts"));
+  std::vector<Case> cases;
+  for (const Case& whole : wholes) {
+    const std::size_t before = cases.size();
+    if (add_parts != nullptr) add_parts(whole, cases);
+    if (cases.size() == before) cases.push_back(whole);
+  }
+  return cases;
+}
+
 std::vector<Case> load_plugin(const std::string& path) {
 #ifdef GRADGATE_HAS_STAMP
   require_matching_build(path);
@@ -37,6 +51,7 @@ std::vector<Case> load_plugin(const std::string& path) {
   static auto* const opened = new std::map<void*, std::vector<Case>>;
   if (opened->contains(library)) return opened->at(library);
   std::vector<Case> cases(registered_cases().begin() + before, registered_cases().end());
+  if (std::getenv("GRADGATE_PARTS") != nullptr) cases = in_parts(library, cases);
 #ifdef GRADGATE_HAS_C
   // A plugin that names itself as a reference would otherwise load for ever.
   (*opened)[library] = cases;

@@ -82,6 +82,9 @@ class LayerSubject final : public aten::ResidentSubject {
   /// The same case around another module, with copies of the present inputs.
   std::unique_ptr<LayerSubject> with_module(std::shared_ptr<torch::nn::Module> module);
 
+  /// For a program that watches the operators itself, so that no ability can.
+  void hide_operators() { abilities_ = {.forward_mode = std::move(abilities_.forward_mode)}; }
+
   /// Whether the case is a free function, whose module is only a stand-in.
   bool is_function() const;
   torch::nn::Module& module() const { return *description_.module; }
