@@ -1,6 +1,6 @@
 """Scaffolds and checks outside libraries with no line written: `python -m benchmarks.libraries FOLDER`.
 
-FOLDER gets each library's case file, report and output. The libraries must be importable.
+FOLDER gets each library's cases, report and output. GRADGATE_PYTHON names the Python that has them.
 """
 
 import argparse
@@ -25,6 +25,7 @@ LIBRARIES = {
     "peft": ["peft.tuners"],
     "e3nn": ["e3nn.nn"],
     "einops": ["einops.layers.torch"],
+    "written": [],
 }
 STATUSES = ("pass", "skipped", "inconclusive", "fail", "error")
 
@@ -34,23 +35,32 @@ def processor_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
+def check(cases: Path, stem: Path, flags: list[str], environment: dict[str, str]) -> list[int]:
+    """The count of each status, and the seconds."""
+    start, report = processor_seconds(), stem.with_suffix(".json")
+    with stem.with_suffix(".txt").open("w") as output:
+        command = ["gradgate", "check", str(cases), "--json", str(report), *flags]
+        subprocess.run(command, env=environment, stdout=output, check=False)
+    counts = Counter(result["status"] for result in json.loads(report.read_text())["results"])
+    return [*(counts[status] for status in STATUSES), round(processor_seconds() - start)]
+
+
 def measure(library: str, folder: Path, flags: list[str]) -> list[object]:
     environment = dict(os.environ)
     if library == "timm":
         environment["PYTHONPATH"] += f":{Path(__file__).parent / 'stand_ins'}"
-    cases, report = folder / f"{library}_cases.py", folder / f"{library}.json"
+    if library == "written":
+        *counts, seconds = check(Path(__file__).parent / "written.py", folder / library, flags, environment)
+        return [library, "", "", "", *counts, "", seconds]
+    cases = folder / f"{library}_cases.py"
     start = processor_seconds()
     command = ["gradgate", "scaffold", *LIBRARIES[library]]
     scaffold = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
     cases.write_text(scaffold.stdout)
     built, classes, inside = re.findall(r"\d+", scaffold.stderr)
     middle = processor_seconds()
-    with (folder / f"{library}.txt").open("w") as output:
-        command = ["gradgate", "check", str(cases), "--json", str(report), *flags]
-        subprocess.run(command, env=environment, stdout=output, check=False)
-    counts = Counter(result["status"] for result in json.loads(report.read_text())["results"])
-    seconds = [round(middle - start), round(processor_seconds() - middle)]
-    return [library, classes, built, inside, *(counts[status] for status in STATUSES), *seconds]
+    *counts, seconds = check(cases, folder / library, flags, environment)
+    return [library, classes, built, inside, *counts, round(middle - start), seconds]
 
 
 def main() -> None:

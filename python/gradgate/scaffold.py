@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,9 @@ def _messages(job: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """Those of one prober. If it does not finish, the last is `lost`, with the cause."""
     command = [sys.executable, "-m", "gradgate._library.prober"]
     pipe = subprocess.PIPE
-    with subprocess.Popen(command, bufsize=0, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as prober:
+    with subprocess.Popen(
+        command, bufsize=0, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, start_new_session=True
+    ) as prober:
         assert prober.stdin and prober.stdout
         try:
             with prober.stdin:
@@ -39,7 +42,8 @@ def _messages(job: dict[str, Any]) -> Iterator[dict[str, Any]]:
                 limit = _SECONDS_FOR_A_CLASS if "trying" in message else _SECONDS_TO_IMPORT
             yield {"lost": f"it takes more than {limit:g} seconds"}
         finally:
-            prober.kill()
+            with suppress(ProcessLookupError):  # With whatever a constructor has started, such as a compiler.
+                os.killpg(prober.pid, signal.SIGKILL)
 
 
 def _probe(packages: Sequence[str], folder: str) -> tuple[dict[str, Recipe], dict[str, str]]:

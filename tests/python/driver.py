@@ -28,7 +28,9 @@ class Driver:
     @classmethod
     def of(cls, factory, seed=0, layer_seed=None, example=0, float64=False):
         request = {"seed": seed, "layer_seed": layer_seed, "example": example, "float64": float64}
-        return cls(Builder(factory)(SimpleNamespace(engine="reference", parameters={}, **request)))
+        return cls(
+            Builder(factory)(SimpleNamespace(engine="reference", parameters={}, oracle=False, **request))
+        )
 
     @property
     def slots(self):

@@ -36,7 +36,7 @@ def test_a_float32_layer_is_verified_in_float64_and_left_as_it_was():
     layer = Scale()
     weight = layer.weight.copy()
     report = gradgate.assert_ok(layer, rows())
-    assert report["gradient"].resolution < 1e-5
+    assert report["gradient"].resolutions["float64"] < 1e-5
     assert report["clone"].status == report["serialize"].status == "skipped"
     assert layer.weight.tobytes() == weight.tobytes()
     assert not hasattr(layer, "x")
@@ -121,7 +121,7 @@ def test_arrays_of_the_buffer_protocol_are_enough():
         return array.array(x.typecode, [2 * g * value for g, value in zip(upstream, x, strict=True)])
 
     layer = gradgate.layer(square, array.array("f", [1, -2, 3])).backward(backward)
-    assert gradgate.assert_ok(layer)["gradient"].resolution < 1e-5
+    assert gradgate.assert_ok(layer)["gradient"].resolutions["float64"] < 1e-5
 
 
 def test_arrays_that_only_speak_dlpack_are_enough():
@@ -182,6 +182,29 @@ gradgate.assert_ok(gradgate.layer(np.sin, np.ones(2)).backward(lambda g, x: g * 
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def check_one(contract, function, backward):
+    x = np.array([[0.3, -1.2, 0.8], [1.1, 0.2, -0.5]])
+    return gradgate.Checker(contracts=contract).check(gradgate.layer(function, x).backward(backward))[
+        contract
+    ]
+
+
+def test_a_backward_that_overwrites_what_its_neighbours_hold_fails_context():
+    def in_place(upstream, x):
+        return np.multiply(upstream, 3, out=upstream)
+
+    assert check_one("context", lambda x: 3 * x, lambda upstream, x: 3 * upstream).status == "pass"
+    assert check_one("context", lambda x: 3 * x, in_place).status == "fail"
+
+
+def test_a_backward_that_is_right_only_at_the_examples_shape_fails_shapes():
+    def mean(x):
+        return x.mean(0)
+
+    assert check_one("shapes", mean, lambda upstream, x: upstream / len(x) + 0 * x).status == "pass"
+    assert check_one("shapes", mean, lambda upstream, x: upstream / 2 + 0 * x).status == "fail"
 
 
 class OnDevice:

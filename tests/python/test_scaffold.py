@@ -21,14 +21,14 @@ def folder(tmp_path_factory):
 def printed(folder):
     run = scaffold(folder, "zoo")
     assert run.returncode == 0, run.stderr
-    assert "9 of 11 classes" in run.stderr
+    assert "10 of 12 classes" in run.stderr
     return run.stdout
 
 
 def test_the_cases_find_the_faults_and_nothing_else(printed, folder):
     (folder / "cases.py").write_text(printed)
-    run = run_check(folder, "cases.py", "--jobs", "1", "--contract", "gradient,tape,clone,purity")
-    assert len({result["case"] for result in run.results}) == 9
+    run = run_check(folder, "cases.py", "--jobs", "1", "--contract", "gradient,clone,serialize,purity")
+    assert len({result["case"] for result in run.results}) == 10
     assert [(result["case"], result["contract"]) for result in run.failures()] == [
         ("cases:case_hasty_cube", "gradient"),
         ("cases:case_tracked", "clone"),
@@ -37,6 +37,7 @@ def test_the_cases_find_the_faults_and_nothing_else(printed, folder):
 
 def test_arguments_come_from_names_annotations_and_error_messages(printed):
     assert 'zoo.Block(spatial_dims=2, in_channels=8, style="wide", act="soft")' in printed
+    assert "width=8, scale=torch.rand(8, generator=torch.Generator().manual_seed(0))" in printed
     assert "def case_layers_block" in printed
     assert "def case_hazards_block" in printed
     assert ".constant(1)" in printed

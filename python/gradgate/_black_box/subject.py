@@ -196,9 +196,10 @@ class BlackBoxSubject(Subject):
                     given[name] = arrays.laid_out(arrays.like(filled, output), layout)
             options, self.next_backward = self.next_backward, NextBackward()
             for way, shared in (("upstream", given), ("input", self._copies)) if options.watch else ():
-                for name, array in shared.items():
-                    self.watch.add(way, name, partial(_same, array, arrays.values_of(array)))
+                self._watch(way, shared)
             gradients = self._program.backward(given) if given else {}
+            if options.watch:
+                self._watch("returned_gradient", gradients)
         entries = {name: entry for entry in self._entries() for name in (entry.name, *entry.aliases)}
         for name, gradient in gradients.items():
             if name not in entries:
@@ -206,6 +207,10 @@ class BlackBoxSubject(Subject):
                     f"backward returned a gradient for {name!r}; choose from {', '.join(entries)}"
                 )
             self._add_gradient(entries[name], gradient)
+
+    def _watch(self, way: str, shared: Arrays) -> None:
+        for name, array in shared.items():
+            self.watch.add(way, name, partial(_same, array, arrays.values_of(array)))
 
     def _add_gradient(self, entry: _Entry, gradient: Any) -> None:
         if entry.role not in ("parameter", "input"):

@@ -62,7 +62,7 @@ def _trait(value: Any) -> str:
 def _setting(value: Any) -> str:
     """An object such as a model's `config` counts by its attributes."""
     plain = not isinstance(value, Tensor | torch.nn.Module) and not callable(value)
-    return _trait(value) + (_trait(getattr(value, "__dict__", {})) if plain else "")
+    return _trait(value) + (_trait(vars(value)) if plain and hasattr(value, "__dict__") else "")
 
 
 _BOOKKEEPING = frozenset(vars(torch.nn.Module())) - {"_parameters", "_buffers"}

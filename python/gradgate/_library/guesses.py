@@ -2,6 +2,7 @@
 
 import enum
 import inspect
+import json
 import re
 import sys
 from collections.abc import Iterator
@@ -78,13 +79,18 @@ def parameters_of(function: Any) -> list[Parameter]:
 
 
 def constructor_parameters(cls: type) -> list[Parameter]:
-    """With those that it passes on to its bases through *args or **kwargs."""
+    """With those that it passes on to its bases through *args or **kwargs.
+
+    A class that names some of its own often fills in its base's, so those start as optional.
+    """
     found: dict[str, Parameter] = {}
     for base in cls.__mro__[: cls.__mro__.index(torch.nn.Module)]:
         if "__init__" in vars(base):
             listed = parameters_of(vars(base)["__init__"])
             named = [each for each in listed if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
-            found = {each.name: each for each in named} | found
+            fills_in = any(each.default is each.empty for each in found.values())
+            inherited = (p.replace(default=None) if fills_in and p.default is p.empty else p for p in named)
+            found |= {each.name: each for each in inherited if each.name not in found}
             if len(named) == len(listed):
                 break
     return list(found.values())
@@ -98,7 +104,10 @@ def _annotation(parameter: Parameter) -> str:
 def _members(annotation: Any, nested: bool) -> Iterator[str]:
     """The values of a Literal or an Enum, and instances of the classes that are named."""
     if "Literal" in str(getattr(annotation, "__origin__", "")):
-        yield from (repr(each).replace("{", "{{").replace("}", "}}") for each in get_args(annotation))
+        values = (
+            json.dumps(x, ensure_ascii=False) if type(x) is str else repr(x) for x in get_args(annotation)
+        )
+        yield from (value.replace("{", "{{").replace("}", "}}") for value in values)
     elif get_args(annotation):
         yield from (guess for each in get_args(annotation) for guess in _members(each, nested))
     elif isinstance(annotation, type) and issubclass(annotation, enum.Enum):
@@ -117,7 +126,7 @@ def _fits(guess: str, annotation: str) -> bool:
     """Whether a guess from the name is of a kind that the annotation allows."""
     kinds = {
         r"[(\[]": r"(?i)sequence|list|tuple|size|iterable",
-        r"\d": r"(?i)^(?!(typing\.|collections\.abc\.)?(sequence|list|tuple)\[[^|]*$).*(int|float)",
+        r"\d|\{w": r"(?i)^(?!(typing\.|collections\.abc\.)?(sequence|list|tuple)\[[^|]*$).*(int|float)",
         '"': r"\bstr\b",
         r"torch\.rand": "Tensor",
     }

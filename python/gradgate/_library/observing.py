@@ -151,9 +151,13 @@ class Observer:
             self._check(f"{self.test}/{kind}@{count}", lambda: made, contracts)["refused"] = refused
 
     def _patch_jax(self) -> None:
-        def case_of(f: Any, args: Any, *others: Any, **options: Any) -> tuple[Layer, list[str]]:
+        def case_of(
+            f: Any, args: Any, order: int, modes: Sequence[str] = ("rev",), *steps: Any, **tolerances: Any
+        ) -> tuple[Layer, list[str]] | None:
             import jax
 
+            if "rev" not in modes:  # It may have no backward.
+                return None
             return layer(f, *jax.tree_util.tree_map(jax.numpy.asarray, tuple(args))), gradient_contracts()
 
         self._replace(

@@ -105,6 +105,8 @@ class _Trials:
             if name and guess != DEFAULT
         ]
         source = f"{guesses.reference_to(self._cls)}({', '.join(arguments)})"
+        # A tensor that is an argument is a setting, so every instance must get the same.
+        source = re.sub(r"(torch\.rand\([^)]*)", r"\1, generator=torch.Generator().manual_seed(0)", source)
         try:
             torch.manual_seed(0)
             module = _evaluate(source)

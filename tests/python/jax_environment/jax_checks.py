@@ -23,7 +23,7 @@ def test_a_function_of_a_pytree_is_verified_in_float64_and_the_setting_is_restor
             jnp.array([0, 2]),
         )
 
-    assert gradgate.assert_ok(case)["gradient"].resolution < 1e-5
+    assert gradgate.assert_ok(case)["gradient"].resolutions["float64"] < 1e-5
     assert not jax.config.jax_enable_x64
 
 

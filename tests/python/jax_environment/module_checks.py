@@ -1,5 +1,6 @@
 """JAX modules and closures. test_examples.py runs these in the environment that has JAX."""
 
+import itertools
 import subprocess
 import sys
 
@@ -35,9 +36,9 @@ def blamed(case, contract="gradient"):
 
 
 def assert_fully_checked(case):
-    report = gradgate.assert_ok(case)
+    report = gradgate.Checker(contracts="gradient,tape,clone,serialize,purity,training").assert_ok(case)
     assert [report[name].status for name in ("clone", "serialize", "training")] == ["pass"] * 3
-    assert report["gradient"].resolution < 1e-4
+    assert report["gradient"].resolutions["float64"] < 1e-4
 
 
 @jax.tree_util.register_pytree_node_class
@@ -144,7 +145,7 @@ def test_arrays_and_modules_in_a_closure_are_checked(wrap):
         bias, layer = normal(2), Dense(normal(3, 2), doubled)
         return wrap(lambda x: layer(x) + doubled(bias)), (normal(2, 3),)
 
-    assert sorted(name.removeprefix("fun.") for name in blamed(case)) == ["bias", "layer.w"]
+    assert sorted(blamed(case)) == ["bias", "layer.w"]
 
 
 def test_a_closures_constants_are_listed_and_not_blamed():
@@ -159,7 +160,8 @@ def test_a_closures_constants_are_listed_and_not_blamed():
         return scale, (normal(3),)
 
     for case in (stopped, inside_a_rule):
-        assert any("target" in finding.message for finding in gradgate.assert_ok(case)["gradient"].findings)
+        result = gradgate.Checker(contracts="gradient,tape").assert_ok(case)["gradient"]
+        assert any("target" in finding.message for finding in result.findings)
 
 
 def float32_carry(x):
@@ -177,7 +179,8 @@ def float32_carry(x):
     ],
 )
 def test_awkward_functions_are_verified_in_float64(function):
-    assert gradgate.assert_ok(lambda: (function, (normal(4),)))["gradient"].resolution < 1e-4
+    checker = gradgate.Checker(contracts="gradient,purity,parity,context")
+    assert checker.assert_ok(lambda: (function, (normal(4),)))["gradient"].resolutions["float64"] < 1e-4
 
 
 def test_a_float8_input_is_a_constant():
@@ -195,6 +198,30 @@ def test_a_program_is_compiled_once_for_all_its_instances(caplog):
 
     assert compilations() > 0
     assert compilations() == 0
+
+
+def summed(rule_axis):
+    """Its batching rule is right only for the last axis."""
+    total = jax.custom_batching.custom_vmap(lambda x: jnp.cumsum(x))
+    total.def_vmap(lambda size, batched, x: (jnp.cumsum(x, rule_axis), True))
+    function = jax.custom_vjp(lambda x: total(x))
+    function.defvjp(lambda x: (total(x), None), lambda _, upstream: (jnp.cumsum(upstream[::-1])[::-1],))
+    return gradgate.layer(function, normal(4)).fixed_shapes()
+
+
+def test_a_batching_rule_is_checked_unasked():
+    assert gradgate.assert_ok(summed(-1))["pipeline"].status == "pass"
+    assert [finding.kind for finding in gradgate.check(summed(0))["pipeline"].findings] == ["mapped"]
+
+
+def test_a_function_that_differs_when_compiled_fails_and_one_that_cannot_be_is_listed():
+    def pipeline(function):
+        return gradgate.Checker(contracts="pipeline").check(function, normal(4))["pipeline"]
+
+    calls = itertools.count()
+    assert pipeline(jnp.sin).status == "pass"
+    assert "compiled" in [finding.kind for finding in pipeline(lambda x: x * next(calls)).findings]
+    assert pipeline(lambda x: x if x.sum() < 100 else -x).status == "skipped"
 
 
 def test_the_pytest_plugin_repeats_check_grads(tmp_path):

@@ -1,5 +1,6 @@
 """All that a JAX layer holds, as named arrays: its modules', and those that it closes over."""
 
+import re
 from typing import Any
 
 import jax
@@ -11,6 +12,7 @@ from gradgate._black_box.programs import Arrays
 from gradgate._layer import Example
 from gradgate._replica import Replica
 
+_WRAPPERS = re.compile(r"(?<!\w)(__wrapped__|_?fun)\.")  # Where jit and vmap keep the user's function.
 _STATE = "state"  # The name of an Equinox state, which is passed in beside the inputs and returned.
 
 
@@ -42,7 +44,7 @@ class Holdings:
         self.captured: Arrays = {}  # As the layer has them.
         first_names: dict[int, str] = {}
         for path, part in _tree.walk(layer, stop=lambda part: kind_of(part) is not None):
-            name = path.replace("__wrapped__.", "").replace("_fun.", "")
+            name = _WRAPPERS.sub("", path)
             if kind := kind_of(part):
                 self.modules[name] = kind(part)
             elif isinstance(part, jax.Array) and is_slot(part) and is_inexact(part):

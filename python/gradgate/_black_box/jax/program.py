@@ -26,6 +26,12 @@ def _readable(output: Any) -> Any:
     return array if is_slot(array) else array.astype(jnp.float32 if is_inexact(array) else jnp.int32)
 
 
+def _among_others(array: Any, axis: int) -> Any:
+    """The second of three along a new axis. The others are scaled, which keeps signs, order and symmetry."""
+    other = jax.lax.stop_gradient(array)
+    return jnp.stack([other * 0.875, array, other * 0.75], axis)
+
+
 class JaxProgram:
     def __init__(self, held: Holdings, declared: Declarations, inputs: Inputs) -> None:
         self.held = held
@@ -33,6 +39,7 @@ class JaxProgram:
         self.mode_keywords: Callable[[str | None], dict[str, bool]] = lambda mode: {}
         self.seed = 0
         self.eager = False
+        self.mapped_axis: int | None = None
         self.undifferentiated: list[str] = []
         self._declared, self._inputs = declared, inputs
         self._first_forward = declared.forward
@@ -56,7 +63,22 @@ class JaxProgram:
         """The layer may trace to another program from now on."""
         self._compiled.clear()
 
+    def traced(self) -> Any:
+        """Throws if the layer needs concrete values."""
+        arrays = self.held.arrays() | self._inputs.masters
+        return jax.make_jaxpr(lambda given: self._invoke(given, numpy.uint32(0)))(arrays)
+
     def _invoke(self, arrays: Arrays, seed: Any) -> Outputs:
+        if (axis := self.mapped_axis) is None:
+            return self._call(arrays, seed)
+        floating = {name: arrays[name] for name in self._inputs.masters if is_inexact(arrays[name])}
+        stacked = {name: _among_others(x, min(axis, x.ndim)) for name, x in floating.items()}
+        axes = {name: min(axis, x.ndim) for name, x in floating.items()}
+        results = jax.vmap(lambda member: self._call(arrays | member, seed), (axes,))(stacked)
+        own: Outputs = jax.tree_util.tree_map(lambda y: y[1], results)
+        return own
+
+    def _call(self, arrays: Arrays, seed: Any) -> Outputs:
         arrays = arrays | {name: jax.lax.stop_gradient(arrays[name]) for name in self.undifferentiated}
         built = self.held.build(arrays, self.mode, jax.random.key(seed) if self.held.modules else None)
         layer, (args, kwargs) = self.held.assemble(built, arrays, self._inputs.bind(arrays))

@@ -11,16 +11,19 @@ import numpy
 
 from gradgate import _tree
 from gradgate._black_box import arrays
+from gradgate._black_box.jax import jaxprs
 from gradgate._black_box.jax.holdings import Holdings, is_state
 from gradgate._black_box.jax.modules import is_inexact, is_instance, is_slot
 from gradgate._black_box.jax.program import JaxProgram
 from gradgate._black_box.programs import Arrays, float64_enabled
 from gradgate._black_box.subject import BlackBoxSubject, own_copy
 from gradgate._core import Pass
+from gradgate._errors import Unsupported, describe
 from gradgate._inputs import Inputs
 from gradgate._layer import Declarations, Example
-from gradgate._subject import Forward, class_name
+from gradgate._subject import Forward, Traits, class_name
 
+_NARROWEST_FIRST = ("bfloat16", "float16", "float32", "float64")
 # A Linen module is told its mode by a keyword. These are the usual ones, with their values in train mode.
 _MODE_KEYWORDS = {
     "train": True,
@@ -131,15 +134,39 @@ class JaxSubject(BlackBoxSubject):
 
     def forward(self, run: Pass) -> Forward:
         self._jax.seed = run.seed
-        return super().forward(run)
+        result = super().forward(run)
+        return result._replace(traits=self._traits()) if run.inspect else result
+
+    def _traits(self) -> Traits:
+        try:
+            with self._running(0):
+                tokens = list(jaxprs.tokens(self._jax.traced()))
+        except Exception:
+            return Traits()
+        floating = (t for t in tokens if isinstance(t, numpy.dtype) and t.name in _NARROWEST_FIRST)
+        narrowest = min((t.name for t in floating), key=_NARROWEST_FIRST.index, default="float64")
+        return Traits(
+            narrowest="float64" if self._float64 else narrowest,
+            batching_rule=any(isinstance(token, str) and token == "custom_vmap_call" for token in tokens),
+        )
 
     def variant(self, name: str, run: Pass) -> bool:
-        if (
-            name == "compiled"
-        ):  # It has been compiled all along, so the other side of the comparison is eager.
-            self._jax.eager = True
-            return True
-        return super().variant(name, run)
+        if name.startswith("mapped"):
+            axis = int(name.removeprefix("mapped"))
+            if not any(is_inexact(x) and axis <= x.ndim for x in self._inputs.masters.values()):
+                raise Unsupported(f"no floating input has a place {axis} for a new axis")
+            self._jax.mapped_axis = axis
+            self._jax.forget()
+        elif name != "compiled":
+            return False
+        try:
+            with self._running(run.seed):
+                self._jax.traced()
+        except Exception as error:
+            raise Unsupported(f"JAX cannot trace the layer: {describe(error)}") from error
+        # It has been compiled all along, so the other side of that comparison is the eager one.
+        self._jax.eager = name == "compiled"
+        return True
 
     def layer_classes(self) -> list[str]:
         parts = (part for module in self._held.modules.values() for _, part in _tree.walk(module.given))

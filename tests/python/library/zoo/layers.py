@@ -84,5 +84,14 @@ class Tracked(nn.Module):
         return y
 
 
+class Norm(nn.LayerNorm):
+    def __init__(self, width: int, scale: torch.Tensor, **options):
+        super().__init__(width, **options)
+        self.scale = scale
+
+    def forward(self, x):
+        return super().forward(x) * self.scale
+
+
 class Unused(nn.Linear):
     pass
