@@ -78,7 +78,9 @@ BOOST_AUTO_TEST_CASE(of_dozens_of_wrong_tensors_a_few_are_explained_and_all_are_
   BOOST_TEST(result.findings.front().index.has_value());
   BOOST_TEST(std::ranges::count(result.findings, "scaled", &Finding::kind) <= 12);
   BOOST_TEST_MESSAGE(result.evaluations);
-  BOOST_TEST(result.evaluations - check({wrong_in(40)}).evaluations <= 40 * 16);
+  // One more wrong tensor costs a small part of what the only wrong one does.
+  const std::int64_t for_each_further = (result.evaluations - check({wrong_in(40)}).evaluations) / 40;
+  BOOST_TEST(2 * for_each_further < check({wrong_in(1)}).evaluations);
 }
 
 BOOST_AUTO_TEST_SUITE_END()
