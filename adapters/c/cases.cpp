@@ -108,6 +108,7 @@ SubjectFactory oracle_of(const SubjectFactory& layer, std::vector<Case> candidat
     const std::unique_ptr<Subject> subject = layer(shipped);
     Likeness likeness{.slots = subject->slots(), .declarations = subject->declarations()};
     std::vector<Held> values;
+    values.reserve(likeness.slots.size());
     for (const Slot& slot : likeness.slots) values.push_back(subject->snapshot(values.size(), slot.size()));
     likeness.outputs = subject->forward({.autograd = false}).outputs;
     try {
