@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <map>
@@ -31,7 +32,8 @@ std::vector<Case> in_parts(void* library, const std::vector<Case>& wholes) {
   std::vector<Case> cases;
   for (const Case& whole : wholes) {
     const std::size_t before = cases.size();
-    if (add_parts != nullptr) add_parts(whole, cases);
+    // Finding the parts runs the model.
+    if (add_parts != nullptr && std::ranges::count(whole.tags, "disruptive") == 0) add_parts(whole, cases);
     if (cases.size() == before) cases.push_back(whole);
   }
   return cases;

@@ -26,9 +26,9 @@ def load(target: str) -> list[_core.Case]:
 
 
 def _parts(target: str, case: _core.Case) -> list[_core.Case]:
-    """None for a case that has no parts, or cannot run. It is then checked whole, which says why."""
+    """Empty for a case that has no parts, or cannot run. It is then checked whole, which says why."""
     builder = _targets.builder_of(target, case)
-    if builder is None:
+    if builder is None or "disruptive" in case.tags:
         return []
     try:
         whole = builder.run_factory(0, {})
