@@ -128,8 +128,9 @@ Outcome check_cold(const Trial& trial) {
   return check_clone_of(cold, "before any forward");
 }
 
-Outcome check_trial(const Trial& trial) {
-  Outcome outcome = check_cold(trial);
+Outcome check_trial(const Trial& trial, bool as_built) {
+  // Only a forward puts an instance in its other mode.
+  Outcome outcome = as_built ? check_cold(trial) : Outcome();
   if (outcome.failed()) return outcome;
 
   Rig warm = settled(trial, Twin::shipped);
@@ -141,6 +142,9 @@ Outcome check_trial(const Trial& trial) {
 
 }  // namespace
 
-Outcome check_clone(const Trials& trials) { return over(trials, check_trial); }
+Outcome check_clone(const Trials& trials) {
+  return over(trials,
+              [&](const Trial& trial) { return check_trial(trial, trial.mode == trials.front().mode); });
+}
 
 }  // namespace gradgate

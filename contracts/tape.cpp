@@ -113,8 +113,8 @@ Outcome find_cuts(Rig& shipped, Coverage& coverage) {
   return outcome;
 }
 
-std::vector<std::size_t> reached_slots(Rig& rig) {
-  rig.backward(random_upstream(rig.forward(), rig.trial().key()));
+std::vector<std::size_t> reached_slots(Rig& rig, const Pass& pass) {
+  rig.backward(random_upstream(rig.forward(pass), rig.trial().key()));
   std::vector<std::size_t> slots = rig.differentiable();
   std::erase_if(slots, [&](std::size_t slot) { return !rig.has_gradient(slot); });
   return slots;
@@ -126,14 +126,15 @@ std::vector<Finding> lost_as_first_layer(Rig& rig) {
   std::vector<std::size_t> inputs = rig.differentiable();
   std::erase_if(inputs, [&](std::size_t slot) { return !rig.slots()[slot].is_input(); });
   if (inputs.empty()) return {};
-  std::vector<std::size_t> expected = reached_slots(rig);
+  Pass pass = rig.trial().pass();
+  std::vector<std::size_t> expected = reached_slots(rig, pass);
   std::vector<Finding> lost;
   for (const std::size_t input : inputs) {
     std::erase(expected, input);
     if (expected.empty() || !lost.empty()) break;
-    rig.alter([input](Subject& subject) { subject.hold_constant(input); });
+    pass.without_gradient.push_back(input);
     if (input != inputs.front() && input != inputs.back()) continue;
-    const std::vector<std::size_t> reached = reached_slots(rig);
+    const std::vector<std::size_t> reached = reached_slots(rig, pass);
     for (const std::size_t slot : expected) {
       if (std::ranges::count(reached, slot) > 0) continue;
       lost.push_back(about(
@@ -171,8 +172,8 @@ std::vector<Finding> detached_outputs(Rig& rig) {
 Outcome check_trial(const Trial& trial, Coverage& coverage) {
   Rig shipped = settled(trial, Twin::shipped);
   Outcome outcome = find_cuts(shipped, coverage);
-  // Only a subject with stages records a tape, and so knows which gradients are wanted.
-  if (!outcome.verified || outcome.failed() || shipped.subject().stages() == nullptr) return outcome;
+  // Only a subject with a tape knows which gradients are wanted.
+  if (!outcome.verified || outcome.failed() || !shipped.subject().has_tape()) return outcome;
   try {
     outcome.absorb({.findings = detached_outputs(shipped)});
     outcome.absorb({.findings = lost_as_first_layer(shipped)});

@@ -57,24 +57,25 @@ def gpt2_whole() -> list[Row]:
     """GRADGATE_FIRST_RELEASE names the `gradgate` program of the first release."""
     work, target = "GPT-2 small, all default contracts", "half of the first release's"
     run = run_command("gpt2")
-    passed = not run.failures()
+    passed, taken = not run.failures(), run.processor_seconds
     memory = ("The same, peak memory", f"{run.gigabytes:.1f} GB", "under 5 GB", passed and run.gigabytes < 5)
     if not (program := os.environ.get("GRADGATE_FIRST_RELEASE")):
-        return [(work, f"{run.seconds:.0f} s; GRADGATE_FIRST_RELEASE is not set", target, None), memory]
-    first = run_command("gpt2", program=program).seconds
+        return [(work, f"{taken:.0f} s; GRADGATE_FIRST_RELEASE is not set", target, None), memory]
+    first = run_command("gpt2", program=program).processor_seconds
     return [
-        (work, f"{run.seconds:.0f} s against {first:.0f} s", target, passed and run.seconds <= first / 2),
+        (work, f"{taken:.0f} s against {first:.0f} s", target, passed and taken <= first / 2),
         memory,
     ]
 
 
 def in_parts() -> list[Row]:
     run = run_command("billion", "--parts")
+    taken = run.processor_seconds
     blamed = {result["case"].partition("/")[2] for result in run.failures()}
     # The parts around the faulty one may fail with it.
     located = cases.FAULTY_PART in blamed and all(map(cases.FAULTY_PART.startswith, blamed))
-    measured = f"{run.seconds:.0f} s, {run.gigabytes:.1f} GB, fault {'located' if located else 'not located'}"
-    met = located and run.seconds < 300 and run.gigabytes < 12
+    measured = f"{taken:.0f} s, {run.gigabytes:.1f} GB, fault {'located' if located else 'not located'}"
+    met = located and taken < 300 and run.gigabytes < 12
     return [("1B parameters in bfloat16, with --parts", measured, "under 300 s and 12 GB, located", met)]
 
 

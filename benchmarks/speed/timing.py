@@ -37,6 +37,7 @@ def check_gradient(factory: Callable[[], Any]) -> Any:
 class Run(NamedTuple):
     results: list[Any]
     seconds: float  # Elapsed, with start-up.
+    processor_seconds: float
     gigabytes: float  # The peak of the largest process that this one has started so far.
 
     def failures(self) -> list[Any]:
@@ -62,8 +63,9 @@ def run_command(case: str, *options: str, program: str = "gradgate") -> Run:
             str(report),
             *options,
         ]
-        start = time.perf_counter()
+        before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
         subprocess.run(command, stdout=subprocess.DEVNULL, env=environment, check=False)
         taken = time.perf_counter() - start
-        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
-        return Run(json.loads(report.read_text())["results"], taken, peak)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        used = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+        return Run(json.loads(report.read_text())["results"], taken, used, after.ru_maxrss * 1024 / 1e9)

@@ -126,7 +126,6 @@ void Rig::alter(std::function<void(Subject&)> change) {
 }
 
 void Rig::replace_input(std::size_t slot, const Shape& shape, std::span<const double> values) {
-  if (trial_.spares != nullptr) trial_.spares->forget(*subject_);
   subject().replace_input(slot, shape, values);
   slots_[slot].shape = shape;
   states_[slot].point = read(slot);

@@ -46,6 +46,12 @@ std::optional<Rig> Spares::lend(Spare& spare, const Trial& trial) {
   rig.trial_ = trial;
   make_room();
   try {
+    const std::vector<Slot> present = rig.subject_->slots();
+    for (std::size_t i = 0; i < std::min(present.size(), rig.slots().size()); ++i) {
+      const Slot& slot = rig.slots()[i];
+      if (slot.is_input() && present[i].name == slot.name && present[i].shape != slot.shape)
+        rig.subject_->replace_input(i, slot.shape, values_of(*rig.point(i)));
+    }
     if (!same_slots(rig.subject_->slots(), rig.slots())) return std::nullopt;
     for (std::size_t i = 0; i < rig.slots().size(); ++i) {
       if (!rig.holds_point(i)) rig.write_point(rig.whole(i));
@@ -64,22 +70,20 @@ std::optional<Rig> Spares::lend(Spare& spare, const Trial& trial) {
 
 Rig Spares::settled(const Trial& trial, Twin twin) {
   const bool usual = trial.other_inputs.empty() && !trial.keeps_forms && trial.inputs == Layout::contiguous &&
-                     !trial.cold &&
-                     (twin == Twin::shipped || (twin == Twin::float64 && trial.no_float64.empty()));
+                     !trial.cold && (twin != Twin::float64 || trial.no_float64.empty());
   const auto is_alike = [&](const Spare& spare) {
     return spare.as_built.twin() == twin && builds_alike(spare.as_built.trial(), trial) && spare.is_idle();
   };
   const auto found = usual ? std::ranges::find_if(spares_, is_alike) : spares_.end();
   if (found != spares_.end()) {
-    if (std::optional<Rig> lent = found->offered ? lend(*found, trial) : std::nullopt)
-      return std::move(*lent);
+    if (std::optional<Rig> lent = rounds_ > 1 ? lend(*found, trial) : std::nullopt) return std::move(*lent);
     spares_.erase(found);
   }
 
   Rig rig(trial, twin);
   Spare spare{.as_built = rig};
   const Forward forward = rig.settle();
-  // A float64 twin is checked beside the one that ships, when memory is scarcest.
+  // Any other twin is checked beside the one that ships, when memory is scarcest.
   const bool affordable = twin == Twin::shipped || elements_of(rig) <= most_idle_elements;
   if (usual && affordable && !rig.initialises_itself() && spare.repeats(trial, forward))
     spares_.push_back(std::move(spare));
@@ -88,7 +92,7 @@ Rig Spares::settled(const Trial& trial, Twin twin) {
 
 void Spares::begin_round() {
   has_lent_ = false;
-  for (Spare& spare : spares_) spare.offered = true;
+  ++rounds_;
 }
 
 void Spares::forget(const Subject& subject) {

@@ -15,7 +15,7 @@ class Spares {
   /// built, repeats the outputs of its first forward to the bit.
   Rig settled(const Trial& trial, Twin twin);
 
-  /// The instances that were built so far may be lent from now on.
+  /// Called before each contract. The first borrows nothing, since its failures cost most to explain twice.
   void begin_round();
   /// Whether any was, in this round.
   bool has_lent() const { return has_lent_; }
@@ -30,7 +30,6 @@ class Spares {
   struct Spare {
     Rig as_built;  ///< Shares its subject with the rig that has borrowed it.
     std::map<std::optional<Mode>, std::vector<Held>> first_outputs;
-    bool offered = false;
 
     bool is_idle() const { return as_built.subject_.use_count() == 1; }
     bool repeats(const Trial& trial, const Forward& forward);
@@ -39,6 +38,7 @@ class Spares {
   std::optional<Rig> lend(Spare& spare, const Trial& trial);
 
   std::list<Spare> spares_;
+  int rounds_ = 0;
   bool has_lent_ = false;
 };
 

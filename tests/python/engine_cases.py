@@ -67,7 +67,12 @@ def case_inverse_hyperbolic():
 
 
 def case_running_log_sum():
-    return at(lambda x: x.logcumsumexp(1), [[-INF, 0.0, 100.0, 1.0, -100.0], [3.0, -INF, 3.0, 90.0, 91.0]])
+    """PyTorch's own gradient is NaN where the sum is still empty."""
+
+    def run(x):
+        return x.detach().logcumsumexp(1), x[:, 1:].logcumsumexp(1)
+
+    return at(run, [[-INF, 0.0, 100.0, 1.0, -100.0], [-INF, 3.0, -INF, 90.0, 91.0]])
 
 
 def case_whole_quotients():

@@ -51,6 +51,7 @@ def test_engines_built_for_another_pytorch_are_refused_unloaded(tmp_path):
 
 def test_operators_finds_the_faults_of_a_backend_and_names_its_fallbacks(tmp_path):
     names = ["sigmoid", "floor", "tanh", "sin", "nn.Linear", "nn.functional.dropout", "nn.CTCLoss"]
+    names += ["__rpow__", "broadcast_shapes", "argmax"]  # With NaN, with no tensor, and with no slope.
     filters = [word for name in names for word in ("--filter", f"operators:{name}")]
     run = run_check(tmp_path, "operators", "--engine", "toy", *TOY, *filters)
     assert run.code == 1, run.text
@@ -63,6 +64,7 @@ def test_operators_finds_the_faults_of_a_backend_and_names_its_fallbacks(tmp_pat
     assert failed["operators:sigmoid", "parity"]["stage"] == "aten::sigmoid_backward"
     results = {(r["case"].partition(":")[2], r["contract"]): r for r in run.results}
     assert results["tanh", "gradient"]["status"] == results["nn.Linear", "gradient"]["status"] == "pass"
+    assert "warning" not in {finding["severity"] for finding in results["argmax", "gradient"]["findings"]}
     assert "aten::sin" in results["sin", "parity"]["fallbacks"]
     assert "aten::tanh" not in results["tanh", "parity"]["fallbacks"]
     # Its gradient is right only through a log_softmax, on the CPU too.

@@ -17,6 +17,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 from gradgate._errors import Unsupported
 from gradgate._generators import preserved
 from gradgate._torch.engines import engine_named
+from gradgate._torch.memory import dense
 
 # An operator is sampled in the first of these that the CPU has.
 _DTYPES = (torch.float32, torch.complex64, torch.int64, torch.bool)
@@ -58,30 +59,35 @@ class Entry:
         """Up to `count`, evenly spaced. They are shared by all callers under one seed of PyTorch's."""
         if chosen := _chosen(self, count, torch.initial_seed()):
             return chosen
-        raise Unsupported("none of its samples is dense and runs on the CPU from copies of its tensors")
+        raise Unsupported("none of its samples is dense, and runs on the CPU without an error or NaN")
 
 
 @lru_cache(maxsize=4)
 def _chosen(entry: Entry, count: int, seed: int) -> list[Sample]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        dense = [each for each in entry.generate() if all(x.layout is torch.strided for x in each.tensors())]
+        given = [each for each in entry.generate() if all(x.layout is torch.strided for x in each.tensors())]
         # From the end, because the empty and scalar ones tend to come first.
-        places = {len(dense) - 1 - number * len(dense) // count for number in range(count)} if dense else ()
-        return [dense[place] for place in sorted(places, reverse=True) if _runs(dense[place])]
+        places = {len(given) - 1 - number * len(given) // count for number in range(count)} if given else ()
+        return [given[place] for place in sorted(places, reverse=True) if _is_comparable(given[place])]
 
 
-def _runs(sample: Sample) -> bool:
-    """Some read beyond a view of a larger tensor, which no copy has."""
+def _is_comparable(sample: Sample) -> bool:
+    """Some read beyond a view of a larger tensor, which no copy has. Others leave the operator's domain."""
     if isinstance(sample.layer, torch.nn.Module):
         return True
     args, kwargs = tree_map(lambda x: x.clone() if torch.is_tensor(x) else x, (sample.args, sample.kwargs))
     try:
         with preserved():
-            sample.layer(*args, **kwargs)
+            results = list(filter(torch.is_tensor, tree_leaves(sample.layer(*args, **kwargs))))
+            inputs = [x for x in sample.tensors() if x.requires_grad]
+            if inputs and (outputs := [dense(y) for y in results if y.requires_grad]):
+                ones = list(map(torch.ones_like, outputs))
+                gradients = torch.autograd.grad(outputs, inputs, ones, allow_unused=True)
+                results += [each for each in gradients if each is not None]
     except RuntimeError:
         return False
-    return True
+    return not any(dense(each).isnan().any() for each in results)
 
 
 class _Operator:
@@ -96,7 +102,11 @@ class _Operator:
             result = self._finish(self._call(*args, **kwargs))
         except NotImplementedError as error:
             raise Unsupported(str(error).partition(". ")[0]) from error
-        return torch.tensor(result) if isinstance(result, int | float | complex) else result
+        if isinstance(result, int | float | complex | torch.Size):
+            return torch.tensor(result)
+        if not any(map(torch.is_tensor, tree_leaves(result))):
+            raise Unsupported("it returns no tensor")
+        return result
 
 
 def _operator_samples(info: Any, dtype: torch.dtype) -> Iterator[Sample]:
