@@ -91,15 +91,22 @@ void define_running(const std::string& name, Op op) {
   });
 }
 
-/// Doubles the span of each partial result, so that no exponential can overflow.
+/// Doubles the span of each partial result. That is kept as its largest term and the sum relative to it, so
+/// that no exponential can overflow, and a large term rounds the result only once.
 Tensor log_cumsum_exp(const Tensor& self, std::int64_t dim) {
-  Tensor totals = self.clone(at::MemoryFormat::Contiguous);
+  const Tensor peaks = self.clone(at::MemoryFormat::Contiguous);
+  const Tensor sums = at::ones_like(peaks);
   const std::int64_t length = self.dim() == 0 ? 1 : self.size(dim);
   for (std::int64_t span = 1; span < length; span *= 2) {
-    const Tensor later = totals.slice(dim, span);
-    later.copy_(at::logaddexp(later, totals.slice(dim, 0, length - span)));
+    const Tensor peak = at::maximum(peaks.slice(dim, span), peaks.slice(dim, 0, length - span));
+    const auto share = [&](std::int64_t begin) {
+      const Tensor own = peaks.narrow(dim, begin, length - span);
+      return sums.narrow(dim, begin, length - span) * choose(own == peak, 0.0, own - peak).exp();
+    };
+    sums.slice(dim, span).copy_(share(0) + share(span));
+    peaks.slice(dim, span).copy_(peak);
   }
-  return totals;
+  return peaks + sums.log();
 }
 
 /// A stable sort: an element's place is the number of those that go before it. NaN is the largest.

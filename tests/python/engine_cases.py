@@ -75,5 +75,9 @@ def case_running_log_sum():
     return at(run, [[-INF, 0.0, 100.0, 1.0, -100.0], [-INF, 3.0, -INF, 90.0, 91.0]])
 
 
+def case_running_log_sum_past_a_large_term():
+    return at(lambda x: x.logcumsumexp(0), [10000.0, 1.0, -2.0, 3.0, 0.5])
+
+
 def case_whole_quotients():
     return at(lambda a: torch.div(a, 7, rounding_mode="trunc"), [7.0 * n for n in range(-40, 40)] + [INF])
