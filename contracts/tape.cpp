@@ -114,7 +114,16 @@ Outcome find_cuts(Rig& shipped, Coverage& coverage) {
 }
 
 std::vector<std::size_t> reached_slots(Rig& rig, const Pass& pass) {
-  rig.backward(random_upstream(rig.forward(pass), rig.trial().key()));
+  Forward forward;
+  try {
+    forward = rig.forward(pass);
+  } catch (const Unsupported&) {
+    // A reentrant checkpoint refuses such a pass. Constants show what it loses, and use the instance up.
+    for (const std::size_t input : pass.without_gradient)
+      rig.alter([input](Subject& subject) { subject.hold_constant(input); });
+    forward = rig.forward();
+  }
+  rig.backward(random_upstream(forward, rig.trial().key()));
   std::vector<std::size_t> slots = rig.differentiable();
   std::erase_if(slots, [&](std::size_t slot) { return !rig.has_gradient(slot); });
   return slots;

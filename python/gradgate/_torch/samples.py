@@ -85,7 +85,7 @@ def _is_comparable(sample: Sample) -> bool:
                 ones = list(map(torch.ones_like, outputs))
                 gradients = torch.autograd.grad(outputs, inputs, ones, allow_unused=True)
                 results += [each for each in gradients if each is not None]
-    except RuntimeError:
+    except (RuntimeError, AssertionError):
         return False
     return not any(dense(each).isnan().any() for each in results)
 
@@ -97,9 +97,19 @@ class _Operator:
         self._call = partial(info.gradcheck_wrapper, info.op)
         self._finish = sample.output_process_fn_grad
 
+    def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        try:
+            return self._call(*args, **kwargs)
+        except RuntimeError as error:
+            if "to be on cpu" not in str(error):
+                raise
+        # Tensors that give sizes stay on the host for every device.
+        sizes = (x.cpu() if torch.is_tensor(x) and x.dtype is torch.int64 else x for x in args[1:])
+        return self._call(args[0], *sizes, **kwargs)
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
-            result = self._finish(self._call(*args, **kwargs))
+            result = self._finish(self._run(args, kwargs))
         except NotImplementedError as error:
             raise Unsupported(str(error).partition(". ")[0]) from error
         if isinstance(result, int | float | complex | torch.Size):
