@@ -241,6 +241,8 @@ void LayerSubject::replace_input(std::size_t slot, const Shape& shape, std::span
     const torch::Tensor& old = entry.tensor();
     if (!entry.slot.is_input() || old.layout() != torch::kStrided)
       throw Unsupported(entry.slot.name + " is no dense input");
+    if (old.is_complex() && shape.back() != 2)
+      throw LayerError(entry.slot.name + " is complex, so its last axis is a pair");
     const auto made =
         torch::zeros(torch::IntArrayRef(shape).slice(0, shape.size() - old.is_complex()), old.options());
     write_elements(made, 0, values);

@@ -191,6 +191,11 @@ Glance Screen::look(const std::vector<OtherInput>& inputs) {
     } catch (const LayerError& error) {
       return {.is = Glance::Is::refused, .reason = error.what()};
     }
+  } catch (const Unsupported&) {
+    throw;
+  } catch (const LayerError& error) {
+    // An input cannot have this shape, as a complex one keeps its pairs.
+    return {.is = Glance::Is::refused, .reason = error.what()};
   } catch (const std::out_of_range& error) {
     // The layer has resized a buffer of its own, and left it so.
     shipped_ = settled(trial_, Twin::shipped);

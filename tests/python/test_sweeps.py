@@ -102,3 +102,12 @@ def test_a_contract_is_planned_if_any_point_declares_it():
 def test_a_sweep_that_does_not_fit_its_function_is_refused(values, complaint):
     with pytest.raises(ValueError, match=complaint):
         gradgate.sweep(**values)(lambda size=1, *, bare: None)
+
+
+def test_shapes_leaves_the_pairs_of_a_complex_point_whole():
+    @gradgate.sweep(dtype=[torch.float32, torch.complex64])
+    def case(dtype=torch.float32):
+        return torch.mul, tuple(torch.randn(2, 3, 4, dtype=dtype))
+
+    (result,) = json.loads(gradgate.Checker(contracts="shapes").check(case).to_json())["results"]
+    assert [point["status"] for point in result["sweep"]] == ["pass", "pass"]

@@ -234,6 +234,8 @@ class BlackBoxSubject(Subject):
         old = self._inputs.masters[name]
         if not hasattr(old, "__array_namespace__") and not isinstance(old, numpy.ndarray):
             raise Unsupported(f"a {type(old).__name__} of another shape cannot be made")
+        if len(shape) > old.ndim and shape[-1] != 2:
+            raise ValueError(f"{name} is complex, so its last axis is a pair")
         space = numpy if isinstance(old, numpy.ndarray) else old.__array_namespace__()
         with float64_enabled(self._float64):
             self._inputs.masters[name] = arrays.like(values, space.zeros(shape[: old.ndim], dtype=old.dtype))

@@ -237,6 +237,8 @@ class ModuleSubject(Subject):
         old = binding.tensor
         if binding.table is not self.inputs.masters or not memory.address(old):
             raise Unsupported(f"{binding.name} is no dense input")
+        if old.is_complex() and shape[-1] != 2:
+            raise ValueError(f"{binding.name} is complex, so its last axis is a pair")
         made = torch.zeros(tuple(shape[: old.ndim]), dtype=old.dtype, device=old.device)
         memory.write(made, 0, values)
         binding.table[binding.key] = made.requires_grad_(old.requires_grad)
