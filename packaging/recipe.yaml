@@ -32,7 +32,7 @@ requirements:
     - shaderc
   host:
     - python 3.13.*
-    - libtorch ${{ torch }} cpu*
+    - libtorch ${{ torch }}.* cpu*
     - cli11
     - dlpack
     - fmt

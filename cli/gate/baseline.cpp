@@ -44,6 +44,8 @@ void classify(const Result& now, const Result* before, int revision, BaselineCha
                                                                     : "");
     case Status::skipped:
       if (before != nullptr && !unchanged) add(comparison.newly_skipped, was_verified);
+      if (unchanged) change.detail = worse_failure(now, *before, revision);
+      if (!change.detail.empty()) add(comparison.new_failures, true);
       return;
     case Status::pass:
       if (unchanged) change.detail = weaker_pass(now, *before, revision);

@@ -69,6 +69,24 @@ std::string growth(const Finding& now, std::optional<double> before) {
   return phrase("the error of {} grew from {} to {}", culprit(now), percent(*before), percent(*now.error));
 }
 
+/// Beside a cut in the tape, a wrong slope is only a note. A baseline that excuses the cut does not excuse
+/// that.
+std::string worse_slopes(const Result& now, const Result& before, int revision) {
+  const bool trimmed = before.reason.empty() && before.findings.empty();
+  if (revision < 2 || trimmed || now.seed != before.seed) return "";
+  const auto is_slope = [](const Finding& finding) { return family(finding) == kinds::mismatch; };
+  for (const Finding& finding : now.findings) {
+    if (finding.severity != Severity::note || !is_slope(finding)) continue;
+    Failures earlier;
+    for (const Finding& old : before.findings) {
+      if (old.tensor == finding.tensor && is_slope(old)) earlier.push_back(&old);
+    }
+    if (earlier.empty()) return "it now blames " + culprit(finding);
+    if (std::string grown = growth(finding, largest_error(earlier)); !grown.empty()) return grown;
+  }
+  return "";
+}
+
 /// Its words, without the numbers, paths and places that change from one edit or machine to the next.
 std::string gist(std::string_view line) {
   std::istringstream words{std::string(line)};
@@ -95,6 +113,7 @@ std::string_view crash_summary(std::string_view reason) {
 }  // namespace
 
 std::string worse_failure(const Result& now, const Result& before, int revision) {
+  if (std::string worse = worse_slopes(now, before, revision); !worse.empty()) return worse;
   const Failures earlier = failures_of(before);
   if (earlier.empty()) return "";
   std::map<std::string, Failures> by_culprit;
@@ -156,7 +175,9 @@ std::string weaker_pass(const Result& now, const Result& before, int revision) {
     // Another seed is another point, which may lie on a kink.
     if (now.seed != before.seed && (still_measured || precision.empty())) continue;
     const double is = still_measured ? now.resolutions.at(precision) : finest;
-    if (!(is <= std::max(fine_enough, most_coarsening * was)))
+    // A figure may wander below the floor, but a precision is not lost by chance.
+    const double floor = still_measured || precision.empty() ? fine_enough : 0;
+    if (!(is <= std::max(floor, most_coarsening * was)))
       return phrase("its resolution fell from {:.1e} to {:.1e}", was, is);
   }
   return "";

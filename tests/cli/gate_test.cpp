@@ -159,6 +159,17 @@ bool has_an_undeclared_fault(const Project& project) {
   });
 }
 
+std::string faults_of(const Project& project) {
+  std::string text;
+  for (const auto& [name, truth] : project) {
+    text += " " + name + ":";
+    for (std::size_t i = 0; i < 3; ++i)
+      text += std::array{" none", " slight", " gross", " cut", " nan"}.at(
+          static_cast<std::size_t>(truth.fault(i)));
+  }
+  return text + "\n";
+}
+
 BOOST_AUTO_TEST_CASE(exit_0_means_that_nothing_got_worse) {
   const std::array<std::vector<std::string>, 3> selections{
       {{"gradient"}, {"gradient", "tape"}, {"gradient", "tape", "finite"}}};
@@ -173,8 +184,8 @@ BOOST_AUTO_TEST_CASE(exit_0_means_that_nothing_got_worse) {
       Project project = accepted;
       for (unsigned edits = 1 + generator() % 2; edits > 0; --edits) edit(project, generator);
       Report report = run(project, contracts);
-      BOOST_TEST_CONTEXT("seed " << seed << ", step " << step << "\nbefore:\n"
-                                 << format_results(baseline.results) << "now:\n"
+      BOOST_TEST_CONTEXT("seed " << seed << ", step " << step << "\nbefore:" << faults_of(accepted)
+                                 << format_results(baseline.results) << "now:" << faults_of(project)
                                  << format_results(report.results)) {
         if (has_an_undeclared_fault(project)) BOOST_REQUIRE(exit_code_of(report) != exit_verified);
         // The gate does not cry wolf: a report meets itself.

@@ -35,6 +35,8 @@ fail: dense: finite on cpu
   failure (nan): not finite
     evidence: got nan, bracket [-inf, inf]
 
+on cpu, 1 operator fell back to the host, where PyTorch is compared with itself: aten::erf
+
 9 results: 2 pass, 3 fail, 1 known_failure, 1 inconclusive, 1 skipped, 1 error; 1 with warnings
 )");
 }
