@@ -126,13 +126,14 @@ class Judge {
     }
     if (owner && owner->status == Status::fail && !is_in_run(owner->contract))
       adopt_failures(outcome.findings, *owner);
+    std::vector<Finding> declared;
     // A cut or a NaN may also stand behind the other, or behind a wrong slope.
     for (const Owner hidden : {Owner::tape, Owner::finite}) {
       const std::string name(to_string(hidden));
       if (!is_gradient || !outcome.blocked || referrals_left == 0) break;
       if (is_in_run(name) || (owner && owner->contract == name)) continue;
-      if (const auto other = consult(name, result, 0); other && other->status == Status::fail)
-        adopt_failures(outcome.findings, *other);
+      if (const auto other = consult(name, result, 0); other)
+        adopt_failures(other->status == Status::fail ? outcome.findings : declared, *other);
     }
     if (is_gradient && !owner) warn_of_unverified_gradients(outcome, facts_.first_trial());
     finish(result, std::move(outcome));
@@ -141,6 +142,9 @@ class Judge {
       result.reason += ", which is known to fail: " + owner->reason;
       adopt_failures(result.findings, *owner);
     }
+    // They change no status, but a baseline can tell that they are new.
+    if (result.status == Status::fail || result.status == Status::known_failure)
+      std::ranges::move(declared, std::back_inserter(result.findings));
   }
 
  private:
