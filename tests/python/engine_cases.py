@@ -67,7 +67,16 @@ def case_inverse_hyperbolic():
 
 
 def case_running_log_sum():
-    return at(lambda x: x.logcumsumexp(1), [[-INF, 0.0, 100.0, 1.0, -100.0], [3.0, -INF, 3.0, 90.0, 91.0]])
+    """PyTorch's own gradient is NaN where the sum is still empty."""
+
+    def run(x):
+        return x.detach().logcumsumexp(1), x[:, 1:].logcumsumexp(1)
+
+    return at(run, [[-INF, 0.0, 100.0, 1.0, -100.0], [-INF, 3.0, -INF, 90.0, 91.0]])
+
+
+def case_running_log_sum_past_a_large_term():
+    return at(lambda x: x.logcumsumexp(0), [10000.0, 1.0, -2.0, 3.0, 0.5])
 
 
 def case_whole_quotients():
