@@ -164,9 +164,7 @@ Glance Screen::glance(const std::vector<OtherInput>& inputs) {
   const Forward centre = has_buffers || trial_.cold ? lead.forward() : forward;
   const Observation seen = differentiate(lead, centre, upstream);
   if (!is_finite(seen)) return {.is = Glance::Is::refused, .reason = "its results are not finite"};
-  // Another engine need only agree with the host, whose slopes are measured in its own result.
-  const bool leans_on_host = wide_ && trial_.engine != host_engine;
-  Glance found{.error = leans_on_host ? 0 : slope_error(lead, centre, upstream)};
+  Glance found{.error = slope_error(lead, centre, upstream)};
   bool suspect = found.error > threshold_;
   for (std::optional<Rig>* twin : {&shipped_, &oracle_}) {
     if (!*twin || &**twin == &lead) continue;

@@ -51,8 +51,7 @@ class Resizer {
     }
     outcome_.vacuous = "the layer takes its inputs only in the example's shapes";
     if (outcome_.verified) {
-      if (trial_.engine == host_engine || !screen_.twin_threshold())
-        outcome_.resolve(screen_.precision(), std::min(10 * screen_.threshold(), 0.5));
+      outcome_.resolve(screen_.precision(), std::min(10 * screen_.threshold(), 0.5));
       if (const auto apart = screen_.twin_threshold()) outcome_.resolve(screen_.example().precision, *apart);
     }
     if (costly_) note(kinds::budgeted, "the layer is large or slow, so fewer sizes were tried");

@@ -66,12 +66,30 @@ class Comparer {
 
   static bool is_output(const Entry& entry) { return entry.tensor.expected.quantity == Quantity::output; }
 
+  std::vector<Values> upstream_for(const Forward& forward, const std::optional<Key>& dither) {
+    std::vector<Values> upstream = random_upstream(forward, wide_.trial().key());
+    for (std::size_t i = 0; i < upstream.size(); ++i) {
+      // A sum of upstream gradients alone has roundings too.
+      Values shares(upstream[i].size());
+      if (dither) draw(dither->fork(i), 0, shares);
+      for (std::size_t j = 0; j < shares.size(); ++j) {
+        upstream[i][j] *= 1 + dither_reach(precision_) * shares[j];
+        if (!dither && upstream[i][j] != 0) height_ = std::hypot(height_, forward.outputs[i].values[j]);
+      }
+      round_to(precision_, upstream[i]);
+    }
+    return upstream;
+  }
+
   /// Outputs, in order, then gradients.
   std::vector<Pair> look(const std::optional<Key>& dither = std::nullopt) {
     narrow_.adopt(wide_);
     const Forward ours = wide_.forward();
+    const std::vector<Values> upstream = upstream_for(ours, dither);
+    const bool differentiates = std::ranges::any_of(ours.outputs, &Output::claims_gradient);
+    // Each backward follows its own forward, in case the instances share some state.
+    if (differentiates) wide_.backward(upstream);
     const Forward theirs = narrow_.forward();
-    std::vector<Values> upstream = random_upstream(ours, wide_.trial().key());
     bool alike = ours.outputs.size() == theirs.outputs.size();
     std::vector<Pair> pairs;
     for (std::size_t i = 0; i < ours.outputs.size(); ++i) {
@@ -82,23 +100,9 @@ class Comparer {
       pairs.push_back({{Quantity::output, fits ? theirs.outputs[i].name : output.name, output.shape,
                         output.dtype, hold(output.values)},
                        fits ? hold(theirs.outputs[i].values) : nullptr});
-      if (!fits) continue;
-      if (dither) {
-        // A sum of upstream gradients alone has roundings too.
-        Values shares(upstream[i].size());
-        draw(dither->fork(i), 0, shares);
-        for (std::size_t j = 0; j < shares.size(); ++j)
-          upstream[i][j] *= 1 + dither_reach(precision_) * shares[j];
-      }
-      round_to(precision_, upstream[i]);
-      if (!entries_.empty()) continue;
-      for (std::size_t j = 0; j < upstream[i].size(); ++j) {
-        if (upstream[i][j] != 0) height_ = std::hypot(height_, output.values[j]);
-      }
     }
-    if (!alike || std::ranges::none_of(ours.outputs, &Output::claims_gradient)) return pairs;
+    if (!alike || !differentiates) return pairs;
 
-    wide_.backward(upstream);
     narrow_.backward(upstream);
     for (const std::size_t slot : wide_.differentiable()) {
       const Slot& own = wide_.slots()[slot];
