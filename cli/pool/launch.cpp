@@ -73,7 +73,12 @@ std::unique_ptr<Process> launch_worker(const std::string& kind, const WorkerSett
 }
 
 void become_scaffold(const std::vector<std::string>& sources, const WorkerSettings& settings) {
-  const bool shaders = std::filesystem::is_regular_file(sources.front()) && !sources.front().ends_with(".py");
+  const std::filesystem::path first = sources.front();
+  // Any other name with a dot may be a package's.
+  const bool names_a_shader =
+      first.has_parent_path() || first.extension() == ".comp" || first.extension() == ".spv";
+  const bool shaders = first.extension() != ".py" && !std::filesystem::is_directory(first) &&
+                       (names_a_shader || std::filesystem::is_regular_file(first));
   std::vector<std::string> command =
       shaders ? std::vector<std::string>{native_worker(), "scaffold"}
               : std::vector<std::string>{python_program(settings), "-m", "gradgate.scaffold"};
