@@ -33,7 +33,7 @@ def names(target):
 
 def status(target):
     (case,) = _targets.load(target)
-    return _core.run(case, "reference", "gradient", 0, False, True, False).status
+    return _core.Runner().run(case, "reference", "gradient", "{}").status
 
 
 def test_every_case_function_is_found_and_any_function_can_be_named(write):

@@ -76,7 +76,7 @@ def load() -> Any:
     if taken not in ("privateuseone", DEVICE_TYPE) or hasattr(torch, "privateuseone"):
         raise Unsupported(f"PyTorch has room for one PrivateUse1 backend, and {taken!r} has taken it")
     require_match(_LIBRARY)
-    torch.ops.load_library(str(_LIBRARY))  # type: ignore[no-untyped-call]
+    torch.ops.load_library(str(_LIBRARY))
     torch.ops.gradgate.register_backend()
     runtime: Any = _Runtime()
     torch._register_device_module(DEVICE_TYPE, runtime)

@@ -34,7 +34,7 @@ def unfused(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Abstrac
     Fused attention and cuDNN's recurrences draw their dropout inside, and the latter have no backward in
     eval mode.
     """
-    if name in RECURRING and torch.backends.cudnn.is_acceptable(args[0]):  # type: ignore[no-untyped-call]
+    if name in RECURRING and torch.backends.cudnn.is_acceptable(args[0]):
         dropout, training = args[6:8] if isinstance(args[1], Tensor) and args[1].dim() == 1 else args[5:7]
         if dropout > 0 if training else torch.is_grad_enabled():
             return torch.backends.cudnn.flags(enabled=False, allow_tf32=False)

@@ -71,7 +71,7 @@ def counted(totals: Callable[[], Mapping[str, int]], found: Counter[str]) -> Ite
 def profiled(kind: str, found: Counter[str]) -> Iterator[None]:
     """For any backend. The profiler also sees the operators inside others, and changes no result."""
     profiler: Any = torch._C._profiler
-    if torch.autograd._profiler_enabled() or not hasattr(profiler._ProfilerEvent, "overload_name"):
+    if torch.autograd._profiler_enabled() or not hasattr(profiler._ProfilerEvent, "overload_name"):  # type: ignore[attr-defined]
         yield
         return
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # Otherwise it prints a line at each start and stop.

@@ -124,7 +124,7 @@ def _has_fake_kernel(operator: Any, args: Any, kwargs: Any) -> bool:
 def audit_custom_operators(subject: ModuleSubject, run: Pass) -> list[OperatorFinding]:
     inspector = Inspector()
     subject.evaluate(run, subject.copy_inputs(run), inspector)
-    findings = []
+    findings: list[OperatorFinding] = []
     for operator, args, kwargs in {call[0]: call for call in inspector.operator_calls}.values():
         for test, (message, hint) in _PROMISES.items():
             if test == "test_faketensor" and not _has_fake_kernel(operator, args, kwargs):

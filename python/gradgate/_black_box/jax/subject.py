@@ -158,7 +158,7 @@ class JaxSubject(BlackBoxSubject):
             self._jax.mapped_axis = axis
             self._jax.forget()
         elif name != "compiled":
-            return False
+            return super().variant(name, run)
         try:
             with self._running(run.seed):
                 self._jax.traced()
