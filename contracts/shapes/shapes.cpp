@@ -23,7 +23,7 @@ using Inputs = std::vector<OtherInput>;
 constexpr std::int64_t longest_for_all = 65;
 constexpr double costliest_look = 0.04;
 /// After so many seconds of the processor the layer counts as costly, as one that compiles for each size is.
-constexpr double usual_budget = 2;
+constexpr double usual_budget = 1.5;
 /// A layer that the screen suspects wrongly so often is too noisy for it.
 constexpr int most_false_leads = 3;
 
@@ -157,7 +157,7 @@ class Resizer {
       const Glance::Is is = look(dimension, lengths[i], seen);
       const double cost = processor_seconds() - start;
       refusals += is == Glance::Is::refused;
-      if (is == Glance::Is::suspect || refusals == 2 || i + 1 == lengths.size()) return;
+      if (is == Glance::Is::suspect || refusals == 2 || costly_ || i + 1 == lengths.size()) return;
       if (lengths[i] >= longest_for_all && !goes_on) return;
       const double growth = static_cast<double>(lengths[i + 1]) / static_cast<double>(lengths[i]);
       const double next =
@@ -177,7 +177,7 @@ class Resizer {
       return;
     }
     for (const std::int64_t length : nearby_lengths(dimension)) {
-      if ((thorough_ && !costly_) || length == 1) look(dimension, length, seen);
+      if (!costly_ && (thorough_ || length == 1)) look(dimension, length, seen);
     }
     const bool suspected = !list_lengths(seen, Glance::Is::suspect).empty();
     if (grows && thorough_ && !costly_ && !suspected && !(dimension.partial && has_grown_))
