@@ -13,7 +13,7 @@ namespace {
 
 /// Such as "example 2 of 3 in eval mode".
 std::string name_of(const Trial& trial) {
-  const std::string mode = trial.mode ? phrase("{} mode", to_string(*trial.mode)) : "";
+  std::string mode = trial.mode ? phrase("{} mode", to_string(*trial.mode)) : "";
   if (trial.declared.examples == 1) return mode;
   return phrase("example {} of {}", trial.example + 1, trial.declared.examples) +
          (mode.empty() ? "" : " in " + mode);
