@@ -45,7 +45,8 @@ class Integrator {
     double reach = widest_;
     std::optional<Values> response;
     while (!(response = segments_.response(direction, reach))) {
-      if ((reach /= 4) < 4 * epsilon(precision_) + 1e-5) return {.obstacle = Obstacle::domain};
+      reach /= 4;
+      if (reach < 4 * epsilon(precision_) + 1e-5) return {.obstacle = Obstacle::domain};
     }
     const Values weights = random_weights(key_);
     const Values gradient = segments_.gradient(weights);
@@ -61,9 +62,9 @@ class Integrator {
                        std::min(least, reach), reach);
 
     Integral best{.obstacle = Obstacle::domain};
-    for (int attempt = 0; attempt < 3 && reach >= 2 * epsilon(precision_); ++attempt, reach /= 4) {
-      if (!choose_lines(direction, weights, gradient, reach)) continue;
-      const Integral found = judge(reach);
+    for (const double tried : {reach, reach / 4, reach / 16}) {
+      if (tried < 2 * epsilon(precision_) || !choose_lines(direction, weights, gradient, tried)) continue;
+      const Integral found = judge(tried);
       if (found.verdict == Verdict::fail) return found;
       if (best.verdict == Verdict::pass &&
           !(found.verdict == Verdict::pass && found.resolution < best.resolution))

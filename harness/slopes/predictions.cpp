@@ -26,6 +26,7 @@ Predictions::Predictions(Rig& rig, const Projector& projector, std::span<const s
 void Predictions::project(std::size_t slot) const {
   Slopes& projections = projections_[slot];
   std::vector<Key> keys;
+  keys.reserve(projector_->directions());
   for (std::size_t number = 0; number < projector_->directions(); ++number)
     keys.push_back(projector_->direction_key(number));
   for (const double slope : rig_->project_gradient(slot, keys))
