@@ -20,7 +20,8 @@ static VkResult my_submit(VkQueue q, uint32_t n, const VkSubmitInfo* s, VkFence 
   static int count;
   static VkQueue lost;
   const char* at = getenv("MOCK_LOSE");
-  if (at && ++count == atoi(at) && open(getenv("MOCK_ONCE"), O_CREAT | O_EXCL, 0600) >= 0) lost = q;
+  if (at && ++count == strtol(at, NULL, 10) && open(getenv("MOCK_ONCE"), O_CREAT | O_EXCL, 0600) >= 0)
+    lost = q;
   return q == lost ? VK_ERROR_DEVICE_LOST : submit(q, n, s, f);
 }
 static void shrink(VkPhysicalDeviceProperties* p) {
