@@ -47,7 +47,9 @@ class Resizer {
     std::vector<Dimension> dimensions = find_dimensions(screen_.example(), trial_.declared.axes, pinned_);
 
     for (const Dimension& dimension : dimensions) {
-      if (!outcome_.failed() && !(dimension.partial && (costly_ || !thorough_))) explore(dimension);
+      // Whether anything is verified must not depend on the speed of the machine.
+      const bool spared = dimension.partial && (!thorough_ || (costly_ && outcome_.verified));
+      if (!outcome_.failed() && !spared) explore(dimension);
     }
     outcome_.vacuous = "the layer takes its inputs only in the example's shapes";
     if (outcome_.verified) {
