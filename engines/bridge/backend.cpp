@@ -9,12 +9,12 @@
 #include <atomic>
 #include <mutex>
 
+#include "core/case.h"
 #include "engines/bridge/bridge.h"
 #include "engines/bridge/operators.h"
 #include "engines/bridge/storage.h"
 #include "engines/cpu/backend.h"
 #ifdef GRADGATE_VULKAN
-#include "core/case.h"
 #include "engines/vulkan/backend.h"
 #endif
 
