@@ -42,7 +42,7 @@ engines::Description describe(c10::Device device, bool chosen_by_flag) {
     found.unavailable = "this LibTorch has no " + kind + "; build gradgate against one that does";
     return found;
   }
-  const int count = c10::impl::getDeviceGuardImpl(device.type())->deviceCount();
+  const int count = static_cast<unsigned char>(c10::impl::getDeviceGuardImpl(device.type())->deviceCount());
   for (int index = 0; chosen_by_flag && index < count; ++index)
     found.devices.push_back(c10::Device(device.type(), index).str());
   if (count == 0) {

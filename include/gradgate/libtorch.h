@@ -41,6 +41,7 @@ class Layer {
   /// module with the same tensor names, or another gradgate::layer. With `as_built`, the two need agree only
   /// at the parameters that the case builds.
   template <class Plain>
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): a module or a callable is moved from.
   Layer& reference(Plain plain, bool as_built = false) {
     if constexpr (std::convertible_to<Plain, AnyLayer>) {
       const AnyLayer other = plain;
