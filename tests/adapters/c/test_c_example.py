@@ -140,3 +140,14 @@ def test_a_mistake_in_a_plugin_is_a_clear_error(installation, tmp_path, old, new
     run = installation.check(compile_manual(installation, tmp_path, old, new))
     assert run.code == code
     assert message in run.output
+
+
+@pytest.mark.parametrize(("term", "status"), [("x[i]", "pass"), ("x[(i + 1) % n]", "fail")])
+def test_a_plugin_is_held_to_the_causality_that_it_declares(installation, tmp_path, term, status):
+    source = re.findall(r"```c\n(.*?)```", MANUAL.read_text(), re.DOTALL)[0]
+    declared = r'&scale), .declarations = "{\"axes\": \"time -> time\", \"causal\": true}"'
+    changed = source.replace("&scale)", declared).replace(
+        "y[i] = weight[i] * x[i]", f"y[i] = weight[i] * {term}"
+    )
+    plugin = compile_manual(installation, tmp_path, source, changed, listing=0)
+    assert installation.check(plugin, "--contract", "causality").statuses("causality") == {status}
