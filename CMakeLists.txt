@@ -32,7 +32,7 @@ if(GRADGATE_TESTS)
   include(cmake/testing.cmake)
 endif()
 
-set(folders core json harness contracts reports runner engines adapters/wording adapters/aten adapters/c adapters/shader)
+set(folders core json os harness contracts reports runner engines adapters/wording adapters/aten adapters/c adapters/shader)
 if(GRADGATE_LIBTORCH)
   list(APPEND folders adapters/libtorch fixtures)
 endif()

@@ -1,21 +1,22 @@
 #include "cli/commands.h"
 
 #include <algorithm>
-#include <format>
 #include <optional>
 #include <set>
 
 #include "cli/gate/baseline.h"
 #include "cli/gate/conclusion.h"
 #include "cli/gate/merge.h"
-#include "cli/os/files.h"
-#include "cli/os/interrupt.h"
-#include "cli/os/terminal.h"
+#include "cli/gate/stored_report.h"
 #include "cli/plan/coverage.h"
 #include "cli/plan/inventory.h"
 #include "cli/plan/schedule.h"
 #include "cli/plan/selection.h"
 #include "cli/pool/sweep.h"
+#include "cli/terminal.h"
+#include "core/phrase.h"
+#include "os/files.h"
+#include "os/interrupt.h"
 #include "reports/console.h"
 #include "reports/findings.h"
 #include "reports/json.h"
@@ -32,19 +33,19 @@ std::optional<Baseline> read_baseline(const Settings& settings) {
   const Shard ours = settings.shard.value_or(Shard{});
   if (theirs.count > 1 && (theirs.count != ours.count || theirs.index != ours.index)) {
     throw std::runtime_error(
-        std::format("the baseline {} is only shard {}/{} of a run, so it would not miss the cases of the "
-                    "others; join them "
-                    "with gradgate merge",
-                    in_quotes(path), theirs.index, theirs.count));
+        phrase("the baseline {} is only shard {}/{} of a run, so it would not miss the cases of the "
+               "others; join them "
+               "with gradgate merge",
+               in_quotes(path), theirs.index, theirs.count));
   }
   return Baseline(std::move(report), path);
 }
 
 void warn_of_default_target(const Settings& settings) {
   if (!settings.selection.targets.empty()) return;
-  log_warning(std::format("no target was named, and {}, so these are gradgate's own layers and none of yours",
-                          settings.config.empty() ? "no gradgate.json was found here or above"
-                                                  : in_quotes(settings.config) + " has no targets"));
+  log_warning(phrase("no target was named, and {}, so these are gradgate's own layers and none of yours",
+                     settings.config.empty() ? "no gradgate.json was found here or above"
+                                             : in_quotes(settings.config) + " has no targets"));
 }
 
 Report blank_report(const Settings& settings) {
@@ -121,9 +122,9 @@ std::string describe(const EngineInfo& engine) {
   if (!engine.unavailable.empty()) text = "unavailable: " + engine.unavailable;
   const bool offers_a_choice = engine.devices.size() > (engine.unavailable.empty() ? 1 : 0);
   for (std::size_t i = 0; offers_a_choice && i < engine.devices.size(); ++i) {
-    text += std::format("\n--device {}: {}", i, engine.devices[i]);
+    text += phrase("\n--device {}: {}", i, engine.devices[i]);
   }
-  return std::format("{:<{}} {}\n", printable_line(engine.name), indent - 1, hanging(text, indent));
+  return phrase("{:<{}} {}\n", printable_line(engine.name), indent - 1, hanging(text, indent));
 }
 
 }  // namespace

@@ -3,9 +3,9 @@
 #include "cli/commands.h"
 #include "cli/gate/conclusion.h"
 #include "cli/options/arguments.h"
-#include "cli/os/interrupt.h"
-#include "cli/os/terminal.h"
 #include "cli/pool/launch.h"
+#include "cli/terminal.h"
+#include "os/interrupt.h"
 
 namespace gradgate {
 namespace {

@@ -1,40 +1,40 @@
 // Snapshots in host memory.
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <bit>
 #include <cstdlib>
 #include <cstring>
+#include <memory>
 #include <new>
 #include <vector>
 
 #include "core/snapshot.h"
 #include "core/vectorised.h"
 
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
 namespace gradgate {
 namespace {
 
-/// Memory that is filled once, from its start. Touching a large one page by page would cost more than filling
-/// it, so it asks for huge pages.
+/// Touching a large block page by page would cost more than filling it. Other systems do without the hint.
+void prefer_huge_pages([[maybe_unused]] void* begin, [[maybe_unused]] std::size_t bytes) {
+#ifdef __linux__
+  constexpr std::size_t huge_page = 1 << 21;
+  if (bytes >= 4 * huge_page && std::align(huge_page, huge_page, begin, bytes) != nullptr)
+    madvise(begin, bytes, MADV_HUGEPAGE);
+#endif
+}
+
+/// Memory that is filled once, from its start.
 class Arena {
  public:
-  explicit Arena(std::size_t bytes) : mapped_(bytes >= least_mapped ? bytes : 0) {
-    begin_ = mapped_ == 0 ? std::malloc(bytes + 1)
-                          : mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (begin_ == nullptr || begin_ == MAP_FAILED) throw std::bad_alloc();
-#ifdef MADV_HUGEPAGE
-    if (mapped_ > 0) madvise(begin_, bytes, MADV_HUGEPAGE);
-#endif
+  explicit Arena(std::size_t bytes) : begin_(std::malloc(bytes + 1)) {
+    if (begin_ == nullptr) throw std::bad_alloc();
+    prefer_huge_pages(begin_, bytes);
   }
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
-  ~Arena() {
-    if (mapped_ > 0) {
-      munmap(begin_, mapped_);
-    } else {
-      std::free(begin_);
-    }
-  }
+  ~Arena() { std::free(begin_); }
 
   template <class T>
   T* at(std::size_t offset) const {
@@ -43,19 +43,10 @@ class Arena {
 
   /// Gives back all but the first bytes, which may move.
   void shrink(std::size_t bytes) {
-    if (mapped_ == 0) {
-      if (void* const moved = std::realloc(begin_, bytes + 1)) begin_ = moved;
-      return;
-    }
-    const std::size_t page = sysconf(_SC_PAGESIZE);
-    const std::size_t kept = (bytes + page - 1) / page * page;
-    if (kept < mapped_ && munmap(at<std::byte>(kept), mapped_ - kept) == 0) mapped_ = kept;
+    if (void* const moved = std::realloc(begin_, bytes + 1)) begin_ = moved;
   }
 
  private:
-  static constexpr std::size_t least_mapped = 1 << 23;
-
-  std::size_t mapped_;
   void* begin_;
 };
 

@@ -69,7 +69,6 @@ inline constexpr Kind precision{"precision"};
 inline constexpr Kind random_in_eval{"random_in_eval"};
 inline constexpr Kind range{"range"};
 inline constexpr Kind recomputed{"recomputed"};
-inline constexpr Kind reference{"reference"};
 inline constexpr Kind refused{"refused"};
 inline constexpr Kind regression{"regression"};
 inline constexpr Kind role{"role"};
@@ -96,6 +95,7 @@ inline constexpr Kind unfinished{"unfinished"};
 inline constexpr Kind unregistered{"unregistered"};
 inline constexpr Kind unrepeatable{"unrepeatable"};
 inline constexpr Kind unused_output{"unused_output"};
+inline constexpr Kind unvalidated{"unvalidated"};
 inline constexpr Kind unverified{"unverified"};
 inline constexpr Kind zero{"zero"};
 

@@ -48,6 +48,8 @@ class Subject {
   /// Whether the last backward reached this slot. No gradient is not the same as a gradient of zero.
   virtual bool has_gradient(std::size_t slot) = 0;
   virtual void read_gradient(std::size_t slot, std::int64_t offset, std::span<double> values) = 0;
+  /// Frees the gradients of the last backward, if it can. They are not asked for again.
+  virtual void drop_gradients() {}
 
   // The bulk verbs, through which the harness handles whole tensors. By default they read and write chunks
   // on the host. An adapter overrides them to work in place, and must still take a snapshot from elsewhere.

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <format>
+
+#include "core/phrase.h"
 
 namespace gradgate {
 namespace {
@@ -37,7 +38,7 @@ std::string spell_out(std::string_view text, std::string_view kept) {
     if (length > 0) {
       shown += text.substr(0, length);
     } else {
-      shown += std::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
+      shown += phrase("\\x{:02x}", static_cast<unsigned char>(text.front()));
     }
     text.remove_prefix(std::max<std::size_t>(length, 1));
   }
@@ -60,12 +61,12 @@ std::string listed(std::span<const std::string> words, std::size_t limit) {
   for (std::size_t i = 0; i < std::min(limit, words.size()); ++i) {
     text += (i > 0 ? ", " : "") + printable_line(words[i]);
   }
-  if (words.size() > limit) text += std::format(" and {} more", words.size() - limit);
+  if (words.size() > limit) text += phrase(" and {} more", words.size() - limit);
   return text;
 }
 
 std::string counted(std::size_t count, std::string_view noun) {
-  return std::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+  return phrase("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 }  // namespace gradgate

@@ -1,11 +1,11 @@
 #include "engines/engine.h"
 
 #include <algorithm>
-#include <format>
 #include <iterator>
 #include <stdexcept>
 #include <utility>
 
+#include "core/phrase.h"
 #include "engines/normal_form.h"
 
 namespace gradgate::engines {
@@ -53,8 +53,8 @@ Buffer::~Buffer() {
 Memory& Buffer::memory() const {
   if (memory_) return *memory_;
   throw std::logic_error(
-      std::format("this tensor was made before reset {} of the {} engine, which freed its memory",
-                  resets_before_ + 1, engine_.name_));
+      phrase("this tensor was made before reset {} of the {} engine, which freed its memory",
+             resets_before_ + 1, engine_.name_));
 }
 
 void Buffer::drop_derived() {
@@ -87,12 +87,12 @@ Array Engine::allocate(Type type, const View& like) {
 void Engine::check_range(const Buffer& buffer, std::int64_t offset, std::int64_t bytes) const {
   if (&buffer.engine_ != this) {
     throw std::invalid_argument(
-        std::format("a tensor on the {} engine was given to the {} engine", buffer.engine_.name_, name_));
+        phrase("a tensor on the {} engine was given to the {} engine", buffer.engine_.name_, name_));
   }
   buffer.memory();
   if (offset < 0 || offset + bytes > buffer.bytes_) {
     throw std::invalid_argument(
-        std::format("bytes {} to {} lie outside a buffer of {}", offset, offset + bytes, buffer.bytes_));
+        phrase("bytes {} to {} lie outside a buffer of {}", offset, offset + bytes, buffer.bytes_));
   }
 }
 

@@ -1,9 +1,10 @@
 #include "engines/view.h"
 
 #include <algorithm>
-#include <format>
 #include <stdexcept>
 #include <utility>
+
+#include "core/phrase.h"
 
 namespace gradgate::engines {
 
@@ -41,8 +42,7 @@ View View::transposed(int first, int second) const {
 }
 
 void View::append(std::int64_t size, std::int64_t stride) {
-  if (rank == max_rank)
-    throw std::invalid_argument(std::format("the engines take at most {} axes", max_rank));
+  if (rank == max_rank) throw std::invalid_argument(phrase("the engines take at most {} axes", max_rank));
   shape[rank] = size;
   strides[rank] = stride;
   ++rank;
@@ -66,7 +66,7 @@ View dense_view(Buffer* buffer, Type type, const View& like) {
 View broadcast(const View& view, const View& target) {
   const int added = target.rank - view.rank;
   if (added < 0) {
-    throw std::invalid_argument(std::format("{} axes do not broadcast to {}", view.rank, target.rank));
+    throw std::invalid_argument(phrase("{} axes do not broadcast to {}", view.rank, target.rank));
   }
   View wide{view.buffer, view.type, view.offset, target.rank, target.shape};
   for (int axis = 0; axis < view.rank; ++axis) {
@@ -75,7 +75,7 @@ View broadcast(const View& view, const View& target) {
       wide.strides[axis + added] = view.strides[axis];
     } else if (view.shape[axis] != 1) {
       throw std::invalid_argument(
-          std::format("size {} does not broadcast to {} on axis {}", view.shape[axis], wanted, axis + added));
+          phrase("size {} does not broadcast to {} on axis {}", view.shape[axis], wanted, axis + added));
     }
   }
   return wide;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <format>
 #include <functional>
 #include <map>
 #include <set>
@@ -10,6 +9,7 @@
 #include <vector>
 
 #include "core/kinds.h"
+#include "core/phrase.h"
 #include "core/text.h"
 #include "reports/findings.h"
 #include "reports/paint.h"
@@ -85,7 +85,7 @@ std::string format_resolutions(const std::map<std::string, double>& resolutions)
        std::vector<std::pair<std::string, double>>(resolutions.rbegin(), resolutions.rend())) {
     const double unit = std::pow(10, std::floor(std::log10(figure)));
     parts.push_back(
-        std::format("{:.0e} in {}", figure > 0 ? std::ceil(figure / unit - 1e-6) * unit : 0, precision));
+        phrase("{:.0e} in {}", figure > 0 ? std::ceil(figure / unit - 1e-6) * unit : 0, precision));
   }
   return listed(parts);
 }
@@ -101,7 +101,7 @@ std::string title(const Group& group, const ConsoleStyle& style) {
   const auto seeds = distinct(group, [](const Result& each) { return std::to_string(each.seed); });
   if (seeds.size() > 1) line += ", seeds " + listed(seeds, 8);
   if (result.status == Status::pass && result.resolution && group.size() == 1) {
-    line += std::format(", resolution {:.1e}", *result.resolution);
+    line += phrase(", resolution {:.1e}", *result.resolution);
   }
   return line + "\n";
 }
@@ -127,9 +127,9 @@ std::string format_group(const Group& group, const ConsoleStyle& style) {
 std::string format_skipped(const Group& skipped, const ConsoleStyle& style) {
   std::string text;
   for (const Group& group : group_by(skipped, [](const Result& result) { return result.reason; })) {
-    text += std::format("{}: {}: {}: {}\n", paint("skipped", Ink::faint, style),
-                        listed(distinct(group, &Result::case_name), 2),
-                        listed(distinct(group, &Result::contract)), hanging(group.front()->reason, 2));
+    text += phrase("{}: {}: {}: {}\n", paint("skipped", Ink::faint, style),
+                   listed(distinct(group, &Result::case_name), 2), listed(distinct(group, &Result::contract)),
+                   hanging(group.front()->reason, 2));
   }
   return text.empty() ? "" : text + "\n";
 }
@@ -142,9 +142,9 @@ std::string format_fallbacks(std::span<const Result> results) {
   }
   std::string text;
   for (const auto& [engine, names] : by_engine) {
-    text += std::format("on {}, {} fell back to the host, where PyTorch is compared with itself: {}\n\n",
-                        printable_line(engine), counted(names.size(), "operator"),
-                        listed(std::vector(names.begin(), names.end()), names.size()));
+    text += phrase("on {}, {} fell back to the host, where PyTorch is compared with itself: {}\n\n",
+                   printable_line(engine), counted(names.size(), "operator"),
+                   listed(std::vector(names.begin(), names.end()), names.size()));
   }
   return text;
 }
@@ -153,8 +153,8 @@ std::string tally(std::span<const Result> results, const ConsoleStyle& style) {
   std::string text;
   for (const auto& [status, count] : count_statuses(results)) {
     if (count == 0) continue;
-    text += (text.empty() ? "" : ", ") +
-            paint(std::format("{} {}", count, to_string(status)), ink_of(status), style);
+    text +=
+        (text.empty() ? "" : ", ") + paint(phrase("{} {}", count, to_string(status)), ink_of(status), style);
   }
   return text;
 }
@@ -163,7 +163,7 @@ std::string totals(std::span<const Result> results, const ConsoleStyle& style) {
   std::string line = counted(results.size(), "result");
   if (!results.empty()) line += ": " + tally(results, style);
   if (const auto warned = std::ranges::count_if(results, warns); warned > 0) {
-    line += std::format("; {} with warnings", warned);
+    line += phrase("; {} with warnings", warned);
   }
   return line + "\n";
 }
@@ -205,8 +205,8 @@ std::string format_results(std::span<const Result> results, const ConsoleStyle& 
 std::string format_case_line(std::span<const Result> results, const ConsoleStyle& style) {
   const Result& gravest =
       *std::ranges::max_element(results, {}, [](const Result& result) { return gravity(result.status); });
-  std::string line = paint(std::format("{:<13}", to_string(gravest.status)), ink_of(gravest.status), style);
-  line += std::format(" {:<40} {}", printable_line(gravest.case_name), tally(results, {}));
+  std::string line = paint(phrase("{:<13}", to_string(gravest.status)), ink_of(gravest.status), style);
+  line += phrase(" {:<40} {}", printable_line(gravest.case_name), tally(results, {}));
   std::map<std::string, double> coarsest;
   for (const Result& result : results) {
     if (result.contract != "gradient" || result.status != Status::pass) continue;
@@ -229,25 +229,24 @@ std::string format_comparison(const BaselineChanges& comparison, const ConsoleSt
   std::string lines;
   std::vector<std::string> counts;
   for (const auto& [group, changes] : change_groups(comparison)) {
-    counts.push_back(std::format("{} {}", group, changes.size()));
+    counts.push_back(phrase("{} {}", group, changes.size()));
     for (const Change& change : changes.first(std::min(changes.size(), lines_per_group))) {
-      lines += std::format("  {}: {}: {} on {} (was {}, now {}){}\n",
-                           paint(group, change.blocks ? Ink::red : Ink::faint, style),
-                           printable_line(change.case_name), printable_line(change.contract),
-                           printable_line(change.engine), name(change.before), name(change.now),
-                           change.detail.empty() ? "" : ": " + printable_line(change.detail));
+      lines +=
+          phrase("  {}: {}: {} on {} (was {}, now {}){}\n",
+                 paint(group, change.blocks ? Ink::red : Ink::faint, style), printable_line(change.case_name),
+                 printable_line(change.contract), printable_line(change.engine), name(change.before),
+                 name(change.now), change.detail.empty() ? "" : ": " + printable_line(change.detail));
     }
     if (changes.size() > lines_per_group)
-      lines += std::format("  {}: and {} more\n", group, changes.size() - lines_per_group);
+      lines += phrase("  {}: and {} more\n", group, changes.size() - lines_per_group);
   }
-  if (comparison.unselected > 0)
-    counts.push_back(std::format("outside the selection {}", comparison.unselected));
+  if (comparison.unselected > 0) counts.push_back(phrase("outside the selection {}", comparison.unselected));
   return "against the baseline: " + listed(counts) + "\n" + lines;
 }
 
 std::string format_coverage(const Coverage& coverage, const ConsoleStyle& style) {
-  std::string text = std::format("coverage: {} of {} layer classes have a case\n",
-                                 coverage.classes - coverage.uncovered.size(), coverage.classes);
+  std::string text = phrase("coverage: {} of {} layer classes have a case\n",
+                            coverage.classes - coverage.uncovered.size(), coverage.classes);
   for (const std::string& name : coverage.uncovered) {
     text += "  " + paint("no case", coverage.required ? Ink::red : Ink::yellow, style) + ": " +
             printable_line(name) + "\n";

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <format>
 #include <map>
 #include <tuple>
 #include <vector>
 
+#include "core/phrase.h"
 #include "core/text.h"
 #include "reports/paint.h"
 
@@ -62,7 +62,7 @@ int digits_to_tell_apart(double one, double other) {
   constexpr int most = 17;
   int digits = fewest;
   while (one != other && digits < most &&
-         std::format("{:.{}g}", one, digits - 1) == std::format("{:.{}g}", other, digits - 1)) {
+         phrase("{:.{}g}", one, digits - 1) == phrase("{:.{}g}", other, digits - 1)) {
     ++digits;
   }
   return digits;
@@ -70,7 +70,7 @@ int digits_to_tell_apart(double one, double other) {
 
 std::string evidence(const Finding& finding) {
   const int digits = digits_to_tell_apart(finding.analytic.value_or(0), finding.numeric.value_or(0));
-  const auto number = [&](double value) { return std::format("{:.{}g}", value, digits); };
+  const auto number = [&](double value) { return phrase("{:.{}g}", value, digits); };
   std::vector<std::string> parts;
   if (finding.index &&
       (finding.analytic || finding.message.find(bracketed(*finding.index)) == std::string::npos)) {
@@ -87,12 +87,12 @@ std::string evidence(const Finding& finding) {
 
 std::string ladder_table(std::span<const Rung> ladder) {
   if (ladder.empty()) return "";
-  std::string table = std::format("{:>8} {:>15} {:>15} {:>15} {:>15} {:>8} {:>11}", "step", "backward",
-                                  "measured", "bracket from", "to", "error", "uncertainty");
+  std::string table = phrase("{:>8} {:>15} {:>15} {:>15} {:>15} {:>8} {:>11}", "step", "backward", "measured",
+                             "bracket from", "to", "error", "uncertainty");
   for (const Rung& rung : ladder) {
-    table += std::format("\n{:8.1e} {:15.8g} {:15.8g} {:15.8g} {:15.8g} {:8.1e} {:11.1e}", rung.step,
-                         rung.analytic, rung.numeric, rung.bracket[0], rung.bracket[1], rung.error,
-                         rung.uncertainty);
+    table +=
+        phrase("\n{:8.1e} {:15.8g} {:15.8g} {:15.8g} {:15.8g} {:8.1e} {:11.1e}", rung.step, rung.analytic,
+               rung.numeric, rung.bracket[0], rung.bracket[1], rung.error, rung.uncertainty);
   }
   return table;
 }
@@ -112,7 +112,7 @@ std::string headline(const Lead& lead, const ConsoleStyle& style) {
 
 std::string detail(std::string_view label, const std::string& text, const ConsoleStyle& style) {
   if (text.empty()) return "";
-  return "    " + paint(std::format("{:<10}", label), Ink::faint, style) + hanging(text, 14) + "\n";
+  return "    " + paint(phrase("{:<10}", label), Ink::faint, style) + hanging(text, 14) + "\n";
 }
 
 std::string place(const Lead& lead) {
@@ -157,7 +157,7 @@ std::string format_findings(std::span<const Finding> findings, const ConsoleStyl
     last_hint = finding.hint;
   }
   if (!only_named.empty()) {
-    text += std::format("  and {} more, which --explain shows: {}\n", only_named.size(), listed(only_named));
+    text += phrase("  and {} more, which --explain shows: {}\n", only_named.size(), listed(only_named));
   }
   return text;
 }

@@ -1,12 +1,12 @@
 #include "reports/junit.h"
 
 #include <algorithm>
-#include <format>
 #include <map>
 #include <pugixml.hpp>
 #include <sstream>
 #include <vector>
 
+#include "core/phrase.h"
 #include "core/text.h"
 #include "reports/console.h"
 
@@ -23,7 +23,7 @@ struct Test {
 
 std::string test_name(const auto& result, const Report& report) {
   const std::string name = result.contract + " on " + result.engine;
-  return report.seeds > 1 ? std::format("{}, seed {}", name, result.seed) : name;
+  return report.seeds > 1 ? phrase("{}, seed {}", name, result.seed) : name;
 }
 
 std::string first_failure(const Result& result) {
@@ -41,7 +41,7 @@ Test test_of(const Result& result, const Report& report) {
     // JUnit has no word for a known failure or a doubt, and neither is a pass.
     test.outcome = result.status == Status::error ? "error" : "skipped";
     test.message =
-        std::format("{}: {}", to_string(result.status), result.reason.substr(0, result.reason.find('\n')));
+        phrase("{}: {}", to_string(result.status), result.reason.substr(0, result.reason.find('\n')));
   }
   if (is_failure(result.status) || !result.findings.empty()) test.details = format_result(result);
   return test;
@@ -55,8 +55,8 @@ std::vector<Test> gate_tests(const Report& report) {
     for (const Change& change : group.changes) {
       if (!change.blocks || (change.now && is_failure(*change.now))) continue;
       tests.push_back({change.case_name + ": " + test_name(change, report), "failure",
-                       std::format("{}; {}", group.name,
-                                   change.detail.empty() ? "it passed in the baseline" : change.detail)});
+                       phrase("{}; {}", group.name,
+                              change.detail.empty() ? "it passed in the baseline" : change.detail)});
     }
   }
   if (report.coverage && report.coverage->blocks()) {
@@ -82,7 +82,7 @@ void set_totals(pugi::xml_node node, const std::vector<Test>& tests) {
   set(node, "errors", count("error"));
   // Jenkins's schema allows it on a suite only.
   if (std::string_view(node.name()) == "testsuite") set(node, "skipped", count("skipped"));
-  set(node, "time", std::format("{:.3f}", seconds));
+  set(node, "time", phrase("{:.3f}", seconds));
 }
 
 void add_suite(pugi::xml_node root, const std::string& name, const std::vector<Test>& tests) {
@@ -93,7 +93,7 @@ void add_suite(pugi::xml_node root, const std::string& name, const std::vector<T
     pugi::xml_node node = suite.append_child("testcase");
     set(node, "classname", name);
     set(node, "name", test.name);
-    set(node, "time", std::format("{:.3f}", test.seconds));
+    set(node, "time", phrase("{:.3f}", test.seconds));
     if (test.outcome.empty() && test.details.empty()) continue;
     const pugi::xml_node outcome =
         node.append_child(test.outcome.empty() ? "system-out" : test.outcome.c_str());

@@ -16,6 +16,7 @@ void fields(auto& io, detail::Is<RunOptions> auto& options) {
   io.optional("resolution", options.resolution);
   io.optional("samples", options.samples);
   io.optional("contracts", options.contracts);
+  io.optional("lost_guessing", options.lost_guessing);
 }
 
 }  // namespace gradgate

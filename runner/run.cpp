@@ -21,6 +21,7 @@ Outcome check(const Contract& contract, Preflight& preflight, const RunOptions& 
   for (Trial& trial : trials) {
     trial.evaluations = &result.evaluations;
     trial.asked_for = asked_for;
+    trial.lost_guessing = options.lost_guessing;
   }
   const auto& framework = trials.front().checked->framework;
   const bool counts_fallbacks = framework && framework->take_fallbacks;

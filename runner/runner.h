@@ -25,6 +25,8 @@ struct RunOptions {
   std::optional<std::uint64_t> samples;  ///< How many points of a sweep to run.
   /// The contracts that were named for this run. Empty means the default ones.
   std::vector<std::string> contracts;
+  /// How an earlier worker was lost while it was guessing; see Activity. If set, nothing is guessed.
+  std::string lost_guessing;
 };
 
 /// Every contract, in the order of reports.

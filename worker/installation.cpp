@@ -2,12 +2,12 @@
 
 #include <stdexcept>
 
+#include "os/self.h"
+
 namespace gradgate {
 namespace {
 
-std::filesystem::path program_folder() {
-  return std::filesystem::read_symlink("/proc/self/exe").parent_path();
-}
+std::filesystem::path program_folder() { return own_program().parent_path(); }
 
 std::filesystem::path plugin_path(const std::string& built_in) {
   return program_folder().parent_path() / "lib" / ("libgradgate_" + built_in + ".so");

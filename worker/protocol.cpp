@@ -1,11 +1,5 @@
 #include "worker/protocol.h"
 
-#include <sys/socket.h>
-#include <unistd.h>
-
-#include <array>
-#include <cerrno>
-
 #include "json/codec.h"
 #include "reports/result_fields.h"
 #include "runner/options_fields.h"
@@ -54,6 +48,7 @@ void fields(auto& io, Is<Reply> auto& reply) {
   io.optional("declined", reply.declined);
   io.optional("interim", reply.interim);
   io.optional("activity", reply.activity);
+  io.optional("guessing", reply.guessing);
   io.optional("warnings", reply.warnings);
 }
 
@@ -109,29 +104,5 @@ Request request_from_line(std::string_view line) {
 }
 
 Reply reply_from_line(std::string_view line) { return decode<Reply>(parse_line(line)); }
-
-bool send_line(int socket, std::string_view line) {
-  while (!line.empty()) {
-    const ssize_t sent = send(socket, line.data(), line.size(), MSG_NOSIGNAL);
-    if (sent < 0 && errno != EINTR) return false;
-    if (sent > 0) line.remove_prefix(sent);
-  }
-  return true;
-}
-
-bool LineBuffer::fill(int socket) {
-  std::array<char, 65536> chunk;
-  const ssize_t size = read(socket, chunk.data(), chunk.size());
-  if (size > 0) pending_.append(chunk.data(), size);
-  return size > 0 || (size < 0 && errno == EINTR);
-}
-
-std::optional<std::string> LineBuffer::take() {
-  const std::size_t end = pending_.find('\n');
-  if (end == std::string::npos) return std::nullopt;
-  std::string line = pending_.substr(0, end);
-  pending_.erase(0, end + 1);
-  return line;
-}
 
 }  // namespace gradgate

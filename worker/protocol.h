@@ -14,9 +14,6 @@
 
 namespace gradgate {
 
-/// Where a worker finds the socket when it starts.
-inline constexpr int worker_socket = 3;
-
 namespace action {
 /// As `list`, for a file that was found in a folder: it is not loaded unless its text shows cases.
 inline constexpr const char* search = "search";
@@ -62,6 +59,7 @@ struct Reply {
   bool declined = false;  ///< What it has loaded would get in the way; a new worker must be asked.
   bool interim = false;   ///< `result` is the failure so far, and another reply will follow.
   std::optional<std::string> activity;  ///< What the check has turned to. Another reply will follow.
+  bool guessing = false;                ///< See Activity.
   std::vector<std::string> warnings;
 };
 
@@ -70,19 +68,5 @@ std::string to_line(const Request& request);
 std::string to_line(const Reply& reply);
 Request request_from_line(std::string_view line);
 Reply reply_from_line(std::string_view line);
-
-/// Returns false if the other side is gone.
-bool send_line(int socket, std::string_view line);
-
-/// Cuts what arrives on a socket into lines.
-class LineBuffer {
- public:
-  /// Reads once, and returns false if the other side is gone.
-  bool fill(int socket);
-  std::optional<std::string> take();
-
- private:
-  std::string pending_;
-};
 
 }  // namespace gradgate

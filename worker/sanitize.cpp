@@ -1,9 +1,6 @@
 #include "worker/sanitize.h"
 
 #include <dlfcn.h>
-#include <sys/socket.h>
-#include <sys/utsname.h>
-#include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -14,6 +11,8 @@
 #include <utility>
 
 #include "core/text.h"
+#include "os/channel.h"
+#include "os/self.h"
 #include "worker/protocol.h"
 
 namespace gradgate {
@@ -31,23 +30,16 @@ bool is_instrumented(const std::string& plugin) {
 
 /// The request stays in the socket, for the process that takes over.
 std::string first_target() try {
-  std::string line(1 << 16, '\0');
-  while (line.find('\n') == std::string::npos) {
-    const ssize_t got = recv(worker_socket, line.data(), line.size(), MSG_PEEK);
-    if (got <= 0 || got == std::ssize(line)) return "";
-  }
-  return request_from_line(line.substr(0, line.find('\n'))).target;
+  return request_from_line(peek_first_line()).target;
 } catch (const std::exception&) {
   return "";
 }
 
 /// The one that the plugin links, as GCC's do, or else that of a compiler.
 std::string find_runtime(const std::string& plugin) {
-  utsname machine{};
-  uname(&machine);
   // By way of variables, so that the shell reads no name as code.
   setenv("GRADGATE_PLUGIN", std::filesystem::absolute(plugin).c_str(), 1);
-  setenv("GRADGATE_MACHINE", machine.machine, 1);
+  setenv("GRADGATE_MACHINE", machine_name().c_str(), 1);
   // NOLINTNEXTLINE(bugprone-command-processor): the text is fixed.
   const std::unique_ptr<FILE, int (*)(FILE*)> output(popen(R"sh(exec 2>/dev/null
       ldd "$GRADGATE_PLUGIN" | sed -n 's/.*asan.* => \(.*\) (0x.*/\1/p'
@@ -80,7 +72,7 @@ void restart_under_sanitizer(char** arguments) {
   if (runtime.empty()) return;
   prepend("LD_PRELOAD", runtime);
   prepend("ASAN_OPTIONS", "detect_leaks=0:print_legend=0:alloc_dealloc_mismatch=0");
-  execv(std::filesystem::read_symlink("/proc/self/exe").c_str(), arguments);
+  restart(arguments);
 }
 
 void require_matching_sanitizer(const std::string& plugin) {

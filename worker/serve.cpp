@@ -1,20 +1,16 @@
 #include "worker/serve.h"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <map>
 #include <stdexcept>
-#include <thread>
 #include <utility>
 
 #include "core/activity.h"
 #include "core/listener.h"
 #include "core/text.h"
+#include "os/channel.h"
+#include "os/self.h"
 #include "runner/runner.h"
 #include "worker/protocol.h"
 
@@ -126,44 +122,32 @@ class Server {
   std::string current_;
 };
 
-/// If the command is killed outright, this ends the worker and whatever it has started, even in mid-hang.
-void die_with_command(int socket) {
-  std::thread([socket] {
-    pollfd watched{.fd = socket, .events = 0};
-    while (poll(&watched, 1, -1) < 1) {
-    }
-    if ((watched.revents & POLLHUP) != 0) kill(getpgrp() == getpid() ? 0 : getpid(), SIGKILL);
-  }).detach();
-}
-
 }  // namespace
 
 int serve(const WorkerHost& host) {
-  struct stat status{};
-  if (fstat(worker_socket, &status) != 0 || !S_ISSOCK(status.st_mode)) {
+  const std::optional<int> claimed = claim_worker_socket();
+  if (!claimed) {
     std::fputs("This is a worker, which the gradgate command starts. Run gradgate --help.\n", stderr);
     return 2;
   }
-  // Out of reach of programs that a layer starts, and of a stray write to a low descriptor.
-  const int socket = fcntl(worker_socket, F_DUPFD_CLOEXEC, 100);
-  close(worker_socket);
-  die_with_command(socket);
+  const int socket = *claimed;
   // What a layer prints just before it crashes is the best clue to the crash.
   std::setvbuf(stdout, nullptr, _IONBF, 0);
 
-  const pid_t self = getpid();
+  const int self = own_process_id();
   Server server(host);
   const Listener<Result> listener([&](const Result& so_far) {
-    if (getpid() == self) send_line(socket, to_line(Reply{.result = so_far, .interim = true}));
+    if (own_process_id() == self) send_line(socket, to_line(Reply{.result = so_far, .interim = true}));
   });
   const Listener<Activity> follower([&](const Activity& activity) {
-    if (getpid() == self) send_line(socket, to_line(Reply{.activity = activity.text}));
+    if (own_process_id() == self)
+      send_line(socket, to_line(Reply{.activity = activity.text, .guessing = activity.guessing}));
   });
   LineBuffer requests;
   while (requests.fill(socket)) {
     while (const auto line = requests.take()) {
       const Reply reply = server.answer(*line);
-      if (getpid() != self) _exit(0);  // A layer forked, and its child must not answer too.
+      if (own_process_id() != self) std::_Exit(0);  // A layer forked, and its child must not answer too.
       send_line(socket, to_line(reply));
     }
   }

@@ -1,23 +1,17 @@
 #include "adapters/c/fences.h"
 
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <chrono>
-#include <csignal>
 #include <cstring>
 #include <deque>
-#include <filesystem>
 #include <memory>
 #include <optional>
-#include <thread>
 #include <utility>
 
 #include "core/phrase.h"
+#include "os/pages.h"
 
 namespace gradgate::c {
 namespace {
@@ -33,12 +27,6 @@ constexpr std::byte plain_byte{0x01};
 constexpr const char* bounds_hint =
     "Check the bounds of the loop, and the tail of a vectorised one. Even a load whose value is dropped "
     "crashes where a tensor ends at the end of a page. --sanitize names the line.";
-
-std::shared_ptr<std::byte> map(std::size_t bytes, int protection, int sharing) {
-  void* start = mmap(nullptr, bytes, protection, sharing | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) throw std::bad_alloc();
-  return {static_cast<std::byte*>(start), [bytes](std::byte* mapped) { munmap(mapped, bytes); }};
-}
 
 /// The first stray access to one tensor. Plain data, so that a child process can leave it for its parent.
 struct Stray {
@@ -69,36 +57,22 @@ class GuardPages final : public Fences {
  public:
   /// `strays` has room for each tensor, unless it is empty. NaN lies beside the tensor that is `poisoned`.
   GuardPages(bool at_end, std::span<Stray> strays, std::optional<std::size_t> poisoned = std::nullopt)
-      : at_end_(at_end), shared_(strays), poisoned_(poisoned), outer_(std::exchange(active, this)) {
-    struct sigaction action{};
-    action.sa_sigaction = on_fault;
-    action.sa_flags = SA_SIGINFO | SA_ONSTACK;
-    sigaction(SIGSEGV, &action, &former_);
-  }
-  GuardPages(const GuardPages&) = delete;
-  GuardPages& operator=(const GuardPages&) = delete;
-  ~GuardPages() override {
-    sigaction(SIGSEGV, &former_, nullptr);
-    active = outer_;
-  }
-
-  /// In a child process, whose crashes are not for its parent's handlers.
-  static void forget() { active = nullptr; }
+      : at_end_(at_end), shared_(strays), poisoned_(poisoned) {}
 
   std::byte* place(const std::string& name, const TensorCopy& tensor) override {
-    const std::size_t page = sysconf(_SC_PAGESIZE);
+    const std::size_t page = page_size();
     const std::size_t bytes = tensor.bytes();
     const std::size_t inside = (bytes + page - 1) / page * page;
     Lent& lent = lent_.emplace_back();
     lent.name = name;
     lent.shape = tensor.axes;
     lent.element_bytes = tensor.type.bits / 8;
-    lent.mapping = map(inside + 2 * guard_bytes, PROT_NONE, MAP_PRIVATE);
+    lent.mapping = map_pages(inside + 2 * guard_bytes, Access::none);
     lent.pages = {lent.mapping.get() + guard_bytes, inside};
     lent.tensor = at_end_ ? lent.pages.last(bytes) : lent.pages.first(bytes);
     lent.guards[0].start = lent.mapping.get();
     lent.guards[1].start = lent.pages.data() + inside;
-    if (mprotect(lent.pages.data(), inside, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
+    if (!protect(lent.pages, Access::write)) throw std::bad_alloc();
     if (poisoned_ == strays.size()) lent.slack = nan_byte;
     std::ranges::fill(lent.pages, lent.slack);
     strays.emplace_back();
@@ -151,9 +125,8 @@ class GuardPages final : public Fences {
   std::vector<Stray> strays;  ///< For each tensor.
 
  private:
-  static void on_fault(int /*signal*/, siginfo_t* info, void* /*context*/) {
-    auto* const at = static_cast<std::byte*>(info->si_addr);
-    for (Lent& lent : active->lent_) {
+  bool open_guard(std::byte* at) {
+    for (Lent& lent : lent_) {
       for (Guard& guard : lent.guards) {
         if (at < guard.start || at >= guard.start + guard_bytes) continue;
         // Two threads may both trip over a closed guard, so only the same thread coming back means a write.
@@ -164,57 +137,18 @@ class GuardPages final : public Fences {
         if (again) guard.written = true;
         opened = &guard;
         opened_at = at;
-        mprotect(guard.start, guard_bytes, guard.written ? PROT_READ | PROT_WRITE : PROT_READ);
-        return;
+        return protect({guard.start, guard_bytes}, guard.written ? Access::write : Access::read);
       }
     }
-    // The plugin's own crash, which happens again under the former handler.
-    const GuardPages* first = active;
-    while (first->outer_ != nullptr) first = first->outer_;
-    sigaction(SIGSEGV, &first->former_, nullptr);
+    return false;  // The plugin's own crash.
   }
 
-  static inline GuardPages* active = nullptr;
   bool at_end_;
   std::span<Stray> shared_;
   std::optional<std::size_t> poisoned_;
-  GuardPages* outer_;
-  struct sigaction former_{};
   std::deque<Lent> lent_;
+  FaultCatcher catcher_{[this](std::byte* at) { return open_guard(at); }};
 };
-
-/// A child has none of its parent's threads, and must not share a driver's queues. A worker has two of its
-/// own.
-bool may_fork() {
-  std::error_code unknown;
-  return std::ranges::distance(std::filesystem::directory_iterator("/proc/self/task", unknown)) <= 2 &&
-         !unknown;
-}
-
-/// A tensor that ends at a page's end is not aligned as DLPack promises, so a correct plugin may crash on it.
-/// Returns whether the run came to its end.
-bool run_in_child(const FencedRun& run, std::span<Stray> strays, Clock::duration patience) {
-  const pid_t child = may_fork() ? fork() : -1;
-  if (child < 0) return false;
-  if (child == 0) {
-    close(STDERR_FILENO);
-    GuardPages::forget();
-    std::signal(SIGSEGV, [](int) { _exit(1); });
-    try {
-      GuardPages pages(true, strays);
-      run(pages);
-    } catch (const std::exception&) {
-      _exit(1);
-    }
-    _exit(0);
-  }
-  int status = 1;
-  for (const auto deadline = Clock::now() + patience; waitpid(child, &status, WNOHANG) == 0;) {
-    if (Clock::now() > deadline) kill(child, SIGKILL);
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
-  return status == 0;
-}
 
 }  // namespace
 
@@ -223,9 +157,15 @@ std::vector<Finding> audit_fences(const FencedRun& run) {
   GuardPages pages(false, {});
   const Nans usual = run(pages);
   const std::size_t count = pages.strays.size();
-  const auto memory = map((count + 1) * sizeof(Stray), PROT_READ | PROT_WRITE, MAP_SHARED);
+  const auto memory = map_pages((count + 1) * sizeof(Stray), Access::write, /*shared=*/true);
   const std::span at_end(reinterpret_cast<Stray*>(memory.get()), count);
-  const bool finished = run_in_child(run, at_end, std::chrono::seconds(10) + 20 * (Clock::now() - start));
+  // A tensor that ends at a page's end is not aligned as DLPack promises, so a correct plugin may crash on
+  // it.
+  const auto against_the_end = [&] {
+    GuardPages unaligned(true, at_end);
+    run(unaligned);
+  };
+  const bool finished = run_in_child(against_the_end, std::chrono::seconds(10) + 20 * (Clock::now() - start));
 
   std::vector<Finding> findings;
   for (std::size_t i = 0; i < count; ++i) {

@@ -8,8 +8,7 @@ target_include_directories(gradgate_stamp SYSTEM PRIVATE $<TARGET_PROPERTY:torch
 
 # Users' production code may link this one, so it needs nothing but LibTorch.
 set(surface_sources surface/lazy.cpp surface/registered.cpp surface/walk.cpp)
-gradgate_library(surface SOURCES ${surface_sources} PUBLIC torch)
-gradgate_precompiled_torch(gradgate_surface)
+gradgate_library(surface ON_TORCH SOURCES ${surface_sources} PUBLIC torch)
 
 # These run once for every operator of every forward, so unlike the rest they are worth optimising. They are
 # linked first, and symbolically, so that their copies of inline functions win over unoptimised ones.
@@ -17,11 +16,10 @@ set(hot_sources dispatch/interception.cpp dispatch/strays.cpp)
 set_source_files_properties(${hot_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -O2)
 
 gradgate_sources(sources EXCEPT ${hot_sources} ${surface_sources} stamp.cpp)
-gradgate_library(libtorch SOURCES ${hot_sources} ${sources}
+gradgate_library(libtorch ON_TORCH SOURCES ${hot_sources} ${sources}
   PUBLIC gradgate_aten gradgate_core gradgate_stamp gradgate_surface
   PRIVATE gradgate_engines gradgate_wording ${CMAKE_DL_LIBS})
 add_dependencies(gradgate_libtorch gradgate_bridge)  # Loaded when one of its engines is asked for.
-gradgate_precompiled_torch(gradgate_libtorch)
 target_link_options(gradgate_libtorch PRIVATE LINKER:-Bsymbolic-functions)
 
 include(${PROJECT_SOURCE_DIR}/cmake/package.cmake)

@@ -42,6 +42,7 @@ class LayerSubject final : public aten::ResidentSubject {
   void backward(std::span<const Values> upstream, const Backward& options) override;
   bool has_gradient(std::size_t slot) override;
   void read_gradient(std::size_t slot, std::int64_t offset, std::span<double> values) override;
+  void drop_gradients() override { run_backward({}, false); }
   void variant(std::string_view name, const Pass& pass) override;
   void replace_input(std::size_t slot, const Shape& shape, std::span<const double> values) override;
   bool has_tape() override { return true; }

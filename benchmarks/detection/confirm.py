@@ -29,7 +29,10 @@ def wrong_element(sample: Sample, name: str) -> str | None:
     """An element whose one-sided slopes agree with each other at every step, and not with backward."""
     layer = copy.deepcopy(sample.layer).double()
     torch.manual_seed(2)
-    inputs = [(x * (1 - 0.01 * torch.rand_like(x))).contiguous().requires_grad_() for x in sample.inputs]
+    inputs = [
+        (x * (1 - 0.01 * torch.rand_like(x))).detach().contiguous().requires_grad_() if x.requires_grad else x
+        for x in sample.inputs
+    ]
     tensor = {**dict(layer.named_parameters()), **{f"input{i}": x for i, x in enumerate(inputs)}}[name]
     centre = weighted_outputs(layer, inputs)
     torch.autograd.backward(centre)
@@ -48,7 +51,7 @@ def wrong_element(sample: Sample, name: str) -> str | None:
 
 def layout_dependence(sample: Sample) -> str | None:
     """Outputs that change when one input's last two axes are swapped in memory alone."""
-    inputs = [x.clone().requires_grad_() for x in sample.inputs]
+    inputs = sample.inputs
     expected = float(weighted_outputs(sample.layer, inputs).detach())
     for i, x in enumerate(inputs):
         if x.dim() > 1:

@@ -9,6 +9,7 @@ import unittest
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+import gradgate
 import torch
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
@@ -20,7 +21,10 @@ class Sample(NamedTuple):
     inputs: list[torch.Tensor]
 
     def factory(self) -> Callable[[], Any]:
-        return lambda: (copy.deepcopy(self.layer), tuple(each.clone() for each in self.inputs))
+        constants = [place for place, each in enumerate(self.inputs) if not each.requires_grad]
+        return lambda: gradgate.layer(
+            copy.deepcopy(self.layer), *(each.detach().clone() for each in self.inputs)
+        ).constant(*constants)
 
 
 def internal(name: str) -> Any:
@@ -32,20 +36,22 @@ def internal(name: str) -> Any:
 
 
 class Bound(torch.nn.Module):
-    """A call whose only free arguments are the tensors that ask for a gradient."""
+    """A call whose only free arguments are its tensors."""
 
     def __init__(self, call: Callable[..., Any], args: Any, kwargs: Any) -> None:
         super().__init__()
         self.call = call
         self.leaves, self.structure = tree_flatten((args, kwargs))
-        self.free = [i for i, leaf in enumerate(self.leaves) if torch.is_tensor(leaf) and leaf.requires_grad]
-        self.inputs = [self.leaves[i].detach() for i in self.free]
+        self.free = [i for i, leaf in enumerate(self.leaves) if torch.is_tensor(leaf)]
+        self.inputs = [
+            self.leaves[i].detach().requires_grad_(self.leaves[i].requires_grad) for i in self.free
+        ]
         for i in self.free:
             self.leaves[i] = None
         self.training = getattr(call, "training", True)
 
     def forward(self, *inputs: torch.Tensor) -> Any:
-        leaves = [leaf.clone() if torch.is_tensor(leaf) else leaf for leaf in self.leaves]
+        leaves = list(self.leaves)
         for i, tensor in zip(self.free, inputs, strict=True):
             leaves[i] = tensor
         args, kwargs = tree_unflatten(leaves, self.structure)
@@ -142,7 +148,8 @@ def transformers(count: int) -> Iterator[Sample]:
         tokens = {"input_ids": torch.randint(1, 37, (2, 8))}
         if config.is_encoder_decoder:
             tokens["decoder_input_ids"] = torch.randint(1, 37, (2, 5))
-        yield Sample(name, 0, Bound(library.AutoModel.from_config(config).train(), (), tokens), [])
+        bound = Bound(library.AutoModel.from_config(config).train(), (), tokens)
+        yield Sample(name, 0, bound, bound.inputs)
 
 
 SOURCES = {"module_db": module_db, "op_db": op_db, "transformers": transformers}

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <format>
 #include <set>
 
 #include "cli/gate/baseline_reach.h"
 #include "cli/gate/worsening.h"
 #include "cli/plan/replay.h"
 #include "core/kinds.h"
+#include "core/phrase.h"
 
 namespace gradgate {
 namespace {
@@ -76,9 +76,9 @@ void Baseline::limit_allocation(Result& result) const {
   result.replay += " --baseline " + shell_word(path_);
   result.findings.push_back(
       {.kind = allocation_kind,
-       .message = std::format(
-           "one forward and backward allocate {:.0f} bytes, more than {} times the baseline's {:.0f}", bytes,
-           allocation_ratio, bytes_before),
+       .message =
+           phrase("one forward and backward allocate {:.0f} bytes, more than {} times the baseline's {:.0f}",
+                  bytes, allocation_ratio, bytes_before),
        .hint = "look for a tensor that is now copied or rebuilt on every call; if the growth is meant, renew "
                "the baseline"});
 }

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "cli/options/config.h"
-#include "cli/os/files.h"
-#include "cli/os/terminal.h"
+#include "cli/terminal.h"
+#include "os/files.h"
 #include "reports/console.h"
 #include "reports/html.h"
 #include "reports/json.h"

@@ -1,7 +1,6 @@
 #include "cli/gate/merge.h"
 
 #include <algorithm>
-#include <format>
 #include <iterator>
 #include <map>
 #include <set>
@@ -9,6 +8,7 @@
 #include <tuple>
 
 #include "cli/plan/selection.h"
+#include "core/phrase.h"
 #include "core/text.h"
 
 namespace gradgate {
@@ -16,13 +16,13 @@ namespace {
 
 Shard shard_of(const Report& report) { return report.shard.value_or(Shard{}); }
 
-std::string label(const Shard& shard) { return std::format("{}/{}", shard.index, shard.count); }
+std::string label(const Shard& shard) { return phrase("{}/{}", shard.index, shard.count); }
 
 /// What all shards of one run agree on, the plainest causes first. Devices may differ.
 std::vector<std::pair<std::string, std::string>> identity_of(const Report& report) {
   std::vector<std::string> versions;
   versions.reserve(report.versions.size());
-  for (const auto& [name, version] : report.versions) versions.push_back(std::format("{} {}", name, version));
+  for (const auto& [name, version] : report.versions) versions.push_back(phrase("{} {}", name, version));
   return {{"the number of shards", std::to_string(shard_of(report).count)},
           {"--seed", std::to_string(report.seed)},
           {"--seeds", std::to_string(report.seeds)},
@@ -40,16 +40,16 @@ void require_one_run(const ShardFile& first, const ShardFile& other) {
   const auto theirs = identity_of(other.report);
   const auto [one, two] = std::ranges::mismatch(ours, theirs);
   if (one == ours.end()) return;
-  throw std::runtime_error(std::format("mismatched shards: {} and {} differ in {} ({} and {})",
-                                       in_quotes(first.path), in_quotes(other.path), one->first,
-                                       in_quotes(one->second), in_quotes(two->second)));
+  throw std::runtime_error(phrase("mismatched shards: {} and {} differ in {} ({} and {})",
+                                  in_quotes(first.path), in_quotes(other.path), one->first,
+                                  in_quotes(one->second), in_quotes(two->second)));
 }
 
 void require_intact(const ShardFile& file) {
   const Report& report = file.report;
   if (report.planned && *report.planned != report.results.size()) {
-    throw std::runtime_error(std::format("{} holds {} of the {} that were planned", in_quotes(file.path),
-                                         counted(report.results.size(), "result"), *report.planned));
+    throw std::runtime_error(phrase("{} holds {} of the {} that were planned", in_quotes(file.path),
+                                    counted(report.results.size(), "result"), *report.planned));
   }
   std::set<std::tuple<std::string, std::string, std::string, std::uint64_t>> seen;
   for (std::size_t i = 0; i < report.results.size(); ++i) {
@@ -57,8 +57,8 @@ void require_intact(const ShardFile& file) {
     const bool repeated = !seen.emplace(result.case_name, result.engine, result.contract, result.seed).second;
     if (!repeated && in_shard(report.shard, result.case_name)) continue;
     throw std::runtime_error(
-        std::format("{}: results[{}], of {}, {}", in_quotes(file.path), i, in_quotes(result.case_name),
-                    repeated ? "is repeated" : "does not belong to shard " + label(shard_of(report))));
+        phrase("{}: results[{}], of {}, {}", in_quotes(file.path), i, in_quotes(result.case_name),
+               repeated ? "is repeated" : "does not belong to shard " + label(shard_of(report))));
   }
 }
 
@@ -69,18 +69,17 @@ void require_each_once(const std::vector<ShardFile>& files) {
     const Shard shard = shard_of(file.report);
     const auto [entry, fresh] = paths.emplace(shard.index, file.path);
     if (fresh) continue;
-    throw std::runtime_error(std::format("shard {} is repeated: it is in both {} and {}", label(shard),
-                                         in_quotes(entry->second), in_quotes(file.path)));
+    throw std::runtime_error(phrase("shard {} is repeated: it is in both {} and {}", label(shard),
+                                    in_quotes(entry->second), in_quotes(file.path)));
   }
   if (paths.size() == count) return;
   constexpr std::size_t most_named = 20;
   std::vector<std::string> missing;
   for (std::uint64_t index = 1; index <= count && missing.size() < most_named; ++index) {
-    if (!paths.contains(index)) missing.push_back(std::format("{}/{}", index, count));
+    if (!paths.contains(index)) missing.push_back(phrase("{}/{}", index, count));
   }
-  throw std::runtime_error(std::format("missing {} of the run in {}: {}",
-                                       counted(count - paths.size(), "shard"), in_quotes(files.front().path),
-                                       listed(missing)));
+  throw std::runtime_error(phrase("missing {} of the run in {}: {}", counted(count - paths.size(), "shard"),
+                                  in_quotes(files.front().path), listed(missing)));
 }
 
 }  // namespace

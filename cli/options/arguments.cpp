@@ -10,8 +10,8 @@
 #include "cli/gate/conclusion.h"
 #include "cli/options/config.h"
 #include "cli/options/flags.h"
-#include "cli/os/terminal.h"
 #include "cli/plan/selection.h"
+#include "cli/terminal.h"
 #include "core/text.h"
 
 namespace gradgate {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "cli/os/files.h"
 #include "json/codec.h"
+#include "os/files.h"
 #include "worker/installation.h"
 
 namespace gradgate {

@@ -5,10 +5,10 @@
 #include <set>
 #include <stdexcept>
 
-#include "cli/os/files.h"
-#include "cli/os/terminal.h"
 #include "cli/plan/selection.h"
+#include "cli/terminal.h"
 #include "core/text.h"
+#include "os/files.h"
 
 namespace gradgate {
 namespace {

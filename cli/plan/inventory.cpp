@@ -3,8 +3,8 @@
 #include <memory>
 #include <stdexcept>
 
-#include "cli/os/terminal.h"
 #include "cli/pool/launch.h"
+#include "cli/terminal.h"
 #include "core/text.h"
 
 namespace gradgate {

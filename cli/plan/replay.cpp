@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <format>
 #include <string_view>
 #include <vector>
 
@@ -27,7 +26,7 @@ std::string shell_word(const std::string& text) {
     if (plain) {
       word += letter == '\'' ? "'\\''" : std::string(1, letter);
     } else {
-      word += needs_no_quotes(letter) ? std::string(1, letter) : std::format("\\{:03o}", letter);
+      word += needs_no_quotes(letter) ? std::string(1, letter) : phrase("\\{:03o}", letter);
     }
   }
   return word + "'";

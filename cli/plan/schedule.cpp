@@ -1,12 +1,12 @@
 #include "cli/plan/schedule.h"
 
 #include <algorithm>
-#include <format>
 #include <set>
 #include <stdexcept>
 
-#include "cli/os/terminal.h"
 #include "cli/plan/selection.h"
+#include "cli/terminal.h"
+#include "core/phrase.h"
 #include "core/text.h"
 #include "runner/runner.h"
 #include "worker/installation.h"
@@ -96,13 +96,12 @@ PlannedCase plan_case(const RemoteCase& remote, const std::vector<std::string>& 
 }
 
 std::uint64_t digest_with(std::uint64_t digest, const PlannedCase& planned) {
-  std::string text = std::format("{}\n{}\n", digest, planned.remote->name());
+  std::string text = phrase("{}\n{}\n", digest, planned.remote->name());
   for (const Result& blank : planned.blanks)
-    text += std::format("{} {} {}\n", blank.engine, blank.contract, blank.seed);
+    text += phrase("{} {} {}\n", blank.engine, blank.contract, blank.seed);
   for (const KnownFailure& known : planned.known_failures)
     text += known.contract + " " + listed(known.engines) + listed(known.tensors, known.tensors.size()) + "\n";
-  for (const auto& [name, value] : planned.blanks.front().parameters)
-    text += std::format("{}={}\n", name, value);
+  for (const auto& [name, value] : planned.blanks.front().parameters) text += phrase("{}={}\n", name, value);
   return stable_hash(text);
 }
 
@@ -154,7 +153,7 @@ Schedule make_schedule(const std::vector<RemoteCase>& cases, const Settings& set
   std::vector<std::string> left_out;
   std::uint64_t digest = 0;
   if (settings.resolution || settings.samples)
-    digest = stable_hash(std::format("{} {}", settings.resolution.value_or(0), settings.samples.value_or(0)));
+    digest = stable_hash(phrase("{} {}", settings.resolution.value_or(0), settings.samples.value_or(0)));
   for (const RemoteCase& remote : cases) {
     const std::vector<std::string> engines = engines_for(remote, settings.selection.engines);
     for (const std::string& engine : engines)
@@ -173,7 +172,7 @@ Schedule make_schedule(const std::vector<RemoteCase>& cases, const Settings& set
   if (!left_out.empty()) log_warning(nothing_applies);
   add_contracts_called_for(schedule.cases, settings, pool);
   schedule.engines.assign(used.begin(), used.end());
-  schedule.digest = std::format("{:016x}", digest);
+  schedule.digest = phrase("{:016x}", digest);
   return schedule;
 }
 

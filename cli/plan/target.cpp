@@ -8,9 +8,9 @@
 #include <set>
 #include <stdexcept>
 
-#include "cli/os/files.h"
-#include "cli/os/terminal.h"
+#include "cli/terminal.h"
 #include "json/codec.h"
+#include "os/files.h"
 #include "worker/installation.h"
 
 namespace gradgate {

@@ -1,14 +1,13 @@
 #include "cli/pool/launch.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <map>
 #include <system_error>
 
-#include "cli/os/allowance.h"
 #include "cli/plan/target.h"
+#include "os/allowance.h"
+#include "os/self.h"
 #include "worker/installation.h"
 
 namespace gradgate {
@@ -23,14 +22,15 @@ std::vector<std::string> worker_environment(const WorkerSettings& settings) {
   const std::string threads = std::to_string(std::max(1U, cores() / job_count(settings)));
   // The user's own values win over these. OpenMP's count is followed by LibTorch, MKL and OpenBLAS.
   // With no thread of its own lavapipe computes on the caller's, and saves a hand-over for each dispatch.
-  std::map<std::string, std::string> variables{
-      {"OMP_NUM_THREADS", threads}, {"LP_NUM_THREADS", "0"},   {"PYTHONFAULTHANDLER", "1"},
-      {"PYTHONHASHSEED", "0"},      {"PYTHONUNBUFFERED", "1"}, {"XLA_PYTHON_CLIENT_PREALLOCATE", "false"}};
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string text = *entry;
-    const std::size_t equals = text.find('=');
-    if (equals != std::string::npos) variables[text.substr(0, equals)] = text.substr(equals + 1);
-  }
+  // With small pages, a fifth of a large model's check would go into faults on each new tensor.
+  std::map<std::string, std::string> variables{{"GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"},
+                                               {"OMP_NUM_THREADS", threads},
+                                               {"LP_NUM_THREADS", "0"},
+                                               {"PYTHONFAULTHANDLER", "1"},
+                                               {"PYTHONHASHSEED", "0"},
+                                               {"PYTHONUNBUFFERED", "1"},
+                                               {"XLA_PYTHON_CLIENT_PREALLOCATE", "false"}};
+  for (const auto& [name, value] : own_environment()) variables[name] = value;
   for (const auto& [name, value] : settings.variables) variables[name] = value;
   if (!settings.device.empty()) variables["GRADGATE_DEVICE"] = settings.device;
   const auto import_from = [&](const std::string& folder) {

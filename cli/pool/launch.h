@@ -5,8 +5,8 @@
 #include <string>
 
 #include "cli/options/settings.h"
-#include "cli/os/allowance.h"
-#include "cli/os/process.h"
+#include "os/allowance.h"
+#include "os/process.h"
 
 namespace gradgate {
 

@@ -1,18 +1,16 @@
 #include "cli/pool/pool.h"
 
-#include <poll.h>
-
 #include <algorithm>
 #include <chrono>
 
-#include "cli/os/interrupt.h"
 #include "cli/pool/launch.h"
+#include "os/interrupt.h"
 
 namespace gradgate {
 namespace {
 
 /// How often limits are checked while no worker speaks.
-constexpr int tick_milliseconds = 10;
+constexpr std::chrono::milliseconds tick{10};
 /// Time for an idle worker's exit handlers, which remove temporary files and write profiles.
 constexpr std::chrono::seconds time_to_exit{3};
 
@@ -110,15 +108,10 @@ void Pool::retire_if_starved(std::size_t index, Backlog& backlog) {
 
 void Pool::wait_for_workers() {
   std::vector<Process*> processes;
-  std::vector<pollfd> watched;
   for (const WorkerSlot& slot : slots_) {
-    if (slot.process() == nullptr) continue;
-    processes.push_back(slot.process());
-    for (const pollfd& each : slot.process()->watched()) watched.push_back(each);
+    if (slot.process() != nullptr) processes.push_back(slot.process());
   }
-  if (poll(watched.data(), watched.size(), tick_milliseconds) <= 0) return;
-  for (std::size_t i = 0; i < processes.size(); ++i)
-    processes[i]->read_ready(watched[2 * i], watched[2 * i + 1]);
+  Process::listen(processes, tick);
 }
 
 }  // namespace gradgate

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "cli/os/terminal.h"
 #include "cli/plan/replay.h"
+#include "cli/terminal.h"
 #include "reports/console.h"
 
 namespace gradgate {

@@ -1,13 +1,13 @@
 #include "cli/pool/worker_slot.h"
 
 #include <algorithm>
-#include <format>
 
-#include "cli/os/allowance.h"
 #include "cli/pool/last_words.h"
 #include "cli/pool/launch.h"
 #include "core/case.h"
 #include "core/kinds.h"
+#include "core/phrase.h"
+#include "os/allowance.h"
 
 namespace gradgate {
 namespace {
@@ -27,7 +27,7 @@ bool lacks_device_memory(const Reply& reply) {
 
 std::string explain_ending(const std::string& ending, const std::string& engine) {
   if (const auto memory = own_allowance().memory; memory && ending.find("SIGKILL") != std::string::npos)
-    return std::format("{}\nits control group allows {} MiB for all the workers", ending, *memory >> 20U);
+    return phrase("{}\nits control group allows {} MiB for all the workers", ending, *memory >> 20U);
   if (engine.empty() || engine == host_engine || ending.find("SIGSEGV") == std::string::npos) return ending;
   return ending +
          ", as happens if a layer takes data_ptr() or an accessor of a tensor that is not on the host";
@@ -87,6 +87,7 @@ void WorkerSlot::send(const Request& request, Phase phase, double limit) {
   limit_ = limit;
   confirmed_.reset();
   activity_.clear();
+  guessing_ = false;
   sent_ = std::chrono::steady_clock::now();
 }
 
@@ -103,6 +104,7 @@ std::optional<Completion> WorkerSlot::accept(const std::string& line, bool crowd
   }
   if (reply.activity) {
     activity_ = std::move(*reply.activity);
+    guessing_ = reply.guessing;
     return std::nullopt;
   }
   if (reply.interim) {
@@ -126,16 +128,15 @@ std::optional<Completion> WorkerSlot::accept(const std::string& line, bool crowd
 
 std::optional<Completion> WorkerSlot::over_memory() {
   if (!has_worked_) {
-    return lose(std::format("the worker passed the memory limit of {} MiB (--memory-limit), and was killed",
-                            *settings_->memory_limit >> 20U));
+    return lose(phrase("the worker passed the memory limit of {} MiB (--memory-limit), and was killed",
+                       *settings_->memory_limit >> 20U));
   }
   // The memory may be what earlier jobs left behind, so only a new process can be blamed for it.
   return start_afresh();
 }
 
 std::optional<Completion> WorkerSlot::over_time() {
-  const std::string cause =
-      std::format("timed out after {:g} s (--timeout), and the worker was killed", limit_);
+  const std::string cause = phrase("timed out after {:g} s (--timeout), and the worker was killed", limit_);
   if (!confirmed_) return lose(cause);
   confirmed_->seconds = elapsed();
   confirmed_->findings.insert(
@@ -158,6 +159,10 @@ std::optional<Completion> WorkerSlot::lose(const std::string& cause) {
                               : activity_.empty()        ? ""
                                                          : activity_ + ", ") +
                              cause + last_words(process_->output_tail());
+  if (guessing_) {
+    queue_.front().request.options.lost_guessing = reason.substr(0, reason.find('\n'));
+    return start_afresh();
+  }
   auto completion = finish({.error = reason}, /*lost=*/true);
   discard_process();
   return completion;

@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "cli/options/settings.h"
-#include "cli/os/process.h"
+#include "os/process.h"
 #include "worker/protocol.h"
 
 namespace gradgate {
@@ -77,6 +77,7 @@ class WorkerSlot {
   bool starved_ = false;
   std::optional<Result> confirmed_;  ///< The failure that the present job has announced.
   std::string activity_;             ///< What the worker last said that it was doing.
+  bool guessing_ = false;            ///< See Activity.
   std::deque<Job> queue_;
   Phase phase_ = Phase::idle;
   std::chrono::steady_clock::time_point sent_;

@@ -6,6 +6,7 @@
 #include "contracts/support/slopes.h"
 #include "core/phrase.h"
 #include "harness/compare/error_model.h"
+#include "harness/explain/diagnose.h"
 #include "harness/slopes/integral.h"
 #include "harness/slopes/thresholds.h"
 
@@ -16,19 +17,16 @@ Finding wrong_integral(const Rig& rig, const Slot& slot, const Integral& integra
   Finding finding =
       about(slot, Severity::failure, kinds::mismatch,
             phrase("backward differs from the change of the outputs by {}", percent(integral.error)),
-            rig.trial().how_to(
-                "mismatch",
-                "look for a missing term, a detached path, or a saved tensor that changed before backward"));
+            rig.trial().how_to("mismatch", hints::mismatch));
   if (integral.factor && std::abs(*integral.factor) < 0.01) {
     finding.kind = kinds::zero;
     finding.message = "backward gives zeros, but the outputs move with this tensor";
-    finding.hint = "look for a gradient that is never filled in, or a mask or factor of zero in the backward";
+    finding.hint = hints::zero;
   } else if (integral.factor) {
     finding.kind = std::abs(*integral.factor + 1) < 0.05 ? kinds::sign : kinds::scaled;
     finding.message = phrase("backward is {:.{}g} times the measured slope", *integral.factor,
                              integral.error < 0.01 ? 5 : 3);
-    finding.hint =
-        "look for a missing or repeated constant, a mean in place of a sum, or a path counted twice";
+    finding.hint = hints::scaled;
   }
   if (!where.empty()) {
     finding.kind = kinds::localised;

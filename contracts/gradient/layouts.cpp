@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "contracts/support/slopes.h"
 #include "core/magnitude.h"
@@ -51,13 +52,14 @@ class LayoutCheck {
   }
 
   Outcome run() {
-    expected_ = look(random_, {});
+    look_contiguous();
     for (const Layout layout : {Layout::strided, Layout::permuted}) {
       if (agrees_at_once({layout, layout})) continue;
       examine(random_, {.upstream = layout});
       if (!outcome_.failed()) examine(random_, {.inputs = layout});
       if (outcome_.failed()) return outcome_;
     }
+    expected_.clear();
     if (std::ranges::any_of(uniform_, [](const Values& upstream) { return upstream.size() > 1; })) {
       examine(uniform_, {.upstream = Layout::broadcast});
     }
@@ -72,6 +74,12 @@ class LayoutCheck {
     rig_.backward(upstream, {.upstream = arrangement.upstream});
     std::ranges::move(gradients_of(rig_), std::back_inserter(observation));
     return observation;
+  }
+
+  void look_contiguous() {
+    expected_ = look(random_, {});
+    for (const Reading& reading : expected_)
+      levels_[{reading.quantity, reading.name}] = reading.values->summarise().level;
   }
 
   bool agrees_at_once(Arrangement arrangement) {
@@ -92,16 +100,14 @@ class LayoutCheck {
     return found;
   }
 
-  bool is_negligible(const Difference& difference, const Observation& expected) const {
-    const auto level = [&](const Observation& observation) {
-      const auto found = std::ranges::find_if(observation, [&](const Reading& reading) {
-        return reading.quantity == difference.quantity && reading.name == difference.name;
-      });
-      return found == observation.end() ? 0 : found->values->summarise().level;
-    };
-    const double allowance = rounding_allowance(epsilon_of(rig_));
-    return level(expected) <= allowance * level(expected_) &&
-           difference.error <= 16 * allowance * level(expected_);
+  bool is_negligible(const Difference& difference, const Observation& expected) {
+    const auto found = std::ranges::find_if(expected, [&](const Reading& reading) {
+      return reading.quantity == difference.quantity && reading.name == difference.name;
+    });
+    const double level = found == expected.end() ? 0 : found->values->summarise().level;
+    const double rounding =
+        rounding_allowance(epsilon_of(rig_)) * levels_[{difference.quantity, difference.name}];
+    return level <= rounding && difference.error <= 16 * rounding;
   }
 
   /// Random draws are laid down in memory order, so a random layer rightly differs with its inputs' layout.
@@ -174,7 +180,7 @@ class LayoutCheck {
     }
     // Another order of summation can land on the other side of a kink, but not at two points.
     jitter(rig_, rig_.trial().key().fork("layout").fork(++points_), short_reach);
-    expected_ = look(random_, {});
+    look_contiguous();
     const std::vector<Difference> again = differences(upstream, arrangement);
     for (const Difference& difference : found) {
       if (std::ranges::count(again, difference.name, &Difference::name) == 0) continue;
@@ -188,6 +194,7 @@ class LayoutCheck {
   std::vector<Values> random_;
   std::vector<Values> uniform_;
   Observation expected_;
+  std::map<std::pair<Quantity, std::string>, double> levels_;  ///< Under the random upstream.
   Outcome outcome_;
   std::uint64_t points_ = 0;
 };

@@ -78,7 +78,6 @@ Outcome check_own_twin(Survey& survey, const Findings& found) {
   std::erase_if(twins.gradients,
                 [&](const TwinTensor& each) { return !is_verified(found, *wide.find(each.expected.name)); });
   hold_to_twin(outcome, wide, shipped, twins.gradients);
-  twins = {};  // It holds every gradient twice.
   add_layouts(outcome, shipped, survey.point().projector);
   return outcome;
 }

@@ -13,7 +13,7 @@ std::optional<Rig> own_float64(Trial trial, std::string& why_not) {
   if (trial.engine == host_engine) trial.no_float64.clear();
   try {
     Rig wide = settled(trial, Twin::float64);
-    observe(wide);
+    wide.backward(random_upstream(wide.forward(), trial.key()));
     return wide;
   } catch (const LayerError& error) {
     why_not = error.what();

@@ -84,7 +84,7 @@ void add_guesses(std::vector<Dimension>& dimensions, const Example& example) {
     });
     // A length of 1 beside others would broadcast by accident.
     dimensions.push_back(
-        {name_of(axes, example.slots), axes, length, partial || in_weights ? 2 : 1, partial});
+        {name_of(axes, example.slots), axes, length, partial || in_weights ? 2 : 1, partial, in_weights});
   };
   for (const auto& [length, axes] : by_length) add(length, axes);
   for (const auto& [length, axes] : by_length) {

@@ -21,7 +21,8 @@ struct Dimension {
   std::vector<Axis> axes;
   std::int64_t length = 0;  ///< In the example.
   std::int64_t least = 1;
-  bool partial = false;  ///< Other axes have the same length, and keep it.
+  bool partial = false;     ///< Other axes have the same length, and keep it.
+  bool in_weights = false;  ///< So has an axis of a parameter or buffer.
 };
 
 /// The declared ones. Without a declaration, axes of equal length together, then those in the same place of

@@ -17,11 +17,7 @@ namespace {
 
 /// The largest difference of a tensor in norm. Gradients are judged together, as some may cancel.
 double difference(const Observation& expected, const Observation& actual) {
-  double largest_gradient = 0;
-  for (const Reading& reading : expected) {
-    if (reading.quantity == Quantity::gradient)
-      largest_gradient = std::max(largest_gradient, reading.values->summarise().level);
-  }
+  const double largest_gradient = largest_gradient_level(expected);
   double largest = 0;
   for (std::size_t i = 0; i < expected.size(); ++i) {
     const Reading& reading = expected[i];

@@ -45,12 +45,22 @@ class Resizer {
   Outcome run() {
     if (std::optional<Outcome> obstacle = control()) return *obstacle;
     std::vector<Dimension> dimensions = find_dimensions(screen_.example(), trial_.declared.axes, pinned_);
+    if (!trial_.lost_guessing.empty()) {
+      std::erase_if(dimensions, [](const Dimension& each) { return each.partial || each.in_weights; });
+      outcome_.findings.push_back(
+          {.severity = Severity::warning,
+           .kind = kinds::unvalidated,
+           .message = trial_.lost_guessing +
+                      "; other tensors kept the example's length, so no such size was tried again",
+           .hint = "if the lengths must agree, have the layer throw when they do not"});
+    }
 
     for (const Dimension& dimension : dimensions) {
       // Whether anything is verified must not depend on the speed of the machine.
       const bool spared = dimension.partial && (!thorough_ || (costly_ && outcome_.verified));
       if (!outcome_.failed() && !spared) explore(dimension);
     }
+    Listener<Activity>::announce({.guessing = has_split_});
     outcome_.vacuous = "the layer takes its inputs only in the example's shapes";
     if (outcome_.verified) {
       outcome_.resolve(screen_.precision(), std::min(10 * screen_.threshold(), 0.5));
@@ -134,18 +144,23 @@ class Resizer {
     return std::nullopt;
   }
 
-  void announce(const Dimension& dimension, std::int64_t length) const {
+  void announce(const Dimension& dimension, std::int64_t length) {
+    // What a kernel writes past the end of a tensor may crash much later.
+    has_split_ = has_split_ || dimension.partial;
     const std::string remedy = trial_.how_to("fixed_shapes");
     Listener<Activity>::announce(
         {phrase("with {} at length {}{}", dimension.name, length,
-                remedy.empty() ? "" : phrase(" (if it is not meant for that, {})", remedy))});
+                remedy.empty() ? "" : phrase(" (if it is not meant for that, {})", remedy)),
+         has_split_ || (dimension.in_weights && !is_free_)});
   }
 
   Glance::Is look(const Dimension& dimension, std::int64_t length, Seen& seen) {
     if (const auto known = seen.find(length); known != seen.end()) return known->second;
     announce(dimension, length);
     costly_ = costly_ || processor_seconds() - start_ > usual_budget;
-    return seen[length] = screen_.look(resized(dimension, length)).is;
+    const Glance::Is is = seen[length] = screen_.look(resized(dimension, length)).is;
+    is_free_ = is_free_ || (is == Glance::Is::clean && length > dimension.length);
+    return is;
   }
 
   /// By steps, since a cheap forward may have a costly backward.
@@ -170,6 +185,7 @@ class Resizer {
 
   void explore(const Dimension& dimension) {
     Seen seen;
+    is_free_ = false;
     const std::int64_t usual = dimension.length;
     const bool grows = look(dimension, usual + 1, seen) != Glance::Is::refused;
     // An axis that takes neither length is fixed, and one that takes only the second comes in blocks.
@@ -185,7 +201,6 @@ class Resizer {
     if (grows && thorough_ && !costly_ && !suspected && !(dimension.partial && has_grown_))
       grow(dimension, seen);
     confirm(dimension, seen);
-    Listener<Activity>::announce({});
 
     const std::string passes = list_lengths(seen, Glance::Is::clean);
     const std::string refusals = list_lengths(seen, Glance::Is::refused);
@@ -248,6 +263,8 @@ class Resizer {
   std::set<std::size_t> pinned_;
   double start_ = processor_seconds();
   bool has_grown_ = false;
+  bool has_split_ = false;  ///< Axes of one length have been resized apart.
+  bool is_free_ = false;    ///< The present dimension has passed at a greater length.
   int false_leads_ = 0;
   Outcome outcome_;
 };

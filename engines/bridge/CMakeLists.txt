@@ -6,11 +6,10 @@ gradgate_expose_folder(gradgate_bridge_core)
 set_target_properties(gradgate_bridge_core PROPERTIES UNITY_BUILD ON)
 target_link_libraries(gradgate_bridge_core PRIVATE gradgate_cpu torch)
 
-gradgate_library(bridge
+gradgate_library(bridge ON_TORCH
   SOURCES activations.cpp convolution.cpp indexing.cpp linear.cpp losses.cpp norms.cpp plugin.cpp pointwise.cpp pooling.cpp
           recurrent.cpp reductions.cpp sampling.cpp shapes.cpp windows.cpp
   PUBLIC gradgate_engines torch PRIVATE gradgate_bridge_core gradgate_cpu)
-gradgate_precompiled_torch(gradgate_bridge)
 
 if(GRADGATE_VULKAN)
   target_link_libraries(gradgate_bridge PRIVATE gradgate_vulkan)

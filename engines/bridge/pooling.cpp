@@ -1,7 +1,7 @@
 // Pools over the last two or three axes; LibTorch lifts those over one axis to two.
-#include <format>
 #include <limits>
 
+#include "core/phrase.h"
 #include "engines/bridge/primitives.h"
 #include "engines/bridge/windows.h"
 
@@ -99,21 +99,20 @@ Tensor max_unpool(const Tensor& self, const Tensor& places, const Ints& image) {
 
 void define_pooling() {
   for (const std::int64_t rank : {2, 3}) {
-    compose(std::format("max_pool{}d_with_indices", rank), [rank](const Tensor& self, const Ints& kernel,
-                                                                  const Ints& stride, const Ints& padding,
-                                                                  const Ints& dilation, bool ceil_mode) {
+    compose(phrase("max_pool{}d_with_indices", rank), [rank](const Tensor& self, const Ints& kernel,
+                                                             const Ints& stride, const Ints& padding,
+                                                             const Ints& dilation, bool ceil_mode) {
       return max_pool(self, Windows(image_of(self, rank), kernel, stride, padding, dilation, ceil_mode));
     });
-    compose(std::format("avg_pool{}d", rank),
-            [rank](const Tensor& self, const Ints& kernel, const Ints& stride, const Ints& padding,
-                   bool ceil_mode, bool count_padding, std::optional<std::int64_t> divisor) {
-              return average_pool(self,
-                                  Windows(image_of(self, rank), kernel, stride, padding, {1}, ceil_mode),
-                                  count_padding, divisor);
-            });
-    compose(std::format("_adaptive_avg_pool{}d", rank), adaptive_average_pool);
-    compose(std::format("adaptive_max_pool{}d", rank), adaptive_max_pool);
-    define(std::format("max_unpool{}d", rank), max_unpool);
+    compose(phrase("avg_pool{}d", rank), [rank](const Tensor& self, const Ints& kernel, const Ints& stride,
+                                                const Ints& padding, bool ceil_mode, bool count_padding,
+                                                std::optional<std::int64_t> divisor) {
+      return average_pool(self, Windows(image_of(self, rank), kernel, stride, padding, {1}, ceil_mode),
+                          count_padding, divisor);
+    });
+    compose(phrase("_adaptive_avg_pool{}d", rank), adaptive_average_pool);
+    compose(phrase("adaptive_max_pool{}d", rank), adaptive_max_pool);
+    define(phrase("max_unpool{}d", rank), max_unpool);
   }
 }
 

@@ -1,6 +1,6 @@
 // Reading an image at other places than its own: padding, upsampling and grid sampling.
-#include <format>
 
+#include "core/phrase.h"
 #include "engines/bridge/primitives.h"
 
 namespace gradgate::bridge {
@@ -148,12 +148,12 @@ Tensor grid_sample(const Tensor& input, const Tensor& grid, std::int64_t mode, s
 
 void define_sampling() {
   for (const int rank : {1, 2, 3}) {
-    compose(std::format("reflection_pad{}d", rank),
+    compose(phrase("reflection_pad{}d", rank),
             [](const Tensor& self, const Ints& margins) { return pad_from_inside(self, margins, true); });
-    compose(std::format("replication_pad{}d", rank),
+    compose(phrase("replication_pad{}d", rank),
             [](const Tensor& self, const Ints& margins) { return pad_from_inside(self, margins, false); });
-    compose_upsampling(std::format("upsample_nearest{}d", rank), nearest(0));
-    compose_upsampling(std::format("_upsample_nearest_exact{}d", rank), nearest(0.5));
+    compose_upsampling(phrase("upsample_nearest{}d", rank), nearest(0));
+    compose_upsampling(phrase("_upsample_nearest_exact{}d", rank), nearest(0.5));
   }
   for (const char* name : {"upsample_linear1d", "upsample_bilinear2d", "upsample_trilinear3d"}) {
     compose_upsampling(name, interpolated(Interpolation::linear));

@@ -1,10 +1,10 @@
 #include "engines/cpu/backend.h"
 
 #include <algorithm>
-#include <format>
 #include <stdexcept>
 
 #include "core/errors.h"
+#include "core/phrase.h"
 #include "engines/cpu/elements.h"
 #include "engines/cpu/kernels.h"
 
@@ -16,15 +16,15 @@ using namespace engines;
 class CpuBackend : public Backend {
  public:
   Description describe() const override {
-    return {.device = std::format("this processor, with {}", vector_target()),
-            .driver = std::format("Highway {}.{}", HWY_MAJOR, HWY_MINOR)};
+    return {.device = phrase("this processor, with {}", vector_target()),
+            .driver = phrase("Highway {}.{}", HWY_MAJOR, HWY_MINOR)};
   }
 
   std::unique_ptr<Memory> allocate(std::int64_t bytes) override {
     auto memory = std::make_unique<HostMemory>();
     memory->bytes = hwy::AllocateAligned<std::byte>(std::max<std::int64_t>(bytes, 1));
     if (!memory->bytes) {
-      throw OutOfMemory(std::format("the cpu engine is out of memory: could not allocate {} bytes", bytes));
+      throw OutOfMemory(phrase("the cpu engine is out of memory: could not allocate {} bytes", bytes));
     }
     return memory;
   }

@@ -1,7 +1,7 @@
 // Gather and scatter.
-#include <format>
 #include <stdexcept>
 
+#include "core/phrase.h"
 #include "engines/cpu/elements.h"
 #include "engines/cpu/fold.h"
 #include "engines/cpu/kernels.h"
@@ -20,7 +20,7 @@ void for_each_selected(const Indexed& kernel, Visit visit) {
     const std::int64_t index = indices[at[2]];
     if (index < 0 || index >= kernel.axis.size) {
       throw std::out_of_range(
-          std::format("index {} is out of range for an axis of size {}", index, kernel.axis.size));
+          phrase("index {} is out of range for an axis of size {}", index, kernel.axis.size));
     }
     if (kernel.in.type == Type::float32) {
       visit(float{}, at[0], at[1], index * kernel.axis.stride);

@@ -3,12 +3,12 @@
 
 #include <algorithm>
 #include <bit>
-#include <format>
 #include <stdexcept>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
+#include "core/phrase.h"
 #include "engines/engine.h"
 #include "engines/vulkan/launcher.h"
 
@@ -89,9 +89,8 @@ class VulkanBackend : public engines::Backend {
  public:
   VulkanBackend() {
     if (!device_.limits().int64) {
-      throw Error(
-          std::format("{} has no 64-bit integers in shaders, which indices need. Choose another device",
-                      device_.description().device));
+      throw Error(phrase("{} has no 64-bit integers in shaders, which indices need. Choose another device",
+                         device_.description().device));
     }
     clear_status();
   }
@@ -207,7 +206,7 @@ class VulkanBackend : public engines::Backend {
     if (axis_size == 0) return;
     clear_status();
     throw std::out_of_range(
-        std::format("in an earlier operator, an index was out of range for an axis of size {}", axis_size));
+        phrase("in an earlier operator, an index was out of range for an axis of size {}", axis_size));
   }
 
   Device device_;

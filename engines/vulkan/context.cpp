@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <format>
 #include <utility>
 #include <vector>
 
+#include "core/phrase.h"
 #include "engines/vulkan/instance.h"
 
 namespace gradgate::vulkan {
@@ -175,9 +175,8 @@ void Context::read_properties(VkPhysicalDevice physical) {
   }
   vkGetPhysicalDeviceProperties2(physical, &all);
 
-  description.driver = version_ >= VK_API_VERSION_1_2
-                           ? std::format("{} {}", driver.driverName, driver.driverInfo)
-                           : std::format("version {}", all.properties.driverVersion);
+  description.driver = version_ >= VK_API_VERSION_1_2 ? phrase("{} {}", driver.driverName, driver.driverInfo)
+                                                      : phrase("version {}", all.properties.driverVersion);
   const VkPhysicalDeviceLimits& stated = all.properties.limits;
   limits = {.storage_bytes = stated.maxStorageBufferRange,
             .uniform_bytes = stated.maxUniformBufferRange,
@@ -219,7 +218,7 @@ void Context::read_subgroups(VkPhysicalDevice physical) {
                               "CLUSTERED", "QUAD"};
   for (std::size_t bit = 0; bit < by_bit.size(); ++bit) {
     if ((subgroups.supportedOperations >> bit & 1) != 0)
-      limits.features.insert(std::format("VK_SUBGROUP_FEATURE_{}_BIT", by_bit[bit]));
+      limits.features.insert(phrase("VK_SUBGROUP_FEATURE_{}_BIT", by_bit[bit]));
   }
   limits.subgroup_sizes = {subgroups.subgroupSize};
   if ((control.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) == 0) return;

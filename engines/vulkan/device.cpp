@@ -1,8 +1,7 @@
 // Checks what callers ask of a device, so that the driver never sees an invalid call.
 #include "engines/vulkan/device.h"
 
-#include <format>
-
+#include "core/phrase.h"
 #include "engines/vulkan/stream.h"
 
 namespace gradgate::vulkan {
@@ -10,8 +9,7 @@ namespace {
 
 void check_range(const Buffer& buffer, std::uint64_t offset, std::uint64_t bytes) {
   if (offset > buffer.bytes || bytes > buffer.bytes - offset) {
-    throw Error(
-        std::format("bytes {} to {} lie outside a buffer of {}", offset, offset + bytes, buffer.bytes));
+    throw Error(phrase("bytes {} to {} lie outside a buffer of {}", offset, offset + bytes, buffer.bytes));
   }
 }
 
@@ -25,12 +23,12 @@ void check_binding(const Context& context, const Binding& binding, VkDescriptorT
   if (bytes == 0 || (storage && !binding.buffer)) throw Error("a shader's binding was given no memory");
   const std::uint64_t limit = storage ? context.limits.storage_bytes : context.limits.uniform_bytes;
   if (bytes > limit) {
-    throw Error(std::format("a tensor of {} bytes is past the binding limit of {}, which is {} bytes", bytes,
-                            context.description.device, limit));
+    throw Error(phrase("a tensor of {} bytes is past the binding limit of {}, which is {} bytes", bytes,
+                       context.description.device, limit));
   }
   const std::uint64_t alignment = storage ? context.limits.storage_alignment : context.uniform_alignment;
   if (binding.offset % alignment != 0) {
-    throw Error(std::format("a binding's offset, {}, is not a multiple of {}", binding.offset, alignment));
+    throw Error(phrase("a binding's offset, {}, is not a multiple of {}", binding.offset, alignment));
   }
 }
 
@@ -85,8 +83,8 @@ void Device::dispatch(const std::shared_ptr<Pipeline>& pipeline, std::span<const
                       std::span<const std::byte> push, std::array<std::uint32_t, 3> groups,
                       std::span<const Binding> addressed) {
   if (bindings.size() != pipeline->bindings || push.size() > pipeline->push_bytes) {
-    throw Error(std::format("a shader with {} bindings and {} bytes of push constants was given {} and {}",
-                            pipeline->bindings, pipeline->push_bytes, bindings.size(), push.size()));
+    throw Error(phrase("a shader with {} bindings and {} bytes of push constants was given {} and {}",
+                       pipeline->bindings, pipeline->push_bytes, bindings.size(), push.size()));
   }
   const Binding* binding = bindings.data();
   for (const Pipeline::Set& set : pipeline->sets) {
@@ -94,8 +92,8 @@ void Device::dispatch(const std::shared_ptr<Pipeline>& pipeline, std::span<const
   }
   for (std::size_t axis = 0; axis < groups.size(); ++axis) {
     if (groups[axis] > limits().groups[axis]) {
-      throw Error(std::format("{} groups on axis {} are past the device's limit of {}", groups[axis], axis,
-                              limits().groups[axis]));
+      throw Error(phrase("{} groups on axis {} are past the device's limit of {}", groups[axis], axis,
+                         limits().groups[axis]));
     }
   }
   state_->stream.dispatch(pipeline, bindings, push, groups, addressed);

@@ -7,10 +7,10 @@
 #include <cctype>
 #include <cstdlib>
 #include <filesystem>
-#include <format>
 #include <mutex>
 #include <utility>
 
+#include "core/phrase.h"
 #include "engines/vulkan/device.h"
 
 namespace gradgate::vulkan {
@@ -26,7 +26,7 @@ std::string objections;
 VkBool32 record_objection(VkDebugUtilsMessageSeverityFlagBitsEXT, VkDebugUtilsMessageTypeFlagsEXT,
                           const VkDebugUtilsMessengerCallbackDataEXT* data, void*) {
   const std::scoped_lock lock(objections_mutex);
-  if (objections.empty()) objections = std::format("{}: {}", data->pMessageIdName, data->pMessage);
+  if (objections.empty()) objections = phrase("{}: {}", data->pMessageIdName, data->pMessage);
   return VK_FALSE;
 }
 
@@ -40,7 +40,7 @@ void add_beside_loader(const char* variable, const char* folder) {
   if (!std::filesystem::exists(path) ||
       (present && std::string_view(present).find(path) != std::string::npos))
     return;
-  setenv(variable, (present ? std::format("{}:{}", present, path) : path).c_str(), 1);
+  setenv(variable, (present ? phrase("{}:{}", present, path) : path).c_str(), 1);
 }
 
 /// The variable through which the user has replaced the search for drivers, if any.
@@ -53,10 +53,10 @@ const char* driver_override() {
 
 Error no_driver() {
   if (const char* variable = driver_override()) {
-    return Error(std::format("found no usable Vulkan driver in {}=\"{}\". Correct that variable or unset it",
-                             variable, std::getenv(variable)));
+    return Error(phrase("found no usable Vulkan driver in {}=\"{}\". Correct that variable or unset it",
+                        variable, std::getenv(variable)));
   }
-  return Error(std::format("found no usable Vulkan driver. {}", driver_advice));
+  return Error(phrase("found no usable Vulkan driver. {}", driver_advice));
 }
 
 void listen_to_validation(VkInstance created) {
@@ -129,16 +129,15 @@ bool contains_in_any_case(std::string_view text, std::string_view part) {
 void check(VkResult result, std::string_view doing) {
   if (result >= VK_SUCCESS) return;
   if (result == VK_ERROR_OUT_OF_DEVICE_MEMORY)
-    throw OutOfMemory(std::format("out of device memory while {}", doing));
-  if (result == VK_ERROR_OUT_OF_HOST_MEMORY)
-    throw OutOfMemory(std::format("out of host memory while {}", doing));
+    throw OutOfMemory(phrase("out of device memory while {}", doing));
+  if (result == VK_ERROR_OUT_OF_HOST_MEMORY) throw OutOfMemory(phrase("out of host memory while {}", doing));
   if (result == VK_ERROR_DEVICE_LOST) {
     throw DeviceLost(
-        std::format("the Vulkan device was lost while {}: a shader faulted or ran too long, or the driver "
-                    "was reset. All that it held is gone",
-                    doing));
+        phrase("the Vulkan device was lost while {}: a shader faulted or ran too long, or the driver "
+               "was reset. All that it held is gone",
+               doing));
   }
-  throw Error(std::format("Vulkan failed with VkResult {} while {}", static_cast<int>(result), doing));
+  throw Error(phrase("Vulkan failed with VkResult {} while {}", static_cast<int>(result), doing));
 }
 
 VkInstance instance() {
@@ -182,9 +181,9 @@ const Candidate& choose(const std::vector<Candidate>& candidates, std::string_vi
   for (std::size_t i = 0; i < candidates.size(); ++i) {
     if (index ? wanted == std::to_string(i) : contains_in_any_case(candidates[i].name, wanted))
       return candidates[i];
-    choices += std::format("{}{}: {}", i == 0 ? "" : "; ", i, candidates[i].name);
+    choices += phrase("{}{}: {}", i == 0 ? "" : "; ", i, candidates[i].name);
   }
-  throw Error(std::format("no Vulkan device matches \"{}\". The devices are {}", wanted, choices));
+  throw Error(phrase("no Vulkan device matches \"{}\". The devices are {}", wanted, choices));
 }
 
 }  // namespace gradgate::vulkan

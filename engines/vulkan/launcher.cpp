@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <format>
 #include <limits>
 #include <utility>
 #include <vector>
 
+#include "core/phrase.h"
 #include "engines/engine.h"
 
 namespace gradgate::vulkan {
@@ -126,8 +126,7 @@ const std::shared_ptr<Pipeline>& Launcher::pipeline(const Call& call) {
 void Launcher::launch(const Call& call) {
   const View& shape = call.shape ? *call.shape : std::get<View>(call.operands[0]);
   if (shape.count() > std::numeric_limits<std::int32_t>::max()) {
-    throw Error(
-        std::format("a tensor of {} elements is past the vulkan engine's limit of 2^31", shape.count()));
+    throw Error(phrase("a tensor of {} elements is past the vulkan engine's limit of 2^31", shape.count()));
   }
   Parameters parameters{static_cast<std::uint32_t>(call.invocations), static_cast<std::uint32_t>(shape.rank)};
   for (int axis = 0; axis < shape.rank; ++axis) parameters.shape[axis][0] = shape.shape[axis];

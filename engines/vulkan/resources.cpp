@@ -1,9 +1,9 @@
 #include "engines/vulkan/resources.h"
 
 #include <algorithm>
-#include <format>
 #include <utility>
 
+#include "core/phrase.h"
 #include "engines/vulkan/instance.h"
 
 namespace gradgate::vulkan {
@@ -11,9 +11,8 @@ namespace gradgate::vulkan {
 Buffer::Buffer(std::shared_ptr<Context> owner, std::uint64_t size, Placement placement)
     : context(std::move(owner)), bytes(std::max<std::uint64_t>(size, 4)) {
   if (bytes > context->largest_allocation) {
-    throw Error(
-        std::format("out of device memory: {} bytes were asked for, and {} allocates at most {} at once",
-                    bytes, context->description.device, context->largest_allocation));
+    throw Error(phrase("out of device memory: {} bytes were asked for, and {} allocates at most {} at once",
+                       bytes, context->description.device, context->largest_allocation));
   }
   VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                           .size = bytes,
@@ -29,7 +28,7 @@ Buffer::Buffer(std::shared_ptr<Context> owner, std::uint64_t size, Placement pla
   }
   VmaAllocationInfo made{};
   check(vmaCreateBuffer(context->allocator, &info, &where, &handle, &allocation, &made),
-        std::format("allocating {} bytes", bytes));
+        phrase("allocating {} bytes", bytes));
   mapped = static_cast<std::byte*>(made.pMappedData);
 }
 
@@ -50,14 +49,14 @@ Pipeline::~Pipeline() {
 
 void Pipeline::create_layout(const PipelineSpec& spec) {
   if (push_bytes > context->limits.push_bytes) {
-    throw Error(std::format("a shader has {} bytes of push constants, past the device's limit of {}",
-                            push_bytes, context->limits.push_bytes));
+    throw Error(phrase("a shader has {} bytes of push constants, past the device's limit of {}", push_bytes,
+                       context->limits.push_bytes));
   }
   for (const auto& [location, descriptor] : spec.bindings) {
     const auto [set, number] = location;
     if (set >= context->descriptor_sets) {
-      throw Error(std::format("a shader uses descriptor set {}, and the device has {}", set,
-                              context->descriptor_sets));
+      throw Error(
+          phrase("a shader uses descriptor set {}, and the device has {}", set, context->descriptor_sets));
     }
     sets.resize(set + 1);
     sets[set].shape[number] = descriptor == Descriptor::storage ? VK_DESCRIPTOR_TYPE_STORAGE_BUFFER

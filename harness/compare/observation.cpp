@@ -17,15 +17,6 @@ const Reading* find_twin(const Observation& observation, const Reading& reading)
   return found == observation.end() ? nullptr : &*found;
 }
 
-double largest_gradient_level(const Observation& observation) {
-  double largest = 0;
-  for (const Reading& reading : observation) {
-    if (reading.quantity == Quantity::gradient)
-      largest = std::max(largest, reading.values->summarise().level);
-  }
-  return largest;
-}
-
 /// The magnitude that a reading's small elements are judged against. A gradient that is zero but for
 /// rounding, such as that of a bias before a batch norm, has the errors of the terms that cancel in it.
 double judged_level(const Reading& reading, double largest_gradient) {
@@ -110,12 +101,22 @@ Observation observe(Rig& rig) {
   rig.backward(random_upstream(forward, rig.trial().key()));
   Observation observation = outputs_of(forward);
   std::ranges::move(gradients_of(rig), std::back_inserter(observation));
+  rig.drop_gradients();
   for (std::size_t i = 0; i < rig.slots().size(); ++i) {
     const Slot& slot = rig.slots()[i];
     if (slot.role != Role::buffer) continue;
     observation.push_back({Quantity::buffer, slot.name, slot.shape, slot.dtype, rig.read(i)});
   }
   return observation;
+}
+
+double largest_gradient_level(const Observation& observation) {
+  double largest = 0;
+  for (const Reading& reading : observation) {
+    if (reading.quantity == Quantity::gradient)
+      largest = std::max(largest, reading.values->summarise().level);
+  }
+  return largest;
 }
 
 Comparison compare(const Observation& expected, const Observation& actual, const RoundingSamples& rounding) {

@@ -34,6 +34,9 @@ Observation gradients_of(Rig& rig);
 /// The outputs and gradients of one forward and backward, and the buffers after them.
 Observation observe(Rig& rig);
 
+/// The level of the largest gradient, beside which the others may be only rounding.
+double largest_gradient_level(const Observation& observation);
+
 struct Difference {
   Quantity quantity = Quantity::output;
   std::string name;

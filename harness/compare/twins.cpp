@@ -17,9 +17,12 @@ constexpr double lasting_share_of_noise = 0.25;
 /// Where the outputs differ a little for good, the gradients may differ this many times as much.
 constexpr double growth_in_backward = 4;
 
+/// Gradients are read one at a time, since all of them in both twins would outweigh the weights.
 struct Pair {
   Reading expected;
   Held actual;
+  std::size_t wide_slot = 0;
+  std::size_t narrow_slot = 0;
 };
 
 class Comparer {
@@ -31,11 +34,10 @@ class Comparer {
         precision_(options.precision.value_or(narrow.precision())) {}
 
   Twins run() {
-    for (Pair& pair : look())
-      entries_.push_back({.tensor = {std::move(pair.expected), std::move(pair.actual)}});
+    for (const Pair& pair : look()) enter(read(pair));
     weigh();
     bool open = false;
-    for (Entry& entry : entries_) open = !settle_at_once(entry) || open;
+    for (Entry& entry : entries_) open = (entry.open && !settle_at_once(entry)) || open;
 
     std::size_t visited = 0;
     for (const std::size_t points : {6, 16, 48}) {
@@ -45,6 +47,7 @@ class Comparer {
       for (Entry& entry : entries_) open = (entry.open && !judge(entry)) || open;
     }
     if (visited > 0) narrow_.adopt(wide_);
+    wide_.drop_gradients();
 
     Twins twins{precision_};
     for (Entry& entry : entries_)
@@ -112,10 +115,30 @@ class Comparer {
       // An oracle says nothing of a tensor that it does not read.
       if (!wide_.has_gradient(slot) && (wide_.twin() == Twin::oracle || !narrow_.has_gradient(*twin)))
         continue;
-      pairs.push_back({{Quantity::gradient, own.name, own.shape, own.dtype, wide_.gradient(slot)},
-                       narrow_.gradient(*twin)});
+      pairs.push_back({{Quantity::gradient, own.name, own.shape, own.dtype}, nullptr, slot, *twin});
     }
     return pairs;
+  }
+
+  Pair read(Pair pair) {
+    if (pair.expected.quantity == Quantity::gradient) {
+      pair.expected.values = wide_.gradient(pair.wide_slot);
+      pair.actual = narrow_.gradient(pair.narrow_slot);
+    }
+    return pair;
+  }
+
+  void enter(Pair pair) {
+    Entry& entry = entries_.emplace_back(Entry{.tensor = {std::move(pair.expected), std::move(pair.actual)}});
+    Reading& expected = entry.tensor.expected;
+    entry.level = expected.values->summarise().level;
+    entry.tolerance = wide_.trial().tolerance_of(is_output(entry) ? Slot{.name = expected.name}
+                                                                  : wide_.slots()[pair.wide_slot]);
+    elements_ += expected.values->size();
+    if (is_output(entry)) return;
+    entry.scale = wide_.typical(pair.wide_slot);
+    // Weighing can only raise the level, so what agrees at its own level is done with.
+    if (entry.level > 0 && settle_at_once(entry)) expected.values = entry.tensor.actual = nullptr;
   }
 
   void weigh() {
@@ -124,18 +147,11 @@ class Comparer {
     for (const std::size_t slot : wide_.differentiable())
       largest_value = std::max(largest_value, wide_.typical(slot));
     for (Entry& entry : entries_) {
-      const Reading& expected = entry.tensor.expected;
-      entry.level = expected.values->summarise().level;
-      elements_ += expected.values->size();
       if (is_output(entry)) {
-        entry.tolerance = wide_.trial().tolerance_of({.name = expected.name});
         largest_value = std::max(largest_value, entry.level);
-        continue;
+      } else {
+        largest_effect = std::max(largest_effect, entry.level * entry.scale);
       }
-      const std::size_t slot = *wide_.find(expected.name);
-      entry.tolerance = wide_.trial().tolerance_of(wide_.slots()[slot]);
-      entry.scale = wide_.typical(slot);
-      largest_effect = std::max(largest_effect, entry.level * entry.scale);
     }
     // Where every gradient cancels, the outputs' height is the only measure of the terms.
     if (largest_effect <= cancelled * height_) largest_effect = std::max(height_, largest_value);
@@ -174,15 +190,15 @@ class Comparer {
       // Then the first point is all that there is.
       pairs.clear();
     }
-    away.go_back();
     for (Entry& entry : entries_) {
       const Reading& first = entry.tensor.expected;
       const auto pair = std::ranges::find_if(pairs, [&](const Pair& each) {
         return each.expected.quantity == first.quantity && each.expected.name == first.name;
       });
-      if (entry.open && pair != pairs.end() && pair->actual && pair->expected.shape == first.shape)
-        add(entry, *pair);
+      if (!entry.open || pair == pairs.end() || pair->expected.shape != first.shape) continue;
+      if (const Pair values = read(*pair); values.actual) add(entry, values);
     }
+    away.go_back();
   }
 
   /// Masks count for nothing if they are masks on both sides.

@@ -9,7 +9,7 @@
 
 namespace gradgate {
 
-/// An output or a gradient in both twins.
+/// An output or a gradient in both twins. A gradient is sure to have its values only if it departs.
 struct TwinTensor {
   Reading expected;  ///< At the first point.
   Held actual;       ///< Null if it is missing, or has another shape.

@@ -116,8 +116,7 @@ bool name_whole_pattern(Finding& finding, const Evidence& evidence, const Projec
     return true;
   }
   if (norm(evidence.predicted) <= 1e-6 * norm(evidence.measured)) {
-    name(finding, kinds::zero, "backward gives zeros, but the outputs move with this tensor",
-         "look for a gradient that is never filled in, or a mask or factor of zero in the backward");
+    name(finding, kinds::zero, "backward gives zeros, but the outputs move with this tensor", hints::zero);
     return true;
   }
   if (projector.is_single() && ignores_upstream(evidence)) {
@@ -137,7 +136,7 @@ bool name_whole_pattern(Finding& finding, const Evidence& evidence, const Projec
   const int digits = std::clamp(3 - static_cast<int>(std::floor(std::log10(std::abs(*factor - 1)))), 4, 12);
   name(finding, kinds::scaled,
        phrase("backward is {:.{}g} times the measured slope on every element", *factor, digits),
-       "look for a missing or repeated constant, a mean in place of a sum, or a path counted twice");
+       hints::scaled);
   return true;
 }
 
@@ -155,9 +154,7 @@ Finding diagnose(Point& point, std::size_t slot, const Judgement& judgement, Dep
       .tensor = tensor.name, .shape = tensor.shape, .ladder = judgement.ladder, .error = judgement.error};
   name(finding, kinds::mismatch,
        phrase("backward differs from the measured slope by {}", percent(judgement.error)),
-       point.rig.trial().how_to(
-           "mismatch",
-           "look for a missing term, a detached path, or a saved tensor that changed before backward"));
+       point.rig.trial().how_to("mismatch", hints::mismatch));
   if (depth == Depth::listed) return finding;
 
   const Evidence evidence = gather(point, slot, judgement);

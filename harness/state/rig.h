@@ -87,6 +87,7 @@ class Rig {
   Held gradient(std::size_t slot);
   /// The gradient's dot product with each key's direction through the slot.
   Values project_gradient(std::size_t slot, std::span<const Key> keys);
+  void drop_gradients() { subject_->drop_gradients(); }
   Held read(std::size_t slot) { return subject_->snapshot(slot, slots_[slot].size()); }
   bool holds_point(std::size_t slot) { return subject_->holds(slot, *point(slot)); }
   /// Returns the parameters that it changed. From now on they are put back like buffers.

@@ -59,8 +59,7 @@ std::optional<Rig> Spares::lend(Spare& spare, const Trial& trial) {
     rig.subject_->flush_caches();
     const Forward forward = rig.settle();
     if (rig.initialises_itself() || !spare.repeats(trial, forward)) return std::nullopt;
-    // Frees the last borrower's gradients.
-    if (rig.subject_->has_tape()) rig.backward(std::vector<Values>(forward.outputs.size()));
+    rig.drop_gradients();  // The last borrower's.
   } catch (const LayerError&) {
     return std::nullopt;
   }

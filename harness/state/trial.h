@@ -51,7 +51,8 @@ struct Trial {
 
   /// The contract was named, by a flag or a tag, and not only called for by the case.
   bool asked_for = false;
-  bool keeps_forms = false;  ///< Symmetric and triangular inputs move only within their form.
+  std::string lost_guessing;  ///< See RunOptions.
+  bool keeps_forms = false;   ///< Symmetric and triangular inputs move only within their form.
 
   // What the preflight found.
   Traits traits;                     ///< Over all examples, in the mode as built.

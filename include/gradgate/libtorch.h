@@ -15,7 +15,7 @@ using AnyLayer = detail::Description;
 /// The result of gradgate::layer and gradgate::function. Each method declares one thing, and can be chained.
 /// Callbacks take the module as `Impl&`, because they are also called on its clones;
 /// member pointers work too.
-template <class Impl, class Forward, class... Inputs>
+template <class Impl, class Forward>
 class Layer {
  public:
   Layer(std::shared_ptr<Impl> module, Forward forward) : forward_(std::move(forward)) {
@@ -51,10 +51,14 @@ class Layer {
                                    const Tensors& tensors) { return forward(module, tensors); };
     } else if constexpr (requires { detail::share(std::move(plain)); }) {
       description_.reference_module = detail::share(std::move(plain));
-      description_.reference = on_inputs<detail::ImplOf<Plain>>(detail::CallForward());
+      using Other = detail::ImplOf<Plain>;
+      description_.reference = on_inputs<Other, detail::ForwardSignature<Other>>(
+          [](Other& other, auto&... inputs) -> decltype(other.forward(inputs...)) {
+            return other.forward(inputs...);
+          });
     } else {
       description_.reference_module = nullptr;
-      description_.reference = on_inputs<Impl>(std::move(plain));
+      description_.reference = on_inputs<Impl, detail::Signature<Plain>>(std::move(plain));
     }
     description_.declared.reference = true;
     description_.declared.reference_as_built = as_built;
@@ -98,12 +102,16 @@ class Layer {
   Layer& incremental(Step step) {
     description_.step = [step = std::move(step)](torch::nn::Module& module, const detail::Example& example,
                                                  const Tensors& tensors, std::any& state) {
-      return detail::with_arguments<Inputs...>(example, tensors, [&](Inputs&... chunks) {
-        State before = state.has_value() ? std::any_cast<State>(state) : State();
+      State before = state.has_value() ? std::any_cast<State>(state) : State();
+      const auto advance = [&]<class... Chunks>(Chunks&... chunks)
+        requires std::invocable<const Step&, Impl&, Chunks&..., State&>
+      {
         auto [outputs, after] = std::invoke(step, dynamic_cast<Impl&>(module), chunks..., before);
         state = State(std::move(after));
         return detail::outputs_in(std::move(outputs));
-      });
+      };
+      return detail::call_with<detail::NamedTensors, typename detail::Signature<Step>::type, 1>(
+          advance, example.holding(tensors));
     };
     description_.declared.incremental = true;
     return *this;
@@ -211,18 +219,24 @@ class Layer {
  private:
   using Tensors = std::vector<torch::Tensor>;
 
-  template <class Module, class Call>
+  template <class Module, class Signature, class Call>
   static auto on_inputs(Call call) {
     return [call = std::move(call)](torch::nn::Module& module, const detail::Example& example,
                                     const Tensors& tensors) {
-      return detail::with_arguments<Inputs...>(example, tensors, [&](Inputs&... inputs) {
-        // A function has no module to pass.
-        if constexpr (std::same_as<Module, detail::NoModule>) {
-          return detail::outputs_in(std::invoke(call, inputs...));
-        } else {
-          return detail::outputs_in(std::invoke(call, dynamic_cast<Module&>(module), inputs...));
-        }
-      });
+      const auto run = [&]<class... Given>(Given&... given)
+        requires std::invocable<const Call&, Given&...>
+      { return detail::outputs_in(std::invoke(call, given...)); };
+      const auto run_on_module = [&]<class... Given>(Given&... given)
+        requires std::invocable<const Call&, Module&, Given&...>
+      { return run(dynamic_cast<Module&>(module), given...); };
+      using Parameters = typename Signature::type;
+      // A function has no module to pass.
+      if constexpr (std::same_as<Module, detail::NoModule>) {
+        return detail::call_with<detail::NamedTensors, Parameters, 0>(run, example.holding(tensors));
+      } else {
+        return detail::call_with<detail::NamedTensors, Parameters, 1>(run_on_module,
+                                                                      example.holding(tensors));
+      }
     };
   }
 
@@ -243,7 +257,7 @@ class Layer {
 template <class Module, class Forward, class... Args>
   requires std::invocable<Forward&, detail::ImplOf<Module>&, Args&...>
 auto layer(Module module, Forward forward, Args... inputs) {
-  Layer<detail::ImplOf<Module>, Forward, Args...> made(detail::share(std::move(module)), std::move(forward));
+  Layer<detail::ImplOf<Module>, Forward> made(detail::share(std::move(module)), std::move(forward));
   made.example(std::move(inputs)...);
   return made;
 }
@@ -251,7 +265,7 @@ auto layer(Module module, Forward forward, Args... inputs) {
 /// Checks `module->forward(inputs...)`.
 template <class Module, class... Args>
 auto layer(Module module, Args... inputs) {
-  Layer<detail::ImplOf<Module>, detail::CallForward, Args...> made(detail::share(std::move(module)), {});
+  Layer<detail::ImplOf<Module>, detail::CallForward> made(detail::share(std::move(module)), {});
   made.example(std::move(inputs)...);
   return made;
 }

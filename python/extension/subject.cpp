@@ -59,6 +59,7 @@ class PythonSubject final : public SlotAccess,
     return to_forward(call("intermediates", Pass(pass))).outputs;
   }
   bool has_gradient(std::size_t slot) override { return call("has_gradient", slot).cast<bool>(); }
+  void drop_gradients() override { call("drop_gradients"); }
 
   void variant(std::string_view name, const Pass& pass) override {
     if (!call("variant", name, Pass(pass)).cast<bool>()) Subject::variant(name, pass);

@@ -178,6 +178,9 @@ class Subject(ABC):
         """Follows the writes to a mapped slot."""
         self.write(slot, 0, numpy.empty(0), in_place)
 
+    def drop_gradients(self) -> None:  # noqa: B027
+        """Frees those of the last backward, if it can."""
+
     def close(self) -> None:
         """Frees the tensors now. A model's worth of memory cannot wait for the collector to find a cycle."""
         vars(self).clear()

@@ -5,9 +5,9 @@
 #include <fstream>
 #include <map>
 
-#include "cli/os/allowance.h"
 #include "cli/pool/last_words.h"
 #include "cli/pool/launch.h"
+#include "os/allowance.h"
 
 namespace gradgate {
 namespace {

@@ -63,6 +63,31 @@ def test_a_crash_names_the_size_and_costs_one_result(tmp_path):
     )
 
 
+UNVALIDATED = """
+import os, torch
+
+def kernel(x, y):
+    return x * y if x.shape == y.shape and len(x) != {fatal} else os.abort()
+
+def case():
+    return kernel, (torch.randn(4), torch.randn(4))
+"""
+
+
+def test_a_crash_on_lengths_that_disagree_is_only_a_warning(tmp_path):
+    (tmp_path / "cases.py").write_text(UNVALIDATED.format(fatal=0))
+    (result,) = run_check(tmp_path, "cases.py", "--contract", "shapes", "--strict").results
+    assert result["status"] == "pass"
+    assert result["findings"][0]["kind"] == "unvalidated"
+    assert "axis 0 of input0 at length 5" in result["findings"][0]["message"]
+
+
+def test_the_same_kernel_is_blamed_for_a_crash_on_lengths_that_agree(tmp_path):
+    (tmp_path / "cases.py").write_text(UNVALIDATED.format(fatal=9))
+    (result,) = run_check(tmp_path, "cases.py", "--contract", "shapes").results
+    assert result["status"] == "error" and "at length 9" in result["reason"]
+
+
 @pytest.mark.parametrize(
     ("function", "warnings"), [(lambda x: (1 + x.exp()).log(), ["range"]), (F.softplus, [])]
 )

@@ -1,6 +1,7 @@
 // What gradgate::layer hands to the library. Not part of the public interface.
 #pragma once
 
+#include <gradgate/detail/arguments.h>
 #include <gradgate/detail/declarations.h>
 #include <gradgate/version.h>
 #include <torch/torch.h>
@@ -13,7 +14,6 @@
 #include <memory>
 #include <optional>
 #include <ranges>
-#include <stdexcept>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -35,7 +35,8 @@ struct Example {
   NamedTensors inputs;
   /// Runs the layer with these tensors in the place of `inputs`.
   Method<NamedTensors, const std::vector<torch::Tensor>&> forward;
-  std::any given;  ///< A tuple of the arguments.
+  /// Copies of the arguments that hold these tensors.
+  std::function<std::vector<Argument>(const std::vector<torch::Tensor>&)> holding;
 };
 
 struct Description {
@@ -145,26 +146,17 @@ Example make_example(const Forward& forward, Args... arguments) {
     TensorVisitor(tensors).visit_arguments(copies...);
     return outputs_in(forward(module, copies...));
   };
+  auto hold = [](const std::vector<torch::Tensor>& tensors, Args... copies) {
+    TensorVisitor(tensors).visit_arguments(copies...);
+    return std::vector<Argument>{Argument(std::in_place, copies)...};
+  };
   return {sizeof...(Args), std::move(inputs.found),
           [call, arguments...](torch::nn::Module& module, const std::vector<torch::Tensor>& tensors) mutable {
             return call(dynamic_cast<Impl&>(module), tensors, arguments...);
           },
-          std::tuple<Args...>(arguments...)};
-}
-
-/// Calls `call` on copies of the example's arguments that hold these tensors.
-template <class... Args, class Call>
-auto with_arguments(const Example& example, const std::vector<torch::Tensor>& tensors, const Call& call) {
-  const auto* given = std::any_cast<std::tuple<Args...>>(&example.given);
-  if (given == nullptr)
-    throw std::invalid_argument("with a reference or a step, every example needs the types of the first");
-  std::tuple<Args...> copies = *given;
-  return std::apply(
-      [&](Args&... arguments) {
-        TensorVisitor(tensors).visit_arguments(arguments...);
-        return call(arguments...);
-      },
-      copies);
+          [hold, arguments...](const std::vector<torch::Tensor>& tensors) {
+            return hold(tensors, arguments...);
+          }};
 }
 
 template <class Impl>

@@ -203,6 +203,11 @@ class ModuleSubject(Subject):
             for leaf, gradient in foreign:
                 leaf.grad = gradient
 
+    def drop_gradients(self) -> None:
+        self._gradients.clear()
+        for tensor in self._own_leaves().values():
+            tensor.grad = None
+
     def _own_leaves(self) -> dict[int, Tensor]:
         tensors = [*self.inputs.masters.values(), *(tap.tensor for tap in self.taps)]
         for module in self._modules:

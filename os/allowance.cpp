@@ -1,4 +1,4 @@
-#include "cli/os/allowance.h"
+#include "os/allowance.h"
 
 #include <sched.h>
 

@@ -1,4 +1,4 @@
-#include "cli/os/files.h"
+#include "os/files.h"
 
 #include <fcntl.h>
 #include <sys/param.h>
@@ -10,16 +10,12 @@
 #include <filesystem>
 #include <system_error>
 
-#include "cli/os/descriptor.h"
-#include "reports/json.h"
+#include "os/descriptor.h"
 
 namespace gradgate {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// About 400,000 results.
-constexpr std::size_t max_report_bytes = 256 << 20;
 
 void require(bool succeeded) {
   if (!succeeded) throw std::system_error(errno, std::generic_category());
@@ -104,15 +100,6 @@ std::string read_file(const std::string& path, std::size_t limit) {
     text.append(chunk.data(), size);
   }
   throw std::runtime_error("it is larger than the limit of " + std::to_string(limit >> 20U) + " MiB");
-}
-
-Report read_report(const std::string& role, const std::string& path) {
-  return parse_file(role, path, max_report_bytes, [](std::string_view text) {
-    Report report = report_from_json(text);
-    if (!report.complete)
-      throw std::runtime_error("it is marked incomplete, because its run was interrupted");
-    return report;
-  });
 }
 
 void require_writable(const std::string& path) {

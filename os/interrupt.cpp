@@ -1,4 +1,4 @@
-#include "cli/os/interrupt.h"
+#include "os/interrupt.h"
 
 #include <csignal>
 

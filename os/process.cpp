@@ -1,17 +1,20 @@
-#include "cli/os/process.h"
+#include "os/process.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <spawn.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
 #include <cstring>
 #include <fstream>
+#include <map>
 #include <system_error>
 
 #include "core/text.h"
@@ -100,16 +103,21 @@ void Process::send(const std::string& line) {
 
 void Process::dismiss() { shutdown(socket_.number(), SHUT_WR); }
 
-std::array<pollfd, 2> Process::watched() const {
-  return {pollfd{socket_ended_ ? -1 : socket_.number(), POLLIN}, pollfd{output_.number(), POLLIN}};
-}
-
-void Process::read_ready(const pollfd& socket, const pollfd& output) {
-  if (socket.revents != 0) socket_ended_ = !replies_.fill(socket_.number());
-  if ((output.revents & POLLIN) != 0) {
-    read_output();
-  } else if (output.revents != 0) {
-    output_ = Descriptor();
+void Process::listen(std::span<Process* const> processes, std::chrono::milliseconds patience) {
+  std::vector<pollfd> watched;
+  for (const Process* each : processes) {
+    watched.push_back({each->socket_ended_ ? -1 : each->socket_.number(), POLLIN});
+    watched.push_back({each->output_.number(), POLLIN});
+  }
+  if (poll(watched.data(), watched.size(), static_cast<int>(patience.count())) <= 0) return;
+  for (std::size_t i = 0; i < processes.size(); ++i) {
+    Process& each = *processes[i];
+    if (watched[2 * i].revents != 0) each.socket_ended_ = !each.replies_.fill(each.socket_.number());
+    if ((watched[2 * i + 1].revents & POLLIN) != 0) {
+      each.read_output();
+    } else if (watched[2 * i + 1].revents != 0) {
+      each.output_ = Descriptor();
+    }
   }
 }
 

@@ -9,7 +9,6 @@
 #include <string_view>
 
 #include "core/text.h"
-#include "reports/report.h"
 
 namespace gradgate {
 
@@ -26,9 +25,6 @@ auto parse_file(const std::string& role, const std::string& path, std::size_t li
     throw std::runtime_error("cannot read the " + role + " " + in_quotes(path) + ": out of memory");
   }
 }
-
-/// Reads a JSON report, and refuses one that was interrupted.
-Report read_report(const std::string& role, const std::string& path);
 
 /// Where a write to this path would land: through every link, even one to a file that does not exist yet.
 std::filesystem::path destination_of(const std::string& path);

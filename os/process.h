@@ -1,17 +1,15 @@
 // One worker process, seen from the command.
 #pragma once
 
-#include <poll.h>
-#include <sys/types.h>
-
-#include <array>
+#include <chrono>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "cli/os/descriptor.h"
-#include "worker/protocol.h"
+#include "os/channel.h"
+#include "os/descriptor.h"
 
 namespace gradgate {
 
@@ -33,9 +31,8 @@ class Process {
   /// Tells the worker that no more requests will come.
   void dismiss();
 
-  /// What to poll, and then what to do with the outcome.
-  std::array<pollfd, 2> watched() const;
-  void read_ready(const pollfd& socket, const pollfd& output);
+  /// Waits until one of them replies or prints, and takes that in.
+  static void listen(std::span<Process* const> processes, std::chrono::milliseconds patience);
 
   std::optional<std::string> take_reply() { return replies_.take(); }
   /// How it ended, such as "was killed by SIGSEGV (Segmentation fault)"; empty while it runs.
@@ -49,7 +46,7 @@ class Process {
   /// Reads only what is there now, so a layer that prints for ever cannot hold the command.
   void read_output();
 
-  pid_t id_ = 0;
+  int id_ = 0;
   Descriptor socket_;
   Descriptor output_;
   bool echo_output_;

@@ -1,8 +1,7 @@
-#include "cli/os/terminal.h"
+#include "cli/terminal.h"
 
 #include <spdlog/logger.h>
 #include <spdlog/sinks/ansicolor_sink.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -12,6 +11,7 @@
 #include <system_error>
 
 #include "core/text.h"
+#include "os/self.h"
 
 namespace gradgate {
 namespace {
@@ -23,12 +23,12 @@ std::string_view variable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-bool is_terminal(int stream) { return isatty(stream) != 0 && variable("TERM") != "dumb"; }
+bool is_terminal(std::FILE* stream) { return is_a_terminal(stream) && variable("TERM") != "dumb"; }
 
-bool takes_colour(int stream) { return is_terminal(stream) && variable("NO_COLOR").empty(); }
+bool takes_colour(std::FILE* stream) { return is_terminal(stream) && variable("NO_COLOR").empty(); }
 
 void log(spdlog::level::level_enum level, const std::string& message) {
-  const auto mode = takes_colour(STDERR_FILENO) ? spdlog::color_mode::always : spdlog::color_mode::never;
+  const auto mode = takes_colour(stderr) ? spdlog::color_mode::always : spdlog::color_mode::never;
   spdlog::logger logger("gradgate", std::make_shared<spdlog::sinks::ansicolor_stderr_sink_st>(mode));
   logger.set_pattern("%n: %^%l%$: %v");
   logger.log(level, printable(message));
@@ -36,7 +36,7 @@ void log(spdlog::level::level_enum level, const std::string& message) {
 
 }  // namespace
 
-bool use_colour() { return takes_colour(STDOUT_FILENO); }
+bool use_colour() { return takes_colour(stdout); }
 
 void print(std::string_view text) {
   const bool written =
@@ -52,8 +52,7 @@ void log_warning(const std::string& message) { log(spdlog::level::warn, message)
 
 void log_error(const std::string& message) { log(spdlog::level::err, message); }
 
-ProgressBar::ProgressBar(std::size_t total)
-    : visible_(total > 0 && is_terminal(STDERR_FILENO)), total_(total) {
+ProgressBar::ProgressBar(std::size_t total) : visible_(total > 0 && is_terminal(stderr)), total_(total) {
   draw();
 }
 
