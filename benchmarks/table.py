@@ -1,11 +1,12 @@
 """Prints the benchmarks' results as Markdown."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     print()
-    for row in [header, ["---"] * len(header), *rows]:
+    for row in chain([header, ["---"] * len(header)], rows):
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
 
 

@@ -98,15 +98,42 @@ Values fingerprint(Rig& rig, const Pass& pass) {
   return numbers;
 }
 
+/// Takes a rig to one other point and back, again and again. It moves once, and then only writes.
+class Shuttle {
+ public:
+  explicit Shuttle(Rig rig) : rig(std::move(rig)) {}
+
+  void go_away() {
+    if (other_.empty()) {
+      for (std::size_t i = 0; i < rig.slots().size(); ++i) other_.push_back(rig.point(i));
+      displace(rig, rig.trial().key().fork("staleness"), {.frozen = true});
+    } else {
+      swap_points();
+    }
+  }
+  void go_back() { swap_points(); }
+
+  Rig rig;
+
+ private:
+  void swap_points() {
+    for (std::size_t i = 0; i < other_.size(); ++i) {
+      if (other_[i] != rig.point(i)) rig.assign(i, std::exchange(other_[i], rig.point(i)));
+    }
+  }
+
+  std::vector<Held> other_;
+};
+
 /// Whether, after its weights change and with the trial's flush, a warm instance differs from a cold one. The
 /// cold one is made at the first call, and never holds other weights than those that the warm one changes to.
-bool is_stale(Rig& warm, std::optional<Rig>& cold, const Pass& pass) {
-  warm.forward(pass);
-  Excursion away = displace(warm, warm.trial().key().fork("staleness"), {.frozen = true});
-  const Observation seen = outputs_of(warm.forward(pass));
-  if (!cold) cold.emplace(cold_twin(warm)).adopt(warm);
+bool is_stale(Shuttle& warm, std::optional<Rig>& cold, const Pass& pass) {
+  warm.rig.forward(pass);
+  warm.go_away();
+  const Observation seen = outputs_of(warm.rig.forward(pass));
+  if (!cold) cold.emplace(cold_twin(warm.rig)).adopt(warm.rig);
   const bool stale = !same(outputs_of(cold->forward(pass)), seen);
-  if (!stale) away.go_back();
+  warm.go_back();
   return stale;
 }
 
@@ -288,22 +315,23 @@ void Preflight::find_warm_behaviour() {
   ignores_mode_ = alike == declared().examples;
 }
 
-bool Preflight::examine_warm(Rig warm) {
+bool Preflight::examine_warm(Rig rig) {
+  Shuttle warm(std::move(rig));
   std::optional<Rig> cold;
   std::vector<Values> fingerprints;
   for (const Trial& trial : trials_) {
-    if (trial.example != warm.trial().example) continue;
+    if (trial.example != warm.rig.trial().example) continue;
 
     try {
-      if (!fingerprints.empty()) forward_and_backward(warm, trial.pass());
+      if (!fingerprints.empty()) forward_and_backward(warm.rig, trial.pass());
       // Weights of 0 or 1 can hide a branch that only one mode takes.
-      Excursion away = displace(warm, trial.key().fork("modes"), {});
-      fingerprints.push_back(fingerprint(warm, trial.pass()));
-      away.go_back();
+      warm.go_away();
+      fingerprints.push_back(fingerprint(warm.rig, trial.pass()));
+      warm.go_back();
     } catch (const LayerError&) {
       throws_when_warm_ = second_backward_throws(trial);
       fingerprints.push_back({NAN});
-      warm = settled(warm.trial(), Twin::shipped);
+      warm = Shuttle(settled(warm.rig.trial(), Twin::shipped));
     }
     stale_ = stale_ || is_stale(warm, cold, trial.pass(true)) || is_stale(warm, cold, trial.pass(false));
     if (stale_ || throws_when_warm_) return false;

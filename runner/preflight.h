@@ -46,7 +46,7 @@ class Preflight {
   void advise(const Trial& trial, const std::string& error);
   void find_warm_behaviour();
   /// Returns whether both modes compute the same, to the bit.
-  bool examine_warm(Rig warm);
+  bool examine_warm(Rig rig);
   std::string why_float64_is_unsound() const;
 
   std::int64_t evaluations_ = 0;

@@ -17,14 +17,18 @@ from benchmarks.table import print_table
 LIBRARIES = {
     "timm": ["timm.layers"],
     "monai": ["monai.networks.blocks", "monai.losses"],
-    "kornia": ["kornia.losses", "kornia.color"],
-    "torch_geometric": ["torch_geometric.nn.norm", "torch_geometric.nn.aggr", "torch_geometric.nn.dense"],
+    "kornia": ["kornia.losses", "kornia.color", "kornia.filters", "kornia.enhance"],
+    "torch_geometric": [f"torch_geometric.nn.{name}" for name in ("norm", "aggr", "dense", "conv")],
     "gpytorch": ["gpytorch.kernels", "gpytorch.means"],
-    "diffusers": [f"diffusers.models.{name}" for name in ("activations", "normalization", "embeddings")],
-    "transformers": ["transformers.activations", "transformers.pytorch_utils"],
-    "peft": ["peft.tuners"],
+    "diffusers": [
+        f"diffusers.models.{name}" for name in ("activations", "normalization", "embeddings", "resnet")
+    ],
     "e3nn": ["e3nn.nn"],
-    "einops": ["einops.layers.torch"],
+    "zuko": ["zuko.nn"],
+    "nflows": ["nflows.transforms", "nflows.nn"],
+    "metric_learning": ["pytorch_metric_learning.losses"],
+    "tltorch": ["tltorch.factorized_layers"],
+    "local_attention": ["local_attention"],
     "written": [],
 }
 STATUSES = ("pass", "skipped", "inconclusive", "fail", "error")
@@ -47,7 +51,7 @@ def check(cases: Path, stem: Path, flags: list[str], environment: dict[str, str]
 
 def measure(library: str, folder: Path, flags: list[str]) -> list[object]:
     environment = dict(os.environ)
-    if library == "timm":
+    if library in ("timm", "metric_learning"):
         environment["PYTHONPATH"] += f":{Path(__file__).parent / 'stand_ins'}"
     if library == "written":
         *counts, seconds = check(Path(__file__).parent / "written.py", folder / library, flags, environment)
@@ -70,7 +74,7 @@ def main() -> None:
     options, flags = parser.parse_known_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     header = ["Library", "Classes", "With a case", "Inside one", *STATUSES, "Scaffold, s", "Check, s"]
-    print_table(header, [measure(library, options.folder, flags) for library in options.library or LIBRARIES])
+    print_table(header, (measure(library, options.folder, flags) for library in options.library or LIBRARIES))
 
 
 main()

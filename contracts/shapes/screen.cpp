@@ -39,6 +39,7 @@ Observation differentiate(Rig& rig, const Forward& forward, const std::vector<Va
   rig.backward(upstream);
   Observation observation = outputs_of(forward);
   std::ranges::move(gradients_of(rig), std::back_inserter(observation));
+  rig.drop_gradients();
   return observation;
 }
 
@@ -106,26 +107,31 @@ void Screen::give(Rig& rig, const std::vector<OtherInput>& inputs) const {
 }
 
 // One direction through every tensor. A kink spoils one step and direction, and a fault spoils them all.
-double Screen::slope_error(Rig& rig, const Forward& centre, const std::vector<Values>& upstream) {
+double Screen::slope_error(Rig& rig, const Forward& centre, const std::vector<Values>& upstream,
+                           const Observation& seen) {
   std::vector<std::pair<Part, Held>> moving;
-  for (const std::size_t slot : rig.differentiable()) {
-    const Slot& tensor = rig.slots()[slot];
-    if (rig.has_gradient(slot) && !is_surrogate(trial_, tensor) &&
-        std::ranges::count(ordered_, tensor.name) == 0)
-      moving.emplace_back(rig.whole(slot), rig.gradient(slot));
+  for (const Reading& reading : seen) {
+    if (reading.quantity != Quantity::gradient) continue;
+    const std::size_t slot = *rig.find(reading.name);
+    if (!is_surrogate(trial_, rig.slots()[slot]) && std::ranges::count(ordered_, reading.name) == 0)
+      moving.emplace_back(rig.whole(slot), reading.values);
   }
   const double epsilon = epsilon_of(rig);
   double best = INFINITY;
-  double step = is_float64(epsilon) ? 0x1p-22 : is_16_bit(epsilon) ? 0x1p-3 : 0x1p-9;
-  for (int attempt = 0; attempt < 2 && best > threshold_; ++attempt, step /= 4) {
-    Direction direction{trial_.key().fork("screen").fork(attempt), {}};
+  const double usual_step = is_float64(epsilon) ? 0x1p-22 : is_16_bit(epsilon) ? 0x1p-3 : 0x1p-9;
+  // In float64 a one-sided difference is nearly always enough, and saves a forward.
+  for (int attempt = is_float64(epsilon) ? -1 : 0; attempt < 2 && best > threshold_; ++attempt) {
+    const bool one_sided = attempt < 0;
+    const double step = usual_step / (one_sided ? 16 : attempt == 0 ? 1 : 4);
+    const double width = one_sided ? step : 2 * step;
+    Direction direction{trial_.key().fork("screen").fork(std::max(attempt, 0)), {}};
     double claimed = 0;
     for (const auto& [part, gradient] : moving) {
       direction.parts.push_back(part);
       claimed += gradient->project(*rig.point(part.slot), rig.course(direction.key, part));
     }
     const Forward ahead = rig.forward(direction, step);
-    const Forward behind = rig.forward(direction, -step);
+    const Forward behind = one_sided ? centre : rig.forward(direction, -step);
     double measured = 0;
     double squares = 0;
     double heights = 0;
@@ -136,7 +142,7 @@ double Screen::slope_error(Rig& rig, const Forward& centre, const std::vector<Va
       for (std::size_t j = 0; j < upstream[i].size(); ++j) {
         if (upstream[i][j] == 0) continue;
         const double slope =
-            upstream[i][j] * (ahead.outputs[i].values[j] - behind.outputs[i].values[j]) / (2 * step);
+            upstream[i][j] * (ahead.outputs[i].values[j] - behind.outputs[i].values[j]) / width;
         measured += slope;
         squares += slope * slope;
         heights += centre.outputs[i].values[j] * centre.outputs[i].values[j];
@@ -160,7 +166,7 @@ Glance Screen::glance(const std::vector<OtherInput>& inputs) {
   const Forward centre = has_buffers || trial_.cold ? lead.forward() : forward;
   const Observation seen = differentiate(lead, centre, upstream);
   if (!is_finite(seen)) return {.is = Glance::Is::refused, .reason = "its results are not finite"};
-  Glance found{.error = slope_error(lead, centre, upstream)};
+  Glance found{.error = slope_error(lead, centre, upstream, seen)};
   bool suspect = found.error > threshold_;
   for (std::optional<Rig>* twin : {&shipped_, &oracle_}) {
     if (!*twin || &**twin == &lead) continue;

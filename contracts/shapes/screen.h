@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "contracts/shapes/example.h"
+#include "harness/compare/observation.h"
 
 namespace gradgate {
 
@@ -41,7 +42,8 @@ class Screen {
   void build_twins();
   Glance glance(const std::vector<OtherInput>& inputs);
   void give(Rig& rig, const std::vector<OtherInput>& inputs) const;
-  double slope_error(Rig& rig, const Forward& centre, const std::vector<Values>& upstream);
+  double slope_error(Rig& rig, const Forward& centre, const std::vector<Values>& upstream,
+                     const Observation& seen);
 
   Trial trial_;
   std::optional<Rig> shipped_;

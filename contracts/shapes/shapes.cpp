@@ -1,5 +1,6 @@
 // What holds at the example's size holds at others.
 #include <algorithm>
+#include <chrono>
 #include <ctime>
 #include <map>
 #include <utility>
@@ -18,16 +19,27 @@ namespace {
 
 using Inputs = std::vector<OtherInput>;
 
-/// Every free axis grows to here. One goes on, while a look is expected to take so few seconds of the
-/// processor.
+/// Every free axis grows to here. One goes on, while a look is expected to take so few seconds.
 constexpr std::int64_t longest_for_all = 65;
-constexpr double costliest_look = 0.04;
-/// After so many seconds of the processor the layer counts as costly, as one that compiles for each size is.
+constexpr double costliest_look = 0.02;
+/// After so many seconds the layer counts as costly, as one that compiles for each size is.
 constexpr double usual_budget = 1.5;
 /// A layer that the screen suspects wrongly so often is too noisy for it.
 constexpr int most_false_leads = 3;
 
-double processor_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
+/// Other programs lengthen the elapsed time, and idle threads that spin the processor's, so it takes the
+/// less.
+class Stopwatch {
+ public:
+  double seconds() const {
+    return std::min(std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(),
+                    static_cast<double>(std::clock() - ticks_) / CLOCKS_PER_SEC);
+  }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  std::clock_t ticks_ = std::clock();
+};
 
 std::string list_lengths(const std::map<std::int64_t, Glance::Is>& seen, Glance::Is wanted) {
   std::string text;
@@ -40,7 +52,9 @@ std::string list_lengths(const std::map<std::int64_t, Glance::Is>& seen, Glance:
 class Resizer {
  public:
   Resizer(const Trial& trial, bool thorough)
-      : trial_(trial), screen_(trial), thorough_(thorough), costly_(is_costly(screen_.example().slots)) {}
+      : trial_(trial), screen_(trial), thorough_(thorough), costly_(is_large()) {}
+
+  bool is_large() const { return is_costly(screen_.example().slots); }
 
   Outcome run() {
     if (std::optional<Outcome> obstacle = control()) return *obstacle;
@@ -157,7 +171,7 @@ class Resizer {
   Glance::Is look(const Dimension& dimension, std::int64_t length, Seen& seen) {
     if (const auto known = seen.find(length); known != seen.end()) return known->second;
     announce(dimension, length);
-    costly_ = costly_ || processor_seconds() - start_ > usual_budget;
+    costly_ = costly_ || spent_.seconds() > usual_budget;
     const Glance::Is is = seen[length] = screen_.look(resized(dimension, length)).is;
     is_free_ = is_free_ || (is == Glance::Is::clean && length > dimension.length);
     return is;
@@ -170,9 +184,9 @@ class Resizer {
     double last_cost = 0;
     int refusals = 0;
     for (std::size_t i = 0; i < lengths.size(); ++i) {
-      const double start = processor_seconds();
+      const Stopwatch watch;
       const Glance::Is is = look(dimension, lengths[i], seen);
-      const double cost = processor_seconds() - start;
+      const double cost = watch.seconds();
       refusals += is == Glance::Is::refused;
       if (is == Glance::Is::suspect || refusals == 2 || costly_ || i + 1 == lengths.size()) return;
       if (lengths[i] >= longest_for_all && !goes_on) return;
@@ -261,7 +275,7 @@ class Resizer {
   bool thorough_;
   bool costly_;
   std::set<std::size_t> pinned_;
-  double start_ = processor_seconds();
+  Stopwatch spent_;
   bool has_grown_ = false;
   bool has_split_ = false;  ///< Axes of one length have been resized apart.
   bool is_free_ = false;    ///< The present dimension has passed at a greater length.
@@ -273,8 +287,14 @@ class Resizer {
 
 Outcome check_shapes(const Trials& trials) {
   if (trials.front().declared.fixed_shapes) return {.vacuous = "the case declares fixed shapes"};
-  return over(trials,
-              [&](const Trial& trial) { return Resizer(trial, trial.mode == trials.front().mode).run(); });
+  bool large = false;
+  return over(trials, [&](const Trial& trial) {
+    const bool as_built = trial.mode == trials.front().mode;
+    if (large && !as_built) return Outcome();
+    Resizer resizer(trial, as_built);
+    large = resizer.is_large();
+    return resizer.run();
+  });
 }
 
 }  // namespace gradgate

@@ -26,6 +26,15 @@ def test_a_layer_that_each_forward_makes_anew_is_still_unregistered():
     assert report["surface"].findings[0].kind == "unregistered"
 
 
+def test_a_forward_that_renormalises_its_weight_is_not_taken_for_a_shared_clone():
+    class Renormalising(nn.Linear):
+        def forward(self, x):
+            self.weight.data = self.weight.data * 0.9
+            return super().forward(x)
+
+    assert gradgate.Checker(contracts="clone").check(Renormalising(3, 2), torch.randn(3)).ok
+
+
 def test_a_freed_input_fails_purity_unless_it_is_declared():
     layer = gradgate.layer(false_alarms.Reversible, torch.randn(4, 3))
     (finding,) = gradgate.Checker(contracts="purity").check(layer)["purity"].findings
