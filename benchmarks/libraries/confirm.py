@@ -1,6 +1,8 @@
 """Runs the reproductions of the libraries' faults in docs/findings.md, which do not use gradgate."""
 
+import copy
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -10,10 +12,18 @@ from benchmarks.table import print_table
 FINDINGS = Path(__file__).parents[2] / "docs" / "findings.md"
 
 
+def error_of(function: Callable[[], object]) -> str:
+    try:
+        function()
+    except Exception as error:
+        return str(error)
+    return ""
+
+
 def outcome(program: str) -> str:
     torch.manual_seed(0)
     try:
-        exec(program, {"torch": torch})
+        exec(program, {"copy": copy, "torch": torch, "error_of": error_of})
     except Exception as error:
         return f"NO: {error!r}"
     return "yes"

@@ -61,3 +61,20 @@ def test_a_bad_package_is_refused_with_the_cause(tmp_path, package, cause):
     run = scaffold(tmp_path, package)
     assert (run.returncode, run.stdout) == (2, "")
     assert cause in run.stderr
+
+
+def test_an_output_that_is_evaluated_lazily_is_evaluated(tmp_path):
+    (tmp_path / "kernels.py").write_text(
+        "import torch\n"
+        "class Lazy:\n"
+        "    def __init__(self, x):\n"
+        "        self.x = x\n"
+        "    def to_dense(self):\n"
+        "        return self.x * self.x.detach()\n"
+        "class Kernel(torch.nn.Module):\n"
+        "    def forward(self, x):\n"
+        "        return Lazy(x)\n"
+    )
+    (tmp_path / "cases.py").write_text(scaffold(tmp_path, "kernels").stdout)
+    (failure,) = run_check(tmp_path, "cases.py", "--contract", "gradient").failures()
+    assert failure["status"] == "fail"

@@ -7,6 +7,7 @@ import re
 import sys
 import traceback
 from collections.abc import Callable, Sequence
+from functools import partial
 from inspect import Parameter
 from typing import Any, NamedTuple
 
@@ -154,7 +155,7 @@ class _Trials:
             torch.manual_seed(0)
             args, kwargs = _example(recipe)
             with torch.no_grad():
-                outputs = floating_outputs(module(*args, **kwargs))
+                outputs = floating_outputs(_evaluated(module, *args, **kwargs))
             if not any(y.numel() for y in outputs):
                 raise ValueError("it returns no floating tensor")
             if any(y.isnan().any() or not y.isfinite().any() for y in outputs if y.numel()):
@@ -173,13 +174,24 @@ def _example(recipe: Recipe) -> Example:
     return Example(tuple(value for keyword, value in values if not keyword), {k: v for k, v in values if k})
 
 
+def _is_lazy(returned: object) -> bool:
+    """Such as a kernel matrix, which holds only its arguments until it is asked for its values."""
+    return not isinstance(returned, torch.Tensor) and hasattr(returned, "to_dense")
+
+
+def _evaluated(module: Any, /, *args: Any, **kwargs: Any) -> Any:
+    returned = module(*args, **kwargs)
+    return returned.to_dense() if _is_lazy(returned) else returned
+
+
 def _declare(recipe: Recipe) -> None:
     """On a new instance, because the trials may have changed the other."""
     torch.manual_seed(0)
     module, example = _evaluate(recipe.module), _example(recipe)
-    constants = data_inputs(module, module, example)
+    constants = data_inputs(module, partial(_evaluated, module), example)
     versions = [(x, x._version) for x in named_arrays(example).values() if isinstance(x, torch.Tensor)]
-    module(*example.args, **example.kwargs)
+    if _is_lazy(module(*example.args, **example.kwargs)):
+        recipe.declarations += ".forward(lambda layer, *args, **kwargs: layer(*args, **kwargs).to_dense())"
     if constants:
         names = (name[5:] if re.fullmatch(r"input\d+", name) else f'"{name}"' for name in constants)
         recipe.declarations += f".constant({', '.join(names)})"
