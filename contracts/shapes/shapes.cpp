@@ -61,12 +61,7 @@ class Resizer {
     std::vector<Dimension> dimensions = find_dimensions(screen_.example(), trial_.declared.axes, pinned_);
     if (!trial_.lost_guessing.empty()) {
       std::erase_if(dimensions, [](const Dimension& each) { return each.partial || each.in_weights; });
-      outcome_.findings.push_back(
-          {.severity = Severity::warning,
-           .kind = kinds::unvalidated,
-           .message = trial_.lost_guessing +
-                      "; other tensors kept the example's length, so no such size was tried again",
-           .hint = "if the lengths must agree, have the layer throw when they do not"});
+      warn_of_mismatch(trial_.lost_guessing);
     }
 
     for (const Dimension& dimension : dimensions) {
@@ -89,6 +84,14 @@ class Resizer {
 
   void note(Kind kind, std::string message) {
     outcome_.findings.push_back({.severity = Severity::note, .kind = kind, .message = std::move(message)});
+  }
+
+  void warn_of_mismatch(const std::string& what) {
+    outcome_.findings.push_back(
+        {.severity = Severity::warning,
+         .kind = kinds::unvalidated,
+         .message = what + "; other tensors kept the example's length, which may be why",
+         .hint = "if the lengths must agree, have the layer throw when they do not"});
   }
 
   OtherInput drawn(std::size_t index, const Shape& shape) const {
@@ -126,6 +129,21 @@ class Resizer {
       findings.clear();  // A size that it refuses.
     }
     return findings;
+  }
+
+  /// Whether new values fail at the example's size too, and so the size is not to blame. More indices are
+  /// likelier to repeat, so they are also tried all alike.
+  bool fails_on_values(const Dimension& dimension) const {
+    Inputs inputs = resized(dimension, dimension.length);
+    if (!failures_on(inputs).empty()) return true;
+    bool has_indices = false;
+    for (OtherInput& input : inputs) {
+      const Example& example = screen_.example();
+      if (example.slots[example.place_of(input.name)].dtype != Dtype::integer) continue;
+      input.values = hold(Values(input.values->size(), input.values->summarise().largest));
+      has_indices = true;
+    }
+    return has_indices && !failures_on(inputs).empty();
   }
 
   /// Redraws at the example's own size, and pins the inputs that cannot take it.
@@ -246,11 +264,16 @@ class Resizer {
       announce(dimension, length);
       std::vector<Finding> failures =
           false_leads_ < most_false_leads ? failures_on(resized(dimension, length)) : std::vector<Finding>();
-      // New values may be what it cannot take, and then the size is not to blame.
-      if (failures.empty() || !failures_on(resized(dimension, dimension.length)).empty()) {
+      if (failures.empty() || fails_on_values(dimension)) {
         ++false_leads_;
         seen.erase(suspect);
         continue;
+      }
+      // A kernel that trusts the vector to be long enough is wrong at every greater length, and rightly so.
+      if (dimension.leaves_vector && !is_free_) {
+        warn_of_mismatch(
+            phrase("with {} at length {}, {}", dimension.name, length, failures.front().message));
+        return seen.clear();
       }
       if (const std::int64_t least = shrink(dimension, length, seen); least < length) {
         if (std::vector<Finding> smaller = failures_on(resized(dimension, least)); !smaller.empty()) {

@@ -307,3 +307,11 @@ def test_a_declaration_that_does_not_fit_is_refused_with_its_place(contract, dec
     )
     assert result.status == "error"
     assert complaint in result.reason
+
+
+def test_the_first_submodule_that_departs_from_a_reference_is_named():
+    def stack(activation):
+        return nn.Sequential(nn.Linear(4, 4), activation, nn.Linear(4, 2))
+
+    layer = gradgate.layer(stack(nn.SiLU()), torch.randn(3, 4)).reference(stack(nn.GELU()))
+    assert failure("parity", layer).stage == "1"

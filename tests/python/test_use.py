@@ -63,6 +63,37 @@ def test_a_crash_names_the_size_and_costs_one_result(tmp_path):
     )
 
 
+class ScaleChannels(torch.autograd.Function):
+    """It trusts `scale` to have an entry for each channel. Given too few, it takes some twice."""
+
+    @staticmethod
+    def forward(ctx, x, scale, rows):
+        ctx.rows, ctx.scale = rows, scale[torch.arange(x.shape[1]) % len(scale)]
+        return x * ctx.scale[:, None]
+
+    @staticmethod
+    def backward(ctx, upstream):
+        gradient = upstream * ctx.scale[:, None]
+        gradient[:, 5:] = gradient[ctx.rows :] = 0
+        return gradient, None, None
+
+
+@pytest.mark.parametrize(("rows", "status"), [(10**6, "pass"), (16, "fail")])
+def test_more_channels_than_scales_earn_a_warning_and_hide_no_other_size(rows, status):
+    inputs = torch.randn(3, 5, 7), torch.randn(5), rows
+    result = check("shapes", gradgate.layer(ScaleChannels, *inputs).constant(1))
+    assert result.status == status
+    assert status == "fail" or kinds(result, "warning") == ["unvalidated"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_indices_that_come_to_repeat_are_not_blamed_on_the_size(seed):
+    def unpool(x, indices):
+        return F.max_unpool1d(x, indices, 2, output_size=(4,))
+
+    assert check("shapes", unpool, torch.randn(1, 1, 2), torch.tensor([[[3, 0]]]), seed=seed).status != "fail"
+
+
 UNVALIDATED = """
 import os, torch
 
