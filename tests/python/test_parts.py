@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 import torch
 from command import run_check
+from gradgate._errors import Unsupported
 from gradgate._layer import Example
-from gradgate._library.fitting import SMALL, shrunk
+from gradgate._library.calls import Call
+from gradgate._library.fitting import SMALL, fitted, shrunk
 
 MODEL = """
 import torch, zoo
@@ -87,3 +89,12 @@ def test_large_inputs_are_cut_along_the_axes_that_may_vary_even_where_lengths_co
     assert x.numel() <= 4 * SMALL
     assert x.shape[:2] == kwargs["mask"].shape[:2]
     assert x.requires_grad
+
+
+def test_a_call_that_returns_no_tensor_is_skipped_and_no_error():
+    class Factors(torch.nn.Linear):
+        def forward(self):
+            return self
+
+    with pytest.raises(Unsupported, match="returns no tensor"):
+        fitted(Call(Factors(2, 2), Example((), {}), None, torch.float32), in_model=False)

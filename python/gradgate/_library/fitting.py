@@ -39,10 +39,14 @@ def floating_outputs(returned: object) -> list[Tensor]:
     return [y for y in found if isinstance(y, Tensor) and (y.is_floating_point() or y.is_complex())]
 
 
-def _run(run: Callable[..., Any], example: Example, copies: dict[int, Tensor]) -> list[Tensor]:
+def _call(run: Callable[..., Any], example: Example, copies: dict[int, Tensor]) -> object:
     """On copies that the layer may write to."""
     args, kwargs = Replica({key: each.clone() for key, each in copies.items()})(example)
-    return floating_outputs(run(*args, **kwargs))
+    return run(*args, **kwargs)
+
+
+def _run(run: Callable[..., Any], example: Example, copies: dict[int, Tensor]) -> list[Tensor]:
+    return floating_outputs(_call(run, example, copies))
 
 
 def _detached(example: Example) -> dict[int, Tensor]:
@@ -150,10 +154,12 @@ def fitted(call: Call, *, in_model: bool) -> Layer:
             scratch = call.layer.apply if is_function else TorchReplica()(call.layer)
             run = partial(forward, scratch) if forward else scratch
             example = shrunk(run, call.example)
-            outputs = _run(run, example, _detached(example))
+            returned = _call(run, example, _detached(example))
         except Exception as error:
             raise Unsupported(f"the call cannot be made again on a copy: {describe(error)}") from error
-        if any(y.isnan().any() for y in outputs if y.layout is torch.strided):
+        if not _tree.arrays(returned, "output", into_modules=False):
+            raise Unsupported("the call returns no tensor")
+        if any(y.isnan().any() for y in floating_outputs(returned) if y.layout is torch.strided):
             raise Unsupported("the call gives NaN for the arguments that it got")
         if in_model or is_function:
             constants = [name for name, each in _tensors(example).items() if not each.requires_grad]
