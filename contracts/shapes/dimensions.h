@@ -23,8 +23,8 @@ struct Dimension {
   std::int64_t least = 1;
   bool partial = false;     ///< Other axes have the same length, and keep it.
   bool in_weights = false;  ///< So has an axis of a parameter or buffer.
-  bool leaves_vector =
-      false;  ///< One of those is all of a floating tensor, as with a scale for each channel.
+  /// A floating vector, such as a scale for each channel, is parted from an axis of its length.
+  bool parts_vector = false;
 };
 
 /// The declared ones. Without a declaration, axes of equal length together, then those in the same place of

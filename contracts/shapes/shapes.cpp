@@ -269,8 +269,13 @@ class Resizer {
         seen.erase(suspect);
         continue;
       }
-      // A kernel that trusts the vector to be long enough is wrong at every greater length, and rightly so.
-      if (dimension.leaves_vector && !is_free_) {
+      // A kernel that trusts the vector to be long enough is wrong at every length to one side, and rightly
+      // so.
+      const auto passes_on_this_side = [&](const auto& entry) {
+        return entry.second == Glance::Is::clean &&
+               (entry.first > dimension.length) == (length > dimension.length);
+      };
+      if (dimension.parts_vector && std::ranges::none_of(seen, passes_on_this_side)) {
         warn_of_mismatch(
             phrase("with {} at length {}, {}", dimension.name, length, failures.front().message));
         return seen.clear();

@@ -68,13 +68,14 @@ class ScaleChannels(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx, x, scale, rows):
-        ctx.rows, ctx.scale = rows, scale[torch.arange(x.shape[1]) % len(scale)]
+        ctx.rows, ctx.channels = rows, len(scale)
+        ctx.scale = scale[torch.arange(x.shape[1]) % len(scale)]
         return x * ctx.scale[:, None]
 
     @staticmethod
     def backward(ctx, upstream):
         gradient = upstream * ctx.scale[:, None]
-        gradient[:, 5:] = gradient[ctx.rows :] = 0
+        gradient[:, ctx.channels :] = gradient[ctx.rows :] = 0
         return gradient, None, None
 
 
