@@ -19,9 +19,8 @@ namespace {
 
 using Inputs = std::vector<OtherInput>;
 
-/// Every free axis grows to here. One goes on, while a look is expected to take so few seconds.
+/// Every free axis grows to here. One goes on while it is cheap.
 constexpr std::int64_t longest_for_all = 65;
-constexpr double costliest_look = 0.02;
 /// After so many seconds the layer counts as costly, as one that compiles for each size is.
 constexpr double usual_budget = 1.5;
 /// A layer that the screen suspects wrongly so often is too noisy for it.
@@ -40,6 +39,14 @@ class Stopwatch {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::clock_t ticks_ = std::clock();
 };
+
+/// The seconds that a look may be expected to take. A single kernel, with next to no weights, gets enough to
+/// reach the last size on a slow machine too. Other engines mostly repeat what the host's run has tried.
+double costliest_look(const Trial& trial, std::span<const Slot> slots) {
+  std::int64_t weights = 0;
+  for (const Slot& slot : slots) weights += slot.is_input() ? 0 : slot.size();
+  return trial.engine != host_engine ? 0.01 : weights <= 64 ? 0.2 : 0.04;
+}
 
 std::string list_lengths(const std::map<std::int64_t, Glance::Is>& seen, Glance::Is wanted) {
   std::string text;
@@ -211,7 +218,7 @@ class Resizer {
       const double growth = static_cast<double>(lengths[i + 1]) / static_cast<double>(lengths[i]);
       const double next =
           cost * std::clamp(cost / std::max(std::exchange(last_cost, cost), 1e-9), 1.0, growth * growth);
-      if (lengths[i] > 32 && i > 0 && next > costliest_look) return;
+      if (lengths[i] > 32 && i > 0 && next > costliest_look(trial_, screen_.example().slots)) return;
     }
   }
 

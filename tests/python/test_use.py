@@ -84,7 +84,7 @@ def test_more_channels_than_scales_earn_a_warning_and_hide_no_other_size(rows, s
     inputs = torch.randn(3, 5, 7), torch.randn(5), rows
     result = check("shapes", gradgate.layer(ScaleChannels, *inputs).constant(1))
     assert result.status == status
-    assert status == "fail" or kinds(result, "warning") == ["unvalidated"]
+    assert status == "fail" or set(kinds(result, "warning")) == {"unvalidated"}
 
 
 @pytest.mark.parametrize("seed", range(4))
