@@ -81,3 +81,7 @@ def case_running_log_sum_past_a_large_term():
 
 def case_whole_quotients():
     return at(lambda a: torch.div(a, 7, rounding_mode="trunc"), [7.0 * n for n in range(-40, 40)] + [INF])
+
+
+def case_dropout_of_a_transposed_tensor():
+    return lambda x: torch.nn.functional.dropout(x.T, 0.5) + torch.randn_like(x.T), (torch.randn(4, 6),)

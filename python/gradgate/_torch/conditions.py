@@ -33,10 +33,11 @@ _DIFFERENTIATING = (Tensor.backward, torch.autograd.backward, torch.autograd.gra
 class _Promotion(TorchFunctionMode):
     """Replaces the `promoted` types with the widest, and narrows the draws of the `drawing` functions."""
 
-    def __init__(self, promoted: frozenset[torch.dtype], drawing: frozenset[str]) -> None:
+    def __init__(self, promoted: frozenset[torch.dtype], drawing: frozenset[str], layout: str) -> None:
         super().__init__()
         self._promoted = promoted
         self._drawing = drawing
+        self._layout = layout
 
     def __torch_function__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
@@ -50,7 +51,7 @@ class _Promotion(TorchFunctionMode):
         ):
             func, args, kwargs = self._promote(func, name, args, kwargs)
         if name in self._drawing:
-            with unfused(name, args, kwargs), NarrowDraws():
+            with unfused(name, args, kwargs), NarrowDraws(self._layout == "contiguous"):
                 return func(*args, **kwargs)
         return func(*args, **kwargs)
 
@@ -148,7 +149,7 @@ class Conditions:
                 seeded(seed, self.streams),
             ):
                 if drawing:
-                    with uncompiled(), _Promotion(self.promoted, drawing):
+                    with uncompiled(), _Promotion(self.promoted, drawing, layout):
                         yield
                 else:
                     yield

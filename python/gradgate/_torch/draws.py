@@ -50,47 +50,51 @@ def _narrow(value: Any) -> Any:
     return value.to("cpu", torch.float32) if isinstance(value, Tensor) else value
 
 
-def _fill(target: Tensor, method: str, *args: Any, **kwargs: Any) -> Tensor:
-    dtype = torch.complex64 if target.is_complex() else torch.float32
-    drawn = torch.empty(target.shape, dtype=dtype, device="cpu")
-    getattr(drawn, method)(*map(_narrow, args), **kwargs)
-    return target.copy_(drawn)
-
-
-def _make(name: str, model: Any, generator: Any = None, **options: Any) -> Tensor:
-    made = torch.empty_like(model, **options) if name.endswith("_like") else torch.empty(model, **options)
-    _fill(made, _FACTORIES[name], generator=generator)
-    if _FACTORIES[name] == "uniform_" and made.element_size() == 2:
-        made.clamp_(max=1 - torch.finfo(made.dtype).eps / 2)  # Rounding must not reach 1.
-    return made
-
-
-def _normal(mean: Any, spread: Any, size: Any = None, generator: Any = None, **options: Any) -> Tensor:
-    if size is None:
-        result: Tensor = mean + spread * _make("randn_like", mean + spread, generator)
-        return result
-    return _fill(torch.empty(size, **options), "normal_", mean, spread, generator=generator)
-
-
 class NarrowDraws(Interception):
+    def __init__(self, in_memory_order: bool) -> None:
+        """The CPU lays its draws down in memory order. By index, they do not follow the inputs' layout."""
+        super().__init__()
+        self._format = torch.preserve_format if in_memory_order else torch.contiguous_format
+
     def intercept(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         name = operator.overloadpacket.__name__
         generator = kwargs.get("generator")
         if "out" in kwargs or (generator is not None and generator.device.type != "cpu"):
             return operator(*args, **kwargs)
         if name in _FILLS:
-            return _fill(args[0], name, *args[1:], **kwargs)
+            return self._fill(args[0], name, *args[1:], **kwargs)
         if name in _FACTORIES:
-            return _make(name, *args, **kwargs)
+            return self._make(name, *args, **kwargs)
         if name == "normal":
-            return _normal(args[0], args[1] if len(args) > 1 else 1.0, *args[2:], **kwargs)
+            return self._normal(args[0], args[1] if len(args) > 1 else 1.0, *args[2:], **kwargs)
         if name == "bernoulli":
-            return _fill(torch.empty_like(args[0]), "bernoulli_", args[-1], **kwargs)
+            return self._fill(torch.empty_like(args[0]), "bernoulli_", args[-1], **kwargs)
         if name == "multinomial":
             return operator(_narrow(args[0]), *args[1:], **kwargs).to(args[0].device)
         if name in ("poisson", "binomial"):
             return operator(*map(_narrow, args), **kwargs).to(args[0])
         if name == "native_dropout" and args[2] is not False and args[1] < 1:
-            kept = _fill(torch.empty_like(args[0], dtype=torch.bool), "bernoulli_", 1 - args[1])
+            kept = self._fill(torch.empty_like(args[0], dtype=torch.bool), "bernoulli_", 1 - args[1])
             return args[0] * kept / (1 - args[1]), kept
         return operator(*args, **kwargs)
+
+    def _fill(self, target: Tensor, method: str, *args: Any, **kwargs: Any) -> Tensor:
+        dtype = torch.complex64 if target.is_complex() else torch.float32
+        drawn = torch.empty_like(target, dtype=dtype, device="cpu", memory_format=self._format)
+        getattr(drawn, method)(*map(_narrow, args), **kwargs)
+        return target.copy_(drawn)
+
+    def _make(self, name: str, model: Any, generator: Any = None, **options: Any) -> Tensor:
+        made = torch.empty_like(model, **options) if name.endswith("_like") else torch.empty(model, **options)
+        self._fill(made, _FACTORIES[name], generator=generator)
+        if _FACTORIES[name] == "uniform_" and made.element_size() == 2:
+            made.clamp_(max=1 - torch.finfo(made.dtype).eps / 2)  # Rounding must not reach 1.
+        return made
+
+    def _normal(
+        self, mean: Any, spread: Any, size: Any = None, generator: Any = None, **options: Any
+    ) -> Tensor:
+        if size is None:
+            result: Tensor = mean + spread * self._make("randn_like", mean + spread, generator)
+            return result
+        return self._fill(torch.empty(size, **options), "normal_", mean, spread, generator=generator)
