@@ -51,7 +51,7 @@ def check(cases: Path, stem: Path, flags: list[str], environment: dict[str, str]
 
 def measure(library: str, folder: Path, flags: list[str]) -> list[object]:
     environment = dict(os.environ)
-    if library in ("timm", "metric_learning"):
+    if library == "timm":
         environment["PYTHONPATH"] += f":{Path(__file__).parent / 'stand_ins'}"
     if library == "written":
         *counts, seconds = check(Path(__file__).parent / "written.py", folder / library, flags, environment)
