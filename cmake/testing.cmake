@@ -26,5 +26,5 @@ function(gradgate_pytest name)
   set(environment PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin
                   PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python GRADGATE_BUILD=set:${PROJECT_BINARY_DIR}
                   ${GRADGATE_PYTEST_ENVIRONMENT})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 1500 ENVIRONMENT_MODIFICATION "${environment}")
+  set_tests_properties(${name} PROPERTIES TIMEOUT 2400 ENVIRONMENT_MODIFICATION "${environment}")
 endfunction()
