@@ -72,8 +72,8 @@ void tighten(std::optional<Number>& limit, double found) {
 
 }  // namespace
 
-Allowance cgroup_allowance(const fs::path& root) {
-  Allowance allowance;
+MachineShare cgroup_allowance(const fs::path& root) {
+  MachineShare allowance;
   const auto ration = [&](double quota, double period) {
     if (period > 0) tighten(allowance.cores, std::min(quota / period, 1e6));
   };
@@ -88,9 +88,9 @@ Allowance cgroup_allowance(const fs::path& root) {
   return allowance;
 }
 
-const Allowance& own_allowance() {
-  static const Allowance allowance = [] {
-    Allowance found = cgroup_allowance("/");
+const MachineShare& own_allowance() {
+  static const MachineShare allowance = [] {
+    MachineShare found = cgroup_allowance("/");
     cpu_set_t bound;
     const unsigned visible = sched_getaffinity(0, sizeof bound, &bound) == 0
                                  ? CPU_COUNT(&bound)

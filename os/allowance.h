@@ -7,16 +7,16 @@
 
 namespace gradgate {
 
-struct Allowance {
+struct MachineShare {
   std::optional<unsigned> cores;
   std::optional<std::uint64_t> memory;  ///< Bytes.
 };
 
 /// The tightest limits of this process's control groups and all those above them, in version 1 or 2.
 /// `root` stands for "/".
-Allowance cgroup_allowance(const std::filesystem::path& root);
+MachineShare cgroup_allowance(const std::filesystem::path& root);
 
 /// The same, with `cores` always set, and no more than the process is bound to.
-const Allowance& own_allowance();
+const MachineShare& own_allowance();
 
 }  // namespace gradgate

@@ -49,7 +49,7 @@ std::vector<std::string> worker_environment(const WorkerSettings& settings) {
 
 unsigned job_count(const WorkerSettings& settings) { return job_count(settings, own_allowance()); }
 
-unsigned job_count(const WorkerSettings& settings, const Allowance& allowance) {
+unsigned job_count(const WorkerSettings& settings, const MachineShare& allowance) {
   if (settings.jobs) return *settings.jobs;
   std::uint64_t jobs = allowance.cores.value_or(1);
   if (allowance.memory)

@@ -12,7 +12,7 @@ namespace gradgate {
 
 /// How many workers may run at once.
 unsigned job_count(const WorkerSettings& settings);
-unsigned job_count(const WorkerSettings& settings, const Allowance& allowance);
+unsigned job_count(const WorkerSettings& settings, const MachineShare& allowance);
 
 /// `kind` is a Target::worker.
 std::unique_ptr<Process> launch_worker(const std::string& kind, const WorkerSettings& settings);

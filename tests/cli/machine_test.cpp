@@ -14,19 +14,19 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Allowance allowance_under(const std::map<std::string, std::string>& files) {
+MachineShare allowance_under(const std::map<std::string, std::string>& files) {
   const fs::path root = fs::temp_directory_path() / ("gradgate-cgroups-" + std::to_string(getpid()));
   for (const auto& [path, text] : files) {
     fs::create_directories((root / path).parent_path());
     std::ofstream(root / path) << text << '\n';
   }
-  const Allowance found = cgroup_allowance(root);
+  const MachineShare found = cgroup_allowance(root);
   fs::remove_all(root);
   return found;
 }
 
 BOOST_AUTO_TEST_CASE(the_tightest_of_nested_version_2_groups_counts) {
-  const Allowance found = allowance_under({
+  const MachineShare found = allowance_under({
       {"proc/self/cgroup", "0::/slurm/job/step"},
       {"proc/self/mountinfo", "30 24 0:26 / /sys/fs/cgroup rw,nosuid shared:4 - cgroup2 cgroup2 rw"},
       {"sys/fs/cgroup/slurm/cpu.max", "800000 100000"},
@@ -41,7 +41,7 @@ BOOST_AUTO_TEST_CASE(the_tightest_of_nested_version_2_groups_counts) {
 }
 
 BOOST_AUTO_TEST_CASE(version_1_is_read_where_a_container_mounts_only_its_own_part) {
-  const Allowance found = allowance_under({
+  const MachineShare found = allowance_under({
       {"proc/self/cgroup", "5:cpuset:/\n4:cpu,cpuacct:/docker/abc/inner\n3:memory:/docker/abc/inner\n0::/"},
       {"proc/self/mountinfo",
        "40 30 0:31 /docker/abc /sys/fs/cgroup/cpu,cpuacct ro - cgroup cgroup rw,cpu,cpuacct\n"
@@ -58,7 +58,7 @@ BOOST_AUTO_TEST_CASE(version_1_is_read_where_a_container_mounts_only_its_own_par
 }
 
 BOOST_AUTO_TEST_CASE(without_control_groups_there_is_no_limit) {
-  const Allowance found = allowance_under({{"proc/self/cgroup", "nonsense"}});
+  const MachineShare found = allowance_under({{"proc/self/cgroup", "nonsense"}});
   BOOST_TEST((!found.cores && !found.memory));
 }
 
