@@ -38,7 +38,7 @@ function(gradgate_sources variable)
 endfunction()
 
 # Most of a file's time would go into the standard library's headers. Clang keeps their template instances in a
-# precompiled header, which every target that calls gradgate_precompiled_std shares; GCC gains little from one.
+# precompiled header, which every target that calls gradgate_precompiled_std shares.
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   find_package(nlohmann_json 3.11 CONFIG REQUIRED)
   file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/std_header.cpp CONTENT "")

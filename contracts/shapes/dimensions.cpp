@@ -82,10 +82,9 @@ void add_guesses(std::vector<Dimension>& dimensions, const Example& example) {
     const bool in_weights = std::ranges::any_of(example.slots, [&](const Slot& slot) {
       return !slot.is_input() && std::ranges::count(slot.shape, length) > 0;
     });
-    const bool parts_vector =
-        (partial || in_weights) && std::ranges::any_of(example.slots, [&](const Slot& slot) {
-          return slot.shape == Shape{length} && slot.dtype != Dtype::integer && (partial || !slot.is_input());
-        });
+    const bool parts_vector = std::ranges::any_of(example.slots, [&](const Slot& slot) {
+      return slot.shape == Shape{length} && slot.dtype != Dtype::integer && (partial || !slot.is_input());
+    });
     // A length of 1 beside others would broadcast by accident.
     dimensions.push_back({name_of(axes, example.slots), axes, length, partial || in_weights ? 2 : 1, partial,
                           in_weights, parts_vector});
