@@ -24,7 +24,7 @@ struct Displacement {
   Held addend;
 
   /// The new values from position `offset` on, given the point's there.
-  void apply(std::int64_t offset, std::span<const double> point, std::span<double> moved) const;
+  void apply(std::int64_t offset, const Numbers& point, const Cells& moved) const;
 };
 
 }  // namespace gradgate

@@ -36,13 +36,6 @@ struct Half {
   }
 };
 
-struct Bfloat {
-  std::uint16_t bits;
-  explicit Bfloat(double value)
-      : bits(std::bit_cast<std::uint32_t>(static_cast<float>(round_to(Dtype::bfloat16, value))) >> 16) {}
-  explicit operator double() const { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
-};
-
 /// DLPack's codes for the two 8-bit formats in common use, which older headers lack.
 constexpr int float8_e4m3fn = 10;
 constexpr int float8_e5m2 = 12;
@@ -97,15 +90,8 @@ void with_element_type(const DLTensor& tensor, const Visit& visit) {
                               " with " + std::to_string(tensor.dtype.bits) + " bits");
 }
 
-/// Calls `run(position in the span, position in memory, stride, length)` for each evenly spaced run.
-template <class Run>
-void for_each_run(const DLTensor& tensor, std::int64_t offset, std::int64_t count, const Run& run) {
-  const Shape shape = shape_of(tensor);
-  if (offset < 0 || offset + count > element_count(shape)) {
-    throw std::out_of_range("elements " + std::to_string(offset) + " to " + std::to_string(offset + count) +
-                            " lie outside a tensor of " + std::to_string(element_count(shape)));
-  }
-  if (count == 0) return;
+/// In real elements, for each axis of `shape`. Empty if the tensor is contiguous.
+Shape strides_of(const DLTensor& tensor, const Shape& shape) {
   Shape strides(shape.size());
   bool contiguous = true;
   std::int64_t dense = 1;
@@ -115,7 +101,20 @@ void for_each_run(const DLTensor& tensor, std::int64_t offset, std::int64_t coun
     contiguous = contiguous && (strides[axis] == dense || shape[axis] == 1);
     dense *= shape[axis];
   }
-  if (contiguous) return run(0, offset, 1, count);
+  return contiguous ? Shape() : strides;
+}
+
+/// Calls `run(position in the span, position in memory, stride, length)` for each evenly spaced run.
+template <class Run>
+void for_each_run(const DLTensor& tensor, std::int64_t offset, std::int64_t count, const Run& run) {
+  const Shape shape = shape_of(tensor);
+  if (offset < 0 || offset + count > element_count(shape)) {
+    throw std::out_of_range("elements " + std::to_string(offset) + " to " + std::to_string(offset + count) +
+                            " lie outside a tensor of " + std::to_string(element_count(shape)));
+  }
+  if (count == 0) return;
+  const Shape strides = strides_of(tensor, shape);
+  if (strides.empty()) return run(0, offset, 1, count);
   for (std::int64_t done = 0; done < count;) {
     const Shape index = unravel(offset + done, shape);
     std::int64_t at = 0;
@@ -127,17 +126,10 @@ void for_each_run(const DLTensor& tensor, std::int64_t offset, std::int64_t coun
 }
 
 template <class From, class To>
-void convert(const From* from, To* to, std::int64_t count) {
+void cast_each(const From* from, To* to, std::int64_t count) {
   vectorised([=] {
     for (std::int64_t i = 0; i < count; ++i) to[i] = static_cast<To>(from[i]);
   });
-}
-
-void convert(const double* from, Bfloat* to, std::int64_t count) {
-  Values rounded(from, from + count);
-  round_to(Dtype::bfloat16, rounded);
-  for (std::int64_t i = 0; i < count; ++i)
-    to[i].bits = std::bit_cast<std::uint32_t>(static_cast<float>(rounded[i])) >> 16;
 }
 
 template <class T>
@@ -168,11 +160,23 @@ Shape shape_of(const DLTensor& tensor) {
   return shape;
 }
 
+std::optional<Cells> cells_of(const DLTensor& tensor) {
+  std::optional<Cells> cells;
+  with_element_type(tensor, [&]<class T>(T*) {
+    if constexpr (std::is_constructible_v<Cells, std::span<T>>) {
+      const Shape shape = shape_of(tensor);
+      if (strides_of(tensor, shape).empty())
+        cells = std::span(first_element<T>(tensor), element_count(shape));
+    }
+  });
+  return cells;
+}
+
 void read_elements(const DLTensor& tensor, std::int64_t offset, std::span<double> values) {
   with_element_type(tensor, [&]<class T>(T*) {
     for_each_run(tensor, offset, std::ssize(values), [&](auto done, auto at, auto stride, auto length) {
       const T* from = first_element<T>(tensor) + at;
-      if (stride == 1) return convert(from, &values[done], length);
+      if (stride == 1) return cast_each(from, &values[done], length);
       for (std::int64_t i = 0; i < length; ++i) values[done + i] = static_cast<double>(from[i * stride]);
     });
   });
@@ -182,7 +186,7 @@ void write_elements(const DLTensor& tensor, std::int64_t offset, std::span<const
   with_element_type(tensor, [&]<class T>(T*) {
     for_each_run(tensor, offset, std::ssize(values), [&](auto done, auto at, auto stride, auto length) {
       T* to = first_element<T>(tensor) + at;
-      if (stride == 1) return convert(&values[done], to, length);
+      if (stride == 1) return cast_each(&values[done], to, length);
       for (std::int64_t i = 0; i < length; ++i) to[i * stride] = static_cast<T>(values[done + i]);
     });
   });

@@ -4,9 +4,10 @@
 #include <dlpack/dlpack.h>
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
-#include "core/slot.h"
+#include "core/numbers.h"
 
 namespace gradgate {
 
@@ -16,6 +17,9 @@ Dtype dtype_of(const DLTensor& tensor);
 bool is_float8(const DLTensor& tensor);
 /// With a last axis of 2 for a complex tensor.
 Shape shape_of(const DLTensor& tensor);
+
+/// Its memory, if it is contiguous and of one of those types.
+std::optional<Cells> cells_of(const DLTensor& tensor);
 
 /// Elements are counted in row-major order. Both throw std::out_of_range if the span does not fit.
 void read_elements(const DLTensor& tensor, std::int64_t offset, std::span<double> values);

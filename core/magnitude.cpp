@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <numeric>
 #include <vector>
 
@@ -48,12 +47,6 @@ double largest_magnitude(std::span<const double> values) {
   double largest = 0;
   for (const double value : values) largest = std::max(largest, ordinary(value) ? std::abs(value) : 0);
   return largest;
-}
-
-bool identical(std::span<const double> left, std::span<const double> right) {
-  // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): bits are what is meant.
-  return left.size() == right.size() &&
-         (left.empty() || std::memcmp(left.data(), right.data(), left.size_bytes()) == 0);
 }
 
 void add_scaled(std::span<double> sum, double factor, std::span<const double> values) {

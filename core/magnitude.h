@@ -19,9 +19,6 @@ double typical_magnitude(std::int64_t size, const std::function<double(std::int6
 /// The largest magnitude among the ordinary values.
 double largest_magnitude(std::span<const double> values);
 
-/// Bit for bit.
-bool identical(std::span<const double> left, std::span<const double> right);
-
 /// sum += factor * values
 void add_scaled(std::span<double> sum, double factor, std::span<const double> values);
 

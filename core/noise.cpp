@@ -15,12 +15,6 @@ std::uint64_t scramble(std::uint64_t bits) {
   return bits;
 }
 
-void multiply(const float* magnitudes, const float* signs, std::span<double> numbers) {
-  vectorised([=] {
-    for (std::size_t i = 0; i < numbers.size(); ++i) numbers[i] = magnitudes[i] * signs[i];
-  });
-}
-
 noise::Tables make_tables() {
   noise::Tables made{};
   for (std::size_t i = 0; i < made.signs.size(); ++i) {
@@ -50,17 +44,21 @@ Key Key::fork(std::string_view label) const {
   return key;
 }
 
+noise::Run noise::run_at(Key key, std::int64_t position, std::int64_t most) {
+  const std::int64_t within = position % run_length;
+  const std::uint64_t places = key.fork(position / run_length).bits();
+  return {&tables().magnitudes[places % windows + within], &tables().signs[(places >> 32) % windows + within],
+          std::min(run_length - within, most)};
+}
+
 void draw(Key key, std::int64_t offset, std::span<double> numbers) {
-  using noise::run_length, noise::windows;
-  const noise::Tables& tables = noise::tables();
-  for (std::int64_t done = 0; done < std::ssize(numbers);) {
-    const std::int64_t within = (offset + done) % run_length;
-    const std::int64_t length = std::min(run_length - within, std::ssize(numbers) - done);
-    const std::uint64_t places = key.fork((offset + done) / run_length).bits();
-    const float* magnitudes = &tables.magnitudes[places % windows + within];
-    const float* signs = &tables.signs[(places >> 32) % windows + within];
-    multiply(magnitudes, signs, numbers.subspan(done, length));
-    done += length;
+  while (!numbers.empty()) {
+    const noise::Run run = noise::run_at(key, offset, std::ssize(numbers));
+    vectorised([=] {
+      for (std::int64_t i = 0; i < run.length; ++i) numbers[i] = run[i];
+    });
+    offset += run.length;
+    numbers = numbers.subspan(run.length);
   }
 }
 

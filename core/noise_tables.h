@@ -1,9 +1,11 @@
-// The parts from which core/noise.h draws its numbers, for a device that draws the same ones.
+// The parts from which core/noise.h draws its numbers, for a device or a loop that draws the same ones.
 #pragma once
 
 #include <array>
 #include <cstdint>
 #include <utility>
+
+#include "core/noise.h"
 
 namespace gradgate::noise {
 
@@ -25,5 +27,17 @@ struct Tables {
 };
 
 const Tables& tables();
+
+/// Up to `run_length` neighbouring numbers of a stream.
+struct Run {
+  const float* magnitudes;
+  const float* signs;
+  std::int64_t length;
+
+  double operator[](std::size_t i) const { return magnitudes[i] * signs[i]; }
+};
+
+/// The one that begins at `position`, and is no longer than `most`.
+Run run_at(Key key, std::int64_t position, std::int64_t most);
 
 }  // namespace gradgate::noise

@@ -2,37 +2,19 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 #include <functional>
 #include <numeric>
 
+#include "core/rounding.h"
 #include "core/vectorised.h"
 
 namespace gradgate {
 namespace {
 
-struct Format {
-  double least_normal;
-  double largest;
-  double coarseness;  ///< Its epsilon over that of a double.
-};
-
-constexpr Format float16{0x1p-14, 65504, 0x1p42};
-constexpr Format bfloat16{0x1p-126, 0x1.FEp127, 0x1p45};
-
-/// Adding a far larger power of two, and taking it away again, drops all but the leading bits.
-double round_to_format(Format format, double value) {
-  const double size = std::abs(value);
-  const auto binade = std::bit_cast<double>(std::bit_cast<std::uint64_t>(size) & 0x7FF0000000000000);
-  const double shifter = std::min(std::max(binade, format.least_normal), 0x1p128) * format.coarseness;
-  const double rounded = (size + shifter) - shifter;
-  return std::copysign(rounded > format.largest ? INFINITY : rounded, value);
-}
-
-void round_all(Format format, std::span<double> values) {
+void round_all(NarrowFormat format, std::span<double> values) {
   vectorised([=] {
-    for (double& value : values) value = round_to_format(format, value);
+    for (double& value : values) value = format.round(value);
   });
 }
 
@@ -88,9 +70,9 @@ double round_to(Dtype dtype, double value) {
     case Dtype::float32:
       return static_cast<float>(value);
     case Dtype::float16:
-      return round_to_format(float16, value);
+      return float16_format.round(value);
     case Dtype::bfloat16:
-      return round_to_format(bfloat16, value);
+      return bfloat16_format.round(value);
     case Dtype::integer:
       break;
   }
@@ -101,7 +83,7 @@ void round_to(Dtype dtype, std::span<double> values) {
   if (dtype == Dtype::float32) {
     round_all_to_float32(values);
   } else if (dtype == Dtype::bfloat16 || dtype == Dtype::float16) {
-    round_all(dtype == Dtype::float16 ? float16 : bfloat16, values);
+    round_all(dtype == Dtype::float16 ? float16_format : bfloat16_format, values);
   } else if (dtype != Dtype::float64) {
     for (double& value : values) value = round_to(dtype, value);
   }

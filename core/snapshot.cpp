@@ -65,15 +65,6 @@ Extent extent_of(std::span<const double> values) {
   });
 }
 
-void scale(std::span<double> numbers, std::span<const double> point, double least) {
-  vectorised([=] {
-    for (std::size_t i = 0; i < numbers.size(); ++i) {
-      const double size = std::abs(point[i]);
-      numbers[i] *= ordinary(size) ? (size < least ? least : size) : 0.0;
-    }
-  });
-}
-
 double deviation(double expected, double actual, double level) {
   if (expected == actual || (std::isnan(expected) && std::isnan(actual))) return 0;
   // A mask at the end of the range is the same mask in any type.
@@ -88,33 +79,17 @@ void count(Occurrences& found, bool occurs, std::int64_t position) {
 
 }  // namespace
 
-void Course::components(std::int64_t offset, std::span<const double> point, std::span<double> into) const {
-  if (key) {
-    draw(*key, offset, into);
-  } else {
-    std::ranges::fill(into, 1.0);
-  }
-  scale(into, point, least);
-  const std::int64_t end = offset + std::ssize(into);
-  for (auto i = std::max(offset, held.begin); i < std::min(end, held.end); ++i) into[i - offset] = 0;
-  for (std::int64_t i = offset; columns && i < end; ++i) {
-    if (i % width < columns->begin || i % width >= columns->end) into[i - offset] = 0;
-  }
-}
-
-double slope_along(std::span<const double> gradient, std::span<const double> components) {
-  double sum = dot(gradient, components);
-  if (std::isfinite(sum)) return sum;
-  sum = 0;
-  for (std::size_t i = 0; i < gradient.size(); ++i) {
-    if (components[i] != 0) sum += gradient[i] * components[i];
-  }
-  return sum;
+Numbers Snapshot::numbers(Range range, Values& scratch) const {
+  scratch.resize(range.size());
+  read(range.begin, scratch);
+  return std::span<const double>(scratch);
 }
 
 std::span<const double> Snapshot::chunk(Range range, Values& scratch) const {
+  const Numbers kept = numbers(range, scratch);
+  if (const auto* doubles = std::get_if<std::span<const double>>(&kept)) return *doubles;
   scratch.resize(range.size());
-  read(range.begin, scratch);
+  convert(kept, scratch);
   return scratch;
 }
 
@@ -171,10 +146,9 @@ std::optional<std::int64_t> Snapshot::first_difference(const Snapshot& other) co
   Values ours;
   Values theirs;
   for_each_chunk({0, size()}, [&](Range range) {
-    if (found) return;
+    if (found || same_bits(numbers(range, ours), other.numbers(range, theirs))) return;
     const std::span left = chunk(range, ours);
     const std::span right = other.chunk(range, theirs);
-    if (identical(left, right)) return;
     const auto same = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
     const auto differs = std::ranges::mismatch(left, right, same).in1;
     if (differs != left.end()) found = range.begin + (differs - left.begin());
@@ -211,11 +185,8 @@ double Snapshot::project(const Snapshot& point, const Course& course) const {
   double sum = 0;
   Values ours;
   Values base;
-  Values components;
   for_each_chunk(course.range, [&](Range range) {
-    components.resize(range.size());
-    course.components(range.begin, point.chunk(range, base), components);
-    sum += slope_along(chunk(range, ours), components);
+    sum += course.slope(range.begin, point.numbers(range, base), numbers(range, ours));
   });
   return sum;
 }

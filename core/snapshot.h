@@ -8,8 +8,7 @@
 #include <optional>
 #include <span>
 
-#include "core/noise.h"
-#include "core/slot.h"
+#include "core/course.h"
 
 namespace gradgate {
 
@@ -22,24 +21,6 @@ void for_each_chunk(Range range, const Visit& visit) {
     visit(Range{begin, std::min(begin + chunk_size, range.end)});
   }
 }
-
-/// A direction through part of one tensor. Its component at position i is
-///
-///     draw(key)[i] * max(|point[i]|, least)
-///
-/// and 0 outside `range` or `columns`, inside `held`, and where the point is not ordinary. The scale is each
-/// element's own, since one step for the whole tensor would suit either a mask of -1e9 or the rest.
-struct Course {
-  std::optional<Key> key;  ///< Empty for the direction that raises every element alike.
-  Range range;
-  double least = 1;
-  Range held;
-  std::optional<Range> columns;  ///< Positions along the last axis, whose length is `width`.
-  std::int64_t width = 1;
-
-  /// The components from position `offset` on, given the point's values there.
-  void components(std::int64_t offset, std::span<const double> point, std::span<double> into) const;
-};
 
 /// How many elements have some property, and the first that does.
 struct Occurrences {
@@ -92,20 +73,20 @@ class Snapshot {
   virtual Held scaled(double factor) const;
 
   double at(std::int64_t position) const;
-  /// The values of one chunk, which stay valid until `scratch` is used again.
-  virtual std::span<const double> chunk(Range range, Values& scratch) const;
+  /// The values of one chunk, in the type that they are kept in. They are valid until `scratch` is used
+  /// again.
+  virtual Numbers numbers(Range range, Values& scratch) const;
+  /// The same as doubles.
+  std::span<const double> chunk(Range range, Values& scratch) const;
 };
 
 using ReadChunk = std::function<void(std::int64_t offset, std::span<double> values)>;
 
 /// A snapshot in host memory. It is exact, and takes four bytes for each element that a float holds.
 Held hold(std::int64_t size, const ReadChunk& read);
-Held hold(std::span<const double> values);
+Held hold(const Numbers& numbers);
 
 /// For what needs all of a tensor on the host by its nature, such as a layer's own flat vector.
 Values values_of(const Snapshot& snapshot);
-
-/// The dot product in which a component of 0 cancels a gradient of NaN.
-double slope_along(std::span<const double> gradient, std::span<const double> components);
 
 }  // namespace gradgate

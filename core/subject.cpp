@@ -1,79 +1,100 @@
 #include "core/subject.h"
 
-#include "core/magnitude.h"
 #include "core/phrase.h"
 
 namespace gradgate {
 namespace {
 
-/// Arithmetic makes several passes, so it takes a chunk in tiles that stay in the innermost cache.
+/// Asking for a small tensor's memory would cost more than it saves.
+std::optional<Cells> memory_for(Subject& subject, std::size_t slot, Use use, Range range) {
+  std::optional<Cells> memory = range.size() > chunk_size ? subject.memory(slot, use) : std::nullopt;
+  return memory && range.end <= count_of(*memory) ? memory : std::nullopt;
+}
+
+void read_into(std::span<double> values, Subject& subject, std::size_t slot, Use use, std::int64_t offset) {
+  use == Use::read ? subject.read(slot, offset, values) : subject.read_gradient(slot, offset, values);
+}
+
+Held hold_slot(Subject& subject, std::size_t slot, Use use, std::int64_t size) {
+  if (const auto memory = memory_for(subject, slot, use, {0, size}))
+    return hold(part_of(numbers_in(*memory), {0, size}));
+  return hold(size, [&](std::int64_t offset, std::span<double> values) {
+    read_into(values, subject, slot, use, offset);
+  });
+}
+
+/// Calls `visit` with the place and the numbers of each chunk, for as long as it returns true.
 template <class Visit>
-void for_each_tile(Range chunk, std::span<double> values, const Visit& visit) {
-  constexpr std::int64_t tile_size = 1024;
-  for (std::int64_t begin = chunk.begin; begin < chunk.end; begin += tile_size) {
-    const Range tile{begin, std::min(begin + tile_size, chunk.end)};
-    visit(tile, values.subspan(begin - chunk.begin, tile.size()));
+bool read_chunks(Subject& subject, std::size_t slot, Use use, Range range, const Visit& visit) {
+  const std::optional<Cells> memory = memory_for(subject, slot, use, range);
+  bool goes_on = true;
+  Values scratch;
+  for_each_chunk(range, [&](Range chunk) {
+    if (!goes_on) return;
+    if (!memory) {
+      scratch.resize(chunk.size());
+      read_into(scratch, subject, slot, use, chunk.begin);
+    }
+    goes_on = visit(chunk, numbers_in(memory ? part_of(*memory, chunk) : Cells(scratch)));
+  });
+  return goes_on;
+}
+
+/// Has `fill` set the cells of each chunk.
+template <class Fill>
+void write_chunks(Subject& subject, std::size_t slot, Range range, Route route, const Fill& fill) {
+  if (const auto memory = memory_for(subject, slot, Use::write, range)) {
+    for_each_chunk(range, [&](Range chunk) { fill(chunk, part_of(*memory, chunk)); });
+    return subject.write(slot, 0, {}, route);
   }
+  Values scratch;
+  for_each_chunk(range, [&](Range chunk) {
+    scratch.resize(chunk.size());
+    fill(chunk, Cells(scratch));
+    subject.write(slot, chunk.begin, scratch, route);
+  });
 }
 
 }  // namespace
 
 Held Subject::snapshot(std::size_t slot, std::int64_t size) {
-  return hold(size, [&](std::int64_t offset, std::span<double> values) { read(slot, offset, values); });
+  return hold_slot(*this, slot, Use::read, size);
 }
 
 Held Subject::snapshot_gradient(std::size_t slot, std::int64_t size) {
-  return hold(size,
-              [&](std::int64_t offset, std::span<double> values) { read_gradient(slot, offset, values); });
+  return hold_slot(*this, slot, Use::read_gradient, size);
 }
 
 bool Subject::holds(std::size_t slot, const Snapshot& point) {
-  bool same = true;
-  Values found;
   Values kept;
-  for_each_chunk({0, point.size()}, [&](Range chunk) {
-    if (!same) return;
-    found.resize(chunk.size());
-    read(slot, chunk.begin, found);
-    same = identical(found, point.chunk(chunk, kept));
+  return read_chunks(*this, slot, Use::read, {0, point.size()}, [&](Range chunk, const Numbers& found) {
+    return same_bits(found, point.numbers(chunk, kept));
   });
-  return same;
 }
 
 void Subject::restore(std::size_t slot, const Snapshot& point, Range range, Route route) {
   Values kept;
-  for_each_chunk(range, [&](Range chunk) { write(slot, chunk.begin, point.chunk(chunk, kept), route); });
+  write_chunks(*this, slot, range, route,
+               [&](Range chunk, const Cells& cells) { convert(point.numbers(chunk, kept), cells); });
 }
 
 void Subject::displace(std::size_t slot, const Snapshot& point, const Displacement& by, Route route) {
   Values kept;
-  Values moved;
-  for_each_chunk(by.course.range, [&](Range chunk) {
-    moved.resize(chunk.size());
-    for_each_tile(chunk, moved, [&](Range tile, std::span<double> part) {
-      by.apply(tile.begin, point.chunk(tile, kept), part);
-    });
-    write(slot, chunk.begin, moved, route);
+  write_chunks(*this, slot, by.course.range, route, [&](Range chunk, const Cells& cells) {
+    by.apply(chunk.begin, point.numbers(chunk, kept), cells);
   });
 }
 
 Values Subject::project_gradient(std::size_t slot, const Snapshot& point, std::span<const Course> courses) {
   Values sums(courses.size());
   Values kept;
-  Values gradient;
-  Values components;
-  for_each_chunk(courses.front().range, [&](Range chunk) {
-    gradient.resize(chunk.size());
-    read_gradient(slot, chunk.begin, gradient);
-    for_each_tile(chunk, gradient, [&](Range tile, std::span<double> part) {
-      const std::span base = point.chunk(tile, kept);
-      components.resize(tile.size());
-      for (std::size_t i = 0; i < courses.size(); ++i) {
-        courses[i].components(tile.begin, base, components);
-        sums[i] += slope_along(part, components);
-      }
-    });
-  });
+  read_chunks(*this, slot, Use::read_gradient, courses.front().range,
+              [&](Range chunk, const Numbers& gradient) {
+                const Numbers base = point.numbers(chunk, kept);
+                for (std::size_t i = 0; i < courses.size(); ++i)
+                  sums[i] += courses[i].slope(chunk.begin, base, gradient);
+                return true;
+              });
   return sums;
 }
 

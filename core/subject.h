@@ -26,6 +26,9 @@ enum class Route {
   raw,       ///< Behind the framework's back (`.data`, a pointer): no version counter moves.
 };
 
+/// What is done with a slot's memory.
+enum class Use { read, write, read_gradient };
+
 /// What the layer throws comes through as a LayerError with a short message and no stack trace.
 class Subject {
  public:
@@ -51,8 +54,13 @@ class Subject {
   /// Frees the gradients of the last backward, if it can. They are not asked for again.
   virtual void drop_gradients() {}
 
-  // The bulk verbs, through which the harness handles whole tensors. By default they read and write chunks
-  // on the host. An adapter overrides them to work in place, and must still take a snapshot from elsewhere.
+  /// The memory of a slot or of its gradient, if that is contiguous, on the host, and of a type in Cells. It
+  /// is used until the running bulk verb ends. After writing to it, the verb calls `write` with no values.
+  virtual std::optional<Cells> memory(std::size_t /*slot*/, Use /*use*/) { return std::nullopt; }
+
+  // The bulk verbs, through which the harness handles whole tensors. By default they work in that memory, or
+  // else read and write chunks. An adapter overrides them to work on a device, and must still take a snapshot
+  // from elsewhere.
 
   /// `size` is the slot's.
   virtual Held snapshot(std::size_t slot, std::int64_t size);

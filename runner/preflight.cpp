@@ -98,42 +98,15 @@ Values fingerprint(Rig& rig, const Pass& pass) {
   return numbers;
 }
 
-/// Takes a rig to one other point and back, again and again. It moves once, and then only writes.
-class Shuttle {
- public:
-  explicit Shuttle(Rig rig) : rig(std::move(rig)) {}
-
-  void go_away() {
-    if (other_.empty()) {
-      for (std::size_t i = 0; i < rig.slots().size(); ++i) other_.push_back(rig.point(i));
-      displace(rig, rig.trial().key().fork("staleness"), {.frozen = true});
-    } else {
-      swap_points();
-    }
-  }
-  void go_back() { swap_points(); }
-
-  Rig rig;
-
- private:
-  void swap_points() {
-    for (std::size_t i = 0; i < other_.size(); ++i) {
-      if (other_[i] != rig.point(i)) rig.assign(i, std::exchange(other_[i], rig.point(i)));
-    }
-  }
-
-  std::vector<Held> other_;
-};
-
 /// Whether, after its weights change and with the trial's flush, a warm instance differs from a cold one. The
 /// cold one is made at the first call, and never holds other weights than those that the warm one changes to.
-bool is_stale(Shuttle& warm, std::optional<Rig>& cold, const Pass& pass) {
-  warm.rig.forward(pass);
-  warm.go_away();
-  const Observation seen = outputs_of(warm.rig.forward(pass));
-  if (!cold) cold.emplace(cold_twin(warm.rig)).adopt(warm.rig);
+bool is_stale(Rig& warm, Excursion& elsewhere, std::optional<Rig>& cold, const Pass& pass) {
+  warm.forward(pass);
+  elsewhere.cross();
+  const Observation seen = outputs_of(warm.forward(pass));
+  if (!cold) cold.emplace(cold_twin(warm)).adopt(warm);
   const bool stale = !same(outputs_of(cold->forward(pass)), seen);
-  warm.go_back();
+  elsewhere.cross();
   return stale;
 }
 
@@ -191,8 +164,8 @@ bool Preflight::is_of(const Case& checked, const std::string& engine, const RunO
 Trials Preflight::trials_for(const Contract& contract) {
   const bool measures_slopes = contract.when_stale == WhenStale::goes_cold;
   if (contract.when_stale != WhenStale::unaffected) find_warm_behaviour();
-  if (measures_slopes && !no_float64_) no_float64_ = why_float64_is_unsound();
   first_.reset();
+  if (measures_slopes && !no_float64_) no_float64_ = why_float64_is_unsound();
   Trials trials = trials_;
   for (Trial& trial : trials) {
     if (contract.when_stale == WhenStale::unaffected) continue;
@@ -207,17 +180,17 @@ Trials Preflight::trials_for(const Contract& contract) {
 }
 
 Outcome Preflight::check(const Contract& contract, const Trials& trials) {
-  if (!lends_ || !knows_warm_behaviour_ || stale_ || throws_when_warm_) return contract.check(trials);
+  if (!knows_warm_behaviour_ || stale_ || throws_when_warm_) return contract.check(trials);
   Trials borrowing = trials;
   for (Trial& trial : borrowing) trial.spares = &spares_;
   const std::int64_t evaluations = *trials.front().evaluations;
-  spares_.begin_round();
+  spares_.begin_round(lends_);
   try {
     Outcome outcome = contract.check(borrowing);
     const bool clean =
         !outcome.failed() && !outcome.has(Severity::warning) && !outcome.undecided && !outcome.blocked;
     // One fault tends to show in several contracts, and each would be run twice.
-    lends_ = !outcome.failed();
+    lends_ = lends_ && !outcome.failed();
     if (!lends_) spares_.clear();
     if (clean || !spares_.has_lent()) return outcome;
   } catch (const LayerError&) {
@@ -315,25 +288,30 @@ void Preflight::find_warm_behaviour() {
   ignores_mode_ = alike == declared().examples;
 }
 
-bool Preflight::examine_warm(Rig rig) {
-  Shuttle warm(std::move(rig));
+bool Preflight::examine_warm(Rig warm) {
+  std::optional<Excursion> elsewhere;
+  const auto leave = [&] {
+    elsewhere.emplace(displace(warm, warm.trial().key().fork("staleness"), {.frozen = true}));
+  };
   std::optional<Rig> cold;
   std::vector<Values> fingerprints;
   for (const Trial& trial : trials_) {
-    if (trial.example != warm.rig.trial().example) continue;
+    if (trial.example != warm.trial().example) continue;
 
     try {
-      if (!fingerprints.empty()) forward_and_backward(warm.rig, trial.pass());
+      if (!fingerprints.empty()) forward_and_backward(warm, trial.pass());
       // Weights of 0 or 1 can hide a branch that only one mode takes.
-      warm.go_away();
-      fingerprints.push_back(fingerprint(warm.rig, trial.pass()));
-      warm.go_back();
+      elsewhere ? elsewhere->cross() : leave();
+      fingerprints.push_back(fingerprint(warm, trial.pass()));
     } catch (const LayerError&) {
       throws_when_warm_ = second_backward_throws(trial);
       fingerprints.push_back({NAN});
-      warm = Shuttle(settled(warm.rig.trial(), Twin::shipped));
+      warm = settled(warm.trial(), Twin::shipped);
+      leave();
     }
-    stale_ = stale_ || is_stale(warm, cold, trial.pass(true)) || is_stale(warm, cold, trial.pass(false));
+    elsewhere->cross();
+    stale_ = stale_ || is_stale(warm, *elsewhere, cold, trial.pass(true)) ||
+             is_stale(warm, *elsewhere, cold, trial.pass(false));
     if (stale_ || throws_when_warm_) return false;
   }
   return fingerprints.size() == 2 && fingerprints[0] == fingerprints[1];
@@ -341,14 +319,14 @@ bool Preflight::examine_warm(Rig rig) {
 
 /// A kernel written for float32 may accept float64 tensors in the forward only,
 /// or read their bytes as floats.
-std::string Preflight::why_float64_is_unsound() const {
+std::string Preflight::why_float64_is_unsound() {
   const Trial& trial = trials_.front();
   if (!first_forward_) return "";
   std::optional<Rig> wide;
   Forward narrow;
   Forward forward;
   try {
-    forward = wide.emplace(trial, Twin::float64).settle();
+    std::tie(wide, forward) = spares_.build(trial, Twin::float64);
     narrow = trial.engine == host_engine ? *first_forward_ : Rig(trial, Twin::host).settle();
   } catch (const LayerError&) {
     return "";
@@ -360,11 +338,12 @@ std::string Preflight::why_float64_is_unsound() const {
       return "in float64 the layer computes something else";
   }
   try {
-    forward_and_backward(*wide, trial.pass());
+    wide->backward(random_upstream(forward, trial.key()));
   } catch (const LayerError& error) {
-    // One that throws when warm does so in any precision.
-    if (!throws_when_warm_) return phrase("in float64 the backward throws: {}", error.what());
+    return phrase("in float64 the backward throws: {}", error.what());
   }
+  wide->drop_gradients();
+  if (!stale_ && !throws_when_warm_) spares_.hand_on(std::move(*wide));
   return "";
 }
 

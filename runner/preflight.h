@@ -46,8 +46,9 @@ class Preflight {
   void advise(const Trial& trial, const std::string& error);
   void find_warm_behaviour();
   /// Returns whether both modes compute the same, to the bit.
-  bool examine_warm(Rig rig);
-  std::string why_float64_is_unsound() const;
+  bool examine_warm(Rig warm);
+  /// If it is sound, the instance that showed this goes to the next contract.
+  std::string why_float64_is_unsound();
 
   std::int64_t evaluations_ = 0;
   Trials trials_;

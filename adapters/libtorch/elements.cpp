@@ -145,6 +145,12 @@ Values values_of(const torch::Tensor& tensor) {
   return values;
 }
 
+std::optional<Cells> cells_of(const torch::Tensor& tensor, bool writable) {
+  if (!tensor.defined() || !is_plain(tensor)) return std::nullopt;
+  return gradgate::cells_of(
+      described(tensor, writable ? tensor.mutable_data_ptr() : tensor.const_data_ptr()));
+}
+
 void write_elements(const torch::Tensor& tensor, std::int64_t offset, std::span<const double> values) {
   require_range(tensor, offset, std::ssize(values));
   // Putting back what was read must not lose the low bits of a large integer.

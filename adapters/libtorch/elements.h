@@ -4,10 +4,11 @@
 #include <torch/types.h>
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
+#include "core/numbers.h"
 #include "core/pass.h"
-#include "core/slot.h"
 
 namespace gradgate::libtorch {
 
@@ -22,6 +23,9 @@ torch::Tensor where_stored(const torch::Tensor& dense, const torch::Tensor& tens
 
 void read_elements(const torch::Tensor& tensor, std::int64_t offset, std::span<double> values);
 Values values_of(const torch::Tensor& tensor);
+
+/// Its own memory, if the harness can use that as it lies. Only if `writable` is a lazy copy made real.
+std::optional<Cells> cells_of(const torch::Tensor& tensor, bool writable);
 
 /// Leaves the tensor's version counter alone.
 void write_elements(const torch::Tensor& tensor, std::int64_t offset, std::span<const double> values);

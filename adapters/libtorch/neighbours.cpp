@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "adapters/libtorch/elements.h"
-#include "core/magnitude.h"
+#include "core/numbers.h"
 
 namespace gradgate::libtorch {
 
 bool same_bits(const torch::Tensor& one, const torch::Tensor& other) {
-  return one.sizes() == other.sizes() && identical(values_of(one), values_of(other));
+  return one.sizes() == other.sizes() && gradgate::same_bits(values_of(one), values_of(other));
 }
 
 void Watch::add(const Shared& shared, const torch::Tensor& tensor) {

@@ -266,6 +266,13 @@ void LayerSubject::read_gradient(std::size_t slot, std::int64_t offset, std::spa
   with_short_errors([&] { read_elements(gradient_of(slot), offset, values); });
 }
 
+std::optional<Cells> LayerSubject::memory(std::size_t slot, Use use) {
+  return with_short_errors([&] {
+    return cells_of(use == Use::read_gradient ? gradient_of(slot) : table_.at(slot).tensor(),
+                    use == Use::write);
+  });
+}
+
 std::optional<aten::Resident> LayerSubject::resident(std::size_t slot, bool gradient) {
   return with_short_errors(
       [&] { return resident_of(gradient ? gradient_of(slot) : table_.at(slot).tensor()); });

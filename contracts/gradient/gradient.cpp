@@ -35,6 +35,10 @@ Outcome measure(const Trial& trial) {
 /// A factorisation reads one triangle of a covariance, and its gradient is meant for moves that keep the
 /// form.
 void retry_within_forms(Outcome& outcome, const Trial& trial) {
+  const auto is_square = [](const Finding& finding) {
+    return finding.shape && may_have_form(*finding.shape);
+  };
+  if (std::ranges::none_of(outcome.findings, is_square)) return;
   const Rig rig(trial, Twin::shipped);
   Outcome warnings;
   for (const std::size_t index : rig.differentiable()) {
@@ -50,26 +54,28 @@ void retry_within_forms(Outcome& outcome, const Trial& trial) {
   if (warnings.findings.empty()) return;
   Trial formed = trial;
   formed.keeps_forms = true;
+  formed.reported = nullptr;
   Outcome again = measure(formed);
   if (again.failed() || again.undecided) return;
   outcome = std::move(again);
   outcome.absorb(std::move(warnings));
 }
 
+bool is_wrong_slope(const Finding& finding) {
+  return finding.severity == Severity::failure && finding.kind != kinds::precision &&
+         finding.kind != kinds::layout;
+}
+
 /// Names the detach, where the gradient is right without it.
 void blame_detaches(Outcome& outcome, const Trial& trial) {
   if (trial.traits.detaches.empty()) return;
-  const auto is_wrong = [](const Finding& finding) {
-    return finding.severity == Severity::failure && finding.kind != kinds::precision &&
-           finding.kind != kinds::layout;
-  };
   try {
     Rig rig = settled_widest(trial);
     rig.alter([pass = trial.pass()](Subject& subject) { subject.variant(variants::undetached, pass); });
     std::vector<std::size_t> slots;
     for (const Finding& finding : outcome.findings) {
       const auto slot = rig.find(finding.tensor);
-      if (slot && is_wrong(finding) && slots.size() < 3) slots.push_back(*slot);
+      if (slot && is_wrong_slope(finding) && slots.size() < 3) slots.push_back(*slot);
     }
     if (slots.empty()) return;
     const Judgements judgements = Survey(rig).run(slots);
@@ -80,7 +86,7 @@ void blame_detaches(Outcome& outcome, const Trial& trial) {
     return;
   }
   for (Finding& finding : outcome.findings) {
-    if (!is_wrong(finding)) continue;
+    if (!is_wrong_slope(finding)) continue;
     finding.hint = phrase("the gradient is right without the detach at {}{}", listing(trial.traits.detaches),
                           if_meant(trial, "surrogate"));
   }
@@ -135,8 +141,13 @@ Outcome check_trial(const Trial& trial, bool as_built) {
 }  // namespace
 
 Outcome check_gradient(const Trials& trials) {
-  return over(trials,
-              [&](const Trial& trial) { return check_trial(trial, trial.mode == trials.front().mode); });
+  std::vector<Finding> reported;
+  return over(trials, [&](Trial trial) {
+    trial.reported = &reported;
+    Outcome outcome = check_trial(trial, trial.mode == trials.front().mode);
+    std::ranges::copy_if(outcome.findings, std::back_inserter(reported), is_wrong_slope);
+    return outcome;
+  });
 }
 
 }  // namespace gradgate

@@ -10,11 +10,12 @@
 
 namespace gradgate {
 
-/// A survey's judgements, apart from the tensors whose faults other contracts own.
+/// A survey's judgements, apart from the tensors whose faults other contracts or trials report.
 struct Findings {
   Judgements judgements;
   std::vector<std::string> severed;
   std::vector<std::string> not_finite;
+  std::vector<Finding> repeated;  ///< Of an earlier trial, for tensors that are about as wrong here.
 };
 
 Findings survey_slots(Survey& survey, std::vector<std::size_t> slots);

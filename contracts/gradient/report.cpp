@@ -6,12 +6,29 @@
 #include "contracts/support/slopes.h"
 #include "core/phrase.h"
 #include "harness/explain/blame.h"
+#include "harness/slopes/thresholds.h"
 
 namespace gradgate {
 namespace {
 
 bool expects_failure(const Trial& trial, std::string_view contract) {
   return std::ranges::count(trial.declared.known_failures, contract, &KnownFailure::contract) > 0;
+}
+
+/// Proving and explaining a failure costs several times what a pass does. Where forwards are costly, that is
+/// done once for each tensor, unless its error is now much larger.
+const Finding* repeated_failure(const Point& point, std::size_t slot) {
+  constexpr double most_growth = 4;
+  const std::vector<Finding>* reported = point.rig.trial().reported;
+  const double epsilon = point.projector.epsilon();
+  if (reported == nullptr || !point.is_large() || !is_float64(epsilon) || !point.predictions.reached(slot))
+    return nullptr;
+  const auto earlier = std::ranges::find(*reported, point.rig.slots()[slot].name, &Finding::tensor);
+  if (earlier == reported->end()) return nullptr;
+  const SpotCheck seen = spot_check(point.projector, point.through({&slot, 1}, 0),
+                                    point.predictions.along({&slot, 1}, 0), likely_step(epsilon));
+  return seen.wrong && seen.error <= most_growth * earlier->error.value_or(0) * seen.size ? &*earlier
+                                                                                          : nullptr;
 }
 
 }  // namespace
@@ -23,6 +40,11 @@ Findings survey_slots(Survey& survey, std::vector<std::size_t> slots) {
     if (survey.point().predictions.finite(slot)) return false;
     found.not_finite.push_back(rig.slots()[slot].name);
     return true;
+  });
+  std::erase_if(slots, [&](std::size_t slot) {
+    const Finding* earlier = repeated_failure(survey.point(), slot);
+    if (earlier != nullptr) found.repeated.push_back(*earlier);
+    return earlier != nullptr;
   });
   found.judgements = survey.run(slots);
   std::erase_if(found.judgements, [&](const auto& entry) {
@@ -59,6 +81,7 @@ Outcome report(Point& point, const Findings& found) {
     }
   }
   std::ranges::move(failures, std::back_inserter(outcome.findings));
+  std::ranges::copy(found.repeated, std::back_inserter(outcome.findings));
   return outcome;
 }
 

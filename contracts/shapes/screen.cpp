@@ -1,6 +1,7 @@
 #include "contracts/shapes/screen.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <stdexcept>
 
@@ -14,6 +15,15 @@
 
 namespace gradgate {
 namespace {
+
+struct Attempt {
+  double share_of_step;
+  std::uint64_t direction;
+  bool one_sided;
+};
+
+/// In float64 a one-sided difference is nearly always enough, and saves a forward.
+constexpr std::array<Attempt, 3> attempts{{{1.0 / 16, 0, true}, {1, 0, false}, {1.0 / 4, 1, false}}};
 
 /// The largest difference of a tensor in norm. Gradients are judged together, as some may cancel.
 double difference(const Observation& expected, const Observation& actual) {
@@ -119,12 +129,12 @@ double Screen::slope_error(Rig& rig, const Forward& centre, const std::vector<Va
   const double epsilon = epsilon_of(rig);
   double best = INFINITY;
   const double usual_step = is_float64(epsilon) ? 0x1p-22 : is_16_bit(epsilon) ? 0x1p-3 : 0x1p-9;
-  // In float64 a one-sided difference is nearly always enough, and saves a forward.
-  for (int attempt = is_float64(epsilon) ? -1 : 0; attempt < 2 && best > threshold_; ++attempt) {
-    const bool one_sided = attempt < 0;
-    const double step = usual_step / (one_sided ? 16 : attempt == 0 ? 1 : 4);
+  for (const auto [share, number, one_sided] : attempts) {
+    if (best <= threshold_) break;
+    if (one_sided && !is_float64(epsilon)) continue;
+    const double step = share * usual_step;
     const double width = one_sided ? step : 2 * step;
-    Direction direction{trial_.key().fork("screen").fork(std::max(attempt, 0)), {}};
+    Direction direction{trial_.key().fork("screen").fork(number), {}};
     double claimed = 0;
     for (const auto& [part, gradient] : moving) {
       direction.parts.push_back(part);

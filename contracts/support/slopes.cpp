@@ -110,7 +110,7 @@ std::vector<Finding> record(Outcome& outcome, Point& point, const Judgements& ju
   for (const std::size_t slot : failed)
     failures.push_back(diagnose(point, slot, judgements.at(slot), Depth::listed));
   for (std::size_t rank = 0; rank < failed.size(); ++rank) {
-    const Depth depth = depth_for(rank, is_large(point));
+    const Depth depth = depth_for(rank, point.is_large());
     if (depth == Depth::listed) break;
     // Explaining may take longer than there is time for.
     Listener<std::vector<Finding>>::announce(failures);

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "core/magnitude.h"
-#include "harness/explain/diagnose.h"
 #include "harness/slopes/ladder.h"
 #include "harness/slopes/thresholds.h"
 
@@ -16,7 +15,7 @@ namespace {
 class StageSearch {
  public:
   StageSearch(Point& point, std::vector<Stage> stages, const std::set<std::size_t>& failed)
-      : point_(point), stages_(std::move(stages)), checks_left_(is_large(point) ? 200 : 2000) {
+      : point_(point), stages_(std::move(stages)), checks_left_(point.is_large() ? 200 : 2000) {
     for (std::size_t slot = 0; slot < point.rig.slots().size(); ++slot) {
       if (!is_tap(slot)) wrong_[slot] = failed.contains(slot);
     }
@@ -161,7 +160,7 @@ class StageSearch {
         });
         if (!holds_one && spoils(stage)) spoilers_->push_back(&stage);
       }
-      if (!spoilers_->empty() && is_large(point_)) break;
+      if (!spoilers_->empty() && point_.is_large()) break;
     }
     std::ranges::stable_sort(*spoilers_, {}, [&](const Stage* stage) { return reach(*stage).end; });
   }

@@ -142,12 +142,6 @@ bool name_whole_pattern(Finding& finding, const Evidence& evidence, const Projec
 
 }  // namespace
 
-bool is_large(const Point& point) {
-  std::int64_t elements = point.projector.measured();
-  for (const Slot& slot : point.rig.slots()) elements += slot.size();
-  return elements > 200'000;
-}
-
 Finding diagnose(Point& point, std::size_t slot, const Judgement& judgement, Depth depth) {
   const Slot& tensor = point.rig.slots()[slot];
   Finding finding{
@@ -170,7 +164,7 @@ Finding diagnose(Point& point, std::size_t slot, const Judgement& judgement, Dep
     if (finding.ladder.empty()) finding.ladder = element->judgement.ladder;
   }
   const bool alone = element && element->alone && tensor.size() > 1;
-  const std::int64_t cells = is_large(point) && !alone ? 16 : 144;
+  const std::int64_t cells = point.is_large() && !alone ? 16 : 144;
   std::optional<Extent> extent;
   if (alone) {
     extent = extent_of(tensor, *element, cells);

@@ -26,7 +26,4 @@ inline constexpr const char* zero =
 /// The finding for a slot whose judgement is a failure: its kind, message, hint and evidence.
 Finding diagnose(Point& point, std::size_t slot, const Judgement& judgement, Depth depth);
 
-/// Whether a rig is so large that every forward counts.
-bool is_large(const Point& point);
-
 }  // namespace gradgate

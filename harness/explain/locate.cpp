@@ -70,8 +70,8 @@ class Search {
   std::optional<WrongElement> confirm(std::int64_t position) {
     const Part part{slot_, {position, position + 1}};
     const Slopes predicted = point_.predictions.along(std::nullopt, part);
-    const std::vector<Measurement> rungs = descend(point_.projector, {std::nullopt, {part}}, predicted);
-    WrongElement element{.position = position, .judgement = judge(point_.projector, predicted, rungs)};
+    WrongElement element{.position = position,
+                         .judgement = judge_again(point_, {std::nullopt, {part}}, predicted)};
     if (element.judgement.verdict != Verdict::fail) return std::nullopt;
 
     double scale = 0;

@@ -11,15 +11,17 @@ namespace {
 /// Stands for the drift of a step that left the layer's domain. Its square is still finite.
 constexpr double boundless = 1e99;
 
+/// The shortest ladder ends on a step of 4e-6.
+constexpr int fewest_rungs = 9;
+
 /// A ripple that explained the error would make the last three rungs drift by its period over their step. If
 /// they drift so little, it would be too fine for the narrowest rungs to follow.
 bool error_is_final(std::span<const Measurement> rungs, const Slopes& predicted) {
   constexpr double finest_period = 0x1p-24;
-  if (rungs.size() < 3) return false;
   const std::span last = rungs.last(3);
   const double drift = std::max(norm(drift_between(last[0], last[1])), norm(drift_between(last[1], last[2])));
   const double error = distance(predicted, last[2].weighed);
-  return last[2].step < 1e-5 && std::isfinite(error) && drift < error * finest_period;
+  return std::isfinite(error) && drift < error * finest_period;
 }
 
 }  // namespace
@@ -62,8 +64,17 @@ std::vector<Measurement> descend(const Projector& projector, const Direction& di
   std::vector<Measurement> rungs;
   for (int rung = 1; rung <= most_rungs && std::pow(widest_step, rung) > too_narrow; ++rung) {
     rungs.push_back(measure(projector, direction, std::pow(widest_step, rung)));
-    if (error_is_final(rungs, predicted)) break;
+    if (rung >= fewest_rungs && error_is_final(rungs, predicted)) break;
   }
+  return rungs;
+}
+
+std::vector<Measurement> steady_error(const Projector& projector, const Direction& direction,
+                                      const Slopes& predicted) {
+  std::vector<Measurement> rungs;
+  for (const int rung : {fewest_rungs - 2, fewest_rungs - 1, fewest_rungs})
+    rungs.push_back(measure(projector, direction, std::pow(widest_step, rung)));
+  if (!error_is_final(rungs, predicted)) rungs.clear();
   return rungs;
 }
 

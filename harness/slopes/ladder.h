@@ -32,6 +32,10 @@ Values drift_between(const Measurement& wide, const Measurement& narrow);
 std::vector<Measurement> descend(const Projector& projector, const Direction& direction,
                                  const Slopes& predicted);
 
+/// The last three rungs of the shortest ladder, if they show an error that no narrower step could explain.
+std::vector<Measurement> steady_error(const Projector& projector, const Direction& direction,
+                                      const Slopes& predicted);
+
 /// A cheap look at a part, good where a verdict has already been proven nearby. All three are absolute.
 struct SpotCheck {
   double error = 0;  ///< The distance between prediction and measurement.

@@ -22,6 +22,13 @@ struct Point {
     return direction;
   }
 
+  /// Whether the rig is so large that every forward counts.
+  bool is_large() const {
+    std::int64_t elements = projector.measured();
+    for (const Slot& slot : rig.slots()) elements += slot.size();
+    return elements > 200'000;
+  }
+
   Rig& rig;
   Projector projector;
   Predictions predictions;

@@ -25,8 +25,11 @@ constexpr std::size_t least_to_single_out = 16;
 
 class Prober {
  public:
-  explicit Prober(Point& point)
-      : point_(point), projector_(point.projector), exact_(exact_agreement(point.projector.epsilon())) {}
+  Prober(Point& point, const std::set<std::size_t>& failed)
+      : point_(point),
+        projector_(point.projector),
+        failed_(failed),
+        exact_(exact_agreement(point.projector.epsilon())) {}
 
   Judgements run(Group slots) {
     std::erase_if(slots, [&](std::size_t slot) { return settle_if_still(slot); });
@@ -186,7 +189,9 @@ class Prober {
                 .direction = number};
       }
     }
-    Judgement judgement = judge(projector_, predicted, descend(projector_, direction, predicted));
+    Judgement judgement = failed_.contains(slot)
+                              ? judge_again(point_, direction, predicted)
+                              : judge(projector_, predicted, descend(projector_, direction, predicted));
     judgement.direction = number;
     if (judgement.unexplained && hides_a_wrong_element(slot, judgement)) judgement.verdict = Verdict::fail;
     proven_ += judgement.verdict == Verdict::fail;
@@ -202,6 +207,7 @@ class Prober {
 
   Point& point_;
   const Projector& projector_;
+  const std::set<std::size_t>& failed_;
   double exact_;
   double total_claim_ = 0;
   int proven_ = 0;
@@ -211,6 +217,8 @@ class Prober {
 
 }  // namespace
 
-Judgements probe(Point& point, const std::vector<std::size_t>& slots) { return Prober(point).run(slots); }
+Judgements probe(Point& point, const std::vector<std::size_t>& slots, const std::set<std::size_t>& failed) {
+  return Prober(point, failed).run(slots);
+}
 
 }  // namespace gradgate

@@ -37,35 +37,38 @@ bool Survey::deserves_a_second_point(const Judgement& judgement) const {
 
 Judgements Survey::run(std::vector<std::size_t> slots) {
   Judgements latest;
-  std::map<std::size_t, int> failures;
+  std::set<std::size_t> failed;
+  std::set<std::size_t> failed_again;
   for (int visited = 0; visited < most_points && !slots.empty(); ++visited) {
     if (visited > 0) {
       // Rounding to a narrow type can put a point on a tie or a jump, again and again.
       Reach reach = short_reach;
       reach.as_shipped = false;
       // Balancing may be what made a tensor inconclusive, so it stays only to repeat a failure.
-      move_on(reach, std::ranges::any_of(slots, [&](std::size_t slot) { return failures[slot] > 0; }), slots);
+      move_on(reach, std::ranges::any_of(slots, [&](std::size_t slot) { return failed.contains(slot); }),
+              slots);
     }
     std::vector<std::size_t> finite;
     std::ranges::copy_if(slots, std::back_inserter(finite),
                          [&](auto slot) { return point_->predictions.finite(slot); });
-    for (auto& [slot, judgement] : probe(*point_, finite)) {
+    for (auto& [slot, judgement] : probe(*point_, finite, failed)) {
       const double tolerance = rig_.trial().tolerance_of(rig_.slots()[slot]);
       if (judgement.verdict == Verdict::fail && judgement.error <= tolerance) {
         judgement.verdict = Verdict::pass;
         judgement.resolution = std::max(tolerance, 4 * judgement.error);
       }
-      failures[slot] += judgement.verdict == Verdict::fail;
+      if (judgement.verdict == Verdict::fail && !failed.insert(slot).second) failed_again.insert(slot);
       if (!says_less(judgement, latest[slot])) latest[slot] = std::move(judgement);
     }
     std::erase_if(slots, [&](std::size_t slot) {
       latest.try_emplace(slot);  // One that was never judged has no finite gradient.
       if (visited == 0 && deserves_a_second_point(latest[slot])) return false;
-      return failures[slot] > 1 || (failures[slot] == 0 && latest[slot].verdict != Verdict::inconclusive);
+      return failed.contains(slot) ? failed_again.contains(slot)
+                                   : latest[slot].verdict != Verdict::inconclusive;
     });
   }
   for (auto& [slot, judgement] : latest) {
-    if (failures[slot] != 1) continue;
+    if (!failed.contains(slot) || failed_again.contains(slot)) continue;
     judgement.verdict = Verdict::inconclusive;
     judgement.obstacle = Obstacle::intermittent;
   }

@@ -210,6 +210,17 @@ Judgement judge(const Projector& projector, const Slopes& predicted, const std::
   return judgement;
 }
 
+Judgement judge_again(const Point& point, const Direction& direction, const Slopes& predicted) {
+  const Projector& projector = point.projector;
+  if (point.is_large() && is_float64(projector.epsilon())) {
+    if (const auto rungs = steady_error(projector, direction, predicted); !rungs.empty()) {
+      Judgement judgement = judge(projector, predicted, rungs);
+      if (judgement.verdict == Verdict::fail) return judgement;
+    }
+  }
+  return judge(projector, predicted, descend(projector, direction, predicted));
+}
+
 std::size_t worst_row(const Slopes& predicted, const Slopes& measured) {
   std::size_t worst = 0;
   for (std::size_t row = 1; row < predicted.size(); ++row) {

@@ -6,6 +6,7 @@
 
 #include "harness/slopes/ladder.h"
 #include "harness/slopes/obstacle.h"
+#include "harness/slopes/point.h"
 
 namespace gradgate {
 
@@ -39,6 +40,10 @@ struct Judgement {
 /// and fails if error > margin * u. It also passes if two neighbouring rungs agree with p to within
 /// `coarsest`, or p lies inside a bracket that lasts down the ladder. `predicted` must be finite.
 Judgement judge(const Projector& projector, const Slopes& predicted, const std::vector<Measurement>& rungs);
+
+/// Measures a ladder, and judges it, for a tensor that has already been found wrong on a whole one. Where
+/// forwards are costly, a steady error on its narrow rungs is enough.
+Judgement judge_again(const Point& point, const Direction& direction, const Slopes& predicted);
 
 /// The row under which the prediction is furthest from the measurement.
 std::size_t worst_row(const Slopes& predicted, const Slopes& measured);

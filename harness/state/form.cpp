@@ -99,11 +99,13 @@ std::string_view to_string(Form form) {
   return names.at(static_cast<std::size_t>(form));
 }
 
+bool may_have_form(const Shape& shape) {
+  return shape.size() >= 2 && shape.back() >= 2 && shape.back() == shape[shape.size() - 2];
+}
+
 Form form_of(const Slot& slot, const Snapshot& values) {
   const Shape& shape = slot.shape;
-  if (!slot.is_input() || shape.size() < 2 || shape.back() < 2 || shape.back() != shape[shape.size() - 2] ||
-      slot.size() == 0)
-    return Form::none;
+  if (!slot.is_input() || !may_have_form(shape) || slot.size() == 0) return Form::none;
   const Values all = values_of(values);
   // A product of a matrix and its transpose need not round alike on both sides, and may have been widened
   // since.

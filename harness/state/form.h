@@ -11,6 +11,9 @@ enum class Form { none, symmetric, lower_triangular, upper_triangular };
 
 std::string_view to_string(Form form);
 
+/// Whether the last two axes hold square matrices.
+bool may_have_form(const Shape& shape);
+
 /// The form that every matrix in the last two axes of a floating input has.
 Form form_of(const Slot& slot, const Snapshot& values);
 

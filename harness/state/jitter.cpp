@@ -48,6 +48,10 @@ void Excursion::go_back() {
   for (auto& [slot, values] : std::exchange(kept_, {})) rig_.assign(slot, std::move(values));
 }
 
+void Excursion::cross() {
+  for (auto& [slot, values] : kept_) rig_.assign(slot, std::exchange(values, rig_.point(slot)));
+}
+
 Excursion displace(Rig& rig, Key key, Reach reach) { return {rig, shifts_within(rig, key, reach)}; }
 
 Forward jitter(Rig& rig, Key key, Reach reach) {

@@ -20,7 +20,10 @@ struct Reach {
 class Excursion {
  public:
   Excursion(Rig& rig, const std::vector<Shift>& shifts);
+  /// Ends the excursion.
   void go_back();
+  /// Goes to whichever of its two points the rig is not at, and keeps the other.
+  void cross();
 
  private:
   Rig& rig_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 namespace gradgate {
 namespace {
@@ -20,6 +21,12 @@ bool builds_alike(const Trial& one, const Trial& other) {
     return std::tie(trial.checked, trial.engine, trial.seed, trial.parameters, trial.example, trial.refused);
   };
   return request(one) == request(other);
+}
+
+/// Whether the trial leaves a new instance as the case builds it.
+bool is_usual(const Trial& trial, Twin twin) {
+  return trial.other_inputs.empty() && !trial.keeps_forms && trial.inputs == Layout::contiguous &&
+         !trial.cold && (twin != Twin::float64 || trial.no_float64.empty());
 }
 
 bool same_slots(const std::vector<Slot>& one, const std::vector<Slot>& other) {
@@ -68,28 +75,39 @@ std::optional<Rig> Spares::lend(Spare& spare, const Trial& trial) {
 }
 
 Rig Spares::settled(const Trial& trial, Twin twin) {
-  const bool usual = trial.other_inputs.empty() && !trial.keeps_forms && trial.inputs == Layout::contiguous &&
-                     !trial.cold && (twin != Twin::float64 || trial.no_float64.empty());
-  const auto is_alike = [&](const Spare& spare) {
-    return spare.as_built.twin() == twin && builds_alike(spare.as_built.trial(), trial) && spare.is_idle();
+  const auto is_alike = [&](const Rig& rig) {
+    return is_usual(trial, twin) && rig.twin() == twin && builds_alike(rig.trial(), trial);
   };
-  const auto found = usual ? std::ranges::find_if(spares_, is_alike) : spares_.end();
+  if (std::optional<Rig> unused = std::exchange(unused_, std::nullopt);
+      unused && is_alike(*unused) && unused->trial().mode == trial.mode) {
+    unused->trial_ = trial;
+    ++*trial.evaluations;
+    return std::move(*unused);
+  }
+  const auto found = std::ranges::find_if(
+      spares_, [&](const Spare& spare) { return is_alike(spare.as_built) && spare.is_idle(); });
   if (found != spares_.end()) {
     if (std::optional<Rig> lent = rounds_ > 1 ? lend(*found, trial) : std::nullopt) return std::move(*lent);
     spares_.erase(found);
   }
-
-  Rig rig(trial, twin);
-  Spare spare{.as_built = rig};
-  const Forward forward = rig.settle();
-  // Any other twin is checked beside the one that ships, when memory is scarcest.
-  const bool affordable = twin == Twin::shipped || elements_of(rig) <= most_idle_elements;
-  if (usual && affordable && !rig.initialises_itself() && spare.repeats(trial, forward))
-    spares_.push_back(std::move(spare));
-  return rig;
+  return build(trial, twin).first;
 }
 
-void Spares::begin_round() {
+std::pair<Rig, Forward> Spares::build(const Trial& trial, Twin twin) {
+  Rig rig(trial, twin);
+  Spare spare{.as_built = rig};
+  Forward forward = rig.settle();
+  // Any other twin is checked beside the one that ships, when memory is scarcest.
+  const bool affordable = twin == Twin::shipped || elements_of(rig) <= most_idle_elements;
+  if (lends_ && is_usual(trial, twin) && affordable && !rig.initialises_itself() &&
+      spare.repeats(trial, forward))
+    spares_.push_back(std::move(spare));
+  return {std::move(rig), std::move(forward)};
+}
+
+void Spares::begin_round(bool lends) {
+  lends_ = lends;
+  if (!lends) clear();
   has_lent_ = false;
   ++rounds_;
 }
@@ -99,6 +117,7 @@ void Spares::forget(const Subject& subject) {
 }
 
 void Spares::make_room() {
+  unused_.reset();
   std::int64_t elements = 0;
   spares_.remove_if([&](const Spare& spare) {
     return spare.is_idle() && (elements += elements_of(spare.as_built)) > most_idle_elements;

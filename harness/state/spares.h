@@ -8,15 +8,20 @@
 
 namespace gradgate {
 
-/// Only for a layer whose warm instances agree with cold ones.
+/// It may lend only if the layer's warm instances agree with cold ones.
 class Spares {
  public:
   /// As the function `settled`. It is an earlier rig's subject if one is idle and, put back at the point as
   /// built, repeats the outputs of its first forward to the bit.
   Rig settled(const Trial& trial, Twin twin);
 
+  /// A new rig, and the forward that settled it.
+  std::pair<Rig, Forward> build(const Trial& trial, Twin twin);
+  /// Takes such a rig, which has run no other forward. If it is the next that is asked for, it counts as new.
+  void hand_on(Rig rig) { unused_ = std::move(rig); }
+
   /// Called before each contract. The first borrows nothing, since its failures cost most to explain twice.
-  void begin_round();
+  void begin_round(bool lends);
   /// Whether any was, in this round.
   bool has_lent() const { return has_lent_; }
 
@@ -38,7 +43,9 @@ class Spares {
   std::optional<Rig> lend(Spare& spare, const Trial& trial);
 
   std::list<Spare> spares_;
+  std::optional<Rig> unused_;
   int rounds_ = 0;
+  bool lends_ = true;
   bool has_lent_ = false;
 };
 

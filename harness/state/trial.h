@@ -10,6 +10,7 @@
 
 #include "core/case.h"
 #include "core/noise.h"
+#include "core/result.h"
 
 namespace gradgate {
 
@@ -53,6 +54,8 @@ struct Trial {
   bool asked_for = false;
   std::string lost_guessing;  ///< See RunOptions.
   bool keeps_forms = false;   ///< Symmetric and triangular inputs move only within their form.
+  /// The wrong slopes that earlier trials of this result have reported.
+  const std::vector<Finding>* reported = nullptr;
 
   // What the preflight found.
   Traits traits;                     ///< Over all examples, in the mode as built.

@@ -46,6 +46,10 @@ void SlotAccess::read_gradient(std::size_t slot, std::int64_t offset, std::span<
   call("read_gradient", slot, offset, view_of(values));
 }
 
+std::optional<Cells> SlotAccess::memory(std::size_t /*slot*/, Use /*use*/) {
+  return mapped_.is_none() ? std::nullopt : cells_of(tensor_in(mapped_));
+}
+
 Held SlotAccess::snapshot(std::size_t slot, std::int64_t size) {
   const Mapping mapping(*this, slot, size, "read");
   return ResidentSubject::snapshot(slot, size);

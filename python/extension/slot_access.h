@@ -16,6 +16,7 @@ class SlotAccess : public aten::ResidentSubject {
   void read(std::size_t slot, std::int64_t offset, std::span<double> values) override;
   void write(std::size_t slot, std::int64_t offset, std::span<const double> values, Route route) override;
   void read_gradient(std::size_t slot, std::int64_t offset, std::span<double> values) override;
+  std::optional<Cells> memory(std::size_t slot, Use use) override;
 
   Held snapshot(std::size_t slot, std::int64_t size) override;
   Held snapshot_gradient(std::size_t slot, std::int64_t size) override;

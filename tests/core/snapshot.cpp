@@ -34,7 +34,7 @@ BOOST_AUTO_TEST_CASE(a_host_snapshot_gives_back_every_bit_in_any_window) {
     const auto offset = *rc::gen::inRange<std::size_t>(0, values.size());
     Values window(values.size() - offset);
     hold(values)->read(offset, window);
-    RC_ASSERT(identical(window, std::span(values).subspan(offset)));
+    RC_ASSERT(same_bits(window, std::span<const double>(values).subspan(offset)));
   }));
 }
 

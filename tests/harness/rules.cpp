@@ -288,6 +288,22 @@ BOOST_AUTO_TEST_CASE(a_ladder_ends_early_on_a_steady_error_but_not_on_a_fine_rip
   BOOST_TEST(rungs(toy::pointwise(random_values(9, 0), rippled, slope)) == 15);
 }
 
+BOOST_AUTO_TEST_CASE(a_large_layer_repeats_a_steady_error_on_three_rungs_and_a_ripple_takes_all) {
+  const auto again = [](const toy::Layer& layer) {
+    Bench bench(layer);
+    Point point(bench.rig, bench.rig.forward(), Key(0));
+    const std::vector<std::size_t> slots{0};
+    return judge_again(point, point.through(slots, 0), point.predictions.along(slots, 0));
+  };
+  const Values many = random_values(100'001, 0);
+  const Judgement wrong = again(toy::pointwise(many, sine, sine));
+  BOOST_TEST((wrong.verdict == Verdict::fail && wrong.ladder.size() == 3));
+  BOOST_TEST(again(toy::pointwise(random_values(9, 0), sine, sine)).ladder.size() == 9U);
+  const auto rippled = [](double x) { return x + 0x1p-20 * std::sin(0x1p20 * x); };
+  const auto slope = [](double x) { return 1 + std::cos(0x1p20 * x); };
+  BOOST_TEST((again(toy::pointwise(many, rippled, slope)).verdict != Verdict::fail));
+}
+
 BOOST_AUTO_TEST_CASE(one_wrong_tensor_among_many_costs_no_more_than_among_few) {
   const auto cost = [](int count) {
     toy::Layer layer;

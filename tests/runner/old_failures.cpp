@@ -25,6 +25,23 @@ toy::Layer doubling(std::size_t slot) {
   });
 }
 
+/// So large that its forwards count as costly. Each slot's gradient is multiplied by its factor.
+toy::Layer large(const Values& factors) {
+  return toy::dense(64, 3200, [factors](toy::Tensors& gradients) {
+    for (std::size_t slot = 0; slot < factors.size(); ++slot) {
+      for (double& value : gradients[slot]) value *= factors[slot];
+    }
+  });
+}
+
+std::vector<Finding> failures_of(const Result& result, std::string_view tensor) {
+  std::vector<Finding> found = result.findings;
+  std::erase_if(found, [&](const Finding& finding) {
+    return finding.severity != Severity::failure || finding.tensor != tensor;
+  });
+  return found;
+}
+
 /// The sum of many parameters, each with a doubled gradient.
 toy::Layer wrong_in(std::size_t tensors) {
   toy::Layer layer;
@@ -51,6 +68,18 @@ BOOST_AUTO_TEST_CASE(a_known_failure_of_one_example_does_not_hide_that_of_the_ne
   const Result result = check({doubling(0), doubling(1)}, options);
   BOOST_TEST((result.status == Status::fail));
   BOOST_TEST(result.findings.at(0).tensor == "bias");
+}
+
+BOOST_AUTO_TEST_CASE(a_large_layer_s_failure_is_explained_once_and_hides_no_other) {
+  const toy::Layer wrong_bias = large({1, 1.01});
+  const Result once = check({wrong_bias, large({})});
+  const Result twice = check({wrong_bias, wrong_bias});
+  BOOST_TEST(failures_of(twice, "bias").size() == 1U);
+  BOOST_TEST(twice.evaluations < once.evaluations + 10);
+
+  BOOST_TEST(failures_of(check({wrong_bias, large({1, 1.01, 2})}), "x").size() == 1U);
+  const std::vector<Finding> worse = failures_of(check({wrong_bias, large({1, 2})}), "bias");
+  BOOST_TEST(std::ranges::any_of(worse, [](const Finding& finding) { return finding.error > 0.1; }));
 }
 
 BOOST_AUTO_TEST_CASE(an_example_that_cannot_be_checked_is_listed) {

@@ -51,6 +51,15 @@ BOOST_AUTO_TEST_CASE(contracts_that_are_not_about_a_new_instance_build_none) {
              builds_in_a_row(layer, {"gradient"}));
 }
 
+BOOST_AUTO_TEST_CASE(the_float64_instance_that_the_preflight_tried_is_the_one_that_is_measured) {
+  int wide_builds = 0;
+  const Case plain = toy::case_of(toy::dense(4, 5));
+  Case counted = plain;
+  counted.build = [&](const Build& build) { return wide_builds += build.float64, plain.build(build); };
+  BOOST_TEST((Runner().run(counted, host_engine, "gradient", {}).status == Status::pass));
+  BOOST_TEST(wide_builds == 1);
+}
+
 BOOST_AUTO_TEST_CASE(no_verdict_depends_on_how_many_forwards_an_instance_has_behind_it) {
   for (int limit = 10; limit < 80; ++limit)
     builds_in_a_row(tiring(limit), {"gradient", "subgradient", "training", "purity", "gradient"});

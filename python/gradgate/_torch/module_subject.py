@@ -1,7 +1,7 @@
 """The core of a PyTorch subject: slots, forward and backward."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any
@@ -181,11 +181,8 @@ class ModuleSubject(Subject):
         run, self._run = self._run, self._run if retain else None
         if run is None:
             raise RuntimeError("backward needs a forward of its own")
-        self._gradients.clear()
         own = self._own_leaves()
-        if not accumulate:
-            for tensor in own.values():
-                tensor.grad = None
+        self._forget_gradients(() if accumulate else own.values())
         if not upstream or not run.autograd:
             return
         # The layer may reach tensors of the caller's, through globals. Their gradients stay as they are.
@@ -204,8 +201,11 @@ class ModuleSubject(Subject):
                 leaf.grad = gradient
 
     def drop_gradients(self) -> None:
+        self._forget_gradients(self._own_leaves().values())
+
+    def _forget_gradients(self, tensors: Iterable[Tensor]) -> None:
         self._gradients.clear()
-        for tensor in self._own_leaves().values():
+        for tensor in tensors:
             tensor.grad = None
 
     def _own_leaves(self) -> dict[int, Tensor]:
