@@ -12,11 +12,18 @@ from gradgate._torch.engines import engine_named
 from benchmarks.speed import cases
 from benchmarks.speed.timing import Row, run_command
 
+# With no twin, each tensor takes some 200 forwards.
+DEPTH = 2
+
+
+def made_on_host(width: int) -> cases.Case:
+    return cases.wide_mlp(width, DEPTH)
+
 
 def made_on_device(width: int) -> gradgate.Layer:
     """Nothing is uploaded to build it, and it has no float64 twin to be compared with."""
     with torch.device("meta"):
-        model, _ = cases.wide_mlp(width)
+        model, _ = made_on_host(width)
     device = engine_named("vulkan").device
     for tensor in model.to_empty(device=device).parameters():
         angles = torch.arange(tensor.numel(), device=device).float().square()
@@ -35,11 +42,11 @@ def bytes_for_each_parameter(factory: Any) -> float | None:
         if not gradgate.Checker(contracts="gradient", engines="vulkan").check(factory, width).ok:
             return None
         moved.append(total() - before)
-    return float(moved[3] - 2 * moved[2] + moved[1]) / (8 * 2 * step**2)
+    return float(moved[3] - 2 * moved[2] + moved[1]) / (DEPTH * 2 * step**2)
 
 
 def traffic() -> list[Row]:
-    alone, compared = bytes_for_each_parameter(made_on_device), bytes_for_each_parameter(cases.wide_mlp)
+    alone, compared = bytes_for_each_parameter(made_on_device), bytes_for_each_parameter(made_on_host)
     work, target = "`gradient` on `vulkan`, bytes moved for each weight", "0, apart from the reference"
     if alone is None or compared is None:
         return [(work, "the check does not pass", target, False)]
