@@ -38,7 +38,7 @@ Outcome check_capture(const Trial& trial, std::string_view what) {
     const Slot& tensor = eager.slots()[slot];
     if ((!tensor.is_weight() && tensor.role != Role::input) || tensor.dtype == Dtype::integer) continue;
     const Held kept = eager.point(slot);
-    jitter(eager, first_point(trial), {.inputs = 0.5, .frozen = true, .only = slot});
+    jitter(eager, first_point(trial), {.inputs = 0.5, .frozen = true, .only = {&slot, 1}});
     comparison = compare_with_eager(outcome, eager, captured);
 
     eager.assign(slot, kept);

@@ -321,7 +321,7 @@ bool Preflight::examine_warm(Rig warm) {
 /// or read their bytes as floats.
 std::string Preflight::why_float64_is_unsound() {
   const Trial& trial = trials_.front();
-  if (!first_forward_) return "";
+  if (!first_forward_ || (trial.ships_wide() && trial.traits.narrowest == Dtype::float64)) return "";
   std::optional<Rig> wide;
   Forward narrow;
   Forward forward;

@@ -6,6 +6,7 @@
 #include "contracts/support/slopes.h"
 #include "core/phrase.h"
 #include "harness/explain/blame.h"
+#include "harness/explain/recognise.h"
 #include "harness/slopes/thresholds.h"
 
 namespace gradgate {
@@ -18,17 +19,12 @@ bool expects_failure(const Trial& trial, std::string_view contract) {
 /// Proving and explaining a failure costs several times what a pass does. Where forwards are costly, that is
 /// done once for each tensor, unless its error is now much larger.
 const Finding* repeated_failure(const Point& point, std::size_t slot) {
-  constexpr double most_growth = 4;
   const std::vector<Finding>* reported = point.rig.trial().reported;
-  const double epsilon = point.projector.epsilon();
-  if (reported == nullptr || !point.is_large() || !is_float64(epsilon) || !point.predictions.reached(slot))
+  if (reported == nullptr || !point.is_large() || !is_float64(point.projector.epsilon()) ||
+      !point.predictions.reached(slot))
     return nullptr;
   const auto earlier = std::ranges::find(*reported, point.rig.slots()[slot].name, &Finding::tensor);
-  if (earlier == reported->end()) return nullptr;
-  const SpotCheck seen = spot_check(point.projector, point.through({&slot, 1}, 0),
-                                    point.predictions.along({&slot, 1}, 0), likely_step(epsilon));
-  return seen.wrong && seen.error <= most_growth * earlier->error.value_or(0) * seen.size ? &*earlier
-                                                                                          : nullptr;
+  return earlier != reported->end() && recognise(point, slot, *earlier) ? &*earlier : nullptr;
 }
 
 }  // namespace

@@ -44,6 +44,8 @@ Judgements Survey::run(std::vector<std::size_t> slots) {
       // Rounding to a narrow type can put a point on a tie or a jump, again and again.
       Reach reach = short_reach;
       reach.as_shipped = false;
+      // A kink that a tensor's own steps cross moves with that tensor.
+      if (point_->is_large()) reach.only = slots;
       // Balancing may be what made a tensor inconclusive, so it stays only to repeat a failure.
       move_on(reach, std::ranges::any_of(slots, [&](std::size_t slot) { return failed.contains(slot); }),
               slots);

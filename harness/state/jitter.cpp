@@ -15,7 +15,8 @@ std::vector<Shift> shifts_within(const Rig& rig, Key key, const Reach& reach) {
     const Slot& slot = rig.slots()[i];
     const bool weight = slot.role == Role::parameter || (slot.role == Role::frozen && reach.frozen);
     const double size = weight ? reach.parameters : slot.role == Role::input ? reach.inputs : 0;
-    if (size == 0 || reach.only.value_or(i) != i || slot.dtype == Dtype::integer) continue;
+    const bool chosen = reach.only.empty() || std::ranges::count(reach.only, i) > 0;
+    if (size == 0 || !chosen || slot.dtype == Dtype::integer) continue;
     shifts.push_back({i,
                       {.motion = weight ? Motion::step : Motion::shrink,
                        .course = rig.course(key, rig.whole(i)),

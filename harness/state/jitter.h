@@ -11,9 +11,9 @@ namespace gradgate {
 struct Reach {
   double parameters = 0.1;
   double inputs = 0.01;
-  bool frozen = false;              ///< Move frozen parameters too.
-  std::optional<std::size_t> only;  ///< Move just this slot.
-  bool as_shipped = true;           ///< Round to the type that the layer ships in, even in float64.
+  bool frozen = false;                ///< Move frozen parameters too.
+  std::span<const std::size_t> only;  ///< If there are any, move just these slots.
+  bool as_shipped = true;             ///< Round to the type that the layer ships in, even in float64.
 };
 
 /// Moves a rig's point, and remembers the way back.

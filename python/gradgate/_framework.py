@@ -98,5 +98,7 @@ def _take_fallbacks() -> dict[str, int]:
 
 def framework() -> Framework:
     load_backends()
+    if "torch" in sys.modules:
+        importlib.import_module("gradgate._torch.build")  # Now, so that no result's time includes it.
     versions = {"python": platform.python_version(), **supported_versions()}
     return Framework(versions, _engine_names(), _describe_engine, _take_fallbacks, _HOW_TO)

@@ -82,6 +82,21 @@ BOOST_AUTO_TEST_CASE(a_large_layer_s_failure_is_explained_once_and_hides_no_othe
   BOOST_TEST(std::ranges::any_of(worse, [](const Finding& finding) { return finding.error > 0.1; }));
 }
 
+BOOST_AUTO_TEST_CASE(one_wrong_element_is_recognised_under_any_seed_and_hides_no_larger_fault) {
+  const auto flipped = [](double factor) {
+    return toy::dense(64, 3200, [factor](toy::Tensors& gradients) {
+      gradients[1][7] *= -1;
+      for (std::size_t i = 8; i < 64; ++i) gradients[1][i] *= factor;
+    });
+  };
+  for (std::uint64_t seed = 0; seed < 4; ++seed) {
+    const std::int64_t once = check({flipped(1), large({})}, {.seed = seed}).evaluations;
+    BOOST_TEST(check({flipped(1), flipped(1)}, {.seed = seed}).evaluations < once + 12);
+  }
+  const std::vector<Finding> worse = failures_of(check({flipped(1), flipped(-20)}), "bias");
+  BOOST_TEST(std::ranges::any_of(worse, [](const Finding& finding) { return finding.error > 0.9; }));
+}
+
 BOOST_AUTO_TEST_CASE(an_example_that_cannot_be_checked_is_listed) {
   toy::Layer unsupported = toy::dense(3, 4);
   unsupported.forward = [](toy::Tensors&) -> Values { throw Unsupported("it is too small"); };
