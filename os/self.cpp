@@ -1,5 +1,6 @@
 #include "os/self.h"
 
+#include <malloc.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -8,6 +9,8 @@ namespace gradgate {
 std::filesystem::path own_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
 int own_process_id() { return getpid(); }
+
+void release_free_memory() { malloc_trim(0); }
 
 std::map<std::string, std::string> own_environment() {
   std::map<std::string, std::string> variables;

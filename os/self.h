@@ -15,6 +15,8 @@ std::map<std::string, std::string> own_environment();
 bool is_a_terminal(std::FILE* stream);
 /// Such as "x86_64".
 std::string machine_name();
+/// Returns the pages that the allocator holds free to the system.
+void release_free_memory();
 /// Runs this program again in place of the process. Returns only if that fails.
 void restart(char** arguments);
 

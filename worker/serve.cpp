@@ -78,6 +78,7 @@ class Server {
     if (request.action == action::case_classes) {
       return {.classes = checked.build({.engine = request.engine})->layer_classes()};
     }
+    if (std::exchange(last_checked_, &checked) != &checked) release_free_memory();
     Result result = runner_.run(checked, request.engine, request.contract, request.options);
     return {.result = std::move(result), .spent = runner_.has_broken_down()};
   }
@@ -120,6 +121,7 @@ class Server {
   Runner runner_;
   std::map<std::string, Loaded> targets_;
   std::string current_;
+  const Case* last_checked_ = nullptr;
 };
 
 }  // namespace

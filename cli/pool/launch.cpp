@@ -16,14 +16,18 @@ namespace {
 /// What a worker takes with PyTorch and a modest layer.
 constexpr std::uint64_t usual_worker_bytes = 1 << 30;
 
+/// Huge pages, and freed memory kept for the next tensor. Otherwise a third of a large model's check would go
+/// into page faults. The worker gives the memory back between cases.
+constexpr const char* warm_heap =
+    "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=0x200000000";
+
 unsigned cores() { return own_allowance().cores.value_or(1); }
 
 std::vector<std::string> worker_environment(const WorkerSettings& settings) {
   const std::string threads = std::to_string(std::max(1U, cores() / job_count(settings)));
   // The user's own values win over these. OpenMP's count is followed by LibTorch, MKL and OpenBLAS.
   // With no thread of its own lavapipe computes on the caller's, and saves a hand-over for each dispatch.
-  // With small pages, a fifth of a large model's check would go into faults on each new tensor.
-  std::map<std::string, std::string> variables{{"GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"},
+  std::map<std::string, std::string> variables{{"GLIBC_TUNABLES", warm_heap},
                                                {"OMP_NUM_THREADS", threads},
                                                {"LP_NUM_THREADS", "0"},
                                                {"PYTHONFAULTHANDLER", "1"},

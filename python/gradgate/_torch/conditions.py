@@ -46,9 +46,8 @@ class _Promotion(TorchFunctionMode):
         if func in _DIFFERENTIATING and hasattr(torch.overrides, "redispatch_function"):
             with self:  # A mode is suspended inside its handler, but the user's backward runs in there.
                 return torch.overrides.redispatch_function(func, types, args, kwargs)
-        if name not in _LITERAL and (
-            name in _CASTS or name == "type" or self._is_narrow(*args, *kwargs.values())
-        ):
+        promotes = self._promoted and name not in _LITERAL
+        if promotes and (name in _CASTS or name == "type" or self._is_narrow(*args, *kwargs.values())):
             func, args, kwargs = self._promote(func, name, args, kwargs)
         if name in self._drawing:
             with unfused(name, args, kwargs), NarrowDraws(self._layout == "contiguous"):
@@ -68,7 +67,7 @@ class _Promotion(TorchFunctionMode):
     ) -> tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any]]:
         if _CASTS.get(name) in self._promoted:
             return Tensor.to, (*args, widest(_CASTS[name])), kwargs
-        if name == "type" and self._promoted and len(args) > 1 and args[1] in _LEGACY_TYPES:
+        if name == "type" and len(args) > 1 and args[1] in _LEGACY_TYPES:
             return Tensor.to, (args[0], torch.float64), {}
         written = int(name in _WRITING or (name.endswith("_") and not name.endswith("__")))
         args = (*args[:written], *map(self._widen, args[written:]))
