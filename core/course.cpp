@@ -78,15 +78,9 @@ double Course::slope(std::int64_t offset, const Numbers& point, const Numbers& g
   convert(point, along);
   convert(gradient, slopes);
   components(offset, along, along);
-  return slope_along(slopes, along);
-}
-
-double slope_along(std::span<const double> gradient, std::span<const double> components) {
-  double sum = dot(gradient, components);
-  if (std::isfinite(sum)) return sum;
   sum = 0;
-  for (std::size_t i = 0; i < gradient.size(); ++i) {
-    if (components[i] != 0) sum += gradient[i] * components[i];
+  for (std::size_t i = 0; i < slopes.size(); ++i) {
+    if (along[i] != 0) sum += slopes[i] * along[i];
   }
   return sum;
 }

@@ -50,7 +50,4 @@ inline double scale_at(double value, double least) {
   return ordinary(size) ? (size < least ? least : size) : 0.0;
 }
 
-/// The dot product in which a component of 0 cancels a gradient of NaN.
-double slope_along(std::span<const double> gradient, std::span<const double> components);
-
 }  // namespace gradgate

@@ -73,6 +73,28 @@ double deviation(double expected, double actual, double level) {
   return std::isnan(relative) ? INFINITY : relative;
 }
 
+template <class Formula>
+void zip_with(std::span<double> left, std::span<const double> right, Formula formula) {
+  vectorised([=] {
+    for (std::size_t i = 0; i < left.size(); ++i) left[i] = formula(left[i], right[i]);
+  });
+}
+
+void zip_into(std::span<double> left, Zip how, std::span<const double> right) {
+  switch (how) {
+    case Zip::sum:
+      return zip_with(left, right, std::plus());
+    case Zip::difference:
+      return zip_with(left, right, std::minus());
+    case Zip::product:
+      return zip_with(left, right, [](double x, double y) { return x == 0 || y == 0 ? 0 : x * y; });
+    case Zip::mask:
+      return zip_with(left, right, [](double x, double y) { return y == 0 ? 0 : x; });
+    case Zip::sign:
+      return zip_with(left, right, [](double x, double y) { return std::copysign(x, y == 0 ? x : y); });
+  }
+}
+
 void count(Occurrences& found, bool occurs, std::int64_t position) {
   if (occurs && found.count++ == 0) found.first = position;
 }
@@ -196,6 +218,37 @@ Held Snapshot::scaled(double factor) const {
     read(offset, values);
     for (double& value : values) value *= factor;
   });
+}
+
+Held Snapshot::along(const Course& course) const {
+  return hold(size(), [&](std::int64_t offset, std::span<double> values) {
+    read(offset, values);
+    course.components(offset, values, values);
+  });
+}
+
+Held Snapshot::zip(Zip how, const Snapshot& other) const {
+  Values theirs;
+  return hold(size(), [&](std::int64_t offset, std::span<double> values) {
+    read(offset, values);
+    zip_into(values, how, other.chunk({offset, offset + std::ssize(values)}, theirs));
+  });
+}
+
+Values Snapshot::sums(std::int64_t width, bool by_row) const {
+  Values totals(by_row ? size() / width : width);
+  Values scratch;
+  for_each_chunk({0, size()}, [&](Range range) {
+    std::int64_t row = range.begin / width;
+    std::int64_t column = range.begin % width;
+    for (const double value : chunk(range, scratch)) {
+      totals[by_row ? row : column] += value;
+      if (++column < width) continue;
+      column = 0;
+      ++row;
+    }
+  });
+  return totals;
 }
 
 Values values_of(const Snapshot& snapshot) {

@@ -50,6 +50,15 @@ struct Gap {
   double overall = 0;
 };
 
+/// What `zip` makes of an element x, and the other tensor's y.
+enum class Zip {
+  sum,
+  difference,
+  product,  ///< A factor of 0 cancels NaN.
+  mask,     ///< x, and 0 where y is 0.
+  sign,     ///< x with the sign of y, or with its own where y is 0.
+};
+
 class Snapshot;
 using Held = std::shared_ptr<const Snapshot>;
 
@@ -71,6 +80,11 @@ class Snapshot {
   /// The dot product with a course from `point`. Elements that do not move count for nothing, even NaN.
   virtual double project(const Snapshot& point, const Course& course) const;
   virtual Held scaled(double factor) const;
+  /// The components of a course through all of this point. Like `zip`, it gives the widest type of its place.
+  virtual Held along(const Course& course) const;
+  virtual Held zip(Zip how, const Snapshot& other) const;
+  /// The sum of each row, or of each column, of the matrix of this width.
+  virtual Values sums(std::int64_t width, bool by_row) const;
 
   double at(std::int64_t position) const;
   /// The values of one chunk, in the type that they are kept in. They are valid until `scratch` is used

@@ -104,7 +104,25 @@ Tensor displaced(const Displacement& by, const Block& block) {
 }
 
 Tensor added(const Displacement& by, const Block& block, const Tensor& addend) {
-  return rounded(by, block.point + addend.as(block.place.widest()) * by.reach);
+  return rounded(by, block.point + addend * by.reach);
+}
+
+Tensor zipped(Zip how, const Tensor& x, const Tensor& y) {
+  const auto is_zero = [](const Tensor& values) { return values.call("eq.Scalar", {0.0}); };
+  switch (how) {
+    case Zip::sum:
+      return x + y;
+    case Zip::difference:
+      return x - y;
+    case Zip::product:
+      return (x * y).zeroed_where(is_zero(x)).zeroed_where(is_zero(y));
+    case Zip::mask:
+      return x.zeroed_where(is_zero(y));
+    case Zip::sign:
+      break;
+  }
+  const Tensor size = x.call("abs");
+  return x.where(is_zero(y), (size * -1).where(y.call("lt.Scalar", {0.0}), size));
 }
 
 double sum(Tensor terms, std::int64_t count) {

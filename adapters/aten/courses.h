@@ -29,8 +29,11 @@ Tensor components(const Course& course, const Block& block);
 /// As Displacement::apply, for every motion but `add`.
 Tensor displaced(const Displacement& by, const Block& block);
 
-/// The same for `add`, given the block's part of the addend.
+/// The same for `add`, given the block's part of the addend, in its type.
 Tensor added(const Displacement& by, const Block& block, const Tensor& addend);
+
+/// As Snapshot::zip.
+Tensor zipped(Zip how, const Tensor& x, const Tensor& y);
 
 /// Of `count` terms. It adds few at a time, so that in float32 the sum is about as good as its terms.
 double sum(Tensor terms, std::int64_t count);

@@ -35,10 +35,16 @@ class DeviceSnapshot final : public Snapshot {
       : kept_{source.contiguous ? flat(source).call("clone") : flat(source), source.place, source.dtype},
         size_(size) {}
 
+  /// Null unless `snapshot` lies there.
+  static const DeviceSnapshot* in(const Snapshot& snapshot, const Place& place) {
+    const auto* own = dynamic_cast<const DeviceSnapshot*>(&snapshot);
+    return own && own->kept_.place == place ? own : nullptr;
+  }
+
   /// Null unless `snapshot` lies beside `resident`, in the same type.
   static const DeviceSnapshot* beside(const Snapshot& snapshot, const Resident& resident) {
-    const auto* own = dynamic_cast<const DeviceSnapshot*>(&snapshot);
-    return own && own->kept_.place == resident.place && own->kept_.dtype == resident.dtype ? own : nullptr;
+    const DeviceSnapshot* own = in(snapshot, resident.place);
+    return own && own->kept_.dtype == resident.dtype ? own : nullptr;
   }
 
   std::int64_t size() const override { return size_; }
@@ -121,7 +127,34 @@ class DeviceSnapshot final : public Snapshot {
     return base ? base->slopes(kept_.tensor, {&course, 1}).front() : Snapshot::project(point, course);
   }
 
+  Held along(const Course& course) const override {
+    return mapped([&](const Block& block) { return components(course, block); });
+  }
+
+  Held zip(Zip how, const Snapshot& other) const override {
+    return mapped([&](const Block& block) { return zipped(how, block.point, part_for(block, other)); });
+  }
+
+  Values sums(std::int64_t width, bool by_row) const override {
+    if (by_row && width == size_) {
+      double total = 0;
+      for_each_block({0, size_}, [&](const Block& block) { total += sum(block.point, block.range.size()); });
+      return {total};
+    }
+    const Tensor matrix = tensor().as(kept_.place.widest()).call("view", {Shape{-1, width}});
+    return matrix.call("sum.dim_IntList", {Shape{by_row ? 1 : 0}}).values(by_row ? size_ / width : width);
+  }
+
   const Tensor& tensor() const { return kept_.tensor; }
+
+  /// What a snapshot holds in the range of a block, in the block's place and type.
+  static Tensor part_for(const Block& block, const Snapshot& snapshot) {
+    const Type type = block.place.widest();
+    if (const DeviceSnapshot* own = in(snapshot, block.place))
+      return own->tensor().part(block.range).as(type);
+    Values scratch;
+    return block.point.vector_of(snapshot.chunk(block.range, scratch), type);
+  }
 
   bool has_bits_of(const Resident& other) const {
     const std::int64_t bits = kept_.dtype == Dtype::float64   ? int64
@@ -154,6 +187,18 @@ class DeviceSnapshot final : public Snapshot {
   }
 
  private:
+  template <class Formula>
+  Held mapped(const Formula& formula) const {
+    const Place& place = kept_.place;
+    const Dtype widest = place.has_float64 ? Dtype::float64 : Dtype::float32;
+    const auto made =
+        std::make_shared<DeviceSnapshot>(Resident{tensor().as(place.widest()), place, widest}, size_);
+    for_each_block({0, size_}, [&](const Block& block) {
+      made->tensor().part(block.range).call("copy_", {formula(block)});
+    });
+    return made;
+  }
+
   std::optional<double> plain_largest() const {
     const double largest = number(tensor().call("abs").call("max"));
     return is_plain(largest) ? std::optional(largest) : std::nullopt;
@@ -213,12 +258,12 @@ void ResidentSubject::restore(std::size_t slot, const Snapshot& point, Range ran
 
 void ResidentSubject::displace(std::size_t slot, const Snapshot& point, const Displacement& by, Route route) {
   const auto pair = pair_with(point, [&] { return resident(slot, false); });
-  const bool adds = by.motion == Motion::add;
-  const DeviceSnapshot* addend = pair && adds ? DeviceSnapshot::beside(*by.addend, pair->resident) : nullptr;
-  if (!pair || (adds && addend == nullptr)) return Subject::displace(slot, point, by, route);
+  if (!pair) return Subject::displace(slot, point, by, route);
   edit(pair->resident, [&](const Tensor& elements) {
     pair->point->for_each_block(by.course.range, [&](const Block& block) {
-      const Tensor moved = adds ? added(by, block, addend->tensor().part(block.range)) : displaced(by, block);
+      const Tensor moved = by.motion == Motion::add
+                               ? added(by, block, DeviceSnapshot::part_for(block, *by.addend))
+                               : displaced(by, block);
       elements.part(block.range).call("copy_", {moved});
     });
   });

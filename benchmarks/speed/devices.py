@@ -36,7 +36,7 @@ def bytes_for_each_parameter(factory: Any) -> float | None:
 
     Inputs, outputs and biases grow with the width and not its square, so a second difference leaves them out.
     """
-    total, moved, step = bridge.load().traffic, [], 256
+    total, moved, step = bridge.load().traffic, [], 192
     for width in (step, step, 2 * step, 3 * step):  # The first run also uploads the tables of random numbers.
         before = total()
         if not gradgate.Checker(contracts="gradient", engines="vulkan").check(factory, width).ok:

@@ -72,7 +72,7 @@ Outcome integrate_slots(Point& point, Findings& found) {
     if (judgement.verdict != Verdict::pass) return false;
 
     const WeakPart weak = weak_part(rig, index);
-    if (weak.elements.empty()) return false;
+    if (!weak.elements) return false;
     const Integral part = integrate(rig, index, weak.elements);
     // Rounding in the backward is of the whole tensor's size, so only a gross error counts in a weak part.
     if (part.verdict != Verdict::fail || part.error < widest_agreement) return false;

@@ -31,16 +31,16 @@ using Means = std::vector<Mean>;
 
 class Integrator {
  public:
-  Integrator(Rig& rig, std::size_t slot, const std::vector<bool>& part)
+  Integrator(Rig& rig, std::size_t slot, const Held& part)
       : segments_(rig, slot, part),
         key_(rig.trial().key().fork("integral").fork(rig.slots()[slot].name)),
         precision_(rig.precision()),
         floor_(std::max(integral_floor(precision_), rig.trial().tolerance_of(rig.slots()[slot]))),
-        widest_(part.empty() ? 0.25 : 0.5) {}
+        widest_(part ? 0.5 : 0.25) {}
 
   Integral run() {
     const double least = std::clamp(32 * epsilon(precision_), 2e-3, widest_);
-    const Values direction = segments_.direction(key_);
+    const Held direction = segments_.direction(key_);
     const double rounding = rounding_of(segments_.measured());
     double reach = widest_;
     std::optional<Values> response;
@@ -49,11 +49,8 @@ class Integrator {
       if (reach < 4 * epsilon(precision_) + 1e-5) return {.obstacle = Obstacle::domain};
     }
     const Values weights = random_weights(key_);
-    const Values gradient = segments_.gradient(weights);
-    Values claims(gradient.size());
-    std::ranges::transform(gradient, direction, claims.begin(),
-                           [](double slope, double step) { return step == 0 ? 0 : slope * step; });
-    const double claim = 2 * reach * norm(claims);
+    const Held gradient = segments_.gradient(weights);
+    const double claim = 2 * reach * direction->zip(Zip::product, *gradient)->summarise().norm;
     if (norm(*response) == 0 && claim == 0) return {.verdict = Verdict::inert};
     if (norm(*response) == 0)
       return {.obstacle = claim > 8 * rounding ? Obstacle::flat : Obstacle::precision};
@@ -89,12 +86,10 @@ class Integrator {
     return weights;
   }
 
-  bool choose_lines(const Values& direction, const Values& weights, const Values& gradient, double reach) {
+  bool choose_lines(const Held& direction, const Values& weights, const Held& gradient, double reach) {
     Line aligned{direction, weights};
     if (dot(segments_.measured(), segments_.measured()) < few_outputs) {
-      for (std::size_t i = 0; i < gradient.size(); ++i) {
-        if (gradient[i] != 0) aligned.direction[i] = std::copysign(direction[i], gradient[i]);
-      }
+      aligned.direction = direction->zip(Zip::sign, *gradient);
     } else {
       // From a segment that is not one of those measured, so that its rounding is not theirs.
       const std::optional<Values> response = segments_.response(direction, reach);
@@ -191,9 +186,7 @@ class Integrator {
 
 }  // namespace
 
-Integral integrate(Rig& rig, std::size_t slot, const std::vector<bool>& part) {
-  return Integrator(rig, slot, part).run();
-}
+Integral integrate(Rig& rig, std::size_t slot, const Held& part) { return Integrator(rig, slot, part).run(); }
 
 WeakPart weak_part(Rig& rig, std::size_t slot) {
   constexpr double weak_share_of_squares = 1.0 / 400;
@@ -201,16 +194,15 @@ WeakPart weak_part(Rig& rig, std::size_t slot) {
   if (shape.empty()) return {};
   const std::int64_t size = rig.slots()[slot].size();
   const std::int64_t width = shape.back();
-  Values squares(size);
+  Held squares;
   for (const char* label : {"weak", "weak again"}) {
     rig.backward(random_upstream(rig.forward(), rig.trial().key().fork(label)));
-    const Values gradient = values_of(*rig.gradient(slot));
-    for (std::int64_t i = 0; i < size; ++i) squares[i] += gradient[i] * gradient[i];
+    const Held gradient = rig.gradient(slot);
+    const Held square = gradient->zip(Zip::product, *gradient);
+    squares = squares ? squares->zip(Zip::sum, *square) : square;
   }
   for (const bool by_row : {true, false}) {
-    const auto group = [&](std::int64_t position) { return by_row ? position / width : position % width; };
-    Values sums(by_row ? size / width : width);
-    for (std::int64_t i = 0; i < size; ++i) sums[group(i)] += squares[i];
+    const Values sums = squares->sums(width, by_row);
     const double weak = weak_share_of_squares * std::accumulate(sums.begin(), sums.end(), 0.0) /
                         static_cast<double>(sums.size());
     std::vector<std::int64_t> chosen;
@@ -219,10 +211,14 @@ WeakPart weak_part(Rig& rig, std::size_t slot) {
     }
     if (chosen.empty()) continue;
     const std::string_view noun = by_row ? "row" : shape.size() == 1 ? "element" : "column";
-    WeakPart part{std::vector<bool>(size), phrase("{} of its {} {}s, from {} {} to {}", chosen.size(),
-                                                  sums.size(), noun, noun, chosen.front(), chosen.back())};
-    for (std::int64_t i = 0; i < size; ++i) part.elements[i] = sums[group(i)] < weak;
-    return part;
+    const auto mark = [&](std::int64_t position, std::span<double> marks) {
+      for (double& each : marks) {
+        each = sums[by_row ? position / width : position % width] < weak ? 1 : 0;
+        ++position;
+      }
+    };
+    return {hold(size, mark), phrase("{} of its {} {}s, from {} {} to {}", chosen.size(), sums.size(), noun,
+                                     noun, chosen.front(), chosen.back())};
   }
   return {};
 }

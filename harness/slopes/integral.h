@@ -3,7 +3,7 @@
 #pragma once
 
 #include <optional>
-#include <vector>
+#include <string>
 
 #include "harness/slopes/verdict.h"
 #include "harness/state/rig.h"
@@ -18,12 +18,12 @@ struct Integral {
   double resolution = 0;         ///< For a pass.
 };
 
-/// Judges one slot of a rig at a jittered point: the elements in `part`, or all if that is empty.
-Integral integrate(Rig& rig, std::size_t slot, const std::vector<bool>& part = {});
+/// Judges one slot of a rig at a jittered point: all its elements, or those at which `part` is not 0.
+Integral integrate(Rig& rig, std::size_t slot, const Held& part = {});
 
 struct WeakPart {
-  std::vector<bool> elements;  ///< Empty if there is none.
-  std::string description;     ///< Such as "16 of its 24 rows, from row 0 to row 15".
+  Held elements;            ///< 1 in the part and 0 elsewhere; null if there is none.
+  std::string description;  ///< Such as "16 of its 24 rows, from row 0 to row 15".
 };
 
 /// The rows, or else the columns, whose claimed gradient is far below the rest's, and hides behind it.

@@ -19,19 +19,22 @@ double weighted_norm(const Values& values, const Values& weights) {
   return std::sqrt(squares);
 }
 
+/// How far each element moves. A tensor without negative values may be a variance or a probability, and stays
+/// on its side of zero.
+Held scales_of(const Rig& rig, std::size_t slot) {
+  const Snapshot& point = *rig.point(slot);
+  const Held sizes = point.along({.least = 0});
+  const Held below_zero = sizes->zip(Zip::difference, point)->zip(Zip::mask, *sizes);
+  Course course = rig.course(std::nullopt, rig.whole(slot));
+  if (sizes->summarise().largest > 0 && below_zero->summarise().largest == 0) course.least = 0;
+  return point.along(course);
+}
+
 }  // namespace
 
-Segments::Segments(Rig& rig, std::size_t slot, const std::vector<bool>& part)
-    : rig_(rig), slot_(slot), scales_(values_of(*rig.point(slot))) {
-  // A tensor without negative values may be a variance or a probability, and stays on its side of zero.
-  const auto [least, most] = std::ranges::minmax(scales_);
-  const double floor = least >= 0 && most > 0 ? 0 : rig.typical(slot);
-  const Range held = rig.slots()[slot].held;
-  for (std::int64_t i = 0; i < std::ssize(scales_); ++i) {
-    const bool moves = ordinary(scales_[i]) && (i < held.begin || i >= held.end) && (part.empty() || part[i]);
-    scales_[i] = moves ? std::max(std::abs(scales_[i]), floor) : 0;
-  }
-
+Segments::Segments(Rig& rig, std::size_t slot, const Held& part)
+    : rig_(rig), slot_(slot), scales_(scales_of(rig, slot)) {
+  if (part) scales_ = scales_->zip(Zip::mask, *part);
   for (const Output& output : rig.forward().outputs) {
     const double mask = mask_ratio * hold(output.values)->summarise().level;
     lengths_.push_back(output.values.size());
@@ -45,19 +48,17 @@ Segments::Segments(Rig& rig, std::size_t slot, const std::vector<bool>& part)
 
 double Segments::height(const Values& weights) const { return weighted_norm(heights_, weights); }
 
-Values Segments::direction(Key key) const {
-  Values signs(scales_.size());
-  draw(key, 0, signs);
-  std::ranges::transform(scales_, signs, signs.begin(),
-                         [](double scale, double sign) { return std::copysign(scale, sign); });
-  return signs;
+Held Segments::direction(Key key) const {
+  return scales_->zip(Zip::sign, *scales_->along({.key = key, .least = 0}));
 }
 
-Values Segments::outputs_at(const Values& centre, const Values& direction, double share) {
-  Values moved = centre;
-  add_scaled(moved, share, direction);
-  round_to(rig_.slots()[slot_].dtype, moved);
-  rig_.assign(slot_, hold(moved));
+Values Segments::outputs_at(const Held& centre, const Held& direction, double share) {
+  rig_.move({slot_,
+             {.motion = Motion::add,
+              .course = {.range = rig_.whole(slot_).range},
+              .reach = share,
+              .addend = direction}},
+            centre);
   Values all;
   for (const Output& output : rig_.forward().outputs)
     all.insert(all.end(), output.values.begin(), output.values.end());
@@ -69,7 +70,7 @@ Values Segments::outputs_at(const Values& centre, const Values& direction, doubl
   return all;
 }
 
-Values Segments::differentiate(const Values& weights) {
+Held Segments::differentiate(const Values& weights) {
   std::vector<Values> upstream;
   auto next = weights.begin();
   for (const std::size_t length : lengths_) {
@@ -77,20 +78,20 @@ Values Segments::differentiate(const Values& weights) {
     next += length;
   }
   rig_.backward(upstream);
-  return values_of(*rig_.gradient(slot_));
+  return rig_.gradient(slot_);
 }
 
-Values Segments::gradient(const Values& weights) {
+Held Segments::gradient(const Values& weights) {
   rig_.forward();
   return differentiate(weights);
 }
 
 template <class Walk>
-auto Segments::walk(const Walk& along) -> std::optional<decltype(along(Values()))> {
+auto Segments::walk(const Walk& along) -> std::optional<decltype(along(Held()))> {
   const Held kept = rig_.point(slot_);
-  std::optional<decltype(along(Values()))> result;
+  std::optional<decltype(along(Held()))> result;
   try {
-    result = along(values_of(*kept));
+    result = along(kept);
   } catch (const LayerError&) {
     result.reset();
   }
@@ -98,8 +99,8 @@ auto Segments::walk(const Walk& along) -> std::optional<decltype(along(Values())
   return result;
 }
 
-std::optional<Values> Segments::response(const Values& direction, double reach) {
-  return walk([&](const Values& centre) {
+std::optional<Values> Segments::response(const Held& direction, double reach) {
+  return walk([&](const Held& centre) {
     Values change = outputs_at(centre, direction, reach);
     add_scaled(change, -1, outputs_at(centre, direction, -reach));
     return change;
@@ -109,27 +110,29 @@ std::optional<Values> Segments::response(const Values& direction, double reach) 
 std::optional<Crossing> Segments::cross(const Line& line, double reach, int samples, Key key) {
   const double dither = dither_reach(rig_.precision());
   Excursion away = displace(rig_, key, {.parameters = dither, .inputs = dither});
-  std::optional<Crossing> crossing = walk([&](const Values& centre) {
+  std::optional<Crossing> crossing = walk([&](const Held& centre) {
     Values change = outputs_at(centre, line.direction, reach);
-    Values span = values_of(*rig_.point(slot_));
+    const Held end = rig_.point(slot_);
     add_scaled(change, -1, outputs_at(centre, line.direction, -reach));
-    const Values start = values_of(*rig_.point(slot_));
-    for (std::size_t i = 0; i < span.size(); ++i) span[i] = scales_[i] == 0 ? 0 : span[i] - start[i];
+    const Held span = end->zip(Zip::difference, *rig_.point(slot_))->zip(Zip::mask, *scales_);
 
     // One place in each stratum, in mirrored pairs, which cancel the curvature.
     Values places(samples / 2);
     draw(key.fork("places"), 0, places);
-    Values mean(span.size());
+    Held total;
     for (std::size_t stratum = 0; stratum < places.size(); ++stratum) {
       const double share = (static_cast<double>(stratum) + std::abs(places[stratum]) - 0.5) /
                            static_cast<double>(places.size());
       for (const double side : {-1.0, 1.0}) {
         outputs_at(centre, line.direction, side * share * reach);
-        add_scaled(mean, 1.0 / samples, differentiate(line.weights));
+        const Held gradient = differentiate(line.weights);
+        total = total ? total->zip(Zip::sum, *gradient) : gradient;
       }
     }
-    return Crossing{dot(change, line.weights), slope_along(mean, span),
-                    std::max(weighted_norm(change, line.weights), weighted_norm(mean, span))};
+    const Held claims = span->zip(Zip::product, *total);
+    return Crossing{dot(change, line.weights),
+                    claims->sums(claims->size(), /*by_row=*/true).front() / samples,
+                    std::max(weighted_norm(change, line.weights), claims->summarise().norm / samples)};
   });
   away.go_back();
   return crossing && std::isfinite(crossing->claimed) ? crossing : std::nullopt;
@@ -140,7 +143,7 @@ std::optional<Crossing> Segments::cross(const Line& line, double reach, int samp
 // rounding.
 double Segments::jumps(const Line& line, double reach) {
   constexpr int fine = 48;
-  const std::optional<double> found = walk([&](const Values& centre) {
+  const std::optional<double> found = walk([&](const Held& centre) {
     std::vector<Values> outputs;
     for (int place = 0; place <= fine; ++place)
       outputs.push_back(outputs_at(centre, line.direction, reach * (2.0 * place / fine - 1)));

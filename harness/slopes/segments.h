@@ -11,7 +11,7 @@ namespace gradgate {
 
 /// A direction through the tensor, and a weighting of the outputs, which lie end to end.
 struct Line {
-  Values direction;
+  Held direction;
   Values weights;
 };
 
@@ -25,20 +25,20 @@ struct Crossing {
 /// Each method leaves the rig at its point, and gives nothing if the segment leaves the layer's domain.
 class Segments {
  public:
-  /// Only the elements in `part` move. An empty one stands for all.
-  Segments(Rig& rig, std::size_t slot, const std::vector<bool>& part);
+  /// Given a `part`, only the elements move at which it is not 0.
+  Segments(Rig& rig, std::size_t slot, const Held& part);
 
   /// One for each output: 1 if it is measured, and 0 for a mask or one that claims no gradient.
   const Values& measured() const { return measured_; }
   /// The norm of the weighted outputs at the point.
   double height(const Values& weights) const;
   /// Random signs, at each element's scale.
-  Values direction(Key key) const;
+  Held direction(Key key) const;
   /// The gradient at the point.
-  Values gradient(const Values& weights);
+  Held gradient(const Values& weights);
 
   /// The change of each output from one end of a segment to the other.
-  std::optional<Values> response(const Values& direction, double reach);
+  std::optional<Values> response(const Held& direction, double reach);
   /// Around a dithered point of its own. `samples` is even.
   std::optional<Crossing> cross(const Line& line, double reach, int samples, Key key);
   /// The norm of the weighted outputs' jumps along a segment, which break the identity.
@@ -46,14 +46,14 @@ class Segments {
 
  private:
   /// At `share` of the direction from `centre`. Throws LayerError outside the domain.
-  Values outputs_at(const Values& centre, const Values& direction, double share);
-  Values differentiate(const Values& weights);
+  Values outputs_at(const Held& centre, const Held& direction, double share);
+  Held differentiate(const Values& weights);
   template <class Walk>
-  auto walk(const Walk& along) -> std::optional<decltype(along(Values()))>;
+  auto walk(const Walk& along) -> std::optional<decltype(along(Held()))>;
 
   Rig& rig_;
   std::size_t slot_;
-  Values scales_;
+  Held scales_;
   std::vector<std::size_t> lengths_;  ///< Of the outputs.
   Values heights_;
   Values measured_;

@@ -60,6 +60,11 @@ void Rig::move(const Shift& shift, Route route) {
   unflushed_ = true;
 }
 
+void Rig::move(const Shift& shift, const Held& from) {
+  states_[shift.slot].point = from;
+  move(shift);
+}
+
 void Rig::adopt(const Rig& other, Route route) {
   for (std::size_t i = 0; i < slots_.size(); ++i) {
     const auto twin = other.find(slots_[i].name);

@@ -48,6 +48,8 @@ class Rig {
   /// The slot's type must hold the values.
   void assign(std::size_t slot, Held values, Route route = Route::in_place);
   void move(const Shift& shift, Route route = Route::in_place);
+  /// The same from other values than the point's. The shift must take in the whole slot.
+  void move(const Shift& shift, const Held& from);
   /// Moves to another rig's point, in the slots that have the same name and shape.
   void adopt(const Rig& other, Route route = Route::in_place);
   /// Takes the subject's present slots and values as the point,

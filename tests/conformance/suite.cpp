@@ -152,6 +152,27 @@ class Suite {
     require(places == host_places, "summaries and gaps have the specified counts and places");
   }
 
+  void arithmetic(const Snapshot& point, const Snapshot& other, const Course& course) {
+    const Held on_host = hold(values_of(point));
+    const auto agree = [&](const Held& expected, const Held& found) {
+      return close(values_of(*expected), values_of(*found), 4 * epsilon(Dtype::float32));
+    };
+    const Held components = on_host->along(course);
+    require(agree(components, point.along(course)), "a course has the specified components");
+    for (const Zip how : {Zip::sum, Zip::difference, Zip::product, Zip::mask, Zip::sign}) {
+      require(agree(on_host->zip(how, *hold(values_of(other))), point.zip(how, other)) &&
+                  agree(on_host->zip(how, *components), point.zip(how, *components)),
+              "a zip is the specified one, wherever the other tensor lies");
+    }
+    for (const std::int64_t width : {course.width, point.size()}) {
+      for (const bool by_row : {true, false}) {
+        require(close(on_host->zip(Zip::product, point)->sums(width, by_row),
+                      point.zip(Zip::product, point)->sums(width, by_row), 1e-4),
+                "rows and columns have the specified sums");
+      }
+    }
+  }
+
   void displacements(std::size_t slot) {
     const Range whole{0, slots_[slot].size()};
     const Held point = subject_->snapshot(slot, whole.size());
@@ -171,6 +192,8 @@ class Suite {
               "a displacement is the specified one");
       require(subject_->holds(slot, *point) == (expected == kept), "a change is noticed");
       comparisons(*point, *subject_->snapshot(slot, whole.size()));
+      if (motion == Motion::step)
+        arithmetic(*point, *subject_->snapshot(slot, whole.size()), course(slot, whole));
       require(values_of(*point) == kept, "a snapshot never changes");
       subject_->restore(slot, *point, whole, Route::in_place);
     }

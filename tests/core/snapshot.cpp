@@ -64,4 +64,21 @@ BOOST_AUTO_TEST_CASE(nan_against_a_number_is_the_worst_gap) {
   BOOST_TEST((std::isinf(gap.worst) && gap.position == 1 && gap.beyond == 2));
 }
 
+BOOST_AUTO_TEST_CASE(zips_and_sums_follow_their_formulas) {
+  const Held x = hold(Values{1, -2, -3, 0, INFINITY, 4});
+  const Held y = hold(Values{-2, 3, 0, INFINITY, 0, 1});
+  const auto zip = [&](Zip how) { return values_of(*x->zip(how, *y)); };
+  BOOST_TEST(zip(Zip::sum) == (Values{-1, 1, -3, INFINITY, INFINITY, 5}));
+  BOOST_TEST(zip(Zip::difference) == (Values{3, -5, -3, -INFINITY, INFINITY, 3}));
+  BOOST_TEST(zip(Zip::product) == (Values{-2, -6, 0, 0, 0, 4}));
+  BOOST_TEST(zip(Zip::mask) == (Values{1, -2, 0, 0, 0, 4}));
+  BOOST_TEST(zip(Zip::sign) == (Values{-1, 2, -3, 0, INFINITY, 4}));
+  BOOST_TEST(values_of(*x->along({.least = 1.5, .held = {1, 2}})) == (Values{1.5, 0, 3, 1.5, 0, 4}));
+
+  Values rows(3 * chunk_size);
+  for (std::size_t i = 0; i < rows.size(); ++i) rows[i] = static_cast<double>(i % 3);
+  BOOST_TEST(hold(rows)->sums(3, true) == Values(chunk_size, 3));
+  BOOST_TEST(hold(rows)->sums(3, false) == (Values{0, chunk_size, 2 * chunk_size}));
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -1,6 +1,8 @@
 """PyTorch layers on other devices. Each run is a process of its own, which has room for one backend."""
 
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -38,6 +40,25 @@ def test_the_engines_match_pytorch_at_ties_and_edges(tmp_path):
     fallbacks = {result["case"].partition(":")[2]: result["fallbacks"] for result in run.results}
     assert "aten::_fft_r2c" in fallbacks["case_fourier"]
     assert fallbacks["case_distances_with_ties"] == []
+
+
+COUNTED = """
+import gradgate, torch
+from gradgate._torch import bridge
+
+def case():
+    return gradgate.layer(torch.nn.Linear(512, 512, bias=False), torch.randn(4, 512)).keep_precision()
+
+result = gradgate.Checker(contracts="gradient", engines="cpu").check(case)["gradient"]
+print(result.status, bridge.load().traffic() / result.evaluations / (4 * 512 * 512))
+"""
+
+
+@needs_bridge
+def test_a_weight_with_no_float64_twin_is_checked_on_its_device():
+    status, copies_for_each_forward = subprocess.check_output([sys.executable, "-c", COUNTED]).split()
+    assert status == b"pass"
+    assert 0 < float(copies_for_each_forward) < 0.1
 
 
 def test_engines_built_for_another_pytorch_are_refused_unloaded(tmp_path):
