@@ -133,7 +133,7 @@ def report(outcomes: list[Outcome]) -> int:
                 "Passed above the stated resolution",
                 f"{len(slipped)}/{len(planted)}",
                 "none of 2,000 or more",
-                not slipped,
+                not slipped and len(planted) >= 2000,
             ),
             ("float64: whole-tensor errors of 1e-4 or more caught", share(whole), "all", all(whole)),
             ("float64: single flipped elements caught", share(flipped), "all", all(flipped)),

@@ -30,8 +30,8 @@ def residual_block() -> Case:
     return Residual(*(part for pair in pairs for part in pair)), (torch.randn(8, 256, 14, 14),)
 
 
-def wide_mlp(width: int = 2048, depth: int = 8) -> Case:
-    return nn.Sequential(*(nn.Linear(width, width) for _ in range(depth))), (torch.randn(4, width),)
+def wide_mlp(width: int = 2048) -> Case:
+    return nn.Sequential(*(nn.Linear(width, width) for _ in range(8))), (torch.randn(4, width),)
 
 
 def gpt2() -> Case:
