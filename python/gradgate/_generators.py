@@ -3,7 +3,7 @@
 import random
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -83,7 +83,7 @@ def seeded(seed: int, own: Sequence[Stream] = ()) -> Iterator[None]:
     seed = (seed ^ seed >> 32) % 2**32
     for stream in _global_streams():
         stream.seed(seed)
-    with preserved(own):
+    with preserved(own) if own else nullcontext():
         for place, stream in enumerate(own, 1):
             stream.seed((seed + 0x9E3779B9 * place) % 2**32)
         yield

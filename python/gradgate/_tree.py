@@ -16,6 +16,7 @@ from typing import Any
 ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, slice, range, type(...), object})
 # Things that belong to the whole program, whoever refers to them.
 SINGLETONS = (type, ModuleType, logging.Logger)
+_TABLES = (dict, set)
 
 
 def is_array(value: object) -> bool:
@@ -77,7 +78,9 @@ def _module_children(module: Any) -> Iterator[tuple[str, Any]]:
         for name, child in getattr(module, registry).items():
             yield f".{name}", child
     if "_orig_mod" not in module._modules:  # What else torch.compile's wrapper holds is the compiler's.
-        yield from ((f".{name}", child) for name, child in vars(module).items() if name not in registries)
+        for name, child in vars(module).items():
+            if _may_hold(child) and name not in registries:  # Most are empty tables of hooks.
+                yield f".{name}", child
 
 
 def _children(value: Any) -> Iterator[tuple[str, Any]]:
@@ -122,7 +125,7 @@ def walk(
 
 
 def _may_hold(value: Any) -> bool:
-    return type(value) not in ATOMS and not (isinstance(value, dict | set) and not value)
+    return type(value) not in ATOMS and not (isinstance(value, _TABLES) and not value)
 
 
 def arrays(root: object, name: str = "", *, into_modules: bool = True) -> dict[str, Any]:
