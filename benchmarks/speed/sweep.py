@@ -23,8 +23,8 @@ def wall_seconds(*arguments: str) -> float:
 
 
 def catalogue() -> list[Row]:
-    """The least of three alternating runs each, since a shared machine's pace drifts."""
-    rounds = [(wall_seconds("--jobs", "1"), wall_seconds("--jobs", "2")) for _ in range(3)]
+    """The least of two alternating runs each, since a shared machine's pace drifts."""
+    rounds = [(wall_seconds("--jobs", "1"), wall_seconds("--jobs", "2")) for _ in range(2)]
     one, two = map(min, zip(*rounds, strict=True))
     return [
         (
