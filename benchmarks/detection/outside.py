@@ -67,6 +67,8 @@ def classify(sample: Sample, result: Any) -> tuple[str, str]:
     if status != "fail":
         return status, "" if status in ("pass", "skipped") else result["reason"].splitlines()[0]
     finding = result["findings"][0]
+    if "(by the contract" in finding["message"]:  # Which is not in the run, so `gradient` fails in its place.
+        return "left to tape or finite", finding["message"]
     evidence = confirm(sample, finding["tensor"], finding["kind"])
     return (
         "confirmed failure" if evidence else "false failure",
