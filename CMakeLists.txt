@@ -32,16 +32,19 @@ if(GRADGATE_TESTS)
   include(cmake/testing.cmake)
 endif()
 
-set(folders core json os harness contracts reports runner engines adapters/wording adapters/aten adapters/c adapters/shader)
+set(folders
+    harness/base harness/subject harness/state harness/compare harness/slopes harness/explain
+    contracts/support contracts/gradients contracts/state contracts/agreement contracts/intent contracts/resources
+    reports reports/gate runner engines adapters/authored adapters/wording adapters/aten adapters/c adapters/shader)
 if(GRADGATE_LIBTORCH)
   list(APPEND folders adapters/libtorch fixtures)
 endif()
-list(APPEND folders worker cli)
+list(APPEND folders runner/worker cli)
 if(GRADGATE_PYTHON)
   list(APPEND folders python)
 endif()
 if(GRADGATE_TESTS)
-  foreach(folder core harness runner reports engines adapters/c adapters/shader cli)
+  foreach(folder harness/subject harness runner reports engines adapters/c adapters/shader cli)
     list(APPEND folders tests/${folder})
   endforeach()
   if(GRADGATE_LIBTORCH)

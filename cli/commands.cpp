@@ -4,23 +4,24 @@
 #include <optional>
 #include <set>
 
-#include "cli/gate/baseline.h"
-#include "cli/gate/conclusion.h"
-#include "cli/gate/merge.h"
-#include "cli/gate/stored_report.h"
+#include "cli/conclusion.h"
 #include "cli/plan/coverage.h"
 #include "cli/plan/inventory.h"
 #include "cli/plan/schedule.h"
-#include "cli/plan/selection.h"
 #include "cli/pool/sweep.h"
 #include "cli/terminal.h"
-#include "core/phrase.h"
-#include "os/files.h"
-#include "os/interrupt.h"
+#include "harness/base/os/files.h"
+#include "harness/base/os/interrupt.h"
+#include "harness/base/phrase.h"
 #include "reports/console.h"
 #include "reports/findings.h"
+#include "reports/gate/baseline.h"
+#include "reports/gate/merge.h"
+#include "reports/gate/stored_report.h"
 #include "reports/json.h"
-#include "worker/installation.h"
+#include "reports/selection.h"
+#include "runner/runner.h"
+#include "runner/worker/installation.h"
 
 namespace gradgate {
 namespace {
@@ -143,7 +144,7 @@ int run_check(const Settings& settings) {
     interruption = caught;
     report.complete = false;
   }
-  sort_results(report.results);
+  sort_results(report.results, contract_names());
   if (baseline && report.complete) report.baseline = baseline->compare(report);
   print("\n");
   const ExitCode code = conclude(report, settings);
@@ -203,7 +204,7 @@ int run_merge(const std::vector<std::string>& paths, const Settings& settings) {
   std::vector<ShardFile> files;
   files.reserve(paths.size());
   for (const std::string& path : paths) files.push_back({path, read_report("report", path)});
-  Report report = merge_shards(std::move(files));
+  Report report = merge_shards(std::move(files), contract_names());
   if (baseline) {
     for (Result& result : report.results) baseline->limit_allocation(result);
     report.baseline = baseline->compare(report);

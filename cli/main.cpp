@@ -1,11 +1,11 @@
 #include <exception>
 
 #include "cli/commands.h"
-#include "cli/gate/conclusion.h"
+#include "cli/conclusion.h"
 #include "cli/options/arguments.h"
 #include "cli/pool/launch.h"
 #include "cli/terminal.h"
-#include "os/interrupt.h"
+#include "harness/base/os/interrupt.h"
 
 namespace gradgate {
 namespace {

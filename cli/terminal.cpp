@@ -10,8 +10,8 @@
 #include <memory>
 #include <system_error>
 
-#include "core/text.h"
-#include "os/self.h"
+#include "harness/base/os/self.h"
+#include "harness/base/text.h"
 
 namespace gradgate {
 namespace {

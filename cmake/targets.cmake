@@ -22,11 +22,17 @@ function(gradgate_expose_folder target)
                                                 $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 endfunction()
 
-# gradgate_sources(VARIABLE [EXCEPT files...]) lists the C++ files in and below the current folder. The folders
-# are watched in place of the glob, which Ninja would check again on every run.
+# gradgate_sources(VARIABLE [EXCEPT files...]) lists the C++ files in and below the current folder, but for
+# subfolders with a CMakeLists.txt of their own. The folders are watched in place of the glob, which Ninja would
+# check again on every run.
 function(gradgate_sources variable)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "EXCEPT")
   file(GLOB_RECURSE entries LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
+  file(GLOB other_targets RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+  foreach(other IN LISTS other_targets)
+    cmake_path(GET other PARENT_PATH folder)
+    list(FILTER entries EXCLUDE REGEX "^${folder}(/|$)")
+  endforeach()
   foreach(entry . ${entries})
     if(IS_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/${entry} AND NOT entry MATCHES "__pycache__")
       set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${entry})

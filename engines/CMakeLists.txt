@@ -1,5 +1,5 @@
 gradgate_library(engines SOURCES engine.cpp kernels.cpp normal_form.cpp packs.cpp tampering.cpp view.cpp
-                 PUBLIC gradgate_core)
+                 PUBLIC gradgate_subject)
 if(GRADGATE_VULKAN)
   add_subdirectory(vulkan)
 endif()

@@ -5,8 +5,8 @@
 #include <stdexcept>
 #include <utility>
 
-#include "core/phrase.h"
 #include "engines/normal_form.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::engines {
 namespace {

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "core/abilities.h"
 #include "engines/description.h"
+#include "harness/subject/abilities.h"
 
 namespace gradgate::engines {
 

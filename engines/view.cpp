@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::engines {
 

@@ -8,9 +8,9 @@
 #include <tuple>
 #include <vector>
 
-#include "core/kinds.h"
-#include "core/phrase.h"
-#include "core/text.h"
+#include "harness/base/phrase.h"
+#include "harness/base/text.h"
+#include "harness/subject/kinds.h"
 #include "reports/findings.h"
 #include "reports/paint.h"
 

@@ -6,8 +6,8 @@
 #include <tuple>
 #include <vector>
 
-#include "core/phrase.h"
-#include "core/text.h"
+#include "harness/base/phrase.h"
+#include "harness/base/text.h"
 #include "reports/paint.h"
 
 namespace gradgate {

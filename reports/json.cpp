@@ -1,6 +1,6 @@
 #include "reports/json.h"
 
-#include "json/codec.h"
+#include "harness/base/json/codec.h"
 #include "reports/result_fields.h"
 
 namespace gradgate {

@@ -1,4 +1,4 @@
-// The JSON report, format 1 (schemas/report.schema.json).
+// The JSON report, format 1 (reports/schemas/report.schema.json).
 #pragma once
 
 #include <string>

@@ -6,8 +6,8 @@
 #include <sstream>
 #include <vector>
 
-#include "core/phrase.h"
-#include "core/text.h"
+#include "harness/base/phrase.h"
+#include "harness/base/text.h"
 #include "reports/console.h"
 
 namespace gradgate {

@@ -11,7 +11,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
-#include "core/result.h"
+#include "harness/base/result.h"
 
 namespace gradgate {
 

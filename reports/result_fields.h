@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "json/codec.h"
+#include "harness/base/json/codec.h"
 
 namespace gradgate {
 

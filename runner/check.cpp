@@ -4,7 +4,7 @@
 #include <map>
 #include <stdexcept>
 
-#include "core/text.h"
+#include "harness/base/text.h"
 #include "reports/console.h"
 #include "runner/runner.h"
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/kinds.h"
-#include "core/phrase.h"
-#include "core/text.h"
+#include "harness/base/phrase.h"
+#include "harness/base/text.h"
+#include "harness/subject/kinds.h"
 
 namespace gradgate {
 namespace {

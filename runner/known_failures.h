@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "core/subject.h"
+#include "harness/subject/subject.h"
 
 namespace gradgate {
 

@@ -2,9 +2,12 @@
 #include <array>
 #include <stdexcept>
 
-#include "contracts/contracts.h"
+#include "contracts/agreement/agreement.h"
+#include "contracts/gradients/gradients.h"
 #include "contracts/intent/intent.h"
-#include "core/phrase.h"
+#include "contracts/resources/resources.h"
+#include "contracts/state/state.h"
+#include "harness/base/phrase.h"
 #include "runner/runner.h"
 #include "runner/table.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate {
 namespace {

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "contracts/support/cold_twin.h"
-#include "core/magnitude.h"
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
 #include "harness/state/jitter.h"
+#include "harness/subject/magnitude.h"
 
 namespace gradgate {
 namespace {

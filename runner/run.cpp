@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <chrono>
 
-#include "core/kinds.h"
-#include "core/listener.h"
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
+#include "harness/subject/kinds.h"
+#include "harness/subject/listener.h"
 #include "runner/known_failures.h"
 #include "runner/policy.h"
 #include "runner/preflight.h"

@@ -4,7 +4,7 @@
 #include <map>
 #include <numeric>
 
-#include "core/noise_tables.h"
+#include "harness/subject/noise_tables.h"
 
 namespace gradgate::aten {
 namespace {

@@ -1,8 +1,8 @@
-// core/noise.h and core/displacement.h, carried out on a tensor's own device.
+// harness/subject/noise.h and harness/subject/displacement.h, carried out on a tensor's own device.
 #pragma once
 
 #include "adapters/aten/tensor.h"
-#include "core/displacement.h"
+#include "harness/subject/displacement.h"
 
 namespace gradgate::aten {
 

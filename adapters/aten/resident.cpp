@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "core/magnitude.h"
+#include "harness/subject/magnitude.h"
 
 namespace gradgate::aten {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "adapters/aten/courses.h"
-#include "core/subject.h"
+#include "harness/subject/subject.h"
 
 namespace gradgate::aten {
 

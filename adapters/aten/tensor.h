@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "core/slot.h"
+#include "harness/subject/slot.h"
 
 namespace gradgate::aten {
 

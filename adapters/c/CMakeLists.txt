@@ -18,4 +18,4 @@ add_library(gradgate_c_interface INTERFACE)
 target_include_directories(gradgate_c_interface INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(gradgate_c_interface INTERFACE dlpack::dlpack)
 
-gradgate_library(c PUBLIC gradgate_core gradgate_c_interface PRIVATE gradgate_json gradgate_os ${CMAKE_DL_LIBS})
+gradgate_library(c PUBLIC gradgate_subject gradgate_c_interface PRIVATE gradgate_authored gradgate_os ${CMAKE_DL_LIBS})

@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::c {
 namespace {

@@ -11,8 +11,8 @@
 
 #include "adapters/c/declarations.h"
 #include "adapters/c/subject.h"
-#include "core/oracle.h"
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
+#include "harness/subject/oracle.h"
 
 namespace gradgate {
 namespace {

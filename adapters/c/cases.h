@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/candidates.h"
+#include "harness/subject/candidates.h"
 
 struct GradgatePlugin;
 

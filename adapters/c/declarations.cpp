@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/phrase.h"
-#include "json/authored.h"
+#include "adapters/authored/authored.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::c {
 

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <optional>
 
-#include "core/candidates.h"
+#include "harness/subject/candidates.h"
 
 namespace gradgate::c {
 

@@ -10,8 +10,8 @@
 #include <optional>
 #include <utility>
 
-#include "core/phrase.h"
-#include "os/pages.h"
+#include "harness/base/os/pages.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::c {
 namespace {

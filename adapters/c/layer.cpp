@@ -4,8 +4,8 @@
 #include <set>
 #include <stdexcept>
 
-#include "core/dlpack.h"
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
+#include "harness/subject/dlpack.h"
 
 namespace gradgate::c {
 namespace {

@@ -10,8 +10,8 @@
 
 #include "adapters/c/fences.h"
 #include "adapters/c/layer.h"
-#include "core/dlpack.h"
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
+#include "harness/subject/dlpack.h"
 
 namespace gradgate::c {
 namespace {

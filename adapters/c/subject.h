@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "core/case.h"
+#include "harness/subject/case.h"
 
 namespace gradgate::c {
 

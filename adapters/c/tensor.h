@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "core/pass.h"
+#include "harness/subject/pass.h"
 
 namespace gradgate::c {
 

@@ -11,8 +11,8 @@
 #include "adapters/libtorch/stamp.h"
 #include "adapters/libtorch/subject.h"
 #include "adapters/libtorch/surface/registered.h"
-#include "core/phrase.h"
-#include "core/text.h"
+#include "harness/base/phrase.h"
+#include "harness/base/text.h"
 
 namespace gradgate::detail {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "adapters/libtorch/placement.h"
 #include "adapters/libtorch/surface/registered.h"
-#include "core/dlpack.h"
+#include "harness/subject/dlpack.h"
 
 namespace gradgate::libtorch {
 namespace {

@@ -7,8 +7,8 @@
 #include <optional>
 #include <span>
 
-#include "core/numbers.h"
-#include "core/pass.h"
+#include "harness/subject/numbers.h"
+#include "harness/subject/pass.h"
 
 namespace gradgate::libtorch {
 

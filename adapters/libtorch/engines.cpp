@@ -11,8 +11,8 @@
 #include <filesystem>
 #include <sstream>
 
-#include "core/case.h"
-#include "core/text.h"
+#include "harness/base/text.h"
+#include "harness/subject/case.h"
 
 namespace gradgate::libtorch {
 namespace {

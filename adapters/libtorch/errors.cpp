@@ -6,7 +6,7 @@
 #include <string>
 
 #include "adapters/wording/torch.h"
-#include "core/errors.h"
+#include "harness/subject/errors.h"
 
 namespace gradgate::libtorch {
 

@@ -5,7 +5,7 @@
 
 namespace gradgate::libtorch {
 
-/// Throws the counterpart in core/errors.h of the exception that is being handled.
+/// Throws the counterpart in harness/subject/errors.h of the exception that is being handled.
 [[noreturn]] void rethrow_typed();
 
 template <class Action>

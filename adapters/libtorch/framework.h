@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "core/case.h"
+#include "harness/subject/case.h"
 
 namespace gradgate::libtorch {
 

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/pass.h"
+#include "harness/subject/pass.h"
 
 namespace gradgate::libtorch {
 

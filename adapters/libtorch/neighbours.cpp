@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "adapters/libtorch/elements.h"
-#include "core/numbers.h"
+#include "harness/subject/numbers.h"
 
 namespace gradgate::libtorch {
 

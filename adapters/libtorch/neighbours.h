@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "adapters/libtorch/dispatch/interception.h"
-#include "core/pass.h"
+#include "harness/subject/pass.h"
 
 namespace gradgate::libtorch {
 

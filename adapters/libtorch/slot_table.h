@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "adapters/libtorch/dispatch/interception.h"
-#include "core/slot.h"
+#include "harness/subject/slot.h"
 
 namespace gradgate::libtorch {
 

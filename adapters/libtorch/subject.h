@@ -15,7 +15,7 @@
 #include "adapters/libtorch/neighbours.h"
 #include "adapters/libtorch/placement.h"
 #include "adapters/libtorch/slot_table.h"
-#include "core/subject.h"
+#include "harness/subject/subject.h"
 
 namespace gradgate::libtorch {
 

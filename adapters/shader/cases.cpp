@@ -6,9 +6,9 @@
 #include "adapters/shader/manifest/manifest.h"
 #include "adapters/shader/run/subgroups.h"
 #include "adapters/shader/run/subject.h"
-#include "core/oracle.h"
-#include "core/phrase.h"
 #include "engines/vulkan/device.h"
+#include "harness/base/phrase.h"
+#include "harness/subject/oracle.h"
 
 namespace gradgate {
 namespace {

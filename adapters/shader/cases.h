@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "core/candidates.h"
+#include "harness/subject/candidates.h"
 
 namespace gradgate {
 

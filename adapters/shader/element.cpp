@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/dlpack.h"
+#include "harness/subject/dlpack.h"
 
 namespace gradgate::shader {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core/slot.h"
+#include "harness/subject/slot.h"
 
 namespace gradgate::shader {
 

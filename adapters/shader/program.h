@@ -16,7 +16,7 @@
 #include "adapters/shader/element.h"
 #include "adapters/shader/spirv/layout.h"
 #include "adapters/shader/spirv/reflection.h"
-#include "core/case.h"
+#include "harness/subject/case.h"
 
 namespace gradgate::shader {
 

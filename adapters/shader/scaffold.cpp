@@ -7,8 +7,8 @@
 
 #include "adapters/shader/element.h"
 #include "adapters/shader/spirv/reflection.h"
-#include "core/phrase.h"
-#include "json/codec.h"
+#include "harness/base/json/codec.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate {
 namespace shader {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::shader {
 

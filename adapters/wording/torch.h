@@ -5,7 +5,7 @@
 #include <initializer_list>
 #include <string>
 
-#include "core/errors.h"
+#include "harness/subject/errors.h"
 
 namespace gradgate {
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import gradgate
 import torch
-from gradgate._torch import bridge
-from gradgate._torch.engines import engine_named
+from gradgate._torch.devices import bridge
+from gradgate._torch.devices.engines import engine_named
 
 from benchmarks.speed import cases
 from benchmarks.speed.timing import Row, run_command

@@ -7,12 +7,12 @@
 #include <limits>
 #include <stdexcept>
 
-#include "cli/gate/conclusion.h"
+#include "cli/conclusion.h"
 #include "cli/options/config.h"
 #include "cli/options/flags.h"
-#include "cli/plan/selection.h"
 #include "cli/terminal.h"
-#include "core/text.h"
+#include "harness/base/text.h"
+#include "reports/selection.h"
 
 namespace gradgate {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "json/codec.h"
-#include "os/files.h"
-#include "worker/installation.h"
+#include "harness/base/json/codec.h"
+#include "harness/base/os/files.h"
+#include "reports/target_name.h"
 
 namespace gradgate {
 

@@ -1,4 +1,4 @@
-// gradgate.json: a project's targets, defaults and known failures (schemas/config.schema.json).
+// gradgate.json: a project's targets, defaults and known failures (reports/schemas/config.schema.json).
 #pragma once
 
 #include <filesystem>

@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <string_view>
 
-#include "core/text.h"
+#include "harness/base/text.h"
 #include "runner/runner.h"
 
 namespace gradgate {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/case.h"
+#include "harness/subject/case.h"
 #include "reports/report.h"
 
 namespace gradgate {

@@ -5,10 +5,10 @@
 #include <set>
 #include <stdexcept>
 
-#include "cli/plan/selection.h"
 #include "cli/terminal.h"
-#include "core/text.h"
-#include "os/files.h"
+#include "harness/base/os/files.h"
+#include "harness/base/text.h"
+#include "reports/selection.h"
 
 namespace gradgate {
 namespace {

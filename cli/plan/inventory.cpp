@@ -5,7 +5,7 @@
 
 #include "cli/pool/launch.h"
 #include "cli/terminal.h"
-#include "core/text.h"
+#include "harness/base/text.h"
 
 namespace gradgate {
 namespace {

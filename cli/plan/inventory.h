@@ -7,7 +7,7 @@
 
 #include "cli/plan/target.h"
 #include "cli/pool/pool.h"
-#include "core/case.h"
+#include "harness/subject/case.h"
 #include "reports/report.h"
 
 namespace gradgate {

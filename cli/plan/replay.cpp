@@ -1,36 +1,12 @@
 #include "cli/plan/replay.h"
 
-#include <algorithm>
-#include <cctype>
-#include <string_view>
 #include <vector>
 
-#include "cli/plan/selection.h"
-#include "core/phrase.h"
-#include "core/text.h"
+#include "harness/base/phrase.h"
+#include "harness/base/text.h"
+#include "reports/selection.h"
 
 namespace gradgate {
-namespace {
-
-bool needs_no_quotes(unsigned char letter) {
-  return std::isalnum(letter) != 0 || std::string_view("_-./:,+@%").find(letter) != std::string_view::npos;
-}
-
-}  // namespace
-
-std::string shell_word(const std::string& text) {
-  if (!text.empty() && std::ranges::all_of(text, needs_no_quotes)) return text;
-  const bool plain = printable_line(text) == text;
-  std::string word = plain ? "'" : "$'";
-  for (const unsigned char letter : text) {
-    if (plain) {
-      word += letter == '\'' ? "'\\''" : std::string(1, letter);
-    } else {
-      word += needs_no_quotes(letter) ? std::string(1, letter) : phrase("\\{:03o}", letter);
-    }
-  }
-  return word + "'";
-}
 
 std::string replay_line(const Result& result, const TargetName& target, const Settings& settings) {
   TargetName narrowed = target;

@@ -10,9 +10,6 @@
 
 namespace gradgate {
 
-/// One word of a POSIX shell's command line, whatever the text holds.
-std::string shell_word(const std::string& text);
-
 /// To be pasted in the directory where the run was started.
 std::string replay_line(const Result& result, const TargetName& target, const Settings& settings);
 

@@ -4,12 +4,12 @@
 #include <set>
 #include <stdexcept>
 
-#include "cli/plan/selection.h"
 #include "cli/terminal.h"
-#include "core/phrase.h"
-#include "core/text.h"
+#include "harness/base/phrase.h"
+#include "harness/base/text.h"
+#include "reports/selection.h"
 #include "runner/runner.h"
-#include "worker/installation.h"
+#include "runner/worker/installation.h"
 
 namespace gradgate {
 namespace {
@@ -91,7 +91,7 @@ PlannedCase plan_case(const RemoteCase& remote, const std::vector<std::string>& 
       planned.blanks.back().parameters = parameters;
     }
   }
-  sort_results(planned.blanks);
+  sort_results(planned.blanks, contract_names());
   return planned;
 }
 

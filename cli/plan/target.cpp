@@ -9,9 +9,9 @@
 #include <stdexcept>
 
 #include "cli/terminal.h"
-#include "json/codec.h"
-#include "os/files.h"
-#include "worker/installation.h"
+#include "harness/base/json/codec.h"
+#include "harness/base/os/files.h"
+#include "runner/worker/installation.h"
 
 namespace gradgate {
 namespace {
@@ -116,19 +116,6 @@ std::vector<Target> resolve(const std::string& word) {
 }
 
 }  // namespace
-
-TargetName::TargetName(const std::string& word) : file(word) {
-  const std::size_t colon = word.rfind(':');
-  if (colon == std::string::npos || colon + 1 == word.size() || word.find('/', colon) != std::string::npos)
-    return;
-  if (!word.substr(0, colon).ends_with(".py")) return;
-  file = word.substr(0, colon);
-  function = word.substr(colon + 1);
-}
-
-std::string TargetName::case_name() const {
-  return function.empty() ? "" : fs::path(file).stem().string() + ":" + function;
-}
 
 std::vector<Target> resolve_targets(const std::vector<std::string>& words) {
   if (words.empty()) return resolve(catalogue_target);

@@ -4,23 +4,12 @@
 #include <string>
 #include <vector>
 
+#include "reports/target_name.h"
+
 namespace gradgate {
 
 /// The value of Target::worker for whatever runs under the user's Python.
 inline constexpr const char* python_worker = ":python";
-
-/// A target's word, taken apart without a look at the disk.
-struct TargetName {
-  explicit TargetName(const std::string& word);
-
-  std::string file;      ///< A path, or the name of a built-in target.
-  std::string function;  ///< For file.py:function.
-
-  bool is_python() const { return file.ends_with(".py"); }
-  std::string word() const { return function.empty() ? file : file + ":" + function; }
-  /// The name of the one case that file.py:function stands for; otherwise empty.
-  std::string case_name() const;
-};
 
 struct Target {
   TargetName name;

@@ -5,7 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "core/text.h"
+#include "harness/base/text.h"
+#include "reports/gate/worsening.h"
 
 namespace gradgate {
 namespace {

@@ -6,9 +6,6 @@
 
 namespace gradgate {
 
-inline constexpr std::string_view summary_lead = "\nit reported: ";
-inline constexpr std::string_view last_output_lead = "; its last output:";
-
 /// Text to follow the cause of the loss: the failed assertion, uncaught exception or sanitizer's summary if
 /// there is one, and otherwise the last lines. Then the user's own Python frames, if Python dumped them.
 std::string last_words(std::string_view output);

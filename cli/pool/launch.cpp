@@ -6,9 +6,9 @@
 #include <system_error>
 
 #include "cli/plan/target.h"
-#include "os/allowance.h"
-#include "os/self.h"
-#include "worker/installation.h"
+#include "harness/base/os/allowance.h"
+#include "harness/base/os/self.h"
+#include "runner/worker/installation.h"
 
 namespace gradgate {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "cli/options/settings.h"
-#include "os/allowance.h"
-#include "os/process.h"
+#include "harness/base/os/allowance.h"
+#include "harness/base/os/process.h"
 
 namespace gradgate {
 

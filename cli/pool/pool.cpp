@@ -4,7 +4,7 @@
 #include <chrono>
 
 #include "cli/pool/launch.h"
-#include "os/interrupt.h"
+#include "harness/base/os/interrupt.h"
 
 namespace gradgate {
 namespace {

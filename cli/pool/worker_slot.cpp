@@ -4,10 +4,10 @@
 
 #include "cli/pool/last_words.h"
 #include "cli/pool/launch.h"
-#include "core/case.h"
-#include "core/kinds.h"
-#include "core/phrase.h"
-#include "os/allowance.h"
+#include "harness/base/os/allowance.h"
+#include "harness/base/phrase.h"
+#include "harness/subject/case.h"
+#include "harness/subject/kinds.h"
 
 namespace gradgate {
 namespace {

@@ -11,8 +11,8 @@
 #include <utility>
 
 #include "cli/options/settings.h"
-#include "os/process.h"
-#include "worker/protocol.h"
+#include "harness/base/os/process.h"
+#include "runner/worker/protocol.h"
 
 namespace gradgate {
 

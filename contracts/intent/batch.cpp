@@ -5,7 +5,7 @@
 #include "contracts/intent/intent.h"
 #include "contracts/intent/leak.h"
 #include "contracts/intent/pieces.h"
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate {
 namespace {

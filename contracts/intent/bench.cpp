@@ -5,8 +5,8 @@
 #include <stdexcept>
 #include <utility>
 
-#include "core/phrase.h"
-#include "core/text.h"
+#include "harness/base/phrase.h"
+#include "harness/base/text.h"
 #include "harness/slopes/survey.h"
 #include "harness/state/jitter.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/magnitude.h"
+#include "harness/subject/magnitude.h"
 
 namespace gradgate::intent {
 namespace {

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "contracts/intent/changes.h"
-#include "core/magnitude.h"
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
+#include "harness/subject/magnitude.h"
 
 namespace gradgate::intent {
 namespace {

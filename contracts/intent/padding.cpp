@@ -1,7 +1,7 @@
 // Padding moves nothing that is real, and no segment moves another.
 #include "contracts/intent/intent.h"
 #include "contracts/intent/leak.h"
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate {
 namespace {

@@ -4,8 +4,8 @@
 #include <stdexcept>
 #include <utility>
 
-#include "core/phrase.h"
-#include "core/text.h"
+#include "harness/base/phrase.h"
+#include "harness/base/text.h"
 
 namespace gradgate::intent {
 namespace {

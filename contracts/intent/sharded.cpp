@@ -6,7 +6,7 @@
 
 #include "contracts/intent/bench.h"
 #include "contracts/intent/intent.h"
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate {
 namespace {

@@ -6,8 +6,8 @@
 #include <limits>
 #include <stdexcept>
 
-#include "core/phrase.h"
-#include "core/text.h"
+#include "harness/base/phrase.h"
+#include "harness/base/text.h"
 
 namespace gradgate {
 namespace {

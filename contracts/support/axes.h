@@ -12,7 +12,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/pass.h"
+#include "harness/subject/pass.h"
 
 namespace gradgate {
 

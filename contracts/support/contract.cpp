@@ -4,9 +4,9 @@
 #include <array>
 #include <utility>
 
-#include "core/kinds.h"
-#include "core/listener.h"
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
+#include "harness/subject/kinds.h"
+#include "harness/subject/listener.h"
 
 namespace gradgate {
 namespace {

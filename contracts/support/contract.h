@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "core/kinds.h"
 #include "harness/compare/observation.h"
 #include "harness/slopes/obstacle.h"
 #include "harness/state/trial.h"
+#include "harness/subject/kinds.h"
 
 namespace gradgate {
 

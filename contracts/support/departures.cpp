@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "core/errors.h"
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
 #include "harness/explain/pattern.h"
 #include "harness/state/jitter.h"
+#include "harness/subject/errors.h"
 
 namespace gradgate {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/magnitude.h"
 #include "harness/state/form.h"
+#include "harness/subject/magnitude.h"
 
 namespace gradgate {
 namespace {

@@ -1,9 +1,9 @@
 // Other values for an input, which a layer that takes the example should take too.
 #pragma once
 
-#include "core/noise.h"
-#include "core/slot.h"
-#include "core/snapshot.h"
+#include "harness/subject/noise.h"
+#include "harness/subject/slot.h"
+#include "harness/subject/snapshot.h"
 
 namespace gradgate {
 

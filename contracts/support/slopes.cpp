@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "core/listener.h"
-#include "core/magnitude.h"
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
 #include "harness/explain/diagnose.h"
 #include "harness/slopes/thresholds.h"
+#include "harness/subject/listener.h"
+#include "harness/subject/magnitude.h"
 
 namespace gradgate {
 namespace {

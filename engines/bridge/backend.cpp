@@ -9,11 +9,11 @@
 #include <atomic>
 #include <mutex>
 
-#include "core/case.h"
 #include "engines/bridge/bridge.h"
 #include "engines/bridge/operators.h"
 #include "engines/bridge/storage.h"
 #include "engines/cpu/backend.h"
+#include "harness/subject/case.h"
 #ifdef GRADGATE_VULKAN
 #include "engines/vulkan/backend.h"
 #endif

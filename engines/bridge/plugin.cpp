@@ -2,9 +2,9 @@
 #include <torch/library.h>
 #include <torch/version.h>
 
-#include "core/case.h"
 #include "engines/bridge/bridge.h"
 #include "engines/torch_engine.h"
+#include "harness/subject/case.h"
 
 namespace gradgate::bridge {
 namespace {

@@ -1,9 +1,9 @@
 // Pools over the last two or three axes; LibTorch lifts those over one axis to two.
 #include <limits>
 
-#include "core/phrase.h"
 #include "engines/bridge/primitives.h"
 #include "engines/bridge/windows.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::bridge {
 namespace {

@@ -1,7 +1,7 @@
 // Reading an image at other places than its own: padding, upsampling and grid sampling.
 
-#include "core/phrase.h"
 #include "engines/bridge/primitives.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::bridge {
 namespace {

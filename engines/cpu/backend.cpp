@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "core/errors.h"
-#include "core/phrase.h"
 #include "engines/cpu/elements.h"
 #include "engines/cpu/kernels.h"
+#include "harness/base/phrase.h"
+#include "harness/subject/errors.h"
 
 namespace gradgate::cpu {
 namespace {

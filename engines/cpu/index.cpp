@@ -1,10 +1,10 @@
 // Gather and scatter.
 #include <stdexcept>
 
-#include "core/phrase.h"
 #include "engines/cpu/elements.h"
 #include "engines/cpu/fold.h"
 #include "engines/cpu/kernels.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::cpu {
 namespace {

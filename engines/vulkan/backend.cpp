@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "core/phrase.h"
 #include "engines/engine.h"
 #include "engines/vulkan/launcher.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::vulkan {
 namespace {

@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "core/phrase.h"
 #include "engines/vulkan/instance.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::vulkan {
 namespace {

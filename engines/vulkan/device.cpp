@@ -1,8 +1,8 @@
 // Checks what callers ask of a device, so that the driver never sees an invalid call.
 #include "engines/vulkan/device.h"
 
-#include "core/phrase.h"
 #include "engines/vulkan/stream.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::vulkan {
 namespace {

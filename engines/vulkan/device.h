@@ -13,8 +13,8 @@
 #include <utility>
 #include <vector>
 
-#include "core/errors.h"
 #include "engines/description.h"
+#include "harness/subject/errors.h"
 
 namespace gradgate::vulkan {
 

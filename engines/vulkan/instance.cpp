@@ -10,8 +10,8 @@
 #include <mutex>
 #include <utility>
 
-#include "core/phrase.h"
 #include "engines/vulkan/device.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::vulkan {
 namespace {

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "core/phrase.h"
 #include "engines/engine.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::vulkan {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/phrase.h"
 #include "engines/vulkan/instance.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::vulkan {
 

@@ -1,7 +1,7 @@
 // How much error rounding explains in each type. Every comparison of numbers takes its allowance from here.
 #pragma once
 
-#include "core/slot.h"
+#include "harness/subject/slot.h"
 
 namespace gradgate {
 

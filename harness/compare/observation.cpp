@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/magnitude.h"
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
 #include "harness/state/jitter.h"
+#include "harness/subject/magnitude.h"
 
 namespace gradgate {
 namespace {

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/magnitude.h"
-#include "core/noise.h"
+#include "harness/subject/magnitude.h"
+#include "harness/subject/noise.h"
 
 namespace gradgate {
 namespace {

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "core/slot.h"
+#include "harness/subject/slot.h"
 
 namespace gradgate {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/errors.h"
-#include "core/magnitude.h"
 #include "harness/state/jitter.h"
+#include "harness/subject/errors.h"
+#include "harness/subject/magnitude.h"
 
 namespace gradgate {
 namespace {

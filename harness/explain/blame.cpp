@@ -4,9 +4,9 @@
 #include <map>
 #include <set>
 
-#include "core/magnitude.h"
 #include "harness/slopes/ladder.h"
 #include "harness/slopes/thresholds.h"
+#include "harness/subject/magnitude.h"
 
 namespace gradgate {
 namespace {

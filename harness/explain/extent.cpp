@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate {
 namespace {

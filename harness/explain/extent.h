@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "harness/explain/locate.h"
+#include "harness/slopes/locate.h"
 
 namespace gradgate {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/kinds.h"
-#include "core/magnitude.h"
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
 #include "harness/explain/extent.h"
+#include "harness/subject/kinds.h"
+#include "harness/subject/magnitude.h"
 
 namespace gradgate {
 namespace {

@@ -1,8 +1,8 @@
 #include "harness/explain/recognise.h"
 
-#include "core/magnitude.h"
 #include "harness/slopes/ladder.h"
 #include "harness/slopes/thresholds.h"
+#include "harness/subject/magnitude.h"
 
 namespace gradgate {
 namespace {

@@ -1,7 +1,7 @@
 // Recognising a failure that has been explained before.
 #pragma once
 
-#include "core/result.h"
+#include "harness/base/result.h"
 #include "harness/slopes/point.h"
 
 namespace gradgate {

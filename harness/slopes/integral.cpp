@@ -4,10 +4,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/magnitude.h"
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
 #include "harness/compare/observation.h"
 #include "harness/slopes/segments.h"
+#include "harness/subject/magnitude.h"
 
 namespace gradgate {
 namespace {

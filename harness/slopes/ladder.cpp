@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/magnitude.h"
 #include "harness/slopes/thresholds.h"
+#include "harness/subject/magnitude.h"
 
 namespace gradgate {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/magnitude.h"
+#include "harness/subject/magnitude.h"
 
 namespace gradgate {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/magnitude.h"
-#include "harness/explain/locate.h"
+#include "harness/slopes/locate.h"
 #include "harness/slopes/thresholds.h"
+#include "harness/subject/magnitude.h"
 
 namespace gradgate {
 namespace {

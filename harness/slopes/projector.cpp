@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/magnitude.h"
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
+#include "harness/subject/magnitude.h"
 
 namespace gradgate {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "core/magnitude.h"
+#include "harness/subject/magnitude.h"
 
 #include "harness/slopes/thresholds.h"
 #include "harness/slopes/uncertainty.h"

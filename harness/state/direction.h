@@ -7,7 +7,7 @@
 
 #include <vector>
 
-#include "core/displacement.h"
+#include "harness/subject/displacement.h"
 
 namespace gradgate {
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <map>
 
-#include "core/magnitude.h"
+#include "harness/subject/magnitude.h"
 
 namespace gradgate {
 namespace {

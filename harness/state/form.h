@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "core/subject.h"
+#include "harness/subject/subject.h"
 
 namespace gradgate {
 

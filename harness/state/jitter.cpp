@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "core/magnitude.h"
+#include "harness/subject/magnitude.h"
 
 namespace gradgate {
 namespace {

@@ -4,8 +4,8 @@
 #include <unordered_map>
 #include <utility>
 
-#include "core/magnitude.h"
 #include "harness/state/spares.h"
+#include "harness/subject/magnitude.h"
 
 namespace gradgate {
 

@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "core/case.h"
-#include "core/noise.h"
-#include "core/result.h"
+#include "harness/base/result.h"
+#include "harness/subject/case.h"
+#include "harness/subject/noise.h"
 
 namespace gradgate {
 

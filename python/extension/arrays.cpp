@@ -4,7 +4,7 @@
 
 #include <stdexcept>
 
-#include "core/dlpack.h"
+#include "harness/subject/dlpack.h"
 
 namespace gradgate::python {
 

@@ -6,7 +6,7 @@
 
 #include <span>
 
-#include "core/slot.h"
+#include "harness/subject/slot.h"
 #include "python/extension/calls.h"
 
 namespace gradgate::python {

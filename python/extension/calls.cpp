@@ -10,7 +10,7 @@ void throw_for_harness(const py::error_already_set& error) {
   if (!error.matches(PyExc_Exception) && !error.matches(PyExc_SystemExit)) {
     throw Interruption{std::current_exception()};
   }
-  const py::module_ errors = py::module_::import("gradgate._errors");
+  const py::module_ errors = py::module_::import("gradgate._adapter.errors");
   const auto message = errors.attr("describe")(error.value()).cast<std::string>();
   if (error.matches(errors.attr("Unsupported"))) throw Unsupported(message);
   if (errors.attr("is_out_of_memory")(error.value()).cast<bool>()) throw OutOfMemory(message);

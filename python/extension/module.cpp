@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "json/codec.h"
+#include "harness/base/json/codec.h"
 #include "python/extension/arrays.h"
 #include "python/extension/records.h"
 #include "python/extension/results.h"

@@ -5,8 +5,8 @@
 #include <map>
 #include <string>
 
-#include "core/dlpack.h"
-#include "json/codec.h"
+#include "harness/base/json/codec.h"
+#include "harness/subject/dlpack.h"
 #include "python/extension/arrays.h"
 
 namespace gradgate::python {

@@ -1,9 +1,9 @@
-// Reads the records of gradgate._subject into the harness's types of the same names.
+// Reads the records of gradgate._adapter.subject into the harness's types of the same names.
 #pragma once
 
 #include <vector>
 
-#include "core/subject.h"
+#include "harness/subject/subject.h"
 #include "python/extension/calls.h"
 
 namespace gradgate::python {

@@ -17,7 +17,7 @@ struct ToPython {
 template <class... Args>
 py::object call_python(const char* function, const Args&... args) {
   return from_harness(
-      [&] { return py::module_::import("gradgate._torch.resident").attr(function)(args...); });
+      [&] { return py::module_::import("gradgate._torch.instance.resident").attr(function)(args...); });
 }
 
 class PythonDispatcher final : public aten::Dispatcher {

@@ -2,7 +2,7 @@
 
 #include <pybind11/stl.h>
 
-#include "core/dlpack.h"
+#include "harness/subject/dlpack.h"
 #include "python/extension/arrays.h"
 #include "python/extension/resident.h"
 

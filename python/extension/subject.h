@@ -1,9 +1,9 @@
-// Shows a gradgate._subject.Subject to the harness.
+// Shows a gradgate._adapter.subject.Subject to the harness.
 #pragma once
 
 #include <memory>
 
-#include "core/subject.h"
+#include "harness/subject/subject.h"
 #include "python/extension/calls.h"
 
 namespace gradgate::python {

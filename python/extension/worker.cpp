@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "worker/serve.h"
+#include "runner/worker/serve.h"
 #ifdef GRADGATE_SHADERS
 #include "adapters/shader/cases.h"
 #endif
@@ -28,7 +28,7 @@ std::function<Answer(const std::string&)> asker(const py::object& function) {
 void bind_worker(py::module_& module) {
   using Names = std::vector<std::string>;
   module.def("serve", [](const py::function& load, const py::function& layer_classes) {
-    const py::module_ targets = py::module_::import("gradgate._targets");
+    const py::module_ targets = py::module_::import("gradgate._loading.targets");
     const WorkerHost host{.load = asker<std::vector<Case>>(load),
                           .layer_classes = asker<Names>(layer_classes),
                           .enter = asker<bool>(targets.attr("enter")),

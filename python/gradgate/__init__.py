@@ -3,14 +3,14 @@
 >>> print(gradgate.check(torch.nn.Linear(4, 3), torch.randn(2, 4)))
 """
 
-from gradgate._cases import tags
-from gradgate._check import Checker
+from gradgate._case.cases import tags
+from gradgate._case.layer import Layer, layer
+from gradgate._case.sweep import sweep
+from gradgate._checking.check import Checker
+from gradgate._checking.gradcheck import gradcheck
+from gradgate._checking.report import Report
 from gradgate._core import Finding, Result
 from gradgate._core import version as __version__
-from gradgate._gradcheck import gradcheck
-from gradgate._layer import Layer, layer
-from gradgate._report import Report
-from gradgate._sweep import sweep
 
 _defaults = Checker()
 check = _defaults.check

@@ -5,13 +5,13 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from gradgate import _core
-from gradgate._cases import Builder, make_case
-from gradgate._errors import CaseError, describe
-from gradgate._framework import load_backends
-from gradgate._generators import preserved
-from gradgate._inputs import named_arrays
-from gradgate._layer import Layer, layer
-from gradgate._subject import Subject
+from gradgate._adapter.errors import CaseError, describe
+from gradgate._adapter.generators import preserved
+from gradgate._adapter.subject import Subject
+from gradgate._case.cases import Builder, make_case
+from gradgate._case.framework import load_backends
+from gradgate._case.inputs import named_arrays
+from gradgate._case.layer import Layer, layer
 
 if TYPE_CHECKING:
     from gradgate._torch.samples import Entry

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from gradgate._errors import CaseError
+from gradgate._adapter.errors import CaseError
 from gradgate._library.recipes import Recipe, built_inside, case_file
 from gradgate._library.text import printable
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 from gradgate import Checker, _core
-from gradgate._layer import names_in
+from gradgate._case.layer import names_in
 from gradgate._library.observing import Observer
 from gradgate._library.verdicts import Judgement, Verdicts
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/case.h"
-#include "core/noise.h"
+#include "harness/subject/case.h"
+#include "harness/subject/noise.h"
 
 namespace gradgate {
 

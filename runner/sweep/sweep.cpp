@@ -7,10 +7,10 @@
 #include <set>
 #include <utility>
 
-#include "core/kinds.h"
-#include "core/listener.h"
-#include "core/phrase.h"
-#include "core/text.h"
+#include "harness/base/phrase.h"
+#include "harness/base/text.h"
+#include "harness/subject/kinds.h"
+#include "harness/subject/listener.h"
 
 namespace gradgate {
 namespace {

@@ -1,5 +1,5 @@
 add_library(scripted MODULE plugins/scale.cpp plugins/scripted.cpp)
-target_link_libraries(scripted PRIVATE gradgate_core)
+target_link_libraries(scripted PRIVATE gradgate_subject)
 set_target_properties(scripted PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 if(TARGET gradgate_volk)

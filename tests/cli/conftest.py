@@ -12,7 +12,9 @@ import jsonschema
 import pytest
 
 ROOT = Path(__file__).parents[2]
-REPORT_SCHEMA = jsonschema.Draft202012Validator(json.loads((ROOT / "schemas/report.schema.json").read_text()))
+REPORT_SCHEMA = jsonschema.Draft202012Validator(
+    json.loads((ROOT / "reports/schemas/report.schema.json").read_text())
+)
 
 
 @dataclass

@@ -4,13 +4,13 @@
 #include <map>
 #include <random>
 
-#include "../core/toy.h"
-#include "cli/gate/baseline.h"
-#include "cli/gate/conclusion.h"
-#include "cli/gate/merge.h"
-#include "cli/plan/selection.h"
+#include "../harness/subject/toy.h"
+#include "cli/conclusion.h"
 #include "reports/console.h"
+#include "reports/gate/baseline.h"
+#include "reports/gate/merge.h"
 #include "reports/json.h"
+#include "reports/selection.h"
 #include "runner/runner.h"
 
 namespace gradgate {
@@ -77,7 +77,7 @@ Report run(const Project& project, const std::vector<std::string>& contracts) {
     }
     files.push_back({"shard", report_from_json(to_json(report))});
   }
-  return merge_shards(std::move(files));
+  return merge_shards(std::move(files), contract_names());
 }
 
 void edit(Project& project, Generator& generator) {

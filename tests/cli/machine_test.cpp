@@ -7,7 +7,7 @@
 
 #include "cli/pool/last_words.h"
 #include "cli/pool/launch.h"
-#include "os/allowance.h"
+#include "harness/base/os/allowance.h"
 
 namespace gradgate {
 namespace {

@@ -2,12 +2,12 @@
 #include <boost/test/unit_test.hpp>
 #include <random>
 
-#include "cli/gate/baseline.h"
-#include "cli/gate/merge.h"
 #include "cli/options/config.h"
 #include "cli/plan/coverage.h"
-#include "json/codec.h"
+#include "harness/base/json/codec.h"
 #include "reports/console.h"
+#include "reports/gate/baseline.h"
+#include "reports/gate/merge.h"
 #include "reports/html.h"
 #include "reports/json.h"
 #include "reports/junit.h"
@@ -72,7 +72,7 @@ void use_report(const std::string& text) {
   BOOST_REQUIRE(printable(console) == console);
   BOOST_REQUIRE(to_json(report_from_json(to_json(report))) == to_json(report));
   to_html(report);
-  merge_shards({{"shard.json", report}});
+  merge_shards({{"shard.json", report}}, {});
 }
 
 constexpr const char* sample_config = R"({"targets": ["a.py", "catalogue"], "seed": 1, "seeds": 2, "jobs": 2,

@@ -10,7 +10,7 @@ KNOWN = {"case": "bad/*", "contract": "gradient", "reason": "upstream's bug"}
 
 @pytest.fixture
 def schema(root):
-    return json.loads((root / "schemas/config.schema.json").read_text())
+    return json.loads((root / "reports/schemas/config.schema.json").read_text())
 
 
 def test_it_gives_targets_and_defaults_and_flags_override_them(project):

@@ -27,6 +27,6 @@ def test_only_the_folder_os_calls_linux():
         file for folder in PRODUCT for file in (ROOT / folder).rglob("*") if file.suffix in (".h", ".cpp")
     ]
     callers = {file.relative_to(ROOT) for file in files if SYSTEM.search(file.read_text())}
-    assert Path("os/process.cpp") in callers
+    assert Path("harness/base/os/process.cpp") in callers
     # The hint for huge pages is compiled on Linux alone.
-    assert {file for file in callers if file.parts[0] != "os"} == {Path("core/host_snapshot.cpp")}
+    assert {file for file in callers if file.parts[0] != "os"} == {Path("harness/subject/host_snapshot.cpp")}

@@ -1,7 +1,7 @@
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 add_library(gradgate_conformance STATIC suite.cpp)
-target_link_libraries(gradgate_conformance PUBLIC gradgate_core)
+target_link_libraries(gradgate_conformance PUBLIC gradgate_subject)
 
 add_library(gradgate_conformance_plugin OBJECT ${PROJECT_SOURCE_DIR}/examples/c/network.c
                                                ${PROJECT_SOURCE_DIR}/examples/c/plugin.c)

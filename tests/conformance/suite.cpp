@@ -4,7 +4,7 @@
 #include <cmath>
 #include <functional>
 
-#include "core/magnitude.h"
+#include "harness/subject/magnitude.h"
 
 namespace gradgate::conformance {
 namespace {

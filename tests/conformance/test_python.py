@@ -5,7 +5,7 @@ import gradgate
 import numpy as np
 import pytest
 import torch
-from gradgate._cases import factory_case
+from gradgate._case.cases import factory_case
 from torch import nn
 
 

@@ -1,2 +1,2 @@
-gradgate_test(harness LINK gradgate_harness)
+gradgate_test(harness LINK gradgate_explain)
 target_compile_options(test_harness PRIVATE -O0)

@@ -3,12 +3,12 @@
 #include <cmath>
 #include <optional>
 
-#include "../core/toy.h"
-#include "core/magnitude.h"
 #include "harness/compare/twins.h"
 #include "harness/explain/pattern.h"
 #include "harness/slopes/integral.h"
 #include "harness/state/form.h"
+#include "harness/subject/magnitude.h"
+#include "subject/toy.h"
 
 using namespace gradgate;
 using toy::random_values;

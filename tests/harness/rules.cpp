@@ -5,11 +5,11 @@
 #include <set>
 #include <stdexcept>
 
-#include "../core/toy.h"
-#include "core/magnitude.h"
-#include "harness/explain/locate.h"
+#include "harness/slopes/locate.h"
 #include "harness/slopes/survey.h"
 #include "harness/state/jitter.h"
+#include "harness/subject/magnitude.h"
+#include "subject/toy.h"
 
 using namespace gradgate;
 using toy::random_values;

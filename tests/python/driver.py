@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 from gradgate import _core
-from gradgate._cases import Builder
+from gradgate._case.cases import Builder
 
 
 def a_pass(mode="train", autograd=True, seed=0, inputs="contiguous", watch_inputs=False):

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 from command import run_check
-from gradgate._errors import Unsupported
-from gradgate._torch import bridge
+from gradgate._adapter.errors import Unsupported
+from gradgate._torch.devices import bridge
 
 HERE = Path(__file__).parent
 EXAMPLE = HERE.parents[1] / "examples/python/torch_layers.py"
@@ -44,7 +44,7 @@ def test_the_engines_match_pytorch_at_ties_and_edges(tmp_path):
 
 COUNTED = """
 import gradgate, torch
-from gradgate._torch import bridge
+from gradgate._torch.devices import bridge
 
 def case():
     return gradgate.layer(torch.nn.Linear(512, 512, bias=False), torch.randn(4, 512)).keep_precision()

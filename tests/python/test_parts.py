@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 import torch
 from command import run_check
-from gradgate._errors import Unsupported
-from gradgate._layer import Example
+from gradgate._adapter.errors import Unsupported
+from gradgate._case.layer import Example
 from gradgate._library.calls import Call
 from gradgate._library.fitting import SMALL, fitted, shrunk
 

@@ -8,8 +8,9 @@ import gradgate
 import pytest
 import torch
 from command import run_check
-from gradgate import _core, _targets
-from gradgate._errors import CaseError
+from gradgate import _core
+from gradgate._adapter.errors import CaseError
+from gradgate._loading import targets
 
 HEALTHY = "import torch\n\ndef case():\n    return torch.nn.Linear(3, 2), (torch.randn(4, 3),)\n"
 
@@ -28,18 +29,18 @@ def write(tmp_path, monkeypatch):
 
 
 def names(target):
-    return [case.name for case in _targets.load(target)]
+    return [case.name for case in targets.load(target)]
 
 
 def status(target):
-    (case,) = _targets.load(target)
+    (case,) = targets.load(target)
     return _core.Runner().run(case, "reference", "gradient", "{}").status
 
 
 def test_every_case_function_is_found_and_any_function_can_be_named(write):
     source = HEALTHY + "case_b = case\ncase_size = 3\ndef cases(): ...\ndef other(): ...\n"
     path = write("found.py", source + "import gradgate\n@gradgate.tags('heavy')\ndef case_a(): ...\n")
-    assert [(case.name, case.tags) for case in _targets.load(path)] == [
+    assert [(case.name, case.tags) for case in targets.load(path)] == [
         ("found:case", []),
         ("found:case_b", []),
         ("found:case_a", ["heavy"]),
@@ -99,12 +100,12 @@ def test_a_files_global_settings_apply_to_its_own_cases_only(write):
 )
 def test_a_bad_file_is_refused_with_its_name_and_the_cause(write, name, content, cause):
     with pytest.raises(CaseError, match=cause):
-        _targets.load(write(name, content))
+        targets.load(write(name, content))
 
 
 def test_an_unknown_function_lists_the_choices(write):
     with pytest.raises(CaseError, match="no function 'cas'; its functions are: case"):
-        _targets.load(write("choices.py", HEALTHY) + ":cas")
+        targets.load(write("choices.py", HEALTHY) + ":cas")
 
 
 def test_a_packages_layers_are_named_as_its_cases_name_them(write, tmp_path):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 from driver import Driver, a_pass, assert_same, values_in
-from gradgate._errors import Unsupported
+from gradgate._adapter.errors import Unsupported
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 

@@ -3,7 +3,7 @@
 #include <boost/test/unit_test.hpp>
 #include <cmath>
 
-#include "core/text.h"
+#include "harness/base/text.h"
 #include "samples.h"
 
 namespace gradgate {

@@ -1,8 +1,8 @@
 // An old failure must not hide a new one, and a check that did less must say so.
 #include <boost/test/unit_test.hpp>
 
-#include "../core/toy.h"
-#include "core/listener.h"
+#include "../harness/subject/toy.h"
+#include "harness/subject/listener.h"
 #include "runner/runner.h"
 
 using namespace gradgate;

@@ -1,7 +1,7 @@
 // What the preflight saves, and what it must not hide.
 #include <boost/test/unit_test.hpp>
 
-#include "../core/toy.h"
+#include "../harness/subject/toy.h"
 #include "runner/runner.h"
 
 using namespace gradgate;

@@ -1,7 +1,7 @@
 // Instances that serve one contract after another.
 #include <boost/test/unit_test.hpp>
 
-#include "../core/toy.h"
+#include "../harness/subject/toy.h"
 #include "runner/runner.h"
 
 using namespace gradgate;

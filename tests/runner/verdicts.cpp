@@ -3,7 +3,7 @@
 #include <set>
 #include <stdexcept>
 
-#include "../core/toy.h"
+#include "../harness/subject/toy.h"
 #include "runner/runner.h"
 
 using namespace gradgate;

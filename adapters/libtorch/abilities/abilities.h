@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "core/abilities.h"
+#include "harness/subject/abilities.h"
 
 namespace gradgate::libtorch {
 

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "core/case.h"
+#include "harness/subject/case.h"
 
 /// Adds a case for each distinct part of `whole`, or none if it is no LibTorch model of several parts. The
 /// worker links no LibTorch, so it looks this up in a plugin's libraries.

@@ -7,7 +7,7 @@
 #include <ranges>
 
 #include "adapters/shader/text.h"
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::shader {
 namespace {

@@ -10,7 +10,7 @@
 #include <stdexcept>
 
 #include "adapters/shader/text.h"
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::shader {
 namespace {

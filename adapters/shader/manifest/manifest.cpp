@@ -2,13 +2,13 @@
 
 #include <bit>
 
+#include "adapters/authored/authored.h"
 #include "adapters/shader/manifest/node.h"
 #include "adapters/shader/manifest/steps.h"
 #include "adapters/shader/manifest/sweep.h"
 #include "adapters/shader/manifest/tensors.h"
 #include "adapters/shader/text.h"
-#include "core/phrase.h"
-#include "json/authored.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::shader {
 namespace {

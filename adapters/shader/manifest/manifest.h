@@ -1,4 +1,4 @@
-// Reading a manifest (schemas/manifest.schema.json).
+// Reading a manifest (reports/schemas/manifest.schema.json).
 #pragma once
 
 #include <filesystem>
@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "adapters/shader/program.h"
-#include "core/candidates.h"
+#include "harness/subject/candidates.h"
 
 namespace gradgate::shader {
 

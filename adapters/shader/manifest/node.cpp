@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::shader {
 

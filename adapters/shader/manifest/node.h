@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "adapters/shader/manifest/expression.h"
-#include "json/codec.h"
+#include "harness/base/json/codec.h"
 
 namespace gradgate::shader {
 

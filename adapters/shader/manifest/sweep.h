@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "adapters/shader/manifest/node.h"
-#include "core/case.h"
+#include "harness/subject/case.h"
 
 namespace gradgate::shader {
 

@@ -7,7 +7,7 @@
 #include "adapters/shader/run/subgroups.h"
 #include "adapters/shader/spirv/guard.h"
 #include "adapters/shader/text.h"
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::shader {
 namespace {

@@ -6,7 +6,7 @@
 #include "adapters/shader/run/races.h"
 #include "adapters/shader/run/requirements.h"
 #include "adapters/shader/text.h"
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::shader {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "adapters/shader/run/machine.h"
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::shader {
 namespace {

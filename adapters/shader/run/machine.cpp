@@ -6,7 +6,7 @@
 
 #include "adapters/shader/run/requirements.h"
 #include "adapters/shader/spirv/guard.h"
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::shader {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "adapters/shader/text.h"
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::shader {
 namespace {

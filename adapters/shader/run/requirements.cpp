@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "adapters/shader/text.h"
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::shader {
 namespace {

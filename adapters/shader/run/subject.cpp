@@ -9,7 +9,7 @@
 #include "adapters/shader/run/audit.h"
 #include "adapters/shader/run/loops.h"
 #include "adapters/shader/run/machine.h"
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::shader {
 namespace {

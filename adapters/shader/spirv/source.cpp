@@ -8,7 +8,7 @@
 #include <shaderc/shaderc.hpp>
 #include <stdexcept>
 
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::shader {
 namespace {

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "adapters/shader/spirv/editor.h"
-#include "core/phrase.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate::shader {
 namespace {

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy
 
-from gradgate import _core, _tree
-from gradgate._errors import Unsupported
-from gradgate._replica import Replica
-from gradgate._subject import Capsule, Values, strides_for
+from gradgate import _core
+from gradgate._adapter.errors import Unsupported
+from gradgate._adapter.replica import Replica
+from gradgate._adapter.subject import Capsule, Values, strides_for
 
 _HOST = (1, 0)  # DLPack's name for the CPU.
 
@@ -138,12 +138,12 @@ def laid_out(array: Any, layout: str) -> Any:
     return made
 
 
-def named(tree: object, name: str = "") -> dict[str, Any]:
+def named(value: object, name: str = "") -> dict[str, Any]:
     """The arrays in a result, where a reduction's bare number counts as one."""
-    if isinstance(tree, float):
-        tree = numpy.asarray(tree)
+    if isinstance(value, float):
+        value = numpy.asarray(value)
     found = {}
-    for path, part in _tree.walk(tree, name):
-        if isinstance(part, numpy.number) or (_tree.is_array(part) and is_numeric(part)):
+    for path, part in tree.walk(value, name):
+        if isinstance(part, numpy.number) or (tree.is_array(part) and is_numeric(part)):
             found[path] = numpy.asarray(part) if isinstance(part, numpy.number) else part
     return found

@@ -5,26 +5,26 @@ from dataclasses import replace
 from operator import methodcaller
 from typing import Any
 
-from gradgate import _tree
+from gradgate._adapter.errors import CaseError
 from gradgate._black_box import arrays
 from gradgate._black_box.places import Places
 from gradgate._black_box.programs import HandWritten, float64_enabled, is_jax_array
 from gradgate._black_box.subject import BlackBoxSubject, own_copy
-from gradgate._errors import CaseError
-from gradgate._inputs import Inputs, named_arrays
-from gradgate._layer import Declarations
+from gradgate._case import tree
+from gradgate._case.inputs import Inputs, named_arrays
+from gradgate._case.layer import Declarations
 
 
 def is_black_box(value: object) -> bool:
     """Whether this is an object with `forward` and `backward` methods of its own."""
-    if isinstance(value, type) or _tree.is_module(value):
+    if isinstance(value, type) or tree.is_module(value):
         return False
     return callable(getattr(value, "forward", None)) and callable(getattr(value, "backward", None))
 
 
 def uses_jax(layer: object) -> bool:
     return "jax" in sys.modules and any(
-        is_jax_array(part) or _tree.is_jax_module(part) for _, part in _tree.walk(layer)
+        is_jax_array(part) or tree.is_jax_module(part) for _, part in tree.walk(layer)
     )
 
 
@@ -46,6 +46,6 @@ def black_box_subject(layer: Any, declared: Declarations, example: int, float64:
         inputs = Inputs(given, own_copy)
         for holder in (layer, inputs.masters) if float64 else ():
             places = Places(holder)
-            for array in {id(array): array for array in _tree.arrays(holder).values()}.values():
+            for array in {id(array): array for array in tree.arrays(holder).values()}.values():
                 places.replace(array, arrays.widened(array))
     return BlackBoxSubject(layer, declared, inputs, float64, HandWritten(layer, declared, inputs))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from types import FunctionType
 from typing import Any
 
-from gradgate import _tree
+from gradgate._case import tree
 
 
 def _within(value: Any) -> Iterator[Any]:
@@ -19,22 +19,22 @@ def _within(value: Any) -> Iterator[Any]:
 
 def _replaced(value: Any, old: Any, new: Any) -> Any:
     if isinstance(value, tuple):
-        return _tree.rebuild_tuple(value, [_replaced(item, old, new) for item in value])
+        return tree.rebuild_tuple(value, [_replaced(item, old, new) for item in value])
     return new if value is old else value
 
 
 class Places:
     def __init__(self, root: object) -> None:
         self._places: dict[int, list[tuple[Any, Any]]] = defaultdict(list)  # By the id of an array.
-        for _, holder in _tree.walk(root):
+        for _, holder in tree.walk(root):
             if isinstance(holder, dict | list):
                 held: dict[Any, Any] = dict(holder if isinstance(holder, dict) else enumerate(holder))
-            elif _tree.is_array(holder) or isinstance(holder, (FunctionType, tuple, *_tree.SINGLETONS)):
+            elif tree.is_array(holder) or isinstance(holder, (FunctionType, tuple, *tree.SINGLETONS)):
                 continue
             else:
-                held = _tree.attributes(holder)
+                held = tree.attributes(holder)
             for key, value in held.items():
-                for array in filter(_tree.is_array, _within(value)):
+                for array in filter(tree.is_array, _within(value)):
                     self._places[id(array)].append((holder, key))
 
     def replace(self, old: Any, new: Any) -> bool:

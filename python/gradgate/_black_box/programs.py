@@ -6,8 +6,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Protocol
 
 from gradgate._black_box import arrays
-from gradgate._inputs import Inputs
-from gradgate._layer import Declarations, Example
+from gradgate._case.inputs import Inputs
+from gradgate._case.layer import Declarations, Example
 
 Arrays = dict[str, Any]
 

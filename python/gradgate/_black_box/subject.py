@@ -9,16 +9,10 @@ from typing import Any
 
 import numpy
 
-from gradgate import _core, _tree
-from gradgate._black_box import arrays
-from gradgate._black_box.places import Places
-from gradgate._black_box.programs import Arrays, HandWritten, Program, float64_enabled
-from gradgate._core import Pass
-from gradgate._errors import CaseError, Unsupported
-from gradgate._generators import globals_of, seeded, streams_among
-from gradgate._inputs import Inputs, constant_names
-from gradgate._layer import Declarations
-from gradgate._subject import (
+from gradgate import _core
+from gradgate._adapter.errors import CaseError, Unsupported
+from gradgate._adapter.generators import globals_of, seeded, streams_among
+from gradgate._adapter.subject import (
     BACKWARD_SEED,
     Capsule,
     Forward,
@@ -29,6 +23,13 @@ from gradgate._subject import (
     Values,
     class_name,
 )
+from gradgate._black_box import arrays
+from gradgate._black_box.places import Places
+from gradgate._black_box.programs import Arrays, HandWritten, Program, float64_enabled
+from gradgate._case import tree
+from gradgate._case.inputs import Inputs, constant_names
+from gradgate._case.layer import Declarations
+from gradgate._core import Pass
 
 # The attribute or method under which a layer lists the arrays of each role.
 _LISTS = {"parameter": "parameters", "frozen": "frozen", "buffer": "buffers"}
@@ -54,7 +55,7 @@ class BlackBoxSubject(Subject):
         # What the layer listed, and where it holds its arrays. Both last until its own code next runs.
         self._lists: dict[str, Arrays] = {}
         self._places: Places | None = None
-        parts = [part for _, part in _tree.walk(layer)]
+        parts = [part for _, part in tree.walk(layer)]
         self._streams = streams_among([*parts, *globals_of(getattr(layer, "forward", layer))])
         self._listing = self._entries()
         self._outputs: Arrays = {}
@@ -79,7 +80,7 @@ class BlackBoxSubject(Subject):
         if role not in self._lists:
             listed = getattr(self.layer, _LISTS[role], {})
             listed = listed() if callable(listed) else listed
-            self._lists[role] = _tree.arrays(listed, "" if isinstance(listed, dict) else _LISTS[role])
+            self._lists[role] = tree.arrays(listed, "" if isinstance(listed, dict) else _LISTS[role])
         return self._lists[role]
 
     def _forget_lists(self) -> None:
@@ -249,7 +250,7 @@ class BlackBoxSubject(Subject):
         return "train" if self.layer.training else "eval"
 
     def layer_classes(self) -> list[str]:
-        parts = (part for _, part in _tree.walk(self.layer))
+        parts = (part for _, part in tree.walk(self.layer))
         return sorted({class_name(type(part)) for part in parts if hasattr(part, "backward")})
 
     def export(self, array: Any) -> Capsule:

@@ -15,13 +15,13 @@ import torch
 from torch import Tensor
 from torch.nn.parameter import is_lazy
 
-from gradgate._errors import describe
-from gradgate._generators import preserved
-from gradgate._inputs import named_arrays
-from gradgate._layer import Example
-from gradgate._replica import Replica
-from gradgate._subject import class_name
-from gradgate._torch.conversion import TorchReplica
+from gradgate._adapter.errors import describe
+from gradgate._adapter.generators import preserved
+from gradgate._adapter.replica import Replica
+from gradgate._adapter.subject import class_name
+from gradgate._case.inputs import named_arrays
+from gradgate._case.layer import Example
+from gradgate._torch.instance.conversion import TorchReplica
 
 Traits = dict[str, str]
 

@@ -6,8 +6,8 @@ import pkgutil
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
-from gradgate._errors import CaseError, describe
-from gradgate._subject import class_name
+from gradgate._adapter.errors import CaseError, describe
+from gradgate._adapter.subject import class_name
 
 # Importing one of these may run a program.
 _PROGRAMS = frozenset({"__main__", "setup", "conftest", "test", "tests"})

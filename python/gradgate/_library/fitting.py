@@ -10,15 +10,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gradgate import _tree
-from gradgate._errors import Unsupported, describe
-from gradgate._generators import preserved
-from gradgate._inputs import named_arrays
-from gradgate._layer import Example, Layer
+from gradgate._adapter.errors import Unsupported, describe
+from gradgate._adapter.generators import preserved
+from gradgate._adapter.replica import Replica
+from gradgate._adapter.settings import torch_settings
+from gradgate._case import tree
+from gradgate._case.inputs import named_arrays
+from gradgate._case.layer import Example, Layer
 from gradgate._library.calls import Call
-from gradgate._replica import Replica
-from gradgate._settings import torch_settings
-from gradgate._torch.conversion import TorchReplica
+from gradgate._torch.instance.conversion import TorchReplica
 
 # Inputs with more elements than this, in all, are cut down.
 SMALL = 4096
@@ -35,7 +35,7 @@ def _tensors(example: Example) -> dict[str, Tensor]:
 
 
 def floating_outputs(returned: object) -> list[Tensor]:
-    found = _tree.arrays(returned, "output", into_modules=False).values()
+    found = tree.arrays(returned, "output", into_modules=False).values()
     return [y for y in found if isinstance(y, Tensor) and (y.is_floating_point() or y.is_complex())]
 
 
@@ -157,7 +157,7 @@ def fitted(call: Call, *, in_model: bool) -> Layer:
             returned = _call(run, example, _detached(example))
         except Exception as error:
             raise Unsupported(f"the call cannot be made again on a copy: {describe(error)}") from error
-        if not _tree.arrays(returned, "output", into_modules=False):
+        if not tree.arrays(returned, "output", into_modules=False):
             raise Unsupported("the call returns no tensor")
         if any(y.isnan().any() for y in floating_outputs(returned) if y.layout is torch.strided):
             raise Unsupported("the call gives NaN for the arguments that it got")

@@ -14,15 +14,15 @@ from importlib.machinery import ModuleSpec
 from typing import TYPE_CHECKING, Any
 
 from gradgate import _core
-from gradgate._cases import Builder, make_case
-from gradgate._check import Checker
-from gradgate._framework import framework
-from gradgate._gradcheck import as_checked_by_torch, gradient_contracts
-from gradgate._inputs import named_arrays
-from gradgate._layer import Layer, layer
+from gradgate._adapter.replica import with_own_variables
+from gradgate._adapter.subject import class_name
+from gradgate._case.cases import Builder, make_case
+from gradgate._case.framework import framework
+from gradgate._case.inputs import named_arrays
+from gradgate._case.layer import Layer, layer
+from gradgate._checking.check import Checker
+from gradgate._checking.gradcheck import as_checked_by_torch, gradient_contracts
 from gradgate._library.classes import lies_in
-from gradgate._replica import with_own_variables
-from gradgate._subject import class_name
 
 if TYPE_CHECKING:
     from gradgate._library.calls import Watcher

@@ -6,13 +6,15 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
-from gradgate import _core, _targets, _tree
-from gradgate._cases import Builder, _uses_torch, make_case
-from gradgate._errors import Unsupported
-from gradgate._generators import seeded
-from gradgate._inputs import Inputs, constant_names
-from gradgate._layer import Declarations, Layer
-from gradgate._settings import torch_settings
+from gradgate import _core
+from gradgate._adapter.errors import Unsupported
+from gradgate._adapter.generators import seeded
+from gradgate._adapter.settings import torch_settings
+from gradgate._case import tree
+from gradgate._case.cases import Builder, _uses_torch, make_case
+from gradgate._case.inputs import Inputs, constant_names
+from gradgate._case.layer import Declarations, Layer
+from gradgate._loading import targets
 
 if TYPE_CHECKING:
     from gradgate._library.calls import Call
@@ -22,12 +24,12 @@ _LARGE = 2**22
 
 
 def load(target: str) -> list[_core.Case]:
-    return [part for case in _targets.load(target) for part in _parts(target, case) or [case]]
+    return [part for case in targets.load(target) for part in _parts(target, case) or [case]]
 
 
 def _parts(target: str, case: _core.Case) -> list[_core.Case]:
     """Empty for a case that has no parts, or cannot run. It is then checked whole, which says why."""
-    builder = _targets.builder_of(target, case)
+    builder = targets.builder_of(target, case)
     if builder is None or "disruptive" in case.tags:
         return []
     try:
@@ -54,19 +56,19 @@ def _parts(target: str, case: _core.Case) -> list[_core.Case]:
 
 
 def _weights(layer: Any) -> int:
-    return sum(each.numel() for each in layer.parameters()) if _tree.is_module(layer) else 0
+    return sum(each.numel() for each in layer.parameters()) if tree.is_module(layer) else 0
 
 
 def _roots(whole: Layer) -> list[tuple[str, Any]]:
     """The model, or the modules that a function refers to."""
-    return [each for each in _tree.walk(whole._target, into_modules=False) if _tree.is_module(each[1])]
+    return [each for each in tree.walk(whole._target, into_modules=False) if tree.is_module(each[1])]
 
 
 def _watch(whole: Layer) -> tuple[dict[int, str], list["Call"]]:
     import torch
 
     from gradgate._library.calls import Watcher
-    from gradgate._torch.custom_functions import CustomFunctions
+    from gradgate._torch.dispatch.custom_functions import CustomFunctions
 
     paths = {id(each): path for name, root in _roots(whole) for path, each in root.named_modules(prefix=name)}
 
@@ -78,7 +80,7 @@ def _watch(whole: Layer) -> tuple[dict[int, str], list["Call"]]:
             copy_layers=False,
             places=lambda layer: set(filter(str.isdigit, paths.get(id(layer), "").split("."))),
         )
-        functions = CustomFunctions(part for _, part in _tree.walk(whole._target))
+        functions = CustomFunctions(part for _, part in tree.walk(whole._target))
         with watcher.watching_modules(), functions.routed(watcher.around), saving:
             for example in range(len(whole._declared.examples)):
                 with seeded(0), torch_settings(whole._declared.default_dtype):

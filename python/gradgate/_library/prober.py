@@ -11,7 +11,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from gradgate._errors import CaseError, describe
+from gradgate._adapter.errors import CaseError, describe
 from gradgate._library.classes import survey
 
 _MEMORY = 4 * 2**30  # For one class, beyond what the imports took.

@@ -13,14 +13,14 @@ from typing import Any, NamedTuple
 
 import torch
 
-from gradgate._errors import describe
-from gradgate._inputs import named_arrays
-from gradgate._layer import Example
+from gradgate._adapter.errors import describe
+from gradgate._adapter.subject import class_name
+from gradgate._case.inputs import named_arrays
+from gradgate._case.layer import Example
 from gradgate._library import guesses
 from gradgate._library.fitting import data_inputs, floating_outputs, says_in_place
 from gradgate._library.guesses import DEFAULT
 from gradgate._library.recipes import Recipe
-from gradgate._subject import class_name
 
 # Trials are counted, not timed, so that the same file comes out on any machine.
 _BUILDS, _CALLS_OF_ONE_BUILD, _CALLS = 120, 160, 900

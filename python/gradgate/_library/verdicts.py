@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gradgate import _core
-from gradgate._errors import CaseError
+from gradgate._adapter.errors import CaseError
 from gradgate._library.classes import survey
 from gradgate._library.observing import Record
 from gradgate._library.text import printable

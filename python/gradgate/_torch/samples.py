@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 import torch
 from torch.utils._pytree import tree_leaves, tree_map
 
-from gradgate._errors import Unsupported
-from gradgate._generators import preserved
-from gradgate._torch.engines import engine_named
-from gradgate._torch.memory import dense
+from gradgate._adapter.errors import Unsupported
+from gradgate._adapter.generators import preserved
+from gradgate._torch.devices.engines import engine_named
+from gradgate._torch.instance.memory import dense
 
 # An operator is sampled in the first of these that the CPU has.
 _DTYPES = (torch.float32, torch.complex64, torch.int64, torch.bool)

@@ -5,7 +5,7 @@
 
 #include <boost/test/unit_test.hpp>
 
-#include "core/case.h"
+#include "harness/subject/case.h"
 
 namespace gradgate::test {
 

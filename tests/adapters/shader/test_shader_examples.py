@@ -11,7 +11,9 @@ import jsonschema
 import pytest
 
 ROOT = Path(__file__).resolve().parents[3]
-SCHEMA = jsonschema.Draft202012Validator(json.loads((ROOT / "schemas/manifest.schema.json").read_text()))
+SCHEMA = jsonschema.Draft202012Validator(
+    json.loads((ROOT / "reports/schemas/manifest.schema.json").read_text())
+)
 EXAMPLES = ROOT / "examples/shader"
 
 

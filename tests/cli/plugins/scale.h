@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/case.h"
+#include "harness/subject/case.h"
 
 namespace gradgate::testing {
 

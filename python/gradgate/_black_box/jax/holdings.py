@@ -6,11 +6,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from gradgate import _tree
+from gradgate._adapter.replica import Replica
 from gradgate._black_box.jax.modules import Equinox, Module, Pytree, is_inexact, is_instance, is_slot, kind_of
 from gradgate._black_box.programs import Arrays
-from gradgate._layer import Example
-from gradgate._replica import Replica
+from gradgate._case import tree
+from gradgate._case.layer import Example
 
 _WRAPPERS = re.compile(r"(?<!\w)(__wrapped__|_?fun)\.")  # Where jit and vmap keep the user's function.
 _STATE = "state"  # The name of an Equinox state, which is passed in beside the inputs and returned.
@@ -43,7 +43,7 @@ class Holdings:
         self.modules: dict[str, Module] = {}
         self.captured: Arrays = {}  # As the layer has them.
         first_names: dict[int, str] = {}
-        for path, part in _tree.walk(layer, stop=lambda part: kind_of(part) is not None):
+        for path, part in tree.walk(layer, stop=lambda part: kind_of(part) is not None):
             name = _WRAPPERS.sub("", path)
             if kind := kind_of(part):
                 self.modules[name] = kind(part)

@@ -12,9 +12,9 @@ import jax.numpy as jnp
 import numpy
 from jax import tree_util
 
-from gradgate import _tree
+from gradgate._adapter.replica import Replica
 from gradgate._black_box.programs import Arrays
-from gradgate._replica import Replica
+from gradgate._case import tree
 
 _SLOT_TYPES = ("float64", "float32", "float16", "bfloat16", "complex", "bool", "int", "uint")
 
@@ -78,7 +78,7 @@ class Pytree(Module):
     def __init__(self, given: Any, role: str = "parameter") -> None:
         super().__init__(given)
         self._role = role
-        held = {id(array): name for name, array in reversed(_tree.arrays(given).items())}
+        held = {id(array): name for name, array in reversed(tree.arrays(given).items())}
         self._names: dict[int, str] = {}  # By place among the leaves.
         for place, (path, leaf) in enumerate(tree_util.tree_leaves_with_path(given)):
             if is_slot(leaf):

@@ -13,8 +13,8 @@ from gradgate._black_box.jax.compiling import compiled
 from gradgate._black_box.jax.holdings import Holdings
 from gradgate._black_box.jax.modules import is_inexact, is_key, is_slot
 from gradgate._black_box.programs import Arrays
-from gradgate._inputs import Inputs
-from gradgate._layer import Declarations
+from gradgate._case.inputs import Inputs
+from gradgate._case.layer import Declarations
 
 Outputs = tuple[Arrays, Arrays]  # What the layer returned, and its buffers afterwards.
 

@@ -9,7 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy
 
-from gradgate import _tree
+from gradgate._adapter.errors import Unsupported, describe
+from gradgate._adapter.subject import Forward, Traits, class_name
 from gradgate._black_box import arrays
 from gradgate._black_box.jax import jaxprs
 from gradgate._black_box.jax.holdings import Holdings, is_state
@@ -17,11 +18,10 @@ from gradgate._black_box.jax.modules import is_inexact, is_instance, is_slot
 from gradgate._black_box.jax.program import JaxProgram
 from gradgate._black_box.programs import Arrays, float64_enabled
 from gradgate._black_box.subject import BlackBoxSubject, own_copy
+from gradgate._case import tree
+from gradgate._case.inputs import Inputs
+from gradgate._case.layer import Declarations, Example
 from gradgate._core import Pass
-from gradgate._errors import Unsupported, describe
-from gradgate._inputs import Inputs
-from gradgate._layer import Declarations, Example
-from gradgate._subject import Forward, Traits, class_name
 
 _NARROWEST_FIRST = ("bfloat16", "float16", "float32", "float64")
 # A Linen module is told its mode by a keyword. These are the usual ones, with their values in train mode.
@@ -169,7 +169,7 @@ class JaxSubject(BlackBoxSubject):
         return True
 
     def layer_classes(self) -> list[str]:
-        parts = (part for module in self._held.modules.values() for _, part in _tree.walk(module.given))
+        parts = (part for module in self._held.modules.values() for _, part in tree.walk(module.given))
         return sorted(
             {class_name(type(part)) for part in parts if callable(part) and not inspect.isroutine(part)}
         )

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import torch
 import torch.distributed as dist
 
+from gradgate._adapter.errors import CaseError, Unsupported
+from gradgate._adapter.subject import Capsule, Forward, Output, Values
 from gradgate._core import Pass
-from gradgate._errors import CaseError, Unsupported
-from gradgate._subject import Capsule, Forward, Output, Values
-from gradgate._torch import memory
-from gradgate._torch.module_subject import ModuleSubject
+from gradgate._torch.instance import memory
+from gradgate._torch.instance.module_subject import ModuleSubject
 from gradgate._torch.sharding import launchers, processes
 from gradgate._torch.sharding.rank import Job, Record
 

@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 import torch
 import torch.distributed as dist
 
-from gradgate._errors import CaseError, describe
+from gradgate._adapter.errors import CaseError, describe
 from gradgate._torch.sharding.rank import Job, Record, run_rank
 
 _GRACE = 10.0  # Seconds that the other ranks get, at least, once one has finished.

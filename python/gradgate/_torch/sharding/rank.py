@@ -8,15 +8,15 @@ import numpy
 import torch
 from torch import Tensor
 
-from gradgate import _tree
-from gradgate._errors import describe
-from gradgate._inputs import named_arrays
-from gradgate._layer import Example
-from gradgate._subject import BACKWARD_SEED, Values
-from gradgate._torch import memory
-from gradgate._torch.conditions import Conditions
-from gradgate._torch.conversion import TorchReplica, convert
-from gradgate._torch.slots import registered
+from gradgate._adapter.errors import describe
+from gradgate._adapter.subject import BACKWARD_SEED, Values
+from gradgate._case import tree
+from gradgate._case.inputs import named_arrays
+from gradgate._case.layer import Example
+from gradgate._torch.instance import memory
+from gradgate._torch.instance.conditions import Conditions
+from gradgate._torch.instance.conversion import TorchReplica, convert
+from gradgate._torch.instance.slots import registered
 
 _FIRST_LABEL = 2.25  # No label is a number that a rank would pad with.
 
@@ -81,7 +81,7 @@ def _gradient(parameter: Any) -> Values:
 
 
 def _trainable(sharded: Any) -> dict[str, Tensor]:
-    found = dict(sharded.named_parameters()) if _tree.is_module(sharded) else _tree.arrays(sharded)
+    found = dict(sharded.named_parameters()) if tree.is_module(sharded) else tree.arrays(sharded)
     return {name: each for name, each in found.items() if isinstance(each, Tensor) and each.requires_grad}
 
 
@@ -89,7 +89,7 @@ def _copy(job: Job, float64: bool) -> tuple[Any, torch.nn.Module, Example]:
     made = layer, _, example = TorchReplica()((job.layer, job.registry, job.example))
     device = torch.device("cuda", torch.cuda.current_device()) if job.device == "cuda" else None
     convert(
-        [each for each in _tree.arrays((layer, example)).values() if isinstance(each, Tensor)],
+        [each for each in tree.arrays((layer, example)).values() if isinstance(each, Tensor)],
         float64,
         device,
     )
@@ -151,7 +151,7 @@ def _run(job: Job, record: Record) -> None:
         returned = job.forward(sharded, *args, **kwargs) if job.forward else sharded(*args, **kwargs)
     outputs = {
         name: each.full_tensor() if _is_distributed(each) else each
-        for name, each in _tree.arrays(returned, "output", into_modules=False).items()
+        for name, each in tree.arrays(returned, "output", into_modules=False).items()
     }
     record.outputs = {name: _finished(each.detach()).to("cpu", copy=True) for name, each in outputs.items()}
     roots = [

@@ -1,0 +1,1 @@
+gradgate_library(authored PUBLIC gradgate_json gradgate_subject)

@@ -1,1 +1,0 @@
-gradgate_library(contracts PUBLIC gradgate_harness)

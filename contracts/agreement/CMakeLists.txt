@@ -1,0 +1,1 @@
+gradgate_library(contracts_agreement PUBLIC gradgate_contracts_gradients)

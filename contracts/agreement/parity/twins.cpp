@@ -1,0 +1,186 @@
+// A layer matches a twin in float64: its own build, or what its author meant.
+#include <algorithm>
+
+#include "contracts/agreement/parity/parts.h"
+#include "contracts/support/departures.h"
+#include "contracts/support/slopes.h"
+#include "harness/base/phrase.h"
+#include "harness/slopes/survey.h"
+#include "harness/state/jitter.h"
+#include "harness/subject/errors.h"
+
+namespace gradgate {
+namespace {
+
+/// The forward may be approximated this far in a type of its own, as a fast GELU is, with only a warning.
+constexpr double widest_approximation = 2e-3;
+
+Finding complain(const TwinTensor& tensor, const std::string& lead, std::string hint) {
+  Finding finding = departure(tensor);
+  finding.message = phrase("{}, {} {}", lead, tensor.expected.label(), finding.message);
+  finding.hint = std::move(hint);
+  return finding;
+}
+
+bool is_far(const TwinTensor& output) {
+  // What is left of a cancellation is mostly rounding, at every point anew.
+  const bool rounding =
+      output.found.lasting <= output.allowed && output.found.growth > output.found.apart / 4;
+  return !(output.found.apart <= widest_agreement) && !rounding;
+}
+
+void verify(Outcome& outcome, const Twins& twins, const TwinTensor& tensor) {
+  if (tensor.expected.quantity == Quantity::output && tensor.expected.values->summarise().nan.count > 0) {
+    outcome.blocked = {Owner::finite, tensor.expected.label() + " holds NaN, which cannot be compared"};
+  } else if (tensor.resolution < 1) {
+    outcome.verified = true;
+    outcome.resolve(twins.precision, tensor.resolution);
+  }
+}
+
+/// `hint` explains a gradient that departs.
+template <class Hint>
+void judge_gradients(Outcome& outcome, Rig& wide, Rig& narrow, const Twins& twins, const std::string& lead,
+                     const Hint& hint) {
+  const Excused excused = excuse(wide, narrow, twins.gradients);
+  for (const TwinTensor& gradient : twins.gradients) {
+    if (std::ranges::count(excused, gradient.expected.name) > 0) continue;
+    if (!gradient.finite) {
+      outcome.blocked = {Owner::finite, gradient.expected.label() + " is not finite"};
+    } else if (gradient.departs) {
+      outcome.findings.push_back(complain(gradient, lead, hint(*wide.find(gradient.expected.name))));
+    } else {
+      verify(outcome, twins, gradient);
+    }
+  }
+}
+
+/// A kernel written for float32 may read the bytes of float64 tensors as floats.
+bool has_true_slopes(Rig& wide) {
+  try {
+    Survey survey(wide);
+    if (unmeasurable(survey.point())) return false;
+    const Judgements judgements = survey.run(wide.differentiable());
+    const auto count = [&](Verdict verdict) {
+      return std::ranges::count(judgements, verdict, [](const auto& entry) { return entry.second.verdict; });
+    };
+    return count(Verdict::pass) > 0 && count(Verdict::fail) + count(Verdict::inconclusive) == 0;
+  } catch (const LayerError&) {
+    return false;
+  }
+}
+
+/// Names the first submodule whose result departs, of those that both twins have.
+void blame_submodule(Outcome& outcome, Rig& wide, Rig& narrow, Dtype precision) {
+  const Pass pass = wide.trial().pass();
+  const std::vector<Output> ours = wide.subject().intermediates(pass);
+  std::vector<Output> theirs = narrow.subject().intermediates(pass);
+  for (const Output& expected : ours) {
+    const auto actual = std::ranges::find(theirs, expected.name, &Output::name);
+    if (actual == theirs.end() || actual->shape != expected.shape) continue;
+    const Held values = hold(expected.values);
+    const double apart = values->compare(*hold(actual->values), values->summarise().level, INFINITY).overall;
+    theirs.erase(actual);
+    if (apart <= std::max(2 * lasting_floor(precision), outcome.findings.front().error.value_or(1) / 8))
+      continue;
+    for (Finding& finding : outcome.findings) {
+      finding.stage = expected.name;
+      finding.hint += phrase("; the first submodule to depart is {}, by {}", expected.name, percent(apart));
+    }
+    return;
+  }
+}
+
+std::string which_side(Rig& oracle, std::size_t slot) {
+  switch (Survey(oracle).run({slot}).at(slot).verdict) {
+    case Verdict::pass:
+    case Verdict::inert:
+      return "the reference's gradient matches its measured slopes, so it is the layer's backward that is "
+             "wrong";
+    case Verdict::fail:
+      return "the reference's own gradient does not match its measured slopes, so look there first";
+    default:
+      return "the outputs agree, so one of the two backwards is wrong; see the contract gradient";
+  }
+}
+
+}  // namespace
+
+Outcome compare_with_float64(Rig& wide, Rig& shipped) {
+  const Trial& trial = shipped.trial();
+  jitter(wide, first_point(trial));
+  const Twins twins = compare_twins(wide, shipped);
+  const std::string lead = phrase("in {}, beside the layer's own float64 build", to_string(twins.precision));
+  Outcome outcome{.vacuous = "no output is floating"};
+  for (const TwinTensor& output : twins.outputs) {
+    if (!output.departs && !is_far(output)) {
+      verify(outcome, twins, output);
+    } else if (!output.finite && output.actual->summarise().nan.count > 0) {
+      outcome.blocked = {Owner::finite, output.expected.label() + " is not finite"};
+    } else {
+      const bool plain = is_far(output) || (output.found.lasting > widest_approximation &&
+                                            (output.factor() || output.found.lasting > 4 * output.allowed));
+      outcome.findings.push_back(complain(output, lead,
+                                          "look for a branch of this type's own, or for a position, a count "
+                                          "or a long sum that is kept in it"));
+      if (plain) continue;
+      outcome.findings.back().severity = Severity::warning;
+      outcome.findings.back().kind = kinds::drift;
+      outcome.verified = true;
+      outcome.resolve(twins.precision, 2 * output.found.lasting);
+    }
+  }
+  if (!outcome.findings.empty()) {
+    if (draws(shipped))
+      return {.vacuous = "the layer's random draws may differ in float64, and so do its outputs"};
+    if (!outcome.failed()) return outcome;
+    return has_true_slopes(wide) ? outcome
+                                 : Outcome{.vacuous =
+                                               "in float64 the layer computes something else, whose slopes "
+                                               "its backward does not give"};
+  }
+  if (outcome.blocked) return outcome;
+  judge_gradients(outcome, wide, shipped, twins, lead,
+                  [](std::size_t) { return "see the contract gradient for which of the two is right"; });
+  // On the host, `gradient` makes the same comparison for every tensor whose gradient is meant to be its
+  // slope.
+  const bool is_gradients =
+      trial.engine == host_engine && std::ranges::any_of(outcome.findings, [&](const Finding& finding) {
+        return !is_surrogate(trial, wide.slots()[*wide.find(finding.tensor)]);
+      });
+  if (is_gradients)
+    return {.blocked =
+                Blocked{Owner::gradient, "the gradients differ from those of the layer's float64 build"}};
+  return outcome;
+}
+
+Outcome compare_with_oracle(Rig& oracle, Rig& layer) {
+  const Trial& trial = layer.trial();
+  const bool moves = !trial.declared.reference_as_built;
+  jitter(oracle, first_point(trial), {.parameters = moves ? Reach().parameters : 0});
+  // Constants may be written no longer than the type that ships needs.
+  const Dtype precision = trial.ships_wide() ? Dtype::float64 : coarser(layer.precision(), Dtype::float32);
+  const Twins twins = compare_twins(oracle, layer, {.precision = precision, .move_parameters = moves});
+  const std::string lead = layer.twin() == Twin::float64
+                               ? "beside the reference"
+                               : phrase("in {}, beside the reference", to_string(precision));
+  Outcome outcome{.vacuous = "no output is floating"};
+  for (const TwinTensor& output : twins.outputs) {
+    if (output.departs || is_far(output)) {
+      outcome.findings.push_back(
+          complain(output, lead, "the forward computes something else than the reference"));
+    } else {
+      verify(outcome, twins, output);
+    }
+  }
+  if (outcome.failed()) {
+    blame_submodule(outcome, oracle, layer, precision);
+    return outcome;
+  }
+  std::size_t explained = 0;
+  judge_gradients(outcome, oracle, layer, twins, lead,
+                  [&](std::size_t slot) { return explained++ < 3 ? which_side(oracle, slot) : ""; });
+  return outcome;
+}
+
+}  // namespace gradgate

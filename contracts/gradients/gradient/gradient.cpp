@@ -1,0 +1,153 @@
+// Backward matches measured slopes: in float64, in the precision that ships, and in every layout.
+#include <algorithm>
+
+#include "contracts/gradients/gradient/parts.h"
+#include "contracts/gradients/gradients.h"
+#include "contracts/support/slopes.h"
+#include "harness/base/phrase.h"
+#include "harness/state/form.h"
+#include "harness/subject/errors.h"
+#include "harness/subject/variant.h"
+
+namespace gradgate {
+namespace {
+
+Outcome measure(const Trial& trial) {
+  std::string why_not;
+  std::optional<Rig> wide = trial.ships_wide() ? std::nullopt : settled_wide(trial, &why_not);
+  if (wide) {
+    Survey survey(*wide);
+    const std::optional<Outcome> nothing = unmeasurable(survey.point());
+    if (!nothing) return check_with_twin(survey);
+    if (wide->twin() != Twin::oracle) return *nothing;
+    why_not = "the reference cannot be measured";
+  }
+  Rig shipped = settled(trial, Twin::shipped);
+  Outcome outcome = check_alone(shipped);
+  if (!trial.ships_wide()) {
+    outcome.findings.push_back({.severity = Severity::note,
+                                .kind = kinds::no_float64,
+                                .message = "measured in the layer's own precision only: " + why_not});
+  }
+  return outcome;
+}
+
+/// A factorisation reads one triangle of a covariance, and its gradient is meant for moves that keep the
+/// form.
+void retry_within_forms(Outcome& outcome, const Trial& trial) {
+  const auto is_square = [](const Finding& finding) {
+    return finding.shape && may_have_form(*finding.shape);
+  };
+  if (std::ranges::none_of(outcome.findings, is_square)) return;
+  const Rig rig(trial, Twin::shipped);
+  Outcome warnings;
+  for (const std::size_t index : rig.differentiable()) {
+    const Slot& slot = rig.slots()[index];
+    const Form form = form_of(slot, *rig.point(index));
+    if (form == Form::none || std::ranges::count(outcome.findings, slot.name, &Finding::tensor) == 0)
+      continue;
+    warnings.findings.push_back(
+        about(slot, Severity::warning, kinds::form,
+              phrase("its gradient is right only for moves that keep it {}", to_string(form)),
+              "that is enough if whatever makes this input keeps it so"));
+  }
+  if (warnings.findings.empty()) return;
+  Trial formed = trial;
+  formed.keeps_forms = true;
+  formed.reported = nullptr;
+  Outcome again = measure(formed);
+  if (again.failed() || again.undecided) return;
+  outcome = std::move(again);
+  outcome.absorb(std::move(warnings));
+}
+
+bool is_wrong_slope(const Finding& finding) {
+  return finding.severity == Severity::failure && finding.kind != kinds::precision &&
+         finding.kind != kinds::layout;
+}
+
+/// Names the detach, where the gradient is right without it.
+void blame_detaches(Outcome& outcome, const Trial& trial) {
+  if (trial.traits.detaches.empty()) return;
+  try {
+    Rig rig = settled_widest(trial);
+    rig.alter([pass = trial.pass()](Subject& subject) { subject.variant(variants::undetached, pass); });
+    std::vector<std::size_t> slots;
+    for (const Finding& finding : outcome.findings) {
+      const auto slot = rig.find(finding.tensor);
+      if (slot && is_wrong_slope(finding) && slots.size() < 3) slots.push_back(*slot);
+    }
+    if (slots.empty()) return;
+    const Judgements judgements = Survey(rig).run(slots);
+    if (!std::ranges::all_of(judgements,
+                             [](const auto& entry) { return entry.second.verdict == Verdict::pass; }))
+      return;
+  } catch (const LayerError&) {
+    return;
+  }
+  for (Finding& finding : outcome.findings) {
+    if (!is_wrong_slope(finding)) continue;
+    finding.hint = phrase("the gradient is right without the detach at {}{}", listing(trial.traits.detaches),
+                          if_meant(trial, "surrogate"));
+  }
+}
+
+void list_limits(Outcome& outcome, const Trial& trial) {
+  const auto note = [&](Kind kind, std::string message) {
+    outcome.findings.push_back({.severity = Severity::note, .kind = kind, .message = std::move(message)});
+  };
+  for (const auto& tolerance : trial.declared.tolerances) {
+    note(kinds::tolerance,
+         phrase("an error of {} is accepted, as declared ({})", percent(tolerance.bound), tolerance.reason));
+  }
+  if (trial.traits.compiler_bypassed)
+    note(kinds::compiled,
+         "run eagerly, though it is meant to be compiled, so that its random draws are the same in every "
+         "precision");
+}
+
+/// Training is what a layer is for, so there a backward must follow a forward that ran.
+std::optional<Finding> backward_throws(const Trial& trial) {
+  Rig rig = settled(trial, Twin::shipped);
+  const Forward forward = rig.forward();
+  try {
+    rig.backward(random_upstream(forward, trial.key()));
+    return std::nullopt;
+  } catch (const Unsupported&) {
+    return std::nullopt;
+  } catch (const LayerError& error) {
+    return Finding{
+        .kind = kinds::throws,
+        .message = phrase("in train mode the forward runs, and the backward throws: {}", error.what()),
+        .hint = "look at what only training does, such as a dropout in place"};
+  }
+}
+
+Outcome check_trial(const Trial& trial, bool as_built) {
+  Outcome outcome;
+  try {
+    outcome = measure(trial);
+  } catch (const LayerError&) {
+    const auto failure = !as_built && trial.mode == Mode::train ? backward_throws(trial) : std::nullopt;
+    if (!failure) throw;
+    return {.findings = {*failure}};
+  }
+  if (outcome.failed() || outcome.undecided) retry_within_forms(outcome, trial);
+  if (outcome.failed()) blame_detaches(outcome, trial);
+  list_limits(outcome, trial);
+  return outcome;
+}
+
+}  // namespace
+
+Outcome check_gradient(const Trials& trials) {
+  std::vector<Finding> reported;
+  return over(trials, [&](Trial trial) {
+    trial.reported = &reported;
+    Outcome outcome = check_trial(trial, trial.mode == trials.front().mode);
+    std::ranges::copy_if(outcome.findings, std::back_inserter(reported), is_wrong_slope);
+    return outcome;
+  });
+}
+
+}  // namespace gradgate

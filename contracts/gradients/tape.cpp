@@ -1,0 +1,212 @@
+// Every trainable tensor that moves the output gets a gradient.
+#include <algorithm>
+#include <map>
+
+#include "contracts/gradients/gradients.h"
+#include "contracts/support/slopes.h"
+#include "harness/base/phrase.h"
+#include "harness/explain/blame.h"
+#include "harness/state/jitter.h"
+
+namespace gradgate {
+namespace {
+
+/// What the trials so far have shown of one tensor.
+struct Standing {
+  Slot slot;
+  bool reached = false;
+  bool live = false;  ///< It got a gradient other than zero, or moved the outputs.
+};
+
+class Coverage {
+ public:
+  Standing& of(const Slot& slot) {
+    const auto [entry, added] = places_.try_emplace(slot.name, standings_.size());
+    if (added) standings_.push_back({slot});
+    return standings_[entry->second];
+  }
+
+  void summarise(Outcome& outcome) const {
+    outcome.measures["reached"] = static_cast<double>(std::ranges::count_if(standings_, &Standing::reached));
+    outcome.measures["total"] = static_cast<double>(standings_.size());
+    if (!outcome.verified) return;
+    for (const Standing& standing : standings_) {
+      if (standing.live) continue;
+      // A mask or a shape given as an input is not expected to train.
+      outcome.findings.push_back(about(
+          standing.slot, standing.slot.is_input() ? Severity::note : Severity::warning, kinds::inert,
+          standing.reached ? "its gradient is zero and it does not move the outputs, in any example"
+                           : "it gets no gradient and does not move the outputs, in any example",
+          standing.slot.is_input() ? "" : "it will never train; add an example that uses it, or remove it"));
+    }
+  }
+
+ private:
+  std::vector<Standing> standings_;
+  std::map<std::string, std::size_t> places_;
+};
+
+Finding severed(const Trial& trial, const Slot& slot) {
+  return about(
+      slot, Severity::failure, kinds::severed, "it moves the outputs but gets no gradient",
+      trial.how_to(
+          "severed",
+          "look for a detach, a no_grad block, or values copied out of a tensor and into a new one") +
+          if_meant(trial, slot.is_input() ? "constant" : "surrogate"));
+}
+
+/// Returns the names of the tensors that got no gradient, or only zeros.
+std::vector<std::string> without_gradient(Rig& rig, Coverage& coverage, Outcome& outcome) {
+  rig.backward(random_upstream(jitter(rig, first_point(rig.trial())), rig.trial().key()));
+  std::vector<std::string> silent;
+  for (const std::size_t slot : rig.differentiable()) {
+    Standing& standing = coverage.of(rig.slots()[slot]);
+    standing.reached = standing.reached || rig.has_gradient(slot);
+    if (rig.gradient(slot)->summarise().nonzero.count > 0) {
+      standing.live = outcome.verified = true;
+    } else {
+      silent.push_back(rig.slots()[slot].name);
+    }
+  }
+  return silent;
+}
+
+Outcome find_cuts(Rig& shipped, Coverage& coverage) {
+  const Trial& trial = shipped.trial();
+  Outcome outcome{.vacuous = "no tensor moves the outputs"};
+  const std::vector<std::string> silent = without_gradient(shipped, coverage, outcome);
+  if (silent.empty()) return outcome;
+
+  // Whether a tensor moves the outputs is measured best in float64, if its tape is the same there.
+  std::vector<bool> reached;
+  reached.reserve(silent.size());
+  for (const std::string& name : silent) reached.push_back(shipped.has_gradient(*shipped.find(name)));
+  std::optional<Rig> wide = settled_wide(trial);
+  if (wide && !std::ranges::all_of(silent, [&](const auto& name) { return wide->find(name).has_value(); }))
+    wide.reset();
+  Rig& rig = wide ? *wide : shipped;
+  Survey survey(rig);
+  if (auto nothing = unmeasurable(survey.point())) return *nothing;
+
+  std::vector<std::size_t> slots;
+  slots.reserve(silent.size());
+  for (const std::string& name : silent) slots.push_back(*rig.find(name));
+  const Judgements judgements = survey.run(slots);
+  std::vector<Finding> cuts;
+  for (std::size_t i = slots.size(); i-- > 0;) {
+    const Slot& slot = rig.slots()[slots[i]];
+    const Judgement& judgement = judgements.at(slots[i]);
+    if (judgement.verdict == Verdict::inert) continue;
+    coverage.of(slot).live = true;
+    // Zeros in place of a slope are a wrong gradient, not a cut.
+    if (reached[i] || is_surrogate(trial, slot)) continue;
+    if (judgement.verdict == Verdict::inconclusive) {
+      outcome.undecided = {judgement.obstacle, slot.name + " gets no gradient, and "};
+    } else {
+      cuts.push_back(severed(trial, slot));
+    }
+  }
+  std::ranges::stable_partition(
+      cuts, [&](const Finding& cut) { return !rig.slots()[*rig.find(cut.tensor)].is_input(); });
+  blame_stages(survey.point(), cuts);
+  outcome.findings = std::move(cuts);
+  return outcome;
+}
+
+std::vector<std::size_t> reached_slots(Rig& rig, const Pass& pass) {
+  Forward forward;
+  try {
+    forward = rig.forward(pass);
+  } catch (const Unsupported&) {
+    // A reentrant checkpoint refuses such a pass. Constants show what it loses, and use the instance up.
+    for (const std::size_t input : pass.without_gradient)
+      rig.alter([input](Subject& subject) { subject.hold_constant(input); });
+    forward = rig.forward();
+  }
+  rig.backward(random_upstream(forward, rig.trial().key()));
+  std::vector<std::size_t> slots = rig.differentiable();
+  std::erase_if(slots, [&](std::size_t slot) { return !rig.has_gradient(slot); });
+  return slots;
+}
+
+/// A model's first layer gets inputs that need no gradient. The first input is held alone before the others
+/// join it, because a function takes its weights as inputs.
+std::vector<Finding> lost_as_first_layer(Rig& rig) {
+  std::vector<std::size_t> inputs = rig.differentiable();
+  std::erase_if(inputs, [&](std::size_t slot) { return !rig.slots()[slot].is_input(); });
+  if (inputs.empty()) return {};
+  Pass pass = rig.trial().pass();
+  std::vector<std::size_t> expected = reached_slots(rig, pass);
+  std::vector<Finding> lost;
+  for (const std::size_t input : inputs) {
+    std::erase(expected, input);
+    if (expected.empty() || !lost.empty()) break;
+    pass.without_gradient.push_back(input);
+    if (input != inputs.front() && input != inputs.back()) continue;
+    const std::vector<std::size_t> reached = reached_slots(rig, pass);
+    for (const std::size_t slot : expected) {
+      if (std::ranges::count(reached, slot) > 0) continue;
+      lost.push_back(about(
+          rig.slots()[slot], Severity::warning, kinds::needs_input_gradient,
+          phrase("it loses its gradient when {}, so it will not train in a model's first layer",
+                 input == inputs.front() ? rig.slots()[input].name + " needs none" : "no input needs one"),
+          "look for a wrong index into needs_input_grad, or a reentrant checkpoint"));
+    }
+  }
+  return lost;
+}
+
+/// The floating outputs that move with the trainable tensors, and carry no gradient beside others that do.
+std::vector<Finding> detached_outputs(Rig& rig) {
+  const Forward forward = rig.forward();
+  const auto is_detached = [](const Output& output) {
+    return output.dtype != Dtype::integer && !output.claims_gradient;
+  };
+  if (std::ranges::none_of(forward.outputs, is_detached)) return {};
+  Excursion away = displace(rig, rig.trial().key().fork("detached"), {.inputs = 0});
+  const Forward moved = rig.forward();
+  away.go_back();
+  std::vector<Finding> findings;
+  for (std::size_t i = 0; i < std::min(forward.outputs.size(), moved.outputs.size()); ++i) {
+    const Output& output = forward.outputs[i];
+    if (!is_detached(output) || same(outputs_of({{output}}), outputs_of({{moved.outputs[i]}}))) continue;
+    findings.push_back(
+        about({.name = output.name, .shape = output.shape}, Severity::warning, kinds::detached,
+              "this output moves with the parameters, but carries no gradient",
+              "a loss that is made from it trains nothing; a statistic that is only logged is fine"));
+  }
+  return findings;
+}
+
+Outcome check_trial(const Trial& trial, Coverage& coverage) {
+  Rig shipped = settled(trial, Twin::shipped);
+  Outcome outcome = find_cuts(shipped, coverage);
+  // Only a subject with a tape knows which gradients are wanted.
+  if (!outcome.verified || outcome.failed() || !shipped.subject().has_tape()) return outcome;
+  try {
+    outcome.absorb({.findings = detached_outputs(shipped)});
+    outcome.absorb({.findings = lost_as_first_layer(shipped)});
+  } catch (const LayerError& error) {
+    // A layer may differentiate its own inputs, as one that models a force does.
+    outcome.findings.push_back({.severity = Severity::note,
+                                .kind = kinds::unchecked,
+                                .message = phrase("not checked with constant inputs: {}", error.what())});
+  }
+  return outcome;
+}
+
+}  // namespace
+
+Outcome check_tape(const Trials& trials) {
+  Coverage coverage;
+  Outcome outcome;
+  // Every example is run even after a failure, so that all cuts show at once.
+  for (const Trial& trial : trials) {
+    if (trial.mode != trials.front().mode && outcome.failed()) break;
+    outcome.absorb(in_trial(trial, trials, [&](const Trial& one) { return check_trial(one, coverage); }));
+  }
+  coverage.summarise(outcome);
+  return outcome;
+}
+
+}  // namespace gradgate

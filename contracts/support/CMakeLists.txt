@@ -1,0 +1,1 @@
+gradgate_library(contracts_support PUBLIC gradgate_explain)

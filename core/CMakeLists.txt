@@ -1,2 +1,0 @@
-find_package(dlpack CONFIG REQUIRED)
-gradgate_library(core PUBLIC dlpack::dlpack)

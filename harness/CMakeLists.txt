@@ -1,1 +1,0 @@
-gradgate_library(harness PUBLIC gradgate_core)

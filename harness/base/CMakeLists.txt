@@ -1,0 +1,3 @@
+gradgate_library(base)
+add_subdirectory(json)
+add_subdirectory(os)

@@ -1,0 +1,1 @@
+gradgate_library(compare PUBLIC gradgate_state)

@@ -1,0 +1,1 @@
+gradgate_library(explain PUBLIC gradgate_slopes)

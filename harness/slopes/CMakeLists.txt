@@ -1,0 +1,1 @@
+gradgate_library(slopes PUBLIC gradgate_compare)

@@ -1,0 +1,1 @@
+gradgate_library(state PUBLIC gradgate_subject)

@@ -1,0 +1,91 @@
+// The arguments and results of one evaluation of a subject.
+#pragma once
+
+#include <cstdint>
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "harness/subject/errors.h"
+#include "harness/subject/slot.h"
+
+namespace gradgate {
+
+enum class Mode { train, eval };
+
+inline std::string_view to_string(Mode mode) { return mode == Mode::train ? "train" : "eval"; }
+
+/// How a tensor lies in memory. Its values are the same in each.
+enum class Layout {
+  contiguous,
+  strided,    ///< Axes in reverse order in memory, with gaps that hold other numbers, and an offset.
+  permuted,   ///< Dense, with axes in reverse order in memory.
+  broadcast,  ///< One number with every stride 0. Only for upstream gradients whose values are all equal.
+};
+
+struct Pass {
+  Mode mode = Mode::train;
+  bool autograd = true;
+  /// Seeds every generator for this forward and its backward. Draws are made in float32 and then widened, so
+  /// that every precision and engine sees the same ones. The caller's generators are left as they were.
+  std::uint64_t seed = 0;
+  Layout inputs = Layout::contiguous;  ///< Applies to floating inputs.
+  bool watch_inputs = false;           ///< Fill in Forward::overwritten.
+  bool inspect = false;                ///< Fill in Forward::traits.
+
+  // For a subject that has a tape.
+  /// The last forward goes on waiting for its backward, which comes after this one's.
+  bool keep_last = false;
+  std::vector<std::size_t> without_gradient;  ///< Slots that ask for none in this pass.
+  /// The first of these input slots is also passed in the place of the second.
+  std::optional<std::array<std::size_t, 2>> passed_twice;
+};
+
+struct Output {
+  std::string name;  ///< Such as "output", "output[1]" or "output.logits".
+  Shape shape;
+  Dtype dtype = Dtype::float32;
+  bool claims_gradient = false;
+  Values values;
+};
+
+/// What a forward was seen to use, as far as its adapter can see.
+struct Traits {
+  Dtype narrowest =
+      Dtype::float64;              ///< Of all that it computed, which autocast makes narrower than its slots.
+  bool tangent_rule = false;       ///< The user wrote a forward-mode rule.
+  bool batching_rule = false;      ///< The user wrote a rule for mapping over a new axis.
+  bool custom_operator = false;    ///< The user registered an operator.
+  bool compiler_bypassed = false;  ///< It is meant to run compiled, and could not be.
+  std::vector<std::string> detaches;  ///< Where it cuts a result off the tape, such as "model.py:12".
+};
+
+struct Forward {
+  std::vector<Output> outputs;           ///< Every tensor returned, integer ones too.
+  std::vector<std::string> overwritten;  ///< Inputs whose copy the layer changed.
+  Traits traits;
+};
+
+struct Backward {
+  Layout upstream = Layout::contiguous;
+  bool accumulate = false;  ///< Keep the gradients of the previous backward instead of clearing them first.
+  /// Keep an eye on the tensors that a model would share with the layer's neighbours; see
+  /// Subject::overwritten.
+  bool watch = false;
+
+  // For a subject that has a tape.
+  bool retain = false;          ///< The forward may be differentiated again.
+  bool change_outputs = false;  ///< First add to the outputs in place, as the next layer might.
+};
+
+/// A tensor that a layer shares with its neighbours in a model.
+struct Shared {
+  enum class As { upstream, input, returned_gradient };
+  As as = As::upstream;
+  std::string name;  ///< Of the output for an upstream gradient, and else of the slot.
+};
+
+}  // namespace gradgate

@@ -1,2 +1,0 @@
-find_package(nlohmann_json 3.11 CONFIG REQUIRED)
-gradgate_library(json PUBLIC gradgate_core nlohmann_json::nlohmann_json)

@@ -1,2 +1,0 @@
-find_package(Threads REQUIRED)
-gradgate_library(os PUBLIC gradgate_core PRIVATE Threads::Threads)

@@ -1,0 +1,1 @@
+"""Checks in the caller's own process."""

@@ -1,0 +1,1 @@
+"""Finds and loads the cases in Python files."""

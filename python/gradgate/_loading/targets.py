@@ -1,0 +1,217 @@
+"""Loads the targets of the command line: file.py, file.py:function and shader manifests."""
+
+import ast
+import hashlib
+import importlib
+import importlib.util
+import inspect
+import os
+import pkgutil
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cache, partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from gradgate import _core, _operators
+from gradgate._adapter.errors import WORKING_FOLDER, CaseError, describe, trace
+from gradgate._adapter.generators import seeded
+from gradgate._adapter.settings import default_dtype, torch_settings
+from gradgate._adapter.subject import class_name
+from gradgate._case.cases import Builder, Factory, as_layer, factory_case
+from gradgate._loading import discovery
+from gradgate._loading.discovery import Source, is_case_name, parse
+from gradgate._loading.imports import Imports, module_name
+
+
+class _File(NamedTuple):
+    names: dict[str, Any]
+    default_dtype: Any
+
+
+_imports = Imports()
+_files: dict[Path, _File] = {}
+_references: dict[Path, Path] = {}  # The Python file that each manifest names.
+
+
+def _execute(path: Path) -> ModuleType:
+    root, name = module_name(path)
+    if root != path.parent:
+        importlib.import_module(name.rpartition(".")[0] or name)
+    if getattr(sys.modules.get(name), "__file__", None) == str(path):
+        return sys.modules[name]
+    if name in sys.modules or (root == path.parent and not name.isidentifier()):
+        name = f"gradgate_cases_{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}"
+    specification = importlib.util.spec_from_file_location(name, path, loader=None)
+    assert specification and specification.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(specification)
+    try:
+        # Compiled anew, because a cached copy misses an edit of the same size within the same second.
+        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return module
+
+
+def _import(path: Path) -> _File:
+    """Under a fixed seed, so that random values made at the top level are the same in every worker."""
+    if path in _files:
+        return _files[path]
+    packages = _imported_packages(path)
+    try:
+        if "torch" in packages and importlib.util.find_spec("torch"):
+            importlib.import_module("torch")  # Its generator can only be seeded once it exists.
+        _imports.enter(path)
+        with seeded(0), torch_settings():
+            _files[path] = _File(vars(_execute(path)), default_dtype())
+    except (Exception, SystemExit) as error:
+        raise CaseError(f"cannot import {path}: {describe(error)}{trace(error)}") from error
+    return _files[path]
+
+
+def _factory(value: object) -> Factory | None:
+    """A case may also be given as what its function would return."""
+    if callable(value):
+        return value
+    try:
+        as_layer(value)
+    except CaseError:
+        return None
+    return lambda: value
+
+
+def _case(path: Path, name: str) -> _core.Case:
+    names, dtype = _import(path)
+    if (factory := _factory(names.get(name))) is None:
+        functions = ", ".join(key for key, value in names.items() if inspect.isfunction(value)) or "none"
+        raise CaseError(f"{path} has no function {name!r}; its functions are: {functions}")
+    try:
+        inspect.signature(factory).bind()
+    except TypeError as error:
+        raise CaseError(f"{path}: {name} must be callable without arguments ({error})") from error
+    stem = os.fsencode(path.stem).decode(errors="backslashreplace")
+    return factory_case(f"{stem}:{name}", factory, dtype)
+
+
+def _case_names(path: Path) -> list[str]:
+    names = _import(path).names
+    return [name for name, value in names.items() if is_case_name(name) and _factory(value) is not None]
+
+
+def _file_cases(path: Path) -> list[_core.Case]:
+    functions = (node.name for node in parse(path).body if isinstance(node, ast.FunctionDef))
+    for name, count in Counter(filter(is_case_name, functions)).items():
+        if count > 1:
+            raise CaseError(f"{path} defines {name} {count} times; only the last would be checked")
+    return [_case(path, name) for name in _case_names(path)]
+
+
+def _split(target: str) -> tuple[Path, str]:
+    """The file, and the function if one is named."""
+    file, _, function = target.rpartition(":")
+    if not file.endswith(".py") or (WORKING_FOLDER / target).exists():
+        file, function = target, ""
+    return Path(os.path.normpath(WORKING_FOLDER / file)), function
+
+
+def load(target: str) -> list[_core.Case]:
+    if target == "operators":
+        return _operators.cases()
+    if target.endswith(".gradgate.json"):
+        if not hasattr(_core, "manifest_cases"):
+            raise CaseError(f"cannot check {target}: this gradgate was built without Vulkan")
+        return _core.manifest_cases(target, partial(_load_reference, _split(target)[0]))
+    path, function = _split(target)
+    return [_case(path, function)] if function else _file_cases(path)
+
+
+def _load_reference(manifest: Path, target: str) -> list[_core.Case]:
+    _references[manifest] = _split(target)[0]
+    return load(target)
+
+
+def enter(target: str) -> bool:
+    """Makes a target's imports the current ones. False if it needs a process without the earlier targets."""
+    path, _ = _split(target)
+    path = _references.get(path, path)
+    if path.suffix != ".py":
+        return True
+    _imports.enter(path)
+    return not _imports.clashes(_imported_packages(path))
+
+
+@cache
+def _imported_packages(path: Path) -> set[str]:
+    return Source(path).imported_packages
+
+
+def shows_cases(file: str) -> bool:
+    return not file.endswith(".py") or discovery.shows_cases(_split(file)[0])
+
+
+def passed_over(target: str) -> list[str]:
+    """What is named like a case and is not run. Call it after `load`, or in its place."""
+    path, function = _split(target)
+    if function or path.suffix != ".py":
+        return []
+    names, run = (_files[path].names, _case_names(path)) if path in _files else (None, [])
+    try:
+        found = sorted(Source(path).passed_over(names, run))
+    except (CaseError, RecursionError):
+        return []
+    file = os.fsencode(target).decode(errors="backslashreplace")
+    return [f"{file}:{line}: {name} is not run: {why}" for line, name, why in found]
+
+
+def _submodules(package: str, folders: Iterable[str]) -> Iterator[str]:
+    """A folder without an __init__.py may hold scripts, so there only the files with a subclass count."""
+    for folder in map(Path, folders):
+        regular = (folder / "__init__.py").exists()
+        for info in pkgutil.iter_modules([str(folder)]):
+            file = folder / f"{info.name}.py"
+            wanted = regular or not file.exists() or _defines_a_subclass(file)
+            if wanted and info.name != "__main__":
+                yield f"{package}.{info.name}"
+        for inner in sorted(folder.iterdir()) if folder.is_dir() else ():
+            if (
+                inner.is_dir()
+                and inner.name.isidentifier()
+                and not folder.resolve().is_relative_to(inner.resolve())
+            ):
+                yield from _submodules(f"{package}.{inner.name}", [str(inner)])
+
+
+def _defines_a_subclass(file: Path) -> bool:
+    return any(isinstance(each.value, ast.ClassDef) and each.value.bases for each in Source(file).bindings)
+
+
+def builder_of(target: str, case: _core.Case) -> Builder | None:
+    """For a case that `load` gave, if it is a function in a Python file."""
+    path, _ = _split(target)
+    if path.suffix != ".py":
+        return None
+    imported = _import(path)
+    return Builder(imported.names[case.name.rpartition(":")[2]], dtype=imported.default_dtype)
+
+
+def layer_classes(package: str) -> list[str]:
+    """The torch.nn.Module subclasses that a package or module defines, and that have a forward."""
+    try:
+        modules = [importlib.import_module(package)]
+        modules += map(importlib.import_module, _submodules(package, getattr(modules[0], "__path__", [])))
+        import torch
+    except (Exception, SystemExit) as error:
+        raise CaseError(f"cannot list the layers of {package}: {describe(error)}") from error
+    defined = {
+        cls
+        for module in modules
+        for cls in vars(module).values()
+        if isinstance(cls, type) and issubclass(cls, torch.nn.Module) and cls.__module__ == module.__name__
+    }
+    layers = (
+        cls for cls in defined if cls.forward is not torch.nn.Module.forward and not inspect.isabstract(cls)
+    )
+    return sorted(map(class_name, layers))

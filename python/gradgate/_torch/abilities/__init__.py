@@ -1,0 +1,1 @@
+"""The optional things that contracts ask of a PyTorch layer."""

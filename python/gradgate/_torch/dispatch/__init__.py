@@ -1,0 +1,1 @@
+"""Watches and changes the operators that a layer calls."""

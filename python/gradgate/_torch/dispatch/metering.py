@@ -1,0 +1,67 @@
+"""Counts what one forward and backward allocate, and move between host and device."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from gradgate._adapter.subject import Values
+from gradgate._case import tree
+from gradgate._core import Pass
+from gradgate._torch.dispatch.interception import Interception, Operator
+from gradgate._torch.instance import memory
+from gradgate._torch.instance.module_subject import ModuleSubject
+
+
+@dataclass
+class Usage:
+    on_device: bool
+    allocated_bytes: int = 0
+    uploads: int = 0
+    uploaded_bytes: int = 0
+    downloads: int = 0
+    downloaded_bytes: int = 0
+    fallbacks: dict[str, int] = field(default_factory=dict)
+
+
+class _Meter(Interception):
+    def __init__(self, usage: Usage) -> None:
+        super().__init__()
+        self._usage = usage
+        self._last_drawn = 0
+
+    def intercept(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        result = operator(*args, **kwargs)
+        known = {0, *map(memory.address, tree.arrays((args, kwargs)).values())}
+        for tensor in tree.arrays(result).values():
+            if (address := memory.address(tensor)) not in known:
+                known.add(address)
+                self._usage.allocated_bytes += tensor.untyped_storage().nbytes()
+        name = operator.overloadpacket.__name__
+        if name in ("_to_copy", "copy_"):
+            self._count_transfer(args[name == "copy_"], result)
+        elif "nondeterministic_seeded" in (tag.name for tag in operator.tags):
+            self._last_drawn = id(result)
+        return result
+
+    def _count_transfer(self, source: Any, target: Any) -> None:
+        if not tree.is_array(source) or source.is_cpu == target.is_cpu:
+            return
+        if source.numel() <= 1 or id(source) == self._last_drawn:
+            return
+        if source.is_cpu:
+            self._usage.uploads += 1
+            self._usage.uploaded_bytes += source.nbytes
+        else:
+            self._usage.downloads += 1
+            self._usage.downloaded_bytes += source.nbytes
+
+
+def meter(subject: ModuleSubject, run: Pass, upstream: list[Values]) -> Usage:
+    subject.fallbacks.start_over()
+    usage = Usage(subject.conditions.on_device, fallbacks=subject.fallbacks.calls)
+    copies = subject.copy_inputs(run)
+    with _Meter(usage):
+        subject.evaluate(run, copies)
+    tensors = subject.upstream_tensors(upstream)
+    with _Meter(usage):
+        subject.differentiate(tensors)
+    return usage

@@ -1,0 +1,1 @@
+gradgate_library(gate PUBLIC gradgate_reports PRIVATE gradgate_os)

@@ -1,0 +1,35 @@
+#include <cstdio>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "harness/base/text.h"
+#include "runner/worker/load.h"
+#include "runner/worker/sanitize.h"
+#include "runner/worker/serve.h"
+
+#ifdef GRADGATE_HAS_SHADER
+#include "adapters/shader/scaffold.h"
+#endif
+
+namespace {
+
+int scaffold([[maybe_unused]] const std::vector<std::string>& files) try {
+#ifdef GRADGATE_HAS_SHADER
+  return std::fputs(gradgate::scaffold_manifest(files).c_str(), stdout) < 0 ? 2 : 0;
+#else
+  throw std::runtime_error("this gradgate was built without Vulkan");
+#endif
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "gradgate: %s\n", gradgate::printable(error.what()).c_str());
+  return 2;
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {
+  if (count > 2 && std::string_view(arguments[1]) == "scaffold")
+    return scaffold({arguments + 2, arguments + count});
+  gradgate::restart_under_sanitizer(arguments);
+  return gradgate::serve({.load = gradgate::load_native});
+}
