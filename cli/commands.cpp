@@ -56,8 +56,7 @@ Report blank_report(const Settings& settings) {
                 .flush = settings.flush,
                 .versions = versions_of({}),
                 .selection = settings.selection,
-                .shard = settings.shard,
-                .strict_all = settings.strict_all};
+                .shard = settings.shard};
   report.selection.targets.clear();
   return report;
 }

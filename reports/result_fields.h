@@ -50,6 +50,15 @@ void fields(auto& io, Is<Finding> auto& finding) {
   io.optional("ladder", finding.ladder);
   io.optional("heat_map", finding.heat_map);
   io.optional("influence", finding.influence);
+  io.optional("example", finding.example);
+  io.optional("point", finding.point);
+  io.optional("exemption", finding.exemption);
+}
+
+void fields(auto& io, Is<NotMeasured> auto& gap) {
+  io.required("what", gap.what);
+  io.required("reason", gap.reason);
+  io.optional("detail", gap.detail);
 }
 
 void fields(auto& io, Is<SweepPoint> auto& point) {
@@ -79,6 +88,8 @@ void fields(auto& io, Is<Result> auto& result) {
   io.optional("fallback_calls", result.fallbacks);
   io.optional("measures", result.measures);
   io.optional("sweep", result.sweep);
+  io.optional("not_measured", result.not_measured);
+  io.optional("stopped", result.stopped);
   io.always("replay", result.replay);
   io.always("findings", result.findings);
 }

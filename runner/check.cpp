@@ -42,7 +42,6 @@ std::vector<const Case*> selected_cases(const std::vector<std::string>& names) {
 RunOptions run_options(const CheckOptions& options) {
   return {.seed = options.seed,
           .strict = options.strict,
-          .strict_all = options.strict_all,
           .resolution = options.resolution,
           .contracts = options.contracts};
 }

@@ -8,7 +8,6 @@ namespace gradgate {
 void fields(auto& io, detail::Is<RunOptions> auto& options) {
   io.always("seed", options.seed);
   io.always("strict", options.strict);
-  io.always("strict_all", options.strict_all);
   io.always("flush", options.flush);
   io.always("explain", options.explain);
   io.optional("known_failures", options.known_failures);

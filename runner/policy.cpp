@@ -11,11 +11,6 @@ namespace {
 /// A pass that is coarser than this carries a warning.
 constexpr double coarsest_without_warning = 0.1;
 
-/// The warnings of the first release. Correct code may earn a later one, and its strict gate must stay green.
-constexpr std::array promoted_by_strict{kinds::fallback,        kinds::inert, kinds::infinite,
-                                        kinds::layout,          kinds::nan,   kinds::needs_input_gradient,
-                                        kinds::outside_bracket, kinds::stale, kinds::unchecked};
-
 void judge_resolution(Outcome& outcome, const RunOptions& options) {
   if (outcome.failed() || !outcome.verified || outcome.resolutions.empty()) return;
   const auto [dtype, coarsest] =
@@ -43,8 +38,7 @@ void apply_policy(Outcome& outcome, const Declarations& declared, const RunOptio
         meant != declared.expected_warnings.end()) {
       finding.severity = Severity::note;
       finding.hint = "as declared: " + meant->second;
-    } else if (options.strict_all ||
-               (options.strict && std::ranges::count(promoted_by_strict, finding.kind, &Kind::name) > 0)) {
+    } else if (options.strict) {
       finding.severity = Severity::failure;
     }
   }

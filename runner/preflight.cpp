@@ -100,7 +100,7 @@ Values fingerprint(Rig& rig, const Pass& pass) {
 
 /// Whether, after its weights change and with the trial's flush, a warm instance differs from a cold one. The
 /// cold one is made at the first call, and never holds other weights than those that the warm one changes to.
-bool is_stale(Rig& warm, Excursion& elsewhere, std::optional<Rig>& cold, const Pass& pass) {
+bool is_stale(Rig& warm, TemporaryMove& elsewhere, std::optional<Rig>& cold, const Pass& pass) {
   warm.forward(pass);
   elsewhere.cross();
   const Observation seen = outputs_of(warm.forward(pass));
@@ -182,21 +182,21 @@ Trials Preflight::trials_for(const Contract& contract) {
 Outcome Preflight::check(const Contract& contract, const Trials& trials) {
   if (!knows_warm_behaviour_ || stale_ || throws_when_warm_) return contract.check(trials);
   Trials borrowing = trials;
-  for (Trial& trial : borrowing) trial.spares = &spares_;
+  for (Trial& trial : borrowing) trial.pool = &pool_;
   const std::int64_t evaluations = *trials.front().evaluations;
-  spares_.begin_round(lends_);
+  pool_.begin_round(lends_);
   try {
     Outcome outcome = contract.check(borrowing);
     const bool clean =
         !outcome.failed() && !outcome.has(Severity::warning) && !outcome.undecided && !outcome.blocked;
     // One fault tends to show in several contracts, and each would be run twice.
     lends_ = lends_ && !outcome.failed();
-    if (!lends_) spares_.clear();
-    if (clean || !spares_.has_lent()) return outcome;
+    if (!lends_) pool_.clear();
+    if (clean || !pool_.has_lent()) return outcome;
   } catch (const LayerError&) {
-    if (!spares_.has_lent()) throw;
+    if (!pool_.has_lent()) throw;
   }
-  spares_.clear();
+  pool_.clear();
   *trials.front().evaluations = evaluations;
   return contract.check(trials);
 }
@@ -289,7 +289,7 @@ void Preflight::find_warm_behaviour() {
 }
 
 bool Preflight::examine_warm(Rig warm) {
-  std::optional<Excursion> elsewhere;
+  std::optional<TemporaryMove> elsewhere;
   const auto leave = [&] {
     elsewhere.emplace(displace(warm, warm.trial().key().fork("staleness"), {.frozen = true}));
   };
@@ -326,7 +326,7 @@ std::string Preflight::why_float64_is_unsound() {
   Forward narrow;
   Forward forward;
   try {
-    std::tie(wide, forward) = spares_.build(trial, Twin::float64);
+    std::tie(wide, forward) = pool_.build(trial, Twin::float64);
     narrow = trial.engine == host_engine ? *first_forward_ : Rig(trial, Twin::host).settle();
   } catch (const LayerError&) {
     return "";
@@ -343,7 +343,7 @@ std::string Preflight::why_float64_is_unsound() {
     return phrase("in float64 the backward throws: {}", error.what());
   }
   wide->drop_gradients();
-  if (!stale_ && !throws_when_warm_) spares_.hand_on(std::move(*wide));
+  if (!stale_ && !throws_when_warm_) pool_.hand_on(std::move(*wide));
   return "";
 }
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "harness/state/spares.h"
+#include "harness/state/instance_pool.h"
 #include "runner/runner.h"
 #include "runner/table.h"
 
@@ -57,7 +57,7 @@ class Preflight {
   std::map<std::string, std::string> advice_;  ///< For each error.
   std::optional<Rig> first_;  ///< Saves building another. It is dropped before any contract runs.
   std::optional<Forward> first_forward_;
-  Spares spares_;
+  InstancePool pool_;
   bool lends_;
   bool knows_warm_behaviour_ = false;
   bool stale_ = false;

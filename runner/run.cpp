@@ -100,9 +100,9 @@ bool blames_values(const Finding& finding) {
 
 /// Wrong values say nothing of a layer that was not written for this device.
 void excuse(Result& result, const Trial& trial) {
-  if (!trial.checked->excuse) return;
-  std::string reason =
-      trial.checked->excuse({.engine = trial.engine, .seed = trial.seed, .parameters = trial.parameters});
+  if (!trial.checked->device_mismatch) return;
+  std::string reason = trial.checked->device_mismatch(
+      {.engine = trial.engine, .seed = trial.seed, .parameters = trial.parameters});
   if (reason.empty()) return;
   std::erase_if(result.findings, blames_values);
   if (std::ranges::count(result.findings, Severity::failure, &Finding::severity) > 0) return;
@@ -175,7 +175,7 @@ class Judge {
 
   /// The verdict of the contract that owns the fault that blocks another, if it does find one.
   std::optional<Result> consult(const std::string& contract, Result& blocked, int referrals_left) {
-    const Listener<Result> deaf([](const Result&) {});
+    const Listener<Result> muted([](const Result&) {});
     Result owner{.contract = contract};
     run(owner, referrals_left);
     blocked.evaluations += owner.evaluations;

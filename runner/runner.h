@@ -14,13 +14,12 @@ namespace gradgate {
 
 struct RunOptions {
   std::uint64_t seed = 0;
-  bool strict = false;   ///< Turn the first release's kinds of warning into failures.
+  bool strict = false;   ///< Turn every warning into a failure.
   bool flush = true;     ///< Flush caches after every write.
   bool explain = false;  ///< Keep the step ladder of tensors that pass, too.
   /// Added to those that the case declares.
   std::vector<KnownFailure> known_failures;
   Parameters parameters;
-  bool strict_all = false;               ///< Turn every kind into failures.
   std::optional<double> resolution;      ///< A coarser pass is inconclusive.
   std::optional<std::uint64_t> samples;  ///< How many points of a sweep to run.
   /// The contracts that were named for this run. Empty means the default ones.

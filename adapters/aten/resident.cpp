@@ -122,16 +122,16 @@ class DeviceSnapshot final : public Snapshot {
     return found;
   }
 
-  double project(const Snapshot& point, const Course& course) const override {
+  double project(const Snapshot& point, const TensorDirection& direction) const override {
     const DeviceSnapshot* base = beside(point, kept_);
-    return base ? base->slopes(kept_.tensor, {&course, 1}).front() : Snapshot::project(point, course);
+    return base ? base->slopes(kept_.tensor, {&direction, 1}).front() : Snapshot::project(point, direction);
   }
 
-  Held along(const Course& course) const override {
-    return mapped([&](const Block& block) { return components(course, block); });
+  SnapshotPtr along(const TensorDirection& direction) const override {
+    return mapped([&](const Block& block) { return components(direction, block); });
   }
 
-  Held zip(Zip how, const Snapshot& other) const override {
+  SnapshotPtr zip(Zip how, const Snapshot& other) const override {
     return mapped([&](const Block& block) { return zipped(how, block.point, part_for(block, other)); });
   }
 
@@ -172,12 +172,12 @@ class DeviceSnapshot final : public Snapshot {
     }
   }
 
-  /// The dot product of a flat gradient with each course from this point.
-  Values slopes(const Tensor& gradient, std::span<const Course> courses) const {
-    Values sums(courses.size());
-    for_each_block(courses.front().range, [&](const Block& block) {
-      for (std::size_t i = 0; i < courses.size(); ++i) {
-        const Tensor along = components(courses[i], block);
+  /// The dot product of a flat gradient with each direction from this point.
+  Values slopes(const Tensor& gradient, std::span<const TensorDirection> directions) const {
+    Values sums(directions.size());
+    for_each_block(directions.front().range, [&](const Block& block) {
+      for (std::size_t i = 0; i < directions.size(); ++i) {
+        const Tensor along = components(directions[i], block);
         const Tensor terms =
             (along * gradient.part(block.range)).zeroed_where(along.call("eq.Scalar", {0.0}));
         sums[i] += sum(terms, block.range.size());
@@ -188,7 +188,7 @@ class DeviceSnapshot final : public Snapshot {
 
  private:
   template <class Formula>
-  Held mapped(const Formula& formula) const {
+  SnapshotPtr mapped(const Formula& formula) const {
     const Place& place = kept_.place;
     const Dtype widest = place.has_float64 ? Dtype::float64 : Dtype::float32;
     const auto made =
@@ -232,12 +232,12 @@ void edit(const Resident& target, const Change& change) {
 
 }  // namespace
 
-Held ResidentSubject::snapshot(std::size_t slot, std::int64_t size) {
+SnapshotPtr ResidentSubject::snapshot(std::size_t slot, std::int64_t size) {
   const std::optional<Resident> source = size > chunk_size ? resident(slot, false) : std::nullopt;
   return source ? std::make_shared<DeviceSnapshot>(*source, size) : Subject::snapshot(slot, size);
 }
 
-Held ResidentSubject::snapshot_gradient(std::size_t slot, std::int64_t size) {
+SnapshotPtr ResidentSubject::snapshot_gradient(std::size_t slot, std::int64_t size) {
   const std::optional<Resident> source = size > chunk_size ? resident(slot, true) : std::nullopt;
   return source ? std::make_shared<DeviceSnapshot>(*source, size) : Subject::snapshot_gradient(slot, size);
 }
@@ -260,7 +260,7 @@ void ResidentSubject::displace(std::size_t slot, const Snapshot& point, const Di
   const auto pair = pair_with(point, [&] { return resident(slot, false); });
   if (!pair) return Subject::displace(slot, point, by, route);
   edit(pair->resident, [&](const Tensor& elements) {
-    pair->point->for_each_block(by.course.range, [&](const Block& block) {
+    pair->point->for_each_block(by.direction.range, [&](const Block& block) {
       const Tensor moved = by.motion == Motion::add
                                ? added(by, block, DeviceSnapshot::part_for(block, *by.addend))
                                : displaced(by, block);
@@ -271,10 +271,10 @@ void ResidentSubject::displace(std::size_t slot, const Snapshot& point, const Di
 }
 
 Values ResidentSubject::project_gradient(std::size_t slot, const Snapshot& point,
-                                         std::span<const Course> courses) {
+                                         std::span<const TensorDirection> directions) {
   const auto pair = pair_with(point, [&] { return resident(slot, true); });
-  if (!pair) return Subject::project_gradient(slot, point, courses);
-  return pair->point->slopes(flat(pair->resident), courses);
+  if (!pair) return Subject::project_gradient(slot, point, directions);
+  return pair->point->slopes(flat(pair->resident), directions);
 }
 
 }  // namespace gradgate::aten

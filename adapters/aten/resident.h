@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "adapters/aten/courses.h"
+#include "adapters/aten/directions.h"
 #include "harness/subject/subject.h"
 
 namespace gradgate::aten {
@@ -20,12 +20,13 @@ struct Resident {
 /// Small tensors, and all that are not resident, are left to the defaults, which are faster for them.
 class ResidentSubject : public Subject {
  public:
-  Held snapshot(std::size_t slot, std::int64_t size) override;
-  Held snapshot_gradient(std::size_t slot, std::int64_t size) override;
+  SnapshotPtr snapshot(std::size_t slot, std::int64_t size) override;
+  SnapshotPtr snapshot_gradient(std::size_t slot, std::int64_t size) override;
   bool holds(std::size_t slot, const Snapshot& point) override;
   void restore(std::size_t slot, const Snapshot& point, Range range, Route route) override;
   void displace(std::size_t slot, const Snapshot& point, const Displacement& by, Route route) override;
-  Values project_gradient(std::size_t slot, const Snapshot& point, std::span<const Course> courses) override;
+  Values project_gradient(std::size_t slot, const Snapshot& point,
+                          std::span<const TensorDirection> directions) override;
 
  protected:
   /// The slot's own memory, or its gradient.

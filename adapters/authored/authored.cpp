@@ -1,6 +1,7 @@
 #include "adapters/authored/authored.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "harness/base/phrase.h"
 
@@ -16,7 +17,8 @@ void require_text(const std::string& text, const std::string& place) {
 std::span<const char* const> authored_keys() {
   static constexpr std::array keys{"surrogate",    "known_failures", "tolerances",        "expected_warnings",
                                    "fixed_shapes", "writes_inputs",  "writes_parameters", "axes",
-                                   "additive",     "causal",         "padding",           "segments"};
+                                   "additive",     "causal",         "padding",           "segments",
+                                   "forward_only", "domains"};
   return keys;
 }
 
@@ -35,6 +37,10 @@ Declarations decode_authored(Json object) {
     require_text(tolerance.reason, phrase("tolerances[{}].reason", i));
     if (!(tolerance.bound > 0 && tolerance.bound < 1))
       throw BadValue("expected a relative error between 0 and 1", phrase("tolerances[{}].bound", i));
+  }
+  for (std::size_t i = 0; i < declared.domains.size(); ++i) {
+    if (!(declared.domains[i].low.value_or(-INFINITY) < declared.domains[i].high.value_or(INFINITY)))
+      throw BadValue("expected a number below high", phrase("domains[{}].low", i));
   }
   for (const auto& [kind, reason] : declared.expected_warnings)
     require_text(reason, "expected_warnings." + kind);

@@ -106,13 +106,13 @@ SubjectFactory oracle_of(const SubjectFactory& layer, std::vector<Case> candidat
     Build shipped = build;
     shipped.float64 = false;
     const std::unique_ptr<Subject> subject = layer(shipped);
-    Likeness likeness{.slots = subject->slots(), .declarations = subject->declarations()};
-    std::vector<Held> values;
-    values.reserve(likeness.slots.size());
-    for (const Slot& slot : likeness.slots) values.push_back(subject->snapshot(values.size(), slot.size()));
-    likeness.outputs = subject->forward({.autograd = false}).outputs;
+    LayerSignature signature{.slots = subject->slots(), .declarations = subject->declarations()};
+    std::vector<SnapshotPtr> values;
+    values.reserve(signature.slots.size());
+    for (const Slot& slot : signature.slots) values.push_back(subject->snapshot(values.size(), slot.size()));
+    signature.outputs = subject->forward({.autograd = false}).outputs;
     try {
-      return stand_in(find_oracle(likeness, candidates), build, likeness, values);
+      return stand_in(find_oracle(signature, candidates), build, signature, values);
     } catch (const Unsupported& misfit) {
       // The author asked for the comparison, so it may not be skipped in silence.
       throw std::runtime_error(phrase("reference: {}", misfit.what()));

@@ -12,6 +12,7 @@
 #include "adapters/c/layer.h"
 #include "harness/base/phrase.h"
 #include "harness/subject/dlpack.h"
+#include "harness/subject/variant.h"
 
 namespace gradgate::c {
 namespace {

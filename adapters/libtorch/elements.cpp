@@ -145,7 +145,7 @@ Values values_of(const torch::Tensor& tensor) {
   return values;
 }
 
-std::optional<Cells> cells_of(const torch::Tensor& tensor, bool writable) {
+std::optional<MutableNumbers> cells_of(const torch::Tensor& tensor, bool writable) {
   if (!tensor.defined() || !is_plain(tensor)) return std::nullopt;
   return gradgate::cells_of(
       described(tensor, writable ? tensor.mutable_data_ptr() : tensor.const_data_ptr()));

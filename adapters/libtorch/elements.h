@@ -25,7 +25,7 @@ void read_elements(const torch::Tensor& tensor, std::int64_t offset, std::span<d
 Values values_of(const torch::Tensor& tensor);
 
 /// Its own memory, if the harness can use that as it lies. Only if `writable` is a lazy copy made real.
-std::optional<Cells> cells_of(const torch::Tensor& tensor, bool writable);
+std::optional<MutableNumbers> cells_of(const torch::Tensor& tensor, bool writable);
 
 /// Leaves the tensor's version counter alone.
 void write_elements(const torch::Tensor& tensor, std::int64_t offset, std::span<const double> values);

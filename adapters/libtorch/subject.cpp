@@ -10,6 +10,7 @@
 #include "adapters/libtorch/errors.h"
 #include "adapters/libtorch/resident.h"
 #include "adapters/libtorch/surface/registered.h"
+#include "harness/subject/variant.h"
 
 namespace gradgate::libtorch {
 namespace {
@@ -266,7 +267,7 @@ void LayerSubject::read_gradient(std::size_t slot, std::int64_t offset, std::spa
   with_short_errors([&] { read_elements(gradient_of(slot), offset, values); });
 }
 
-std::optional<Cells> LayerSubject::memory(std::size_t slot, Use use) {
+std::optional<MutableNumbers> LayerSubject::memory(std::size_t slot, Use use) {
   return with_short_errors([&] {
     return cells_of(use == Use::read_gradient ? gradient_of(slot) : table_.at(slot).tensor(),
                     use == Use::write);

@@ -98,7 +98,7 @@ class LayerSubject final : public aten::ResidentSubject {
   const detail::NamedTensors& outputs() const { return outputs_; }
 
  private:
-  std::optional<Cells> memory(std::size_t slot, Use use) override;
+  std::optional<MutableNumbers> memory(std::size_t slot, Use use) override;
   std::optional<aten::Resident> resident(std::size_t slot, bool gradient) override;
   const torch::Tensor& gradient_of(std::size_t slot);
   void clear_gradients();

@@ -48,20 +48,20 @@ Factory unsupported(const std::string& reason) {
   return [reason](const Build&) -> std::unique_ptr<Subject> { throw Unsupported(reason); };
 }
 
-Likeness likeness_of(const shader::Program& program) {
-  Likeness likeness{.declarations = program.declarations};
+LayerSignature likeness_of(const shader::Program& program) {
+  LayerSignature signature{.declarations = program.declarations};
   for (const shader::Tensor& tensor : program.tensors) {
-    if (tensor.use == shader::Use::output) likeness.outputs.push_back({tensor.name, tensor.shape});
-    if (tensor.use == shader::Use::slot) likeness.slots.push_back(tensor.slot());
-    if (!tensor.reference_name.empty()) likeness.oracle_names[tensor.name] = tensor.reference_name;
+    if (tensor.use == shader::Use::output) signature.outputs.push_back({tensor.name, tensor.shape});
+    if (tensor.use == shader::Use::slot) signature.slots.push_back(tensor.slot());
+    if (!tensor.reference_name.empty()) signature.oracle_names[tensor.name] = tensor.reference_name;
   }
-  return likeness;
+  return signature;
 }
 
 Factory oracle_of(const std::shared_ptr<const shader::Program>& program,
                   const std::vector<Case>& candidates) {
   return [program, oracle = find_oracle(likeness_of(*program), candidates)](const Build& build) {
-    std::vector<Held> values;
+    std::vector<SnapshotPtr> values;
     for (const shader::Bytes& bytes : program->initial_values(build)) {
       values.push_back(hold(program->tensors[values.size()].element.decode(bytes)));
     }
@@ -134,7 +134,7 @@ Case case_of(const std::string& name, const ProgramAt& program_at) {
     }
     return shader::make_subject(program, build);
   };
-  made.excuse = [program_at](const Build& build) {
+  made.device_mismatch = [program_at](const Build& build) {
     return shader::subgroup_excuse(*program_at(build.parameters), build);
   };
   return made;

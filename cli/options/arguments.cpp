@@ -57,7 +57,7 @@ void declare(CLI::App& app, const Subcommand& subcommand, std::vector<std::strin
   }
   for (const Flag& flag : flags_of(subcommand.command)) {
     if (flag.value.empty()) {
-      parser->add_flag(flag.name, flag.help)->disable_flag_override(flag.suffix.empty());
+      parser->add_flag(flag.name, flag.help)->disable_flag_override();
     } else {
       parser->add_option(flag.name, flag.help)->type_name(flag.value)->take_all();
     }
@@ -95,7 +95,7 @@ void apply(const Flag& flag, const std::vector<std::string>& values, Settings& s
     throw std::runtime_error(flag.name + " " + in_quotes(listed(values)) + ": " + error.what());
   }
   if (flag.replay == Flag::Replay::drops) return;
-  settings.replay_flags.push_back(values.back() == flag.suffix ? flag.name + "=" + flag.suffix : flag.name);
+  settings.replay_flags.push_back(flag.name);
   if (!flag.value.empty()) settings.replay_flags.push_back(values.back());
 }
 

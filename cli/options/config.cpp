@@ -111,7 +111,6 @@ Settings parse_config(std::string_view text, const std::filesystem::path& folder
   if (!file.strict.is_boolean() && file.strict != "all")
     throw BadValue::expected("true, false or \"all\"", file.strict).inside("strict");
   settings.strict = file.strict != false;
-  settings.strict_all = file.strict == "all";
   check_values(settings);
   anchor_paths(settings, folder);
   if (settings.seeds > 1) settings.replay_flags = {"--seeds", "1"};

@@ -96,16 +96,10 @@ std::vector<Flag> verdict_flags() {
        [](Settings& s, const Words& v) { s.seeds = checked_count(parse_whole_number(v.back())); }},
       {"--strict",
        "",
-       "Turn the first release's kinds of warning into failures; as --strict=all, every kind",
+       "Turn every warning into a failure",
        {check},
-       [](Settings& s, const Words& v) {
-         if (v.back() != "true" && v.back() != "all")
-           throw std::invalid_argument("expected --strict or --strict=all");
-         s.strict = true;
-         s.strict_all = s.strict_all || v.back() == "all";
-       },
-       repeats,
-       "all"},
+       [](Settings& s, const Words&) { s.strict = true; },
+       repeats},
       {"--resolution",
        "R",
        "Make a pass that is coarser than this relative error inconclusive",

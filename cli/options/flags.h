@@ -22,7 +22,6 @@ struct Flag {
   std::vector<Command> commands;
   Apply apply;
   Replay replay = Replay::drops;
-  std::string suffix;  ///< What a switch may be given after an equals sign.
 };
 
 std::vector<Flag> flags();

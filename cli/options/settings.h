@@ -47,7 +47,6 @@ struct Settings {
   std::uint64_t seeds = 1;
   Parameters parameters;  ///< For the cases that take them.
   bool strict = false;
-  bool strict_all = false;
   std::optional<double> resolution;
   std::optional<std::uint64_t> samples;
   bool flush = true;

@@ -139,7 +139,6 @@ RunOptions run_options(const PlannedCase& planned, const Result& blank, const Se
           .explain = settings.explain,
           .known_failures = planned.known_failures,
           .parameters = blank.parameters,
-          .strict_all = settings.strict_all,
           .resolution = settings.resolution,
           .samples = settings.samples,
           .contracts = named_contracts(*planned.remote, settings)};

@@ -31,7 +31,7 @@ std::vector<std::size_t> write_other_inputs(const Rig& rig, Subject& subject) {
       std::rotate(values.begin(), values.begin() + 1, values.end());
       subject.write(i, 0, values, Route::in_place);
     } else if (slot.role == Role::input) {
-      subject.displace(i, *rig.point(i), {Motion::shrink, rig.course(key, rig.whole(i)), 0.3},
+      subject.displace(i, *rig.point(i), {Motion::shrink, rig.direction_in(key, rig.whole(i)), 0.3},
                        Route::in_place);
     }
     written.push_back(i);
@@ -295,7 +295,7 @@ class Situations {
     }
     if (trial_.declared.writes_inputs) return;
     for (const std::array<std::size_t, 2>& pair : affordable(pairs)) {
-      const Held kept = rig_.point(pair[1]);
+      const SnapshotPtr kept = rig_.point(pair[1]);
       rig_.assign(pair[1], rig_.point(pair[0]));
       attempt(phrase("one tensor is passed as both {} and {}", rig_.slots()[pair[0]].name,
                      rig_.slots()[pair[1]].name),

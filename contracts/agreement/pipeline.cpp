@@ -7,6 +7,7 @@
 #include "harness/slopes/survey.h"
 #include "harness/state/jitter.h"
 #include "harness/subject/errors.h"
+#include "harness/subject/variant.h"
 
 namespace gradgate {
 namespace {
@@ -37,7 +38,7 @@ Outcome check_capture(const Trial& trial, std::string_view what) {
   for (std::size_t slot = 0; slot < eager.slots().size(); ++slot) {
     const Slot& tensor = eager.slots()[slot];
     if ((!tensor.is_weight() && tensor.role != Role::input) || tensor.dtype == Dtype::integer) continue;
-    const Held kept = eager.point(slot);
+    const SnapshotPtr kept = eager.point(slot);
     jitter(eager, first_point(trial), {.inputs = 0.5, .frozen = true, .only = {&slot, 1}});
     comparison = compare_with_eager(outcome, eager, captured);
 

@@ -41,7 +41,7 @@ std::optional<std::vector<std::size_t>> masked_positions(const Forward& forward)
 bool has_only_masks(Rig& rig, const Forward& forward) {
   const auto masked = masked_positions(forward);
   if (!masked) return false;
-  Excursion away = displace(rig, rig.trial().key().fork("masks"), short_reach);
+  TemporaryMove away = displace(rig, rig.trial().key().fork("masks"), short_reach);
   bool stay = false;
   try {
     stay = masked == masked_positions(rig.forward());
@@ -100,10 +100,11 @@ std::optional<Finding> nan_when_scaled(Rig& rig, double factor) {
   for (const std::size_t slot : rig.differentiable()) {
     if (!rig.slots()[slot].is_input() || rig.point(slot)->summarise().largest * factor > largest_moderate)
       continue;
-    shifts.push_back({slot, {.course = rig.course(std::nullopt, rig.whole(slot)), .factor = factor}});
+    shifts.push_back(
+        {slot, {.direction = rig.direction_in(std::nullopt, rig.whole(slot)), .factor = factor}});
   }
   if (shifts.empty()) return std::nullopt;
-  Excursion away(rig, shifts);
+  TemporaryMove away(rig, shifts);
   std::optional<Finding> finding;
   try {
     const Forward forward = rig.forward();

@@ -1,6 +1,7 @@
 // The backward's own derivative matches its measured slopes.
 #include "contracts/gradients/gradients.h"
 #include "contracts/support/slopes.h"
+#include "harness/subject/variant.h"
 
 namespace gradgate {
 namespace {

@@ -12,7 +12,7 @@ namespace gradgate {
 namespace {
 
 /// What the trials so far have shown of one tensor.
-struct Standing {
+struct TensorCoverage {
   Slot slot;
   bool reached = false;
   bool live = false;  ///< It got a gradient other than zero, or moved the outputs.
@@ -20,29 +20,30 @@ struct Standing {
 
 class Coverage {
  public:
-  Standing& of(const Slot& slot) {
-    const auto [entry, added] = places_.try_emplace(slot.name, standings_.size());
-    if (added) standings_.push_back({slot});
-    return standings_[entry->second];
+  TensorCoverage& of(const Slot& slot) {
+    const auto [entry, added] = places_.try_emplace(slot.name, tensors_.size());
+    if (added) tensors_.push_back({slot});
+    return tensors_[entry->second];
   }
 
   void summarise(Outcome& outcome) const {
-    outcome.measures["reached"] = static_cast<double>(std::ranges::count_if(standings_, &Standing::reached));
-    outcome.measures["total"] = static_cast<double>(standings_.size());
+    outcome.measures["reached"] =
+        static_cast<double>(std::ranges::count_if(tensors_, &TensorCoverage::reached));
+    outcome.measures["total"] = static_cast<double>(tensors_.size());
     if (!outcome.verified) return;
-    for (const Standing& standing : standings_) {
-      if (standing.live) continue;
+    for (const TensorCoverage& tensor : tensors_) {
+      if (tensor.live) continue;
       // A mask or a shape given as an input is not expected to train.
       outcome.findings.push_back(about(
-          standing.slot, standing.slot.is_input() ? Severity::note : Severity::warning, kinds::inert,
-          standing.reached ? "its gradient is zero and it does not move the outputs, in any example"
-                           : "it gets no gradient and does not move the outputs, in any example",
-          standing.slot.is_input() ? "" : "it will never train; add an example that uses it, or remove it"));
+          tensor.slot, tensor.slot.is_input() ? Severity::note : Severity::warning, kinds::inert,
+          tensor.reached ? "its gradient is zero and it does not move the outputs, in any example"
+                         : "it gets no gradient and does not move the outputs, in any example",
+          tensor.slot.is_input() ? "" : "it will never train; add an example that uses it, or remove it"));
     }
   }
 
  private:
-  std::vector<Standing> standings_;
+  std::vector<TensorCoverage> tensors_;
   std::map<std::string, std::size_t> places_;
 };
 
@@ -60,10 +61,10 @@ std::vector<std::string> without_gradient(Rig& rig, Coverage& coverage, Outcome&
   rig.backward(random_upstream(jitter(rig, first_point(rig.trial())), rig.trial().key()));
   std::vector<std::string> silent;
   for (const std::size_t slot : rig.differentiable()) {
-    Standing& standing = coverage.of(rig.slots()[slot]);
-    standing.reached = standing.reached || rig.has_gradient(slot);
+    TensorCoverage& tensor = coverage.of(rig.slots()[slot]);
+    tensor.reached = tensor.reached || rig.has_gradient(slot);
     if (rig.gradient(slot)->summarise().nonzero.count > 0) {
-      standing.live = outcome.verified = true;
+      tensor.live = outcome.verified = true;
     } else {
       silent.push_back(rig.slots()[slot].name);
     }
@@ -163,7 +164,7 @@ std::vector<Finding> detached_outputs(Rig& rig) {
     return output.dtype != Dtype::integer && !output.claims_gradient;
   };
   if (std::ranges::none_of(forward.outputs, is_detached)) return {};
-  Excursion away = displace(rig, rig.trial().key().fork("detached"), {.inputs = 0});
+  TemporaryMove away = displace(rig, rig.trial().key().fork("detached"), {.inputs = 0});
   const Forward moved = rig.forward();
   away.go_back();
   std::vector<Finding> findings;

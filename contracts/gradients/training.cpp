@@ -27,8 +27,8 @@ double loss_change(const Forward& start, const Forward& now, const std::vector<V
 
 struct Update {
   std::size_t slot = 0;
-  Held before;
-  Held gradient;
+  SnapshotPtr before;
+  SnapshotPtr gradient;
   double rate = 0;  ///< Makes the largest element of a full step the tensor's typical one.
 };
 
@@ -36,7 +36,7 @@ std::vector<Update> updates_of(Rig& rig, Outcome& outcome) {
   std::vector<Update> updates;
   for (const std::size_t slot : rig.differentiable()) {
     if (rig.slots()[slot].role != Role::parameter) continue;
-    const Held gradient = rig.gradient(slot);
+    const SnapshotPtr gradient = rig.gradient(slot);
     const Summary summary = gradient->summarise();
     if (!std::isfinite(summary.norm)) outcome.blocked = {Owner::finite, "a gradient is not finite"};
     if (summary.largest > 0)
@@ -50,7 +50,7 @@ void take_step(Rig& rig, const std::vector<Update>& updates, double step) {
     rig.assign(update.slot, update.before);
     rig.move({update.slot,
               {.motion = Motion::add,
-               .course = rig.course({}, rig.whole(update.slot)),
+               .direction = rig.direction_in({}, rig.whole(update.slot)),
                .reach = -step * update.rate,
                .addend = update.gradient}});
   }

@@ -6,6 +6,7 @@
 #include "contracts/intent/leak.h"
 #include "contracts/intent/pieces.h"
 #include "harness/base/phrase.h"
+#include "harness/subject/variant.h"
 
 namespace gradgate {
 namespace {
@@ -15,15 +16,15 @@ using namespace intent;
 constexpr std::int64_t most_alone = 16;
 
 /// Whether the batch moves buffers in train mode that eval mode then reads. A mere tally excuses nothing.
-bool records_statistics(const Bench& bench, const Frame& frame) {
-  const auto& slots = bench.rig.slots();
-  if (bench.rig.trial().mode != Mode::train || std::ranges::count(slots, Role::buffer, &Slot::role) == 0)
+bool records_statistics(const LabelledRig& layer, const Frame& frame) {
+  const auto& slots = layer.rig.slots();
+  if (layer.rig.trial().mode != Mode::train || std::ranges::count(slots, Role::buffer, &Slot::role) == 0)
     return false;
-  Pass eval = bench.pass;
+  Pass eval = layer.pass;
   eval.mode = Mode::eval;
-  const auto eval_after_training_on = [&](const Changes& changes) {
-    Rig rig = bench.twin();
-    std::vector<Held> buffers(slots.size());
+  const auto eval_after_training_on = [&](const InputEdits& changes) {
+    Rig rig = layer.twin();
+    std::vector<SnapshotPtr> buffers(slots.size());
     with_changes(rig, changes, [&] {
       rig.forward();
       for (std::size_t i = 0; i < std::min(buffers.size(), rig.slots().size()); ++i) {
@@ -37,7 +38,8 @@ bool records_statistics(const Bench& bench, const Frame& frame) {
     return outputs_of(rig.forward(eval));
   };
   try {
-    const Changes changes = changes_at(bench, frame, Flags(frame.size(), true), Manner::enlarged, Key(0));
+    const InputEdits changes =
+        changes_at(layer, frame, Flags(frame.size(), true), Perturbation::enlarged, Key(0));
     return !std::ranges::equal(eval_after_training_on({}), eval_after_training_on(changes),
                                [](const Reading& one, const Reading& other) {
                                  return one.shape == other.shape &&
@@ -62,9 +64,9 @@ std::vector<Pieces> splits_of(std::int64_t size) {
   return splits;
 }
 
-Outcome check_splits(Bench& bench, std::int64_t size) {
-  const Declarations& declared = bench.rig.trial().declared;
-  Reassembly reassembly(bench, {.axis = "batch", .additive = declared.additive});
+Outcome check_splits(LabelledRig& layer, std::int64_t size) {
+  const Declarations& declared = layer.rig.trial().declared;
+  Reassembly reassembly(layer, {.axis = "batch", .additive = declared.additive});
   if (!reassembly.has_outputs())
     return {.vacuous = "no output has the axis batch, and the case is not declared additive"};
   const std::string hint =
@@ -103,24 +105,24 @@ Outcome check_splits(Bench& bench, std::int64_t size) {
   return outcome;
 }
 
-Outcome check_bench(Bench& bench) {
+Outcome check_labelled(LabelledRig& layer) {
   const Frame frame =
-      bench.frame("batch", bench.rig.trial().declared.additive ? "additive" : "the contract batch");
+      layer.frame("batch", layer.rig.trial().declared.additive ? "additive" : "the contract batch");
   if (frame.size() < 2) return {.vacuous = "the batch holds only one sample"};
-  if (records_statistics(bench, frame)) {
-    if (!bench.try_variant(variants::recorded_statistics) || records_statistics(bench, frame))
+  if (records_statistics(layer, frame)) {
+    if (!layer.try_variant(variants::recorded_statistics) || records_statistics(layer, frame))
       return {.vacuous = "samples move each other through statistics that buffers record"};
   }
   const Indices samples = span_of(0, frame.size());
   Outcome outcome = seek_leak(
-      bench,
+      layer,
       {.frame = frame,
-       .walls = walls_between(Values(samples.begin(), samples.end())),
+       .partitions = partitions_between(Values(samples.begin(), samples.end())),
        .forbids = std::not_equal_to(),
        .breach = "which is another sample",
        .hint = "look for a reduction over the wrong axis, or a view or reshape where a transpose was meant"});
   if (outcome.failed()) return outcome;
-  Outcome splits = check_splits(bench, frame.size());
+  Outcome splits = check_splits(layer, frame.size());
   if (outcome.verified && !splits.verified && !splits.vacuous.empty())
     outcome.findings.push_back(note(kinds::unchecked, "no sample was run alone: " + splits.vacuous));
   outcome.vacuous.clear();
@@ -136,7 +138,7 @@ bool declares_batch(const Trial& trial) {
 
 Outcome check_batch(const Trials& trials) {
   if (!declares_batch(trials.front())) return {.vacuous = "the case names no axis batch"};
-  return over(trials, [](const Trial& trial) { return in_each_precision(trial, check_bench); });
+  return over(trials, [](const Trial& trial) { return in_each_precision(trial, check_labelled); });
 }
 
 }  // namespace gradgate

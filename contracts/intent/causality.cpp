@@ -22,26 +22,27 @@ std::set<std::int64_t> cuts_of(std::int64_t length, Key key) {
   return cuts;
 }
 
-Outcome check_bench(Bench& bench) {
-  Promise promise{.frame = bench.frame("time", "causal"),
-                  .forbids = std::less(),
-                  .breach = "which comes later",
-                  .hint =
-                      "look for a mask that is off by one or dropped, a convolution padded on both sides, or "
-                      "a mean, maximum or scale taken over all of time or of a chunk"};
-  for (const std::int64_t at : cuts_of(promise.frame.size(), bench.rig.trial().key().fork("cuts"))) {
-    Flags later(promise.frame.size());
+Outcome check_labelled(LabelledRig& layer) {
+  Independence independence{
+      .frame = layer.frame("time", "causal"),
+      .forbids = std::less(),
+      .breach = "which comes later",
+      .hint =
+          "look for a mask that is off by one or dropped, a convolution padded on both sides, or "
+          "a mean, maximum or scale taken over all of time or of a chunk"};
+  for (const std::int64_t at : cuts_of(independence.frame.size(), layer.rig.trial().key().fork("cuts"))) {
+    Flags later(independence.frame.size());
     std::fill(later.begin() + at, later.end(), true);
-    promise.walls.push_back({later, inverse(later)});
+    independence.partitions.push_back({later, inverse(later)});
   }
-  return seek_leak(bench, promise);
+  return seek_leak(layer, independence);
 }
 
 }  // namespace
 
 Outcome check_causality(const Trials& trials) {
   if (!declares_causality(trials.front())) return {.vacuous = "the case is not declared causal"};
-  return over(trials, [](const Trial& trial) { return in_each_precision(trial, check_bench); });
+  return over(trials, [](const Trial& trial) { return in_each_precision(trial, check_labelled); });
 }
 
 }  // namespace gradgate

@@ -28,11 +28,12 @@ bool is_sorted(const Values& values, const Shape& shape, const AxisNames& axes, 
   return false;
 }
 
-double other_value(const Values& values, std::int64_t place, Dtype dtype, Manner manner, Key key) {
+double other_value(const Values& values, std::int64_t place, Dtype dtype, Perturbation perturbation,
+                   Key key) {
   const double old = values[place];
   const bool whole_number = dtype == Dtype::integer;
-  if (manner == Manner::shrunk) return whole_number ? old : old * 0.95;
-  const double factor = manner == Manner::enlarged && !whole_number ? enlargement : 1;
+  if (perturbation == Perturbation::shrunk) return whole_number ? old : old * 0.95;
+  const double factor = perturbation == Perturbation::enlarged && !whole_number ? enlargement : 1;
   for (std::uint64_t attempt = 0; attempt < draws; ++attempt) {
     const double drawn = values[key.fork(place).fork(attempt).bits() % values.size()];
     if (drawn != old && ordinary(drawn)) return factor * drawn;
@@ -44,23 +45,24 @@ double other_value(const Values& values, std::int64_t place, Dtype dtype, Manner
 
 }  // namespace
 
-Changes changes_at(const Bench& bench, const Frame& frame, const Flags& positions, Manner manner, Key key) {
-  const Declarations& declared = bench.rig.trial().declared;
-  Changes changes;
-  Changes sorted;
-  for (std::size_t index = 0; index < bench.rig.slots().size(); ++index) {
-    const Slot& slot = bench.rig.slots()[index];
+InputEdits changes_at(const LabelledRig& layer, const Frame& frame, const Flags& positions,
+                      Perturbation perturbation, Key key) {
+  const Declarations& declared = layer.rig.trial().declared;
+  InputEdits changes;
+  InputEdits sorted;
+  for (std::size_t index = 0; index < layer.rig.slots().size(); ++index) {
+    const Slot& slot = layer.rig.slots()[index];
     if (!slot.is_input() || slot.is_among({declared.padding, declared.segments})) continue;
-    const AxisNames& axes = bench.axes.inputs.at(slot.name);
+    const AxisNames& axes = layer.axes.inputs.at(slot.name);
     // A constant that relates positions to each other is a mask.
     if (slot.role == Role::constant && frame.embeddings(axes).size() > 1) continue;
     const Flags chosen = frame.within(positions, axes, slot.shape);
-    const Values values = values_of(*bench.rig.point(index));
-    Change change{.slot = index};
+    const Values values = values_of(*layer.rig.point(index));
+    InputEdit change{.slot = index};
     for (std::int64_t place = 0; place < slot.size(); ++place) {
       if (!chosen[place] || !ordinary(values[place])) continue;
       const double value =
-          round_to(slot.dtype, other_value(values, place, slot.dtype, manner, key.fork(slot.name)));
+          round_to(slot.dtype, other_value(values, place, slot.dtype, perturbation, key.fork(slot.name)));
       if (value == values[place] || !ordinary(value)) continue;
       change.places.push_back(place);
       change.values.push_back(value);
@@ -72,9 +74,9 @@ Changes changes_at(const Bench& bench, const Frame& frame, const Flags& position
   return changes.empty() ? sorted : changes;
 }
 
-bool with_changes(Rig& rig, const Changes& changes, const std::function<void()>& measure) {
-  std::vector<Held> kept;
-  for (const Change& change : changes) {
+bool with_changes(Rig& rig, const InputEdits& changes, const std::function<void()>& measure) {
+  std::vector<SnapshotPtr> kept;
+  for (const InputEdit& change : changes) {
     Values values = values_of(*kept.emplace_back(rig.point(change.slot)));
     for (std::size_t i = 0; i < change.places.size(); ++i) values[change.places[i]] = change.values[i];
     rig.assign(change.slot, hold(values));

@@ -102,13 +102,13 @@ Flags inverse(Flags flags) {
   return flags;
 }
 
-Values Cut::take(std::span<const double> whole) const {
+Values Slice::take(std::span<const double> whole) const {
   Values part(places.size());
   std::ranges::transform(places, part.begin(), [&](std::int64_t place) { return whole[place]; });
   return part;
 }
 
-Cut cut(const Shape& shape, const AxisNames& axes, const std::string& name, const Indices& indices) {
+Slice slice(const Shape& shape, const AxisNames& axes, const std::string& name, const Indices& indices) {
   Shape kept = shape;
   std::vector<Indices> offsets(shape.size());
   std::int64_t stride = 1;

@@ -46,7 +46,7 @@ bool any(const Flags& flags);
 Flags inverse(Flags flags);
 
 /// Part of a tensor: its shape, and where each of its elements lies in the whole.
-struct Cut {
+struct Slice {
   Shape shape;
   Indices places;
 
@@ -54,7 +54,7 @@ struct Cut {
 };
 
 /// Keeps these indices along every axis of this name.
-Cut cut(const Shape& shape, const AxisNames& axes, const std::string& name, const Indices& indices);
+Slice slice(const Shape& shape, const AxisNames& axes, const std::string& name, const Indices& indices);
 
 /// begin, begin + 1, ..., end - 1.
 Indices span_of(std::int64_t begin, std::int64_t end);

@@ -34,14 +34,14 @@ std::vector<Pieces> cuttings_of(std::int64_t length, Key key) {
   return cuttings;
 }
 
-Outcome check_bench(Bench& bench) {
-  const std::int64_t length = bench.frame("time", "incremental").size();
-  Reassembly reassembly(bench, {.axis = "time", .stepped = true});
+Outcome check_labelled(LabelledRig& layer) {
+  const std::int64_t length = layer.frame("time", "incremental").size();
+  Reassembly reassembly(layer, {.axis = "time", .stepped = true});
   if (!reassembly.has_outputs()) return {.vacuous = "no output has the axis time"};
   if (length < 2) return {.vacuous = "time has only one position"};
   Outcome outcome;
   std::string refusal;
-  for (const Pieces& pieces : cuttings_of(length, bench.rig.trial().key().fork("cuttings"))) {
+  for (const Pieces& pieces : cuttings_of(length, layer.rig.trial().key().fork("cuttings"))) {
     // One step over everything carries no state, so it proves nothing by itself.
     if (pieces.size() == 1 && !outcome.verified) break;
     const std::string lead = phrase("in steps of {}", sizes_of(pieces));
@@ -64,7 +64,7 @@ Outcome check_bench(Bench& bench) {
     return outcome;
   }
   // A step may be meant for inference alone.
-  if (bench.rig.trial().mode == Mode::train) throw Unsupported(refusal);
+  if (layer.rig.trial().mode == Mode::train) throw Unsupported(refusal);
   throw LayerError(refusal);
 }
 
@@ -81,8 +81,8 @@ Outcome check_incremental(const Trials& trials) {
       if (trial.mode || mode == Mode::eval) each.push_back(std::move(trial));
     }
   }
-  return over(each,
-              [](const Trial& trial) { return in_each_precision(trial, check_bench, {.autograd = false}); });
+  return over(
+      each, [](const Trial& trial) { return in_each_precision(trial, check_labelled, {.autograd = false}); });
 }
 
 }  // namespace gradgate

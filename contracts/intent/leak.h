@@ -5,19 +5,19 @@
 #include <string>
 #include <vector>
 
-#include "contracts/intent/bench.h"
+#include "contracts/intent/labelled_rig.h"
 
 namespace gradgate::intent {
 
 /// Changing the inputs at some positions of a frame must not move the outputs at others.
-struct Wall {
+struct Partition {
   Flags changed;
   Flags guarded;
 };
 
-struct Promise {
+struct Independence {
   Frame frame;
-  std::vector<Wall> walls;
+  std::vector<Partition> partitions;
   /// Whether the output at one position may not move with the input at another.
   std::function<bool(std::int64_t moved, std::int64_t changed)> forbids;
   /// Guard everything that is real, with or without the frame's axes: gradients and buffers too.
@@ -26,10 +26,10 @@ struct Promise {
   std::string hint;
 };
 
-/// Walls that part every two positions of different groups, both ways.
-std::vector<Wall> walls_between(const Values& groups);
+/// Partitions that part every two positions of different groups, both ways.
+std::vector<Partition> partitions_between(const Values& groups);
 
 /// A failure names a pair of places and the first stage at which one moves with the other, and has a picture.
-Outcome seek_leak(Bench& bench, const Promise& promise);
+Outcome seek_leak(LabelledRig& layer, const Independence& independence);
 
 }  // namespace gradgate::intent

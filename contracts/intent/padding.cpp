@@ -8,15 +8,15 @@ namespace {
 
 using namespace intent;
 
-Outcome check_mask(Bench& bench, const std::string& input) {
-  const auto [frame, values] = bench.marks(input, "padding");
+Outcome check_mask(LabelledRig& layer, const std::string& input) {
+  const auto [frame, values] = layer.labels(input, "padding");
   const Flags real(values.begin(), values.end());
   if (!any(real) || !any(inverse(real)))
     return {.vacuous = phrase("{} must mark some positions as real, and some as padding", input)};
   return seek_leak(
-      bench,
+      layer,
       {.frame = frame,
-       .walls = {{inverse(real), real}},
+       .partitions = {{inverse(real), real}},
        .forbids = [&](std::int64_t moved, std::int64_t changed) { return real[moved] && !real[changed]; },
        .guards_all = true,
        .breach = "which is padding",
@@ -24,25 +24,25 @@ Outcome check_mask(Bench& bench, const std::string& input) {
                "inverted: the declared one is true at real positions"});
 }
 
-Outcome check_segments(Bench& bench, const std::string& input) {
-  const Marks ids = bench.marks(input, "segments");
-  const std::vector<Wall> walls = walls_between(ids.values);
-  if (walls.empty()) return {.vacuous = phrase("{} holds only one segment", input)};
+Outcome check_segments(LabelledRig& layer, const std::string& input) {
+  const PositionLabels ids = layer.labels(input, "segments");
+  const std::vector<Partition> partitions = partitions_between(ids.values);
+  if (partitions.empty()) return {.vacuous = phrase("{} holds only one segment", input)};
   return seek_leak(
-      bench,
+      layer,
       {.frame = ids.frame,
-       .walls = walls,
+       .partitions = partitions,
        .forbids = [&](std::int64_t moved,
                       std::int64_t changed) { return ids.values[moved] != ids.values[changed]; },
        .breach = "which is in another segment",
        .hint = "look for a convolution, a shift, a state or a mask that runs on where a segment ends"});
 }
 
-Outcome check_bench(Bench& bench) {
-  const Declarations& declared = bench.rig.trial().declared;
+Outcome check_labelled(LabelledRig& layer) {
+  const Declarations& declared = layer.rig.trial().declared;
   Outcome outcome;
-  if (!declared.padding.empty()) outcome.absorb(check_mask(bench, declared.padding));
-  if (!declared.segments.empty()) outcome.absorb(check_segments(bench, declared.segments));
+  if (!declared.padding.empty()) outcome.absorb(check_mask(layer, declared.padding));
+  if (!declared.segments.empty()) outcome.absorb(check_segments(layer, declared.segments));
   if (outcome.verified && !outcome.vacuous.empty())
     outcome.findings.push_back(
         {.severity = Severity::warning, .kind = kinds::unchecked, .message = outcome.vacuous});
@@ -53,7 +53,7 @@ Outcome check_bench(Bench& bench) {
 
 Outcome check_padding(const Trials& trials) {
   if (!declares_padding(trials.front())) return {.vacuous = "the case declares neither padding nor segments"};
-  return over(trials, [](const Trial& trial) { return in_each_precision(trial, check_bench); });
+  return over(trials, [](const Trial& trial) { return in_each_precision(trial, check_labelled); });
 }
 
 }  // namespace gradgate

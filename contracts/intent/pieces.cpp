@@ -6,6 +6,7 @@
 
 #include "harness/base/phrase.h"
 #include "harness/base/text.h"
+#include "harness/subject/variant.h"
 
 namespace gradgate::intent {
 namespace {
@@ -23,7 +24,7 @@ struct Misshapen : std::runtime_error {
 };
 
 /// Adds a piece's share of a reading to its sum, which starts as zeros of the whole's shape.
-void add(Observation& parts, std::vector<Values>& sums, const Reading& whole, const Cut& share,
+void add(Observation& parts, std::vector<Values>& sums, const Reading& whole, const Slice& share,
          const Values& values) {
   const std::size_t index =
       std::ranges::find_if(
@@ -58,34 +59,35 @@ std::string sizes_of(const Pieces& pieces) {
   return listed(sizes, 8);
 }
 
-Reassembly::Reassembly(Bench& bench, Assembly assembly) : bench_(bench), assembly_(std::move(assembly)) {
-  const std::vector<Output>& outputs = bench.whole().outputs;
+Reassembly::Reassembly(LabelledRig& layer, Assembly assembly)
+    : layer_(layer), assembly_(std::move(assembly)) {
+  const std::vector<Output>& outputs = layer.whole().outputs;
   if (std::ranges::none_of(outputs, [&](const Output& output) { return takes_part(reading_of(output)); }))
     return;
-  if (!assembly_.stepped && bench.judges_gradients) upstream_ = bench.upstream();
+  if (!assembly_.stepped && layer.judges_gradients) upstream_ = layer.upstream();
   for (std::size_t i = 0; i < upstream_.size(); ++i) {
     if (!takes_part(reading_of(outputs[i]))) upstream_[i].clear();
   }
-  expected_ = bench.look(bench.pass, upstream_);
+  expected_ = layer.look(layer.pass, upstream_);
   std::erase_if(expected_, [&](const Reading& reading) { return !takes_part(reading); });
-  rounding_ = bench.rounding(bench.pass, upstream_);
+  rounding_ = layer.rounding(layer.pass, upstream_);
 }
 
 bool Reassembly::takes_part(const Reading& reading) const {
   if (reading.quantity == Quantity::buffer || reading.dtype == Dtype::integer) return false;
   // Of a matrix of time by time, the pieces hold only the diagonal's blocks.
-  const auto count = std::ranges::count(bench_.axes_of(reading), assembly_.axis);
+  const auto count = std::ranges::count(layer_.axes_of(reading), assembly_.axis);
   return count == 1 || (count == 0 && (reading.quantity == Quantity::gradient || assembly_.additive));
 }
 
 /// For each output of the whole pass that takes part, the piece's. A step may return only those.
 std::vector<std::size_t> Reassembly::match_outputs(const Forward& part) const {
-  const std::vector<Output>& whole = bench_.whole().outputs;
+  const std::vector<Output>& whole = layer_.whole().outputs;
   std::vector<std::size_t> floating;
   for (std::size_t i = 0; i < part.outputs.size(); ++i) {
     if (part.outputs[i].dtype != Dtype::integer) floating.push_back(i);
   }
-  const bool returns_all = floating.size() == bench_.axes.outputs.size();
+  const bool returns_all = floating.size() == layer_.axes.outputs.size();
   std::vector<std::size_t> matched;
   std::size_t next = 0;
   for (const Output& output : whole) {
@@ -95,17 +97,17 @@ std::vector<std::size_t> Reassembly::match_outputs(const Forward& part) const {
   }
   if (next == floating.size()) return matched;
   throw std::invalid_argument(phrase("a piece gives {}, but the whole pass has {}, and {} with the axis {}{}",
-                                     counted(floating.size(), "floating output"), bench_.axes.outputs.size(),
+                                     counted(floating.size(), "floating output"), layer_.axes.outputs.size(),
                                      next, assembly_.axis,
                                      assembly_.stepped ? "; a step returns the pair (outputs, state)" : ""));
 }
 
 void Reassembly::run_piece(Rig& rig, const Indices& piece, Observation& parts, std::vector<Values>& sums) {
   const auto share_of = [&](const Reading& whole) {
-    return cut(whole.shape, bench_.axes_of(whole), assembly_.axis, piece);
+    return slice(whole.shape, layer_.axes_of(whole), assembly_.axis, piece);
   };
   const auto whole_of = [&](const Slot& slot) {
-    const Shape& shape = bench_.rig.slots()[bench_.rig.find(slot.name).value_or(0)].shape;
+    const Shape& shape = layer_.rig.slots()[layer_.rig.find(slot.name).value_or(0)].shape;
     return Reading{Quantity::gradient, slot.name, slot.is_input() ? shape : slot.shape, slot.dtype};
   };
   // A step may keep its state in buffers, which a rig would put back.
@@ -113,9 +115,9 @@ void Reassembly::run_piece(Rig& rig, const Indices& piece, Observation& parts, s
   for (std::size_t index = 0; index < rig.slots().size(); ++index) {
     const Slot& slot = rig.slots()[index];
     if (!slot.is_input()) continue;
-    if (std::ranges::count(bench_.axes.inputs.at(slot.name), assembly_.axis) == 0) continue;
-    const Cut share = share_of(whole_of(slot));
-    const Values values = share.take(values_of(*bench_.rig.point(bench_.rig.find(slot.name).value_or(0))));
+    if (std::ranges::count(layer_.axes.inputs.at(slot.name), assembly_.axis) == 0) continue;
+    const Slice share = share_of(whole_of(slot));
+    const Values values = share.take(values_of(*layer_.rig.point(layer_.rig.find(slot.name).value_or(0))));
     if (stepper != nullptr) {
       stepper->replace_input(index, share.shape, values);
     } else if (share.shape == slot.shape) {
@@ -125,15 +127,15 @@ void Reassembly::run_piece(Rig& rig, const Indices& piece, Observation& parts, s
     }
   }
   *rig.trial().evaluations += stepper != nullptr;
-  const Forward forward = stepper != nullptr ? stepper->forward(bench_.pass) : rig.forward(bench_.pass);
+  const Forward forward = stepper != nullptr ? stepper->forward(layer_.pass) : rig.forward(layer_.pass);
 
   const std::vector<std::size_t> matched = match_outputs(forward);
   std::vector<Values> upstream(forward.outputs.size());
   for (std::size_t i = 0; i < matched.size(); ++i) {
-    const Output& whole = bench_.whole().outputs[i];
+    const Output& whole = layer_.whole().outputs[i];
     if (!takes_part(reading_of(whole))) continue;
     const Output& part = forward.outputs[matched[i]];
-    const Cut share = share_of(reading_of(whole));
+    const Slice share = share_of(reading_of(whole));
     if (part.shape.size() != share.shape.size()) throw Misshapen(whole, part.shape, share.shape);
     if (part.shape != share.shape) {
       // A batch may well be cut to its own longest sample.
@@ -153,21 +155,21 @@ void Reassembly::run_piece(Rig& rig, const Indices& piece, Observation& parts, s
 }
 
 Observation Reassembly::run(const Pieces& pieces) {
-  Rig rig = bench_.twin(assembly_.stepped ? variants::stepped : "");
+  Rig rig = layer_.twin(assembly_.stepped ? variants::stepped : "");
   if (assembly_.stepped) rig.subject().flush_caches();
   Observation parts;
   std::vector<Values> sums;
   for (const Indices& piece : pieces) run_piece(rig, piece, parts, sums);
   for (std::size_t i = 0; i < parts.size(); ++i) parts[i].values = hold(sums[i]);
-  return bench_.prepared(std::move(parts));
+  return layer_.prepared(std::move(parts));
 }
 
 Outcome Reassembly::check(const Pieces& pieces, const Complaint& complaint) {
   Outcome outcome;
   try {
-    const Comparison comparison = bench_.expect(outcome, expected_, run(pieces), rounding_);
+    const Comparison comparison = layer_.expect(outcome, expected_, run(pieces), rounding_);
     if (comparison.same()) return outcome;
-    if (bench_.is_random(seeds_to_rule_out_chance, upstream_))
+    if (layer_.is_random(seeds_to_rule_out_chance, upstream_))
       return {.vacuous = "the outputs depend on the seed, and a piece draws other numbers than the whole"};
     outcome.findings.push_back(
         about(comparison.differences.front(), complaint.kind, complaint.lead, complaint.hint));

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "contracts/intent/bench.h"
+#include "contracts/intent/labelled_rig.h"
 
 namespace gradgate::intent {
 
@@ -25,7 +25,7 @@ struct Assembly {
 /// Outputs and gradients that have the axis are joined along it, and other gradients are summed.
 class Reassembly {
  public:
-  Reassembly(Bench& bench, Assembly assembly);
+  Reassembly(LabelledRig& layer, Assembly assembly);
 
   /// Whether any output can be compared.
   bool has_outputs() const { return !expected_.empty(); }
@@ -38,7 +38,7 @@ class Reassembly {
   Observation run(const Pieces& pieces);
   void run_piece(Rig& rig, const Indices& piece, Observation& parts, std::vector<Values>& sums);
 
-  Bench& bench_;
+  LabelledRig& layer_;
   Assembly assembly_;
   std::vector<Values> upstream_;  ///< Empty if gradients are not judged.
   Observation expected_;

@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
-#include "contracts/intent/bench.h"
 #include "contracts/intent/intent.h"
+#include "contracts/intent/labelled_rig.h"
 #include "harness/base/phrase.h"
 
 namespace gradgate {
@@ -15,22 +15,22 @@ using namespace intent;
 
 constexpr int seeds_to_notice_chance = 24;
 
-class Verdict {
+class RankComparison {
  public:
-  Verdict(Bench& bench, const std::vector<Values>& upstream)
-      : bench_(bench),
-        expected_(bench.look(bench.pass, upstream)),
-        rounding_(bench.rounding(bench.pass, upstream)) {
+  RankComparison(LabelledRig& layer, const std::vector<Values>& upstream)
+      : layer_(layer),
+        expected_(layer.look(layer.pass, upstream)),
+        rounding_(layer.rounding(layer.pass, upstream)) {
     std::erase_if(expected_, [&](const Reading& reading) {
       return reading.quantity == Quantity::buffer ||
-             (reading.quantity == Quantity::gradient && !bench.judges_gradients);
+             (reading.quantity == Quantity::gradient && !layer.judges_gradients);
     });
     // A tensor without a gradient must get none from a rank either.
-    for (const std::size_t index : bench.rig.differentiable()) {
-      const Slot& slot = bench.rig.slots()[index];
-      if (bench.judges_gradients && !bench.rig.has_gradient(index))
+    for (const std::size_t index : layer.rig.differentiable()) {
+      const Slot& slot = layer.rig.slots()[index];
+      if (layer.judges_gradients && !layer.rig.has_gradient(index))
         expected_.push_back(
-            {Quantity::gradient, slot.name, slot.shape, slot.dtype, bench.rig.gradient(index)});
+            {Quantity::gradient, slot.name, slot.shape, slot.dtype, layer.rig.gradient(index)});
     }
   }
 
@@ -71,13 +71,13 @@ class Verdict {
       reading.values = hold(values);
       reading.dtype = coarser(reading.dtype, computed_in);
     }
-    return bench_.prepared(std::move(observation));
+    return layer_.prepared(std::move(observation));
   }
 
   void judge_rank(const std::vector<Rank>& ranks, std::size_t rank, Outcome& outcome) {
     const std::string lead = phrase("on rank {} of {}", rank, ranks.size());
     const auto report = [&](Finding finding) { outcome.absorb({.findings = {std::move(finding)}}); };
-    const std::vector<Output>& whole = bench_.whole().outputs;
+    const std::vector<Output>& whole = layer_.whole().outputs;
     Forward forward = ranks[rank].forward;
     Dtype computed_in = Dtype::float64;
     for (std::size_t i = 0; i < std::min(whole.size(), forward.outputs.size()); ++i) {
@@ -87,8 +87,8 @@ class Verdict {
     Observation outputs = expected_;
     std::erase_if(outputs, [](const Reading& reading) { return reading.quantity != Quantity::output; });
     const bool fits = std::ranges::equal(whole, forward.outputs, {}, &Output::shape, &Output::shape);
-    const Comparison of_outputs = bench_.expect(
-        outcome, outputs, fits ? bench_.prepared(outputs_of(forward)) : outputs_of(forward), rounding_);
+    const Comparison of_outputs = layer_.expect(
+        outcome, outputs, fits ? layer_.prepared(outputs_of(forward)) : outputs_of(forward), rounding_);
     if (!of_outputs.same()) {
       report(about(
           of_outputs.differences.front(), kinds::sharded, lead,
@@ -106,7 +106,7 @@ class Verdict {
     }
     for (const auto& shares : rounds) {
       const Comparison comparison =
-          bench_.expect(outcome, expected_, with_shares(shares, computed_in), rounding_);
+          layer_.expect(outcome, expected_, with_shares(shares, computed_in), rounding_);
       for (const Difference& difference : comparison.differences) {
         const Share& share = **std::ranges::find(shares, difference.name, &Share::slot);
         const Complaint complaint = diagnose(ranks, share, computed_in);
@@ -155,7 +155,7 @@ class Verdict {
       for (const Share& share : rank.shares)
         held[share.slot].insert(share.positions.begin(), share.positions.end());
     }
-    for (const Slot& slot : bench_.rig.slots()) {
+    for (const Slot& slot : layer_.rig.slots()) {
       if (slot.role != Role::parameter || std::ssize(held[slot.name]) == slot.size()) continue;
       outcome.findings.push_back(about(
           slot, Severity::warning, kinds::unchecked,
@@ -167,19 +167,19 @@ class Verdict {
     }
   }
 
-  Bench& bench_;
+  LabelledRig& layer_;
   Observation expected_;
   RoundingSamples rounding_;
 };
 
-Outcome check_bench(Bench& bench) {
-  if (bench.rig.subject().sharding() == nullptr)
+Outcome check_labelled(LabelledRig& layer) {
+  if (layer.rig.subject().sharding() == nullptr)
     throw Unsupported("only PyTorch layers in Python can be sharded");
-  if (bench.is_random(seeds_to_notice_chance))
+  if (layer.is_random(seeds_to_notice_chance))
     return {.vacuous = "the outputs depend on the seed, and a rank draws other numbers than the whole layer"};
-  const std::vector<Values> upstream = bench.upstream();
-  Verdict verdict(bench, upstream);
-  return verdict.judge(bench.rig.subject().sharding()->run_sharded(bench.pass, upstream));
+  const std::vector<Values> upstream = layer.upstream();
+  RankComparison comparison(layer, upstream);
+  return comparison.judge(layer.rig.subject().sharding()->run_sharded(layer.pass, upstream));
 }
 
 }  // namespace
@@ -193,7 +193,7 @@ Outcome check_sharded(const Trials& trials) {
   return over(eval_first, [&](const Trial& trial) {
     // Waiting for it again would show nothing new.
     if (lost_a_rank) return Outcome();
-    Outcome outcome = in_each_precision(trial, check_bench, {.keeps_dropout = true});
+    Outcome outcome = in_each_precision(trial, check_labelled, {.keeps_dropout = true});
     lost_a_rank = std::ranges::count(outcome.findings, kinds::throws.name, &Finding::kind) > 0;
     return outcome;
   });

@@ -50,9 +50,9 @@ std::vector<Finding> shared_state(Rig& writer, Rig& reader, const std::string& l
   for (std::size_t i = 0; i < writer.slots().size(); ++i) {
     const Slot& slot = writer.slots()[i];
     if (slot.is_input() || slot.dtype == Dtype::integer) continue;
-    shifts.push_back({i, {Motion::shrink, writer.course(writer.trial().key(), writer.whole(i)), 0.25}});
+    shifts.push_back({i, {Motion::shrink, writer.direction_in(writer.trial().key(), writer.whole(i)), 0.25}});
   }
-  Excursion written(writer, shifts);
+  TemporaryMove written(writer, shifts);
   std::vector<Finding> findings;
   const std::string hint = "the two hold the same memory; copy it, or copy it at the first write";
   for (std::size_t i = 0; i < reader.slots().size(); ++i) {

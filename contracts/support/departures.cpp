@@ -18,7 +18,7 @@ Finding departure(const TwinTensor& tensor) {
   }
   Finding finding = find_pattern(expected, *tensor.actual, tensor.found.noise);
   if (!tensor.finite) return finding;
-  finding.error = tensor.found.lasting;
+  finding.error = tensor.found.bias;
   // One point may be too noisy to show the factor that many do.
   if (const std::optional<double> factor = tensor.factor();
       factor && finding.kind == kinds::mismatch && expected.values->size() > 1) {
@@ -29,11 +29,11 @@ Finding departure(const TwinTensor& tensor) {
   return finding;
 }
 
-Excused excuse(Rig& wide, Rig& narrow, const std::vector<TwinTensor>& gradients) {
-  Excused excused;
-  Excused doubted;
+std::vector<std::string> lost_to_rounding(Rig& wide, Rig& narrow, const std::vector<TwinTensor>& gradients) {
+  std::vector<std::string> excused;
+  std::vector<std::string> doubted;
   for (const TwinTensor& gradient : gradients) {
-    if (!gradient.departs || !gradient.finite || !gradient.drowns) continue;
+    if (!gradient.departs || !gradient.finite || !gradient.below_rounding) continue;
     // Float16 is trained with a loss scale, because small gradients underflow.
     const bool underflows = narrow.precision() == Dtype::float16 && gradient.found.growth < 0 &&
                             gradient.expected.values->summarise().level < 0x1p-14;
@@ -43,9 +43,10 @@ Excused excuse(Rig& wide, Rig& narrow, const std::vector<TwinTensor>& gradients)
 
   std::vector<Shift> shifts;
   for (const std::size_t slot : wide.differentiable()) {
-    shifts.push_back({slot, {.course = wide.course(std::nullopt, wide.whole(slot)), .factor = 0.125}});
+    shifts.push_back(
+        {slot, {.direction = wide.direction_in(std::nullopt, wide.whole(slot)), .factor = 0.125}});
   }
-  Excursion calmer(wide, shifts);
+  TemporaryMove calmer(wide, shifts);
   std::vector<TwinTensor> again;
   try {
     again = compare_twins(wide, narrow).gradients;

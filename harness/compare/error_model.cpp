@@ -25,7 +25,7 @@ Allowance allowance_for(double epsilon, Allowance seen) {
           .overall = std::max({least, generous, std::min(overall_margin * seen.overall, ceiling)})};
 }
 
-double lasting_floor(Dtype dtype) {
+double bias_floor(Dtype dtype) {
   switch (dtype) {
     case Dtype::bfloat16:
       return 2 * epsilon(dtype);
@@ -38,7 +38,7 @@ double lasting_floor(Dtype dtype) {
   }
 }
 
-double integral_floor(Dtype dtype) { return std::max(lasting_floor(dtype), 4e-4); }
+double integral_floor(Dtype dtype) { return std::max(bias_floor(dtype), 4e-4); }
 
 double dither_reach(Dtype dtype) {
   return std::max(4 * epsilon(dtype), epsilon(dtype) > epsilon(Dtype::float32) ? 0.02 : 1e-3);

@@ -17,7 +17,7 @@ Allowance allowance_for(double epsilon, Allowance seen);
 
 /// The relative error that may last in a correct kernel however many points are averaged: the rounding of
 /// factors that many elements share, and short constants.
-double lasting_floor(Dtype dtype);
+double bias_floor(Dtype dtype);
 
 /// The same for a backward that is held against its own forward, whose approximations then count too.
 double integral_floor(Dtype dtype);

@@ -17,7 +17,7 @@ struct Reading {
   std::string name;
   Shape shape;
   Dtype dtype = Dtype::float32;
-  Held values;
+  SnapshotPtr values;
 
   /// Such as "output[1]" or "the gradient of up.weight".
   std::string label() const;

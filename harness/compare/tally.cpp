@@ -57,9 +57,9 @@ Discrepancy Tally::read(double least_size) const {
   std::ranges::transform(differences_, norms.begin(), [](const Values& each) { return norm(each); });
 
   Discrepancy found{.apart = median(norms) / unit,
-                    .lasting = std::sqrt(std::max(lasting, 0.0)) / unit,
+                    .bias = std::sqrt(std::max(lasting, 0.0)) / unit,
                     .chance = std::sqrt(skewed_margin * norm(spread) / pairs) / unit};
-  found.noise = std::sqrt(std::max(0.0, found.apart * found.apart - found.lasting * found.lasting));
+  found.noise = std::sqrt(std::max(0.0, found.apart * found.apart - found.bias * found.bias));
   if (size() <= least_size) return found;
   found.growth = median(growths_);
   Values deviations = growths_;

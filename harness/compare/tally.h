@@ -23,11 +23,11 @@ class Sketch {
 
 /// Every figure is relative to the expected tensor's norm.
 struct Discrepancy {
-  double apart = 0;    ///< The usual difference at one point.
-  double lasting = 0;  ///< The norm of the mean difference.
-  double noise = 0;    ///< The part of `apart` that does not last.
-  double chance = 0;   ///< The most `lasting` that this noise would give.
-  double growth = 0;   ///< The ratio of the norms, less 1.
+  double apart = 0;   ///< The usual difference at one point.
+  double bias = 0;    ///< The norm of the mean difference.
+  double noise = 0;   ///< The part of `apart` that does not last.
+  double chance = 0;  ///< The most `bias` that this noise would give.
+  double growth = 0;  ///< The ratio of the norms, less 1.
   double growth_chance = 0;
   double factor = 1;  ///< The regression of the actual tensor on the expected one.
 };

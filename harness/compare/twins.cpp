@@ -20,7 +20,7 @@ constexpr double growth_in_backward = 4;
 /// Gradients are read one at a time, since all of them in both twins would outweigh the weights.
 struct Pair {
   Reading expected;
-  Held actual;
+  SnapshotPtr actual;
   std::size_t wide_slot = 0;
   std::size_t narrow_slot = 0;
 };
@@ -162,7 +162,7 @@ class Comparer {
     }
   }
 
-  double floor_of(const Entry& entry) const { return std::max(lasting_floor(precision_), entry.tolerance); }
+  double floor_of(const Entry& entry) const { return std::max(bias_floor(precision_), entry.tolerance); }
 
   bool settle_at_once(Entry& entry) const {
     TwinTensor& tensor = entry.tensor;
@@ -171,7 +171,7 @@ class Comparer {
     const double apart = tensor.actual
                              ? tensor.expected.values->compare(*tensor.actual, entry.level, INFINITY).overall
                              : INFINITY;
-    tensor.found = {.apart = apart, .lasting = apart};
+    tensor.found = {.apart = apart, .bias = apart};
     tensor.departs = !tensor.actual;
     entry.open = tensor.actual && !(apart <= tensor.allowed);
     return !entry.open;
@@ -181,7 +181,7 @@ class Comparer {
   void visit(std::size_t number) {
     const double reach = dither_reach(precision_);
     const Key key = wide_.trial().key().fork("dither").fork(number);
-    Excursion away =
+    TemporaryMove away =
         displace(wide_, key, {.parameters = options_.move_parameters ? reach : 0, .inputs = reach});
     std::vector<Pair> pairs;
     try {
@@ -244,11 +244,12 @@ class Comparer {
     tensor.allowed = std::hypot(systematic, found.chance);
     tensor.resolution = 2 * tensor.allowed;
     const double excess =
-        std::max(found.lasting / tensor.allowed, std::abs(found.growth) / (least + found.growth_chance));
+        std::max(found.bias / tensor.allowed, std::abs(found.growth) / (least + found.growth_chance));
     tensor.departs = !(excess <= 1);
-    tensor.drowns = found.lasting * entry.tally.size() * entry.scale <= 2 * epsilon(precision_) * height_;
-    if (is_output(entry) && !tensor.departs && found.lasting > found.chance)
-      drift_ = std::max(drift_, found.lasting);
+    tensor.below_rounding =
+        found.bias * entry.tally.size() * entry.scale <= 2 * epsilon(precision_) * height_;
+    if (is_output(entry) && !tensor.departs && found.bias > found.chance)
+      drift_ = std::max(drift_, found.bias);
     entry.open = tensor.departs ? excess < 3 : found.chance > systematic || excess > 0.7;
     return !entry.open;
   }
@@ -267,7 +268,7 @@ class Comparer {
 
 std::optional<double> TwinTensor::factor() const {
   const bool explains =
-      finite && actual && std::abs(found.factor - 1) > std::max(0.9 * found.lasting, allowed / 2);
+      finite && actual && std::abs(found.factor - 1) > std::max(0.9 * found.bias, allowed / 2);
   return explains ? std::optional(found.factor) : std::nullopt;
 }
 

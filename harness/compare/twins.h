@@ -11,15 +11,15 @@ namespace gradgate {
 
 /// An output or a gradient in both twins. A gradient is sure to have its values only if it departs.
 struct TwinTensor {
-  Reading expected;  ///< At the first point.
-  Held actual;       ///< Null if it is missing, or has another shape.
+  Reading expected;    ///< At the first point.
+  SnapshotPtr actual;  ///< Null if it is missing, or has another shape.
   Discrepancy found;
   double allowed = 0;     ///< The lasting error that rounding explains.
   double resolution = 0;  ///< The most that it can be wrong, if it does not depart.
   bool finite = true;     ///< False if it is not where the expected one is.
   bool departs = false;
-  bool cancels = false;  ///< It is zero but for rounding, and so is judged beside the others.
-  bool drowns = false;   ///< For a gradient: its error would move no output beyond rounding.
+  bool cancels = false;         ///< It is zero but for rounding, and so is judged beside the others.
+  bool below_rounding = false;  ///< For a gradient: its error would move no output beyond rounding.
 
   /// The factor, if one explains the departure.
   std::optional<double> factor() const;

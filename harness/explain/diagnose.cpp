@@ -60,11 +60,12 @@ bool right_when_transposed(Point& point, std::size_t slot, const Evidence& evide
   constexpr std::int64_t band_elements = 1 << 20;
   const std::int64_t band = std::max<std::int64_t>(1, band_elements / columns);
   const Snapshot& base = *point.rig.point(slot);
-  const std::vector<Held>& gradients = point.predictions.gradients(slot);
+  const std::vector<SnapshotPtr>& gradients = point.predictions.gradients(slot);
   Slopes predicted(point.projector.directions() * gradients.size());
   Values scratch;
   for (std::size_t number = 0; number < point.projector.directions(); ++number) {
-    const Course course = point.rig.course(point.projector.direction_key(number), point.rig.whole(slot));
+    const TensorDirection direction =
+        point.rig.direction_in(point.projector.direction_key(number), point.rig.whole(slot));
     for (std::int64_t matrix = 0; matrix < base.size(); matrix += rows * columns) {
       for (std::int64_t top = 0; top < rows; top += band) {
         const std::int64_t height = std::min(band, rows - top);
@@ -72,7 +73,7 @@ bool right_when_transposed(Point& point, std::size_t slot, const Evidence& evide
         Values components(height * columns);
         for (std::int64_t c = 0; c < columns; ++c) {
           const std::int64_t start = matrix + c * rows + top;
-          course.components(start, base.chunk({start, start + height}, scratch), piece);
+          direction.components(start, base.chunk({start, start + height}, scratch), piece);
           for (std::int64_t r = 0; r < height; ++r) components[r * columns + c] = piece[r];
         }
         const Range range{matrix + top * columns, matrix + (top + height) * columns};

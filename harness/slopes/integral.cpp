@@ -31,7 +31,7 @@ using Means = std::vector<Mean>;
 
 class Integrator {
  public:
-  Integrator(Rig& rig, std::size_t slot, const Held& part)
+  Integrator(Rig& rig, std::size_t slot, const SnapshotPtr& part)
       : segments_(rig, slot, part),
         key_(rig.trial().key().fork("integral").fork(rig.slots()[slot].name)),
         precision_(rig.precision()),
@@ -40,7 +40,7 @@ class Integrator {
 
   Integral run() {
     const double least = std::clamp(32 * epsilon(precision_), 2e-3, widest_);
-    const Held direction = segments_.direction(key_);
+    const SnapshotPtr direction = segments_.direction(key_);
     const double rounding = rounding_of(segments_.measured());
     double reach = widest_;
     std::optional<Values> response;
@@ -49,7 +49,7 @@ class Integrator {
       if (reach < 4 * epsilon(precision_) + 1e-5) return {.obstacle = Obstacle::domain};
     }
     const Values weights = random_weights(key_);
-    const Held gradient = segments_.gradient(weights);
+    const SnapshotPtr gradient = segments_.gradient(weights);
     const double claim = 2 * reach * direction->zip(Zip::product, *gradient)->summarise().norm;
     if (norm(*response) == 0 && claim == 0) return {.verdict = Verdict::inert};
     if (norm(*response) == 0)
@@ -86,7 +86,8 @@ class Integrator {
     return weights;
   }
 
-  bool choose_lines(const Held& direction, const Values& weights, const Held& gradient, double reach) {
+  bool choose_lines(const SnapshotPtr& direction, const Values& weights, const SnapshotPtr& gradient,
+                    double reach) {
     Line aligned{direction, weights};
     if (dot(segments_.measured(), segments_.measured()) < few_outputs) {
       aligned.direction = direction->zip(Zip::sign, *gradient);
@@ -186,7 +187,9 @@ class Integrator {
 
 }  // namespace
 
-Integral integrate(Rig& rig, std::size_t slot, const Held& part) { return Integrator(rig, slot, part).run(); }
+Integral integrate(Rig& rig, std::size_t slot, const SnapshotPtr& part) {
+  return Integrator(rig, slot, part).run();
+}
 
 WeakPart weak_part(Rig& rig, std::size_t slot) {
   constexpr double weak_share_of_squares = 1.0 / 400;
@@ -194,11 +197,11 @@ WeakPart weak_part(Rig& rig, std::size_t slot) {
   if (shape.empty()) return {};
   const std::int64_t size = rig.slots()[slot].size();
   const std::int64_t width = shape.back();
-  Held squares;
+  SnapshotPtr squares;
   for (const char* label : {"weak", "weak again"}) {
     rig.backward(random_upstream(rig.forward(), rig.trial().key().fork(label)));
-    const Held gradient = rig.gradient(slot);
-    const Held square = gradient->zip(Zip::product, *gradient);
+    const SnapshotPtr gradient = rig.gradient(slot);
+    const SnapshotPtr square = gradient->zip(Zip::product, *gradient);
     squares = squares ? squares->zip(Zip::sum, *square) : square;
   }
   for (const bool by_row : {true, false}) {

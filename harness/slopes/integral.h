@@ -19,10 +19,10 @@ struct Integral {
 };
 
 /// Judges one slot of a rig at a jittered point: all its elements, or those at which `part` is not 0.
-Integral integrate(Rig& rig, std::size_t slot, const Held& part = {});
+Integral integrate(Rig& rig, std::size_t slot, const SnapshotPtr& part = {});
 
 struct WeakPart {
-  Held elements;            ///< 1 in the part and 0 elsewhere; null if there is none.
+  SnapshotPtr elements;     ///< 1 in the part and 0 elsewhere; null if there is none.
   std::string description;  ///< Such as "16 of its 24 rows, from row 0 to row 15".
 };
 

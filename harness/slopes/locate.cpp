@@ -76,7 +76,7 @@ class Search {
 
     double scale = 0;
     const double value = point_.rig.point(slot_)->at(position);
-    point_.rig.course(std::nullopt, part).components(position, {&value, 1}, {&scale, 1});
+    point_.rig.direction_in(std::nullopt, part).components(position, {&value, 1}, {&scale, 1});
     const double per_element = point_.projector.gain() / scale;
     const Rung& best = *std::ranges::min_element(element.judgement.ladder, {}, [&](const Rung& rung) {
       return std::abs(rung.step - element.judgement.step);

@@ -64,13 +64,14 @@ double Predictions::size(std::size_t slot) const { return root_mean_square(all(s
 
 Slopes Predictions::along(const std::optional<Key>& key, const Part& part) {
   Slopes sum;
-  for (const Held& gradient : gradients(part.slot)) {
-    sum.push_back(gradient->project(*rig_->point(part.slot), rig_->course(key, part)) / projector_->gain());
+  for (const SnapshotPtr& gradient : gradients(part.slot)) {
+    sum.push_back(gradient->project(*rig_->point(part.slot), rig_->direction_in(key, part)) /
+                  projector_->gain());
   }
   return sum;
 }
 
-const std::vector<Held>& Predictions::gradients(std::size_t slot) {
+const std::vector<SnapshotPtr>& Predictions::gradients(std::size_t slot) {
   if (kept_slot_ == slot) return kept_;
   kept_.clear();
   for (std::size_t row = 0; row < projector_->rows(); ++row) {

@@ -31,7 +31,7 @@ class Predictions {
   /// The prediction along any direction through part of one slot.
   Slopes along(const std::optional<Key>& key, const Part& part);
   /// A slot's gradient under each row's upstream. Runs backward again, and keeps only the latest slot's.
-  const std::vector<Held>& gradients(std::size_t slot);
+  const std::vector<SnapshotPtr>& gradients(std::size_t slot);
 
  private:
   /// Projects a gradient of the last backward along each of the projector's directions.
@@ -44,7 +44,7 @@ class Predictions {
   mutable std::vector<Slopes> projections_;  ///< For each slot, by row and then by direction.
   double scatter_ = 0;
   std::optional<std::size_t> kept_slot_;
-  std::vector<Held> kept_;
+  std::vector<SnapshotPtr> kept_;
 };
 
 }  // namespace gradgate

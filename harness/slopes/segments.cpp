@@ -21,18 +21,18 @@ double weighted_norm(const Values& values, const Values& weights) {
 
 /// How far each element moves. A tensor without negative values may be a variance or a probability, and stays
 /// on its side of zero.
-Held scales_of(const Rig& rig, std::size_t slot) {
+SnapshotPtr scales_of(const Rig& rig, std::size_t slot) {
   const Snapshot& point = *rig.point(slot);
-  const Held sizes = point.along({.least = 0});
-  const Held below_zero = sizes->zip(Zip::difference, point)->zip(Zip::mask, *sizes);
-  Course course = rig.course(std::nullopt, rig.whole(slot));
-  if (sizes->summarise().largest > 0 && below_zero->summarise().largest == 0) course.least = 0;
-  return point.along(course);
+  const SnapshotPtr sizes = point.along({.least = 0});
+  const SnapshotPtr below_zero = sizes->zip(Zip::difference, point)->zip(Zip::mask, *sizes);
+  TensorDirection direction = rig.direction_in(std::nullopt, rig.whole(slot));
+  if (sizes->summarise().largest > 0 && below_zero->summarise().largest == 0) direction.least = 0;
+  return point.along(direction);
 }
 
 }  // namespace
 
-Segments::Segments(Rig& rig, std::size_t slot, const Held& part)
+Segments::Segments(Rig& rig, std::size_t slot, const SnapshotPtr& part)
     : rig_(rig), slot_(slot), scales_(scales_of(rig, slot)) {
   if (part) scales_ = scales_->zip(Zip::mask, *part);
   for (const Output& output : rig.forward().outputs) {
@@ -48,14 +48,14 @@ Segments::Segments(Rig& rig, std::size_t slot, const Held& part)
 
 double Segments::height(const Values& weights) const { return weighted_norm(heights_, weights); }
 
-Held Segments::direction(Key key) const {
+SnapshotPtr Segments::direction(Key key) const {
   return scales_->zip(Zip::sign, *scales_->along({.key = key, .least = 0}));
 }
 
-Values Segments::outputs_at(const Held& centre, const Held& direction, double share) {
+Values Segments::outputs_at(const SnapshotPtr& centre, const SnapshotPtr& direction, double share) {
   rig_.move({slot_,
              {.motion = Motion::add,
-              .course = {.range = rig_.whole(slot_).range},
+              .direction = {.range = rig_.whole(slot_).range},
               .reach = share,
               .addend = direction}},
             centre);
@@ -70,7 +70,7 @@ Values Segments::outputs_at(const Held& centre, const Held& direction, double sh
   return all;
 }
 
-Held Segments::differentiate(const Values& weights) {
+SnapshotPtr Segments::differentiate(const Values& weights) {
   std::vector<Values> upstream;
   auto next = weights.begin();
   for (const std::size_t length : lengths_) {
@@ -81,15 +81,15 @@ Held Segments::differentiate(const Values& weights) {
   return rig_.gradient(slot_);
 }
 
-Held Segments::gradient(const Values& weights) {
+SnapshotPtr Segments::gradient(const Values& weights) {
   rig_.forward();
   return differentiate(weights);
 }
 
 template <class Walk>
-auto Segments::walk(const Walk& along) -> std::optional<decltype(along(Held()))> {
-  const Held kept = rig_.point(slot_);
-  std::optional<decltype(along(Held()))> result;
+auto Segments::walk(const Walk& along) -> std::optional<decltype(along(SnapshotPtr()))> {
+  const SnapshotPtr kept = rig_.point(slot_);
+  std::optional<decltype(along(SnapshotPtr()))> result;
   try {
     result = along(kept);
   } catch (const LayerError&) {
@@ -99,8 +99,8 @@ auto Segments::walk(const Walk& along) -> std::optional<decltype(along(Held()))>
   return result;
 }
 
-std::optional<Values> Segments::response(const Held& direction, double reach) {
-  return walk([&](const Held& centre) {
+std::optional<Values> Segments::response(const SnapshotPtr& direction, double reach) {
+  return walk([&](const SnapshotPtr& centre) {
     Values change = outputs_at(centre, direction, reach);
     add_scaled(change, -1, outputs_at(centre, direction, -reach));
     return change;
@@ -109,27 +109,27 @@ std::optional<Values> Segments::response(const Held& direction, double reach) {
 
 std::optional<Crossing> Segments::cross(const Line& line, double reach, int samples, Key key) {
   const double dither = dither_reach(rig_.precision());
-  Excursion away = displace(rig_, key, {.parameters = dither, .inputs = dither});
-  std::optional<Crossing> crossing = walk([&](const Held& centre) {
+  TemporaryMove away = displace(rig_, key, {.parameters = dither, .inputs = dither});
+  std::optional<Crossing> crossing = walk([&](const SnapshotPtr& centre) {
     Values change = outputs_at(centre, line.direction, reach);
-    const Held end = rig_.point(slot_);
+    const SnapshotPtr end = rig_.point(slot_);
     add_scaled(change, -1, outputs_at(centre, line.direction, -reach));
-    const Held span = end->zip(Zip::difference, *rig_.point(slot_))->zip(Zip::mask, *scales_);
+    const SnapshotPtr span = end->zip(Zip::difference, *rig_.point(slot_))->zip(Zip::mask, *scales_);
 
     // One place in each stratum, in mirrored pairs, which cancel the curvature.
     Values places(samples / 2);
     draw(key.fork("places"), 0, places);
-    Held total;
+    SnapshotPtr total;
     for (std::size_t stratum = 0; stratum < places.size(); ++stratum) {
       const double share = (static_cast<double>(stratum) + std::abs(places[stratum]) - 0.5) /
                            static_cast<double>(places.size());
       for (const double side : {-1.0, 1.0}) {
         outputs_at(centre, line.direction, side * share * reach);
-        const Held gradient = differentiate(line.weights);
+        const SnapshotPtr gradient = differentiate(line.weights);
         total = total ? total->zip(Zip::sum, *gradient) : gradient;
       }
     }
-    const Held claims = span->zip(Zip::product, *total);
+    const SnapshotPtr claims = span->zip(Zip::product, *total);
     return Crossing{dot(change, line.weights),
                     claims->sums(claims->size(), /*by_row=*/true).front() / samples,
                     std::max(weighted_norm(change, line.weights), claims->summarise().norm / samples)};
@@ -143,7 +143,7 @@ std::optional<Crossing> Segments::cross(const Line& line, double reach, int samp
 // rounding.
 double Segments::jumps(const Line& line, double reach) {
   constexpr int fine = 48;
-  const std::optional<double> found = walk([&](const Held& centre) {
+  const std::optional<double> found = walk([&](const SnapshotPtr& centre) {
     std::vector<Values> outputs;
     for (int place = 0; place <= fine; ++place)
       outputs.push_back(outputs_at(centre, line.direction, reach * (2.0 * place / fine - 1)));

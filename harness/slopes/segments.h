@@ -11,7 +11,7 @@ namespace gradgate {
 
 /// A direction through the tensor, and a weighting of the outputs, which lie end to end.
 struct Line {
-  Held direction;
+  SnapshotPtr direction;
   Values weights;
 };
 
@@ -26,19 +26,19 @@ struct Crossing {
 class Segments {
  public:
   /// Given a `part`, only the elements move at which it is not 0.
-  Segments(Rig& rig, std::size_t slot, const Held& part);
+  Segments(Rig& rig, std::size_t slot, const SnapshotPtr& part);
 
   /// One for each output: 1 if it is measured, and 0 for a mask or one that claims no gradient.
   const Values& measured() const { return measured_; }
   /// The norm of the weighted outputs at the point.
   double height(const Values& weights) const;
   /// Random signs, at each element's scale.
-  Held direction(Key key) const;
+  SnapshotPtr direction(Key key) const;
   /// The gradient at the point.
-  Held gradient(const Values& weights);
+  SnapshotPtr gradient(const Values& weights);
 
   /// The change of each output from one end of a segment to the other.
-  std::optional<Values> response(const Held& direction, double reach);
+  std::optional<Values> response(const SnapshotPtr& direction, double reach);
   /// Around a dithered point of its own. `samples` is even.
   std::optional<Crossing> cross(const Line& line, double reach, int samples, Key key);
   /// The norm of the weighted outputs' jumps along a segment, which break the identity.
@@ -46,14 +46,14 @@ class Segments {
 
  private:
   /// At `share` of the direction from `centre`. Throws LayerError outside the domain.
-  Values outputs_at(const Held& centre, const Held& direction, double share);
-  Held differentiate(const Values& weights);
+  Values outputs_at(const SnapshotPtr& centre, const SnapshotPtr& direction, double share);
+  SnapshotPtr differentiate(const Values& weights);
   template <class Walk>
-  auto walk(const Walk& along) -> std::optional<decltype(along(Held()))>;
+  auto walk(const Walk& along) -> std::optional<decltype(along(SnapshotPtr()))>;
 
   Rig& rig_;
   std::size_t slot_;
-  Held scales_;
+  SnapshotPtr scales_;
   std::vector<std::size_t> lengths_;  ///< Of the outputs.
   Values heights_;
   Values measured_;

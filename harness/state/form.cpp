@@ -76,7 +76,7 @@ class WithinForms final : public Subject {
     for (std::size_t i = 0; i < listing_.size(); ++i) {
       const Slot& slot = listing_[i];
       if (slot.role != Role::input || inputs_.contains(slot.name)) continue;
-      const Held values = inner_->snapshot(i, slot.size());
+      const SnapshotPtr values = inner_->snapshot(i, slot.size());
       inputs_[slot.name] = {form_of(slot, *values), values_of(*values)};
     }
     return listing_;

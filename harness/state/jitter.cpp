@@ -19,7 +19,7 @@ std::vector<Shift> shifts_within(const Rig& rig, Key key, const Reach& reach) {
     if (size == 0 || !chosen || slot.dtype == Dtype::integer) continue;
     shifts.push_back({i,
                       {.motion = weight ? Motion::step : Motion::shrink,
-                       .course = rig.course(key, rig.whole(i)),
+                       .direction = rig.direction_in(key, rig.whole(i)),
                        .reach = size,
                        .rounded_to = reach.as_shipped ? rig.trial().shipped_type(slot) : slot.dtype}});
   }
@@ -38,22 +38,22 @@ std::optional<Forward> forward_within_domain(Rig& rig) {
 
 }  // namespace
 
-Excursion::Excursion(Rig& rig, const std::vector<Shift>& shifts) : rig_(rig) {
+TemporaryMove::TemporaryMove(Rig& rig, const std::vector<Shift>& shifts) : rig_(rig) {
   for (const Shift& shift : shifts) {
     kept_.emplace_back(shift.slot, rig.point(shift.slot));
     rig.move(shift);
   }
 }
 
-void Excursion::go_back() {
+void TemporaryMove::go_back() {
   for (auto& [slot, values] : std::exchange(kept_, {})) rig_.assign(slot, std::move(values));
 }
 
-void Excursion::cross() {
+void TemporaryMove::cross() {
   for (auto& [slot, values] : kept_) rig_.assign(slot, std::exchange(values, rig_.point(slot)));
 }
 
-Excursion displace(Rig& rig, Key key, Reach reach) { return {rig, shifts_within(rig, key, reach)}; }
+TemporaryMove displace(Rig& rig, Key key, Reach reach) { return {rig, shifts_within(rig, key, reach)}; }
 
 Forward jitter(Rig& rig, Key key, Reach reach) {
   // Shares of the full reach, for parameters and for inputs.
@@ -64,10 +64,10 @@ Forward jitter(Rig& rig, Key key, Reach reach) {
     Reach shorter = reach;
     shorter.parameters *= parameters;
     shorter.inputs *= inputs;
-    Excursion excursion(rig, shifts_within(rig, key, shorter));
+    TemporaryMove move(rig, shifts_within(rig, key, shorter));
     result = forward_within_domain(rig);
     if (result) break;
-    excursion.go_back();
+    move.go_back();
   }
   if (!result) result = rig.forward();
   rig.notice_written_weights();
@@ -80,13 +80,13 @@ void with_nudge(Rig& rig, double epsilon, Key key, const std::function<void()>& 
     const Slot& slot = rig.slots()[i];
     if ((!slot.is_weight() && slot.role != Role::input) || slot.dtype == Dtype::integer) continue;
     // Inputs only shrink, as in jitter.
-    shifts.push_back(
-        {i,
-         {slot.is_weight() ? Motion::nudge : Motion::nudge_inwards, rig.course(key, rig.whole(i)), epsilon}});
+    shifts.push_back({i,
+                      {slot.is_weight() ? Motion::nudge : Motion::nudge_inwards,
+                       rig.direction_in(key, rig.whole(i)), epsilon}});
   }
-  Excursion excursion(rig, shifts);
+  TemporaryMove move(rig, shifts);
   measure();
-  excursion.go_back();
+  move.go_back();
 }
 
 }  // namespace gradgate

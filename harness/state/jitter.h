@@ -17,24 +17,24 @@ struct Reach {
 };
 
 /// Moves a rig's point, and remembers the way back.
-class Excursion {
+class TemporaryMove {
  public:
-  Excursion(Rig& rig, const std::vector<Shift>& shifts);
-  /// Ends the excursion.
+  TemporaryMove(Rig& rig, const std::vector<Shift>& shifts);
+  /// Ends the move.
   void go_back();
   /// Goes to whichever of its two points the rig is not at, and keeps the other.
   void cross();
 
  private:
   Rig& rig_;
-  std::vector<std::pair<std::size_t, Held>> kept_;
+  std::vector<std::pair<std::size_t, SnapshotPtr>> kept_;
 };
 
 /// For a point near one that is already jittered.
 inline constexpr Reach short_reach{.parameters = 0.01, .inputs = 0.001};
 
 /// Moves off kinks, and off the zeros and ones that hide mistakes. Runs no forward.
-Excursion displace(Rig& rig, Key key, Reach reach);
+TemporaryMove displace(Rig& rig, Key key, Reach reach);
 
 /// Displaces a settled rig as far as the layer's domain allows: while the forward throws or gives more
 /// non-finite outputs than it did, less. Returns the forward at the new point.

@@ -4,13 +4,13 @@
 #include <unordered_map>
 #include <utility>
 
-#include "harness/state/spares.h"
+#include "harness/state/instance_pool.h"
 #include "harness/subject/magnitude.h"
 
 namespace gradgate {
 
 Rig::Rig(Trial trial, Twin twin) : trial_(std::move(trial)), twin_(twin) {
-  if (trial_.spares != nullptr) trial_.spares->make_room();
+  if (trial_.pool != nullptr) trial_.pool->make_room();
   subject_ = trial_.build(twin);
   resync();
 }
@@ -38,7 +38,7 @@ std::vector<std::size_t> Rig::differentiable() const {
   return chosen;
 }
 
-Course Rig::course(const std::optional<Key>& key, const Part& part) const {
+TensorDirection Rig::direction_in(const std::optional<Key>& key, const Part& part) const {
   const Slot& slot = slots_[part.slot];
   return {.key = key ? std::optional(key->fork(slot.name)) : std::nullopt,
           .range = part.range,
@@ -48,7 +48,7 @@ Course Rig::course(const std::optional<Key>& key, const Part& part) const {
           .width = slot.shape.empty() ? 1 : slot.shape.back()};
 }
 
-void Rig::assign(std::size_t slot, Held values, Route route) {
+void Rig::assign(std::size_t slot, SnapshotPtr values, Route route) {
   states_[slot].point = std::move(values);
   write_point(whole(slot), route);
 }
@@ -60,7 +60,7 @@ void Rig::move(const Shift& shift, Route route) {
   unflushed_ = true;
 }
 
-void Rig::move(const Shift& shift, const Held& from) {
+void Rig::move(const Shift& shift, const SnapshotPtr& from) {
   states_[shift.slot].point = from;
   move(shift);
 }
@@ -122,7 +122,7 @@ Forward Rig::settle(const Pass& pass) {
 }
 
 void Rig::alter(std::function<void(Subject&)> change) {
-  if (trial_.spares != nullptr) trial_.spares->forget(*subject_);
+  if (trial_.pool != nullptr) trial_.pool->forget(*subject_);
   change(subject());
   alterations_.push_back(std::move(change));
   may_have_drifted_ = true;
@@ -163,7 +163,7 @@ Forward Rig::forward(const Direction& direction, double step) {
   restore(direction.parts);
   displaced_ = direction.parts;
   for (const Part& part : direction.parts) {
-    const Displacement by{.course = course(direction.key, part), .reach = step * part.lift};
+    const Displacement by{.direction = direction_in(direction.key, part), .reach = step * part.lift};
     subject_->displace(part.slot, *point(part.slot), by, Route::in_place);
   }
   unflushed_ = true;
@@ -175,7 +175,7 @@ std::vector<Values> Rig::push_forward(Key key, std::size_t slot) {
   restore({});
   begin_evaluation();
   return subject_->forward_mode()->push_forward(trial_.pass(), slots_.size(), slot, *point(slot),
-                                                course(key, whole(slot)));
+                                                direction_in(key, whole(slot)));
 }
 
 std::vector<std::size_t> Rig::notice_written_weights() {
@@ -194,7 +194,7 @@ void Rig::backward(std::span<const Values> upstream, const Backward& options) {
   unflushed_ = unflushed_ || trial_.declared.flush;
 }
 
-Held Rig::gradient(std::size_t slot) {
+SnapshotPtr Rig::gradient(std::size_t slot) {
   const std::int64_t size = slots_[slot].size();
   if (size > 0 && has_gradient(slot)) return subject_->snapshot_gradient(slot, size);
   return hold(size, [](std::int64_t, std::span<double> values) { std::ranges::fill(values, 0); });
@@ -202,9 +202,9 @@ Held Rig::gradient(std::size_t slot) {
 
 Values Rig::project_gradient(std::size_t slot, std::span<const Key> keys) {
   if (!has_gradient(slot)) return Values(keys.size());
-  std::vector<Course> courses;
-  for (const Key key : keys) courses.push_back(course(key, whole(slot)));
-  return subject_->project_gradient(slot, *point(slot), courses);
+  std::vector<TensorDirection> directions;
+  for (const Key key : keys) directions.push_back(direction_in(key, whole(slot)));
+  return subject_->project_gradient(slot, *point(slot), directions);
 }
 
 void Rig::write_point(const Part& part, Route route) {
@@ -252,7 +252,7 @@ Forward Rig::evaluate(const Pass& pass) {
 }
 
 Rig settled(const Trial& trial, Twin twin) {
-  if (trial.spares != nullptr) return trial.spares->settled(trial, twin);
+  if (trial.pool != nullptr) return trial.pool->settled(trial, twin);
   Rig rig(trial, twin);
   rig.settle();
   return rig;

@@ -40,16 +40,16 @@ class Rig {
 
   // The point.
 
-  const Held& point(std::size_t slot) const { return states_[slot].point; }
+  const SnapshotPtr& point(std::size_t slot) const { return states_[slot].point; }
   /// The least size of a step in any element of the slot.
   double typical(std::size_t slot) const { return states_[slot].typical; }
   /// The direction of this key through a part. The key is forked by the slot's name.
-  Course course(const std::optional<Key>& key, const Part& part) const;
+  TensorDirection direction_in(const std::optional<Key>& key, const Part& part) const;
   /// The slot's type must hold the values.
-  void assign(std::size_t slot, Held values, Route route = Route::in_place);
+  void assign(std::size_t slot, SnapshotPtr values, Route route = Route::in_place);
   void move(const Shift& shift, Route route = Route::in_place);
   /// The same from other values than the point's. The shift must take in the whole slot.
-  void move(const Shift& shift, const Held& from);
+  void move(const Shift& shift, const SnapshotPtr& from);
   /// Moves to another rig's point, in the slots that have the same name and shape.
   void adopt(const Rig& other, Route route = Route::in_place);
   /// Takes the subject's present slots and values as the point,
@@ -86,22 +86,22 @@ class Rig {
 
   bool has_gradient(std::size_t slot) { return subject_->has_gradient(slot); }
   /// Zeros if there is none.
-  Held gradient(std::size_t slot);
+  SnapshotPtr gradient(std::size_t slot);
   /// The gradient's dot product with each key's direction through the slot.
   Values project_gradient(std::size_t slot, std::span<const Key> keys);
   void drop_gradients() { subject_->drop_gradients(); }
-  Held read(std::size_t slot) { return subject_->snapshot(slot, slots_[slot].size()); }
+  SnapshotPtr read(std::size_t slot) { return subject_->snapshot(slot, slots_[slot].size()); }
   bool holds_point(std::size_t slot) { return subject_->holds(slot, *point(slot)); }
   /// Returns the parameters that it changed. From now on they are put back like buffers.
   std::vector<std::size_t> notice_written_weights();
 
  private:
-  friend class Spares;
+  friend class InstancePool;
   /// Both then hold one subject.
   Rig(const Rig&) = default;
 
   struct State {
-    Held point;
+    SnapshotPtr point;
     double typical = 0;
     bool drifts = false;  ///< A forward may change it.
   };

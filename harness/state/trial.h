@@ -1,6 +1,8 @@
 // One setting in which a case is checked: an engine, a seed, an example and a mode.
 #pragma once
 
+#include <gradgate/result.h>
+
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -27,15 +29,15 @@ enum class Twin {
 struct OtherInput {
   std::string name;
   Shape shape;
-  Held values;
+  SnapshotPtr values;
 };
 
-class Spares;
+class InstancePool;
 
 struct Trial {
   const Case* checked = nullptr;
   std::int64_t* evaluations = nullptr;  ///< Counts the forwards of all trials of one result.
-  Spares* spares = nullptr;             ///< Where `settled` may borrow an instance.
+  InstancePool* pool = nullptr;         ///< Where `settled` may borrow an instance.
   std::string engine = host_engine;
   std::uint64_t seed = 0;
   Parameters parameters;

@@ -16,6 +16,7 @@
 namespace gradgate {
 
 class Subject;
+struct Finding;
 
 struct Ability {
   virtual ~Ability() = default;
@@ -47,7 +48,7 @@ struct HiddenTensor {
   std::string name;  ///< A path such as "hidden[0].weight", or a description where it has no name.
   Shape shape;
   bool trainable = false;  ///< A leaf that asks for a gradient, and that the last forward's graph reached.
-  Held values;
+  SnapshotPtr values;
 };
 
 struct HiddenState : Ability {
@@ -102,9 +103,10 @@ struct Metering : Ability {
 struct ForwardMode : Ability {
   /// The change of each output along `tangents`, which has one entry for each slot; empty means zero.
   virtual std::vector<Values> jacobian_vector_product(const Pass& pass, std::span<const Values> tangents) = 0;
-  /// The same along a course through all of one of the subject's `slots`. By default it is drawn on the host.
+  /// The same along a direction through all of one of the subject's `slots`. By default it is drawn on the
+  /// host.
   virtual std::vector<Values> push_forward(const Pass& pass, std::size_t slots, std::size_t slot,
-                                           const Snapshot& point, const Course& course);
+                                           const Snapshot& point, const TensorDirection& direction);
 };
 
 /// What one rank holds of a slot of the whole layer.

@@ -80,7 +80,7 @@ struct Case {
   std::vector<Swept> sweep;
   /// Why this device may give results that the case was never meant to give; else empty. It is asked when
   /// values are found wrong, and makes that failure inconclusive. May be empty.
-  std::function<std::string(const Build&)> excuse;
+  std::function<std::string(const Build&)> device_mismatch;
 };
 
 /// Called by static initialisers, as a plugin loads.

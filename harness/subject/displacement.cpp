@@ -10,7 +10,8 @@ namespace {
 
 /// Sets each of one run's cells to `formula` of its point and of its entry in `others`.
 template <class Others, class Formula>
-void set_run(const Cells& moved, Dtype rounded_to, const Numbers& point, Others others, Formula formula) {
+void set_run(const MutableNumbers& moved, Dtype rounded_to, const Numbers& point, Others others,
+             Formula formula) {
   const auto compute = [&]<class From, class To>(std::span<From> from, std::span<To> to) {
     vectorised([=] {
       for (std::size_t i = 0; i < to.size(); ++i)
@@ -20,26 +21,26 @@ void set_run(const Cells& moved, Dtype rounded_to, const Numbers& point, Others 
   if (rounded_to == Dtype::float64 || rounded_to == dtype_of(moved)) return std::visit(compute, point, moved);
   std::array<double, noise::run_length> room;
   const std::span<double> wide = std::span(room).first(count_of(moved));
-  std::visit(compute, point, Cells(wide));
+  std::visit(compute, point, MutableNumbers(wide));
   round_to(rounded_to, wide);
   convert(numbers_in(wide), moved);
 }
 
 }  // namespace
 
-void Displacement::apply(std::int64_t offset, const Numbers& point, const Cells& moved) const {
+void Displacement::apply(std::int64_t offset, const Numbers& point, const MutableNumbers& moved) const {
   const std::int64_t count = count_of(moved);
-  const auto along = [&](const Course& path, auto formula) {
+  const auto along = [&](const TensorDirection& path, auto formula) {
     path.for_each_run(offset, count, [&](noise::Run run, Range place) {
       set_run(part_of(moved, place), rounded_to, part_of(point, place), run, formula);
     });
   };
-  const Course everywhere{.key = course.key};
+  const TensorDirection everywhere{.key = direction.key};
   const double r = reach;
-  const double least = course.least;
+  const double least = direction.least;
   switch (motion) {
     case Motion::step:
-      return along(course,
+      return along(direction,
                    [=, f = factor](double x, double n) { return f * x + r * (n * scale_at(x, least)); });
     case Motion::shrink:
       return along(everywhere, [=](double x, double n) {

@@ -160,10 +160,10 @@ Shape shape_of(const DLTensor& tensor) {
   return shape;
 }
 
-std::optional<Cells> cells_of(const DLTensor& tensor) {
-  std::optional<Cells> cells;
+std::optional<MutableNumbers> cells_of(const DLTensor& tensor) {
+  std::optional<MutableNumbers> cells;
   with_element_type(tensor, [&]<class T>(T*) {
-    if constexpr (std::is_constructible_v<Cells, std::span<T>>) {
+    if constexpr (std::is_constructible_v<MutableNumbers, std::span<T>>) {
       const Shape shape = shape_of(tensor);
       if (strides_of(tensor, shape).empty())
         cells = std::span(first_element<T>(tensor), element_count(shape));

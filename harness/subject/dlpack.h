@@ -19,7 +19,7 @@ bool is_float8(const DLTensor& tensor);
 Shape shape_of(const DLTensor& tensor);
 
 /// Its memory, if it is contiguous and of one of those types.
-std::optional<Cells> cells_of(const DLTensor& tensor);
+std::optional<MutableNumbers> cells_of(const DLTensor& tensor);
 
 /// Elements are counted in row-major order. Both throw std::out_of_range if the span does not fit.
 void read_elements(const DLTensor& tensor, std::int64_t offset, std::span<double> values);

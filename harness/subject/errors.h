@@ -2,18 +2,31 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
 
 namespace gradgate {
 
-/// The layer's own code threw. This is the only kind that a check may catch and draw a conclusion from.
-struct LayerError : std::runtime_error {
-  using std::runtime_error::runtime_error;
+/// Why something was thrown. An adapter tells this from the exception's type and frame.
+enum class Raised {
+  by_accident,
+  on_purpose,   ///< By a `raise`, an `assert` or a check macro.
+  by_autograd,  ///< As its refusal of a change in place, or of a second backward.
 };
 
-/// The subject or engine cannot do this at all. The message says what would enable it, and becomes the reason
-/// of a skipped result.
+enum class Phase { other, forward, backward };
+
+/// The layer's own code threw. This is the only kind that a check may catch and draw a conclusion from.
+struct LayerError : std::runtime_error {
+  explicit LayerError(const std::string& message, Raised raised = Raised::by_accident)
+      : std::runtime_error(message), raised(raised) {}
+
+  Raised raised;
+  Phase phase = Phase::other;  ///< Set by the rig that ran the pass.
+};
+
+/// The subject or engine cannot do this at all. The message says what would enable it.
 struct Unsupported : LayerError {
-  using LayerError::LayerError;
+  explicit Unsupported(const std::string& message) : LayerError(message, Raised::on_purpose) {}
 };
 
 /// The layer will not differentiate one of its inputs, as a loss will not its target.

@@ -91,7 +91,7 @@ class HostSnapshot final : public Snapshot {
     std::size_t width;
   };
 
-  Cells cells_of(const Block& block, std::size_t count) const {
+  MutableNumbers cells_of(const Block& block, std::size_t count) const {
     if (block.width == sizeof(double)) return std::span(arena_.at<double>(block.offset), count);
     if (block.width == sizeof(float)) return std::span(arena_.at<float>(block.offset), count);
     return std::span(arena_.at<Bfloat>(block.offset), count);
@@ -111,7 +111,7 @@ class HostSnapshot final : public Snapshot {
 
 }  // namespace
 
-Held hold(std::int64_t size, const ReadChunk& read) {
+SnapshotPtr hold(std::int64_t size, const ReadChunk& read) {
   Values scratch(std::min(size, chunk_size));
   return std::make_shared<HostSnapshot>(size, sizeof(double), [&](Range range) {
     const std::span values = std::span(scratch).first(range.size());
@@ -120,7 +120,7 @@ Held hold(std::int64_t size, const ReadChunk& read) {
   });
 }
 
-Held hold(const Numbers& numbers) {
+SnapshotPtr hold(const Numbers& numbers) {
   const std::size_t width = std::visit([]<class T>(std::span<T>) { return sizeof(T); }, numbers);
   return std::make_shared<HostSnapshot>(count_of(numbers), width,
                                         [&](Range range) { return part_of(numbers, range); });

@@ -29,11 +29,11 @@ std::size_t least_width_of(std::span<const T> numbers) {
 
 }  // namespace
 
-Dtype dtype_of(const Cells& cells) {
+Dtype dtype_of(const MutableNumbers& cells) {
   return std::array{Dtype::float64, Dtype::float32, Dtype::bfloat16}.at(cells.index());
 }
 
-void convert(const Numbers& numbers, const Cells& into) {
+void convert(const Numbers& numbers, const MutableNumbers& into) {
   const auto copy = []<class From, class To>(std::span<const From> from, std::span<To> to) {
     if constexpr (std::is_same_v<From, To>) {
       std::ranges::copy(from, to.begin());

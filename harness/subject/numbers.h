@@ -13,9 +13,9 @@ namespace gradgate {
 
 using Numbers = std::variant<std::span<const double>, std::span<const float>, std::span<const Bfloat>>;
 /// Numbers that can be written.
-using Cells = std::variant<std::span<double>, std::span<float>, std::span<Bfloat>>;
+using MutableNumbers = std::variant<std::span<double>, std::span<float>, std::span<Bfloat>>;
 
-inline Numbers numbers_in(const Cells& cells) {
+inline Numbers numbers_in(const MutableNumbers& cells) {
   return std::visit([]<class T>(std::span<T> span) { return Numbers(std::span<const T>(span)); }, cells);
 }
 
@@ -30,10 +30,10 @@ std::variant<Spans...> part_of(const std::variant<Spans...>& numbers, Range rang
       [=](auto span) { return std::variant<Spans...>(span.subspan(range.begin, range.size())); }, numbers);
 }
 
-Dtype dtype_of(const Cells& cells);
+Dtype dtype_of(const MutableNumbers& cells);
 
 /// Rounds to the type of `into`, which is as long.
-void convert(const Numbers& numbers, const Cells& into);
+void convert(const Numbers& numbers, const MutableNumbers& into);
 
 /// Whether they would have the same bits as doubles.
 bool same_bits(const Numbers& left, const Numbers& right);

@@ -16,10 +16,10 @@ struct Mismatch : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-std::size_t counterpart(const Likeness& likeness, const Slot& own, std::size_t input_position,
+std::size_t counterpart(const LayerSignature& signature, const Slot& own, std::size_t input_position,
                         const std::vector<Slot>& slots) {
-  const bool named = likeness.oracle_names.contains(own.name);
-  const std::string& name = named ? likeness.oracle_names.at(own.name) : own.name;
+  const bool named = signature.oracle_names.contains(own.name);
+  const std::string& name = named ? signature.oracle_names.at(own.name) : own.name;
   auto found = std::ranges::find(slots, name, &Slot::name);
   if (found == slots.end() && !named && own.is_input()) {
     found = std::ranges::find(slots, phrase("input{}", input_position), &Slot::name);
@@ -36,12 +36,12 @@ std::size_t counterpart(const Likeness& likeness, const Slot& own, std::size_t i
   return found - slots.begin();
 }
 
-/// For each slot of the likeness, the index of the oracle's. Throws Mismatch.
-std::vector<std::size_t> match_slots(const Likeness& likeness, const std::vector<Slot>& slots) {
+/// For each slot of the signature, the index of the oracle's. Throws Mismatch.
+std::vector<std::size_t> match_slots(const LayerSignature& signature, const std::vector<Slot>& slots) {
   std::vector<std::size_t> matched;
   std::size_t inputs = 0;
-  for (const Slot& own : likeness.slots) {
-    matched.push_back(counterpart(likeness, own, inputs, slots));
+  for (const Slot& own : signature.slots) {
+    matched.push_back(counterpart(signature, own, inputs, slots));
     if (own.is_input()) ++inputs;
   }
   for (std::size_t index = 0; index < slots.size(); ++index) {
@@ -54,21 +54,21 @@ std::vector<std::size_t> match_slots(const Likeness& likeness, const std::vector
 
 class StandIn final : public Subject {
  public:
-  StandIn(Likeness likeness, std::unique_ptr<Subject> inner, std::span<const Held> values)
-      : likeness_(std::move(likeness)), inner_(std::move(inner)) {
+  StandIn(LayerSignature signature, std::unique_ptr<Subject> inner, std::span<const SnapshotPtr> values)
+      : signature_(std::move(signature)), inner_(std::move(inner)) {
     const std::vector<Slot> inner_slots = inner_->slots();
-    matched_ = match_slots(likeness_, inner_slots);
+    matched_ = match_slots(signature_, inner_slots);
     for (std::size_t slot = 0; slot < matched_.size(); ++slot) {
       const Slot& theirs = inner_slots[matched_[slot]];
-      likeness_.slots[slot].dtype = theirs.dtype;
+      signature_.slots[slot].dtype = theirs.dtype;
       inner_->restore(matched_[slot], *values[slot], {0, theirs.size()}, Route::in_place);
-      if (!likeness_.slots[slot].differentiable() && theirs.role == Role::input)
+      if (!signature_.slots[slot].differentiable() && theirs.role == Role::input)
         inner_->hold_constant(matched_[slot]);
     }
     inner_->flush_caches();
   }
 
-  std::vector<Slot> slots() override { return likeness_.slots; }
+  std::vector<Slot> slots() override { return signature_.slots; }
 
   void read(std::size_t slot, std::int64_t offset, std::span<double> values) override {
     inner_->read(matched_.at(slot), offset, values);
@@ -83,7 +83,7 @@ class StandIn final : public Subject {
     Pass as_built = pass;
     as_built.mode = inner_->mode().value_or(pass.mode);
     Forward result = inner_->forward(as_built);
-    const std::vector<Output>& outputs = likeness_.outputs;
+    const std::vector<Output>& outputs = signature_.outputs;
     if (result.outputs.size() != outputs.size()) {
       throw LayerError(phrase("the reference returns {} tensors, but the layer has {} outputs",
                               result.outputs.size(), outputs.size()));
@@ -104,7 +104,7 @@ class StandIn final : public Subject {
   }
 
   bool has_gradient(std::size_t slot) override {
-    return likeness_.slots.at(slot).differentiable() && inner_->has_gradient(matched_[slot]);
+    return signature_.slots.at(slot).differentiable() && inner_->has_gradient(matched_[slot]);
   }
 
   void read_gradient(std::size_t slot, std::int64_t offset, std::span<double> values) override {
@@ -115,26 +115,26 @@ class StandIn final : public Subject {
 
   void hold_constant(std::size_t slot) override {
     inner_->hold_constant(matched_.at(slot));
-    likeness_.slots[slot].role = Role::constant;
+    signature_.slots[slot].role = Role::constant;
   }
 
   std::optional<Mode> mode() override { return std::nullopt; }
-  Declarations declarations() override { return likeness_.declarations; }
+  Declarations declarations() override { return signature_.declarations; }
 
  private:
-  Likeness likeness_;
+  LayerSignature signature_;
   std::unique_ptr<Subject> inner_;
   std::vector<std::size_t> matched_;
 };
 
 /// Adds to `differences` for each example that does not fit.
-std::optional<std::size_t> fitting_example(const Likeness& likeness, const Case& candidate,
+std::optional<std::size_t> fitting_example(const LayerSignature& signature, const Case& candidate,
                                            std::vector<std::string>& differences) {
   for (std::size_t example = 0, examples = 1; example < examples; ++example) {
     const std::unique_ptr<Subject> subject = candidate.build({.example = example});
     examples = subject->declarations().examples;
     try {
-      match_slots(likeness, subject->slots());
+      match_slots(signature, subject->slots());
       return example;
     } catch (const Mismatch& mismatch) {
       differences.push_back(phrase("{} {}", candidate.name, mismatch.what()));
@@ -145,12 +145,12 @@ std::optional<std::size_t> fitting_example(const Likeness& likeness, const Case&
 
 }  // namespace
 
-Oracle find_oracle(const Likeness& likeness, std::span<const Case> candidates) {
+Oracle find_oracle(const LayerSignature& signature, std::span<const Case> candidates) {
   constexpr std::size_t shown = 4;
   std::optional<Oracle> found;
   std::vector<std::string> differences;
   for (const Case& candidate : candidates) {
-    const std::optional<std::size_t> example = fitting_example(likeness, candidate, differences);
+    const std::optional<std::size_t> example = fitting_example(signature, candidate, differences);
     if (!example) continue;
     if (found) {
       throw std::invalid_argument(phrase(R"(both {} and {} fit the layer's tensors; choose with "case")",
@@ -165,11 +165,11 @@ Oracle find_oracle(const Likeness& likeness, std::span<const Case> candidates) {
   throw Unsupported(message);
 }
 
-std::unique_ptr<Subject> stand_in(const Oracle& oracle, const Build& build, Likeness likeness,
-                                  std::span<const Held> values) {
+std::unique_ptr<Subject> stand_in(const Oracle& oracle, const Build& build, LayerSignature signature,
+                                  std::span<const SnapshotPtr> values) {
   Build inner = build;
   inner.example = oracle.example;
-  return std::make_unique<StandIn>(std::move(likeness), oracle.source.build(inner), values);
+  return std::make_unique<StandIn>(std::move(signature), oracle.source.build(inner), values);
 }
 
 }  // namespace gradgate

@@ -13,7 +13,7 @@
 namespace gradgate {
 
 /// What an oracle must look like to stand in for a layer.
-struct Likeness {
+struct LayerSignature {
   std::vector<Slot> slots;
   /// What the oracle calls a slot, where its author says. Otherwise slots are matched by name, and inputs
   /// failing that by position.
@@ -27,13 +27,13 @@ struct Oracle {
   std::size_t example = 0;
 };
 
-/// The example of one of the cases whose tensors have the likeness's names and shapes.
+/// The example of one of the cases whose tensors have the signature's names and shapes.
 /// Throws Unsupported, saying how each differs, if there is none, and std::invalid_argument if two cases fit.
-Oracle find_oracle(const Likeness& likeness, std::span<const Case> candidates);
+Oracle find_oracle(const LayerSignature& signature, std::span<const Case> candidates);
 
-/// Shows the oracle under the likeness's names and roles, holding `values`,
+/// Shows the oracle under the signature's names and roles, holding `values`,
 /// of which there is one for each slot.
-std::unique_ptr<Subject> stand_in(const Oracle& oracle, const Build& build, Likeness likeness,
-                                  std::span<const Held> values);
+std::unique_ptr<Subject> stand_in(const Oracle& oracle, const Build& build, LayerSignature signature,
+                                  std::span<const SnapshotPtr> values);
 
 }  // namespace gradgate

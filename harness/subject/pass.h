@@ -60,6 +60,7 @@ struct Traits {
   bool batching_rule = false;      ///< The user wrote a rule for mapping over a new axis.
   bool custom_operator = false;    ///< The user registered an operator.
   bool compiler_bypassed = false;  ///< It is meant to run compiled, and could not be.
+  bool automatic_backward = false;    ///< The framework derives all of the backward.
   std::vector<std::string> detaches;  ///< Where it cuts a result off the tape, such as "model.py:12".
 };
 

@@ -1,9 +1,9 @@
 // Named tensors as the harness sees them: a role, a shape and values that cross as doubles.
 #pragma once
 
-#include <gradgate/result.h>
-
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,6 +12,7 @@
 
 namespace gradgate {
 
+using Shape = std::vector<std::int64_t>;
 using Values = std::vector<double>;
 
 /// `integer` stands for every type without a derivative, bool too. A complex tensor is shown as a real one

@@ -203,31 +203,31 @@ Gap Snapshot::compare(const Snapshot& actual, double level, double tolerance) co
   return gap;
 }
 
-double Snapshot::project(const Snapshot& point, const Course& course) const {
+double Snapshot::project(const Snapshot& point, const TensorDirection& direction) const {
   double sum = 0;
   Values ours;
   Values base;
-  for_each_chunk(course.range, [&](Range range) {
-    sum += course.slope(range.begin, point.numbers(range, base), numbers(range, ours));
+  for_each_chunk(direction.range, [&](Range range) {
+    sum += direction.slope(range.begin, point.numbers(range, base), numbers(range, ours));
   });
   return sum;
 }
 
-Held Snapshot::scaled(double factor) const {
+SnapshotPtr Snapshot::scaled(double factor) const {
   return hold(size(), [&](std::int64_t offset, std::span<double> values) {
     read(offset, values);
     for (double& value : values) value *= factor;
   });
 }
 
-Held Snapshot::along(const Course& course) const {
+SnapshotPtr Snapshot::along(const TensorDirection& direction) const {
   return hold(size(), [&](std::int64_t offset, std::span<double> values) {
     read(offset, values);
-    course.components(offset, values, values);
+    direction.components(offset, values, values);
   });
 }
 
-Held Snapshot::zip(Zip how, const Snapshot& other) const {
+SnapshotPtr Snapshot::zip(Zip how, const Snapshot& other) const {
   Values theirs;
   return hold(size(), [&](std::int64_t offset, std::span<double> values) {
     read(offset, values);

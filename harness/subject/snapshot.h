@@ -8,7 +8,7 @@
 #include <optional>
 #include <span>
 
-#include "harness/subject/course.h"
+#include "harness/subject/tensor_direction.h"
 
 namespace gradgate {
 
@@ -60,7 +60,7 @@ enum class Zip {
 };
 
 class Snapshot;
-using Held = std::shared_ptr<const Snapshot>;
+using SnapshotPtr = std::shared_ptr<const Snapshot>;
 
 /// Never changes. Each bulk verb returns a few numbers; by default it reads chunks to the host, and an
 /// adapter overrides it to work where its tensors are.
@@ -77,12 +77,13 @@ class Snapshot {
   /// The first position with another number. NaN equals NaN. Both have one size, here and below.
   virtual std::optional<std::int64_t> first_difference(const Snapshot& other) const;
   virtual Gap compare(const Snapshot& actual, double level, double tolerance) const;
-  /// The dot product with a course from `point`. Elements that do not move count for nothing, even NaN.
-  virtual double project(const Snapshot& point, const Course& course) const;
-  virtual Held scaled(double factor) const;
-  /// The components of a course through all of this point. Like `zip`, it gives the widest type of its place.
-  virtual Held along(const Course& course) const;
-  virtual Held zip(Zip how, const Snapshot& other) const;
+  /// The dot product with a direction from `point`. Elements that do not move count for nothing, even NaN.
+  virtual double project(const Snapshot& point, const TensorDirection& direction) const;
+  virtual SnapshotPtr scaled(double factor) const;
+  /// The components of a direction through all of this point. Like `zip`, it gives the widest type of its
+  /// place.
+  virtual SnapshotPtr along(const TensorDirection& direction) const;
+  virtual SnapshotPtr zip(Zip how, const Snapshot& other) const;
   /// The sum of each row, or of each column, of the matrix of this width.
   virtual Values sums(std::int64_t width, bool by_row) const;
 
@@ -97,8 +98,8 @@ class Snapshot {
 using ReadChunk = std::function<void(std::int64_t offset, std::span<double> values)>;
 
 /// A snapshot in host memory. It is exact, and takes four bytes for each element that a float holds.
-Held hold(std::int64_t size, const ReadChunk& read);
-Held hold(const Numbers& numbers);
+SnapshotPtr hold(std::int64_t size, const ReadChunk& read);
+SnapshotPtr hold(const Numbers& numbers);
 
 /// For what needs all of a tensor on the host by its nature, such as a layer's own flat vector.
 Values values_of(const Snapshot& snapshot);

@@ -1,13 +1,15 @@
 #include "harness/subject/subject.h"
 
+#include <gradgate/result.h>
+
 #include "harness/base/phrase.h"
 
 namespace gradgate {
 namespace {
 
 /// Asking for a small tensor's memory would cost more than it saves.
-std::optional<Cells> memory_for(Subject& subject, std::size_t slot, Use use, Range range) {
-  std::optional<Cells> memory = range.size() > chunk_size ? subject.memory(slot, use) : std::nullopt;
+std::optional<MutableNumbers> memory_for(Subject& subject, std::size_t slot, Use use, Range range) {
+  std::optional<MutableNumbers> memory = range.size() > chunk_size ? subject.memory(slot, use) : std::nullopt;
   return memory && range.end <= count_of(*memory) ? memory : std::nullopt;
 }
 
@@ -15,7 +17,7 @@ void read_into(std::span<double> values, Subject& subject, std::size_t slot, Use
   use == Use::read ? subject.read(slot, offset, values) : subject.read_gradient(slot, offset, values);
 }
 
-Held hold_slot(Subject& subject, std::size_t slot, Use use, std::int64_t size) {
+SnapshotPtr hold_slot(Subject& subject, std::size_t slot, Use use, std::int64_t size) {
   if (const auto memory = memory_for(subject, slot, use, {0, size}))
     return hold(part_of(numbers_in(*memory), {0, size}));
   return hold(size, [&](std::int64_t offset, std::span<double> values) {
@@ -26,7 +28,7 @@ Held hold_slot(Subject& subject, std::size_t slot, Use use, std::int64_t size) {
 /// Calls `visit` with the place and the numbers of each chunk, for as long as it returns true.
 template <class Visit>
 bool read_chunks(Subject& subject, std::size_t slot, Use use, Range range, const Visit& visit) {
-  const std::optional<Cells> memory = memory_for(subject, slot, use, range);
+  const std::optional<MutableNumbers> memory = memory_for(subject, slot, use, range);
   bool goes_on = true;
   Values scratch;
   for_each_chunk(range, [&](Range chunk) {
@@ -35,7 +37,7 @@ bool read_chunks(Subject& subject, std::size_t slot, Use use, Range range, const
       scratch.resize(chunk.size());
       read_into(scratch, subject, slot, use, chunk.begin);
     }
-    goes_on = visit(chunk, numbers_in(memory ? part_of(*memory, chunk) : Cells(scratch)));
+    goes_on = visit(chunk, numbers_in(memory ? part_of(*memory, chunk) : MutableNumbers(scratch)));
   });
   return goes_on;
 }
@@ -50,18 +52,18 @@ void write_chunks(Subject& subject, std::size_t slot, Range range, Route route, 
   Values scratch;
   for_each_chunk(range, [&](Range chunk) {
     scratch.resize(chunk.size());
-    fill(chunk, Cells(scratch));
+    fill(chunk, MutableNumbers(scratch));
     subject.write(slot, chunk.begin, scratch, route);
   });
 }
 
 }  // namespace
 
-Held Subject::snapshot(std::size_t slot, std::int64_t size) {
+SnapshotPtr Subject::snapshot(std::size_t slot, std::int64_t size) {
   return hold_slot(*this, slot, Use::read, size);
 }
 
-Held Subject::snapshot_gradient(std::size_t slot, std::int64_t size) {
+SnapshotPtr Subject::snapshot_gradient(std::size_t slot, std::int64_t size) {
   return hold_slot(*this, slot, Use::read_gradient, size);
 }
 
@@ -75,24 +77,25 @@ bool Subject::holds(std::size_t slot, const Snapshot& point) {
 void Subject::restore(std::size_t slot, const Snapshot& point, Range range, Route route) {
   Values kept;
   write_chunks(*this, slot, range, route,
-               [&](Range chunk, const Cells& cells) { convert(point.numbers(chunk, kept), cells); });
+               [&](Range chunk, const MutableNumbers& cells) { convert(point.numbers(chunk, kept), cells); });
 }
 
 void Subject::displace(std::size_t slot, const Snapshot& point, const Displacement& by, Route route) {
   Values kept;
-  write_chunks(*this, slot, by.course.range, route, [&](Range chunk, const Cells& cells) {
+  write_chunks(*this, slot, by.direction.range, route, [&](Range chunk, const MutableNumbers& cells) {
     by.apply(chunk.begin, point.numbers(chunk, kept), cells);
   });
 }
 
-Values Subject::project_gradient(std::size_t slot, const Snapshot& point, std::span<const Course> courses) {
-  Values sums(courses.size());
+Values Subject::project_gradient(std::size_t slot, const Snapshot& point,
+                                 std::span<const TensorDirection> directions) {
+  Values sums(directions.size());
   Values kept;
-  read_chunks(*this, slot, Use::read_gradient, courses.front().range,
+  read_chunks(*this, slot, Use::read_gradient, directions.front().range,
               [&](Range chunk, const Numbers& gradient) {
                 const Numbers base = point.numbers(chunk, kept);
-                for (std::size_t i = 0; i < courses.size(); ++i)
-                  sums[i] += courses[i].slope(chunk.begin, base, gradient);
+                for (std::size_t i = 0; i < directions.size(); ++i)
+                  sums[i] += directions[i].slope(chunk.begin, base, gradient);
                 return true;
               });
   return sums;
@@ -103,15 +106,17 @@ void Subject::replace_input(std::size_t /*slot*/, const Shape& /*shape*/,
   throw Unsupported("this kind of case takes inputs only in the shapes of its examples");
 }
 
+std::vector<Finding> Subject::audit_custom_operators(const Pass& /*pass*/) { return {}; }
+
 void Subject::variant(std::string_view name, const Pass& /*pass*/) {
   throw Unsupported(phrase("this kind of case has no way to run as \"{}\"", name));
 }
 
 std::vector<Values> ForwardMode::push_forward(const Pass& pass, std::size_t slots, std::size_t slot,
-                                              const Snapshot& point, const Course& course) {
+                                              const Snapshot& point, const TensorDirection& direction) {
   std::vector<Values> tangents(slots);
   tangents[slot].resize(point.size());
-  course.components(0, values_of(point), tangents[slot]);
+  direction.components(0, values_of(point), tangents[slot]);
   return jacobian_vector_product(pass, tangents);
 }
 

@@ -13,7 +13,6 @@
 #include "harness/subject/displacement.h"
 #include "harness/subject/pass.h"
 #include "harness/subject/slot.h"
-#include "harness/subject/variant.h"
 
 namespace gradgate {
 
@@ -54,25 +53,27 @@ class Subject {
   /// Frees the gradients of the last backward, if it can. They are not asked for again.
   virtual void drop_gradients() {}
 
-  /// The memory of a slot or of its gradient, if that is contiguous, on the host, and of a type in Cells. It
-  /// is used until the running bulk verb ends. After writing to it, the verb calls `write` with no values.
-  virtual std::optional<Cells> memory(std::size_t /*slot*/, Use /*use*/) { return std::nullopt; }
+  /// The memory of a slot or of its gradient, if that is contiguous, on the host, and of a type in
+  /// MutableNumbers. It is used until the running bulk verb ends. After writing to it, the verb calls `write`
+  /// with no values.
+  virtual std::optional<MutableNumbers> memory(std::size_t /*slot*/, Use /*use*/) { return std::nullopt; }
 
   // The bulk verbs, through which the harness handles whole tensors. By default they work in that memory, or
   // else read and write chunks. An adapter overrides them to work on a device, and must still take a snapshot
   // from elsewhere.
 
   /// `size` is the slot's.
-  virtual Held snapshot(std::size_t slot, std::int64_t size);
+  virtual SnapshotPtr snapshot(std::size_t slot, std::int64_t size);
   /// Only if the last backward reached the slot.
-  virtual Held snapshot_gradient(std::size_t slot, std::int64_t size);
+  virtual SnapshotPtr snapshot_gradient(std::size_t slot, std::int64_t size);
   /// Bit for bit, because version counters miss raw writes and running statistics.
   virtual bool holds(std::size_t slot, const Snapshot& point);
   virtual void restore(std::size_t slot, const Snapshot& point, Range range, Route route);
   /// Sets the slot to `point`, displaced.
   virtual void displace(std::size_t slot, const Snapshot& point, const Displacement& by, Route route);
-  /// The gradient's dot product with each course from `point`. They all have one range.
-  virtual Values project_gradient(std::size_t slot, const Snapshot& point, std::span<const Course> courses);
+  /// The gradient's dot product with each direction from `point`. They all have one range.
+  virtual Values project_gradient(std::size_t slot, const Snapshot& point,
+                                  std::span<const TensorDirection> directions);
 
   /// From now on runs the layer in the named way, one of `variants`. It may run passes like `pass` to get
   /// there, and add slots. Throws Unsupported if it has no such way.
@@ -91,7 +92,7 @@ class Subject {
   /// Those of the watched tensors that have changed since they were handed over. Ends the watch.
   virtual std::vector<Shared> overwritten() { return {}; }
   /// Runs a forward, and returns where the operators that the user registered break their own declarations.
-  virtual std::vector<Finding> audit_custom_operators(const Pass& /*pass*/) { return {}; }
+  virtual std::vector<Finding> audit_custom_operators(const Pass& pass);
 
   /// Runs a forward, and returns what each call of a submodule (in C++, of an operator) returned, in order of
   /// completion, under the name of that stage. Empty if the layer cannot be seen into.

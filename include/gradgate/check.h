@@ -19,7 +19,6 @@ struct CheckOptions {
   std::vector<std::string> contracts;  ///< Empty means all that are not opt-in.
   std::uint64_t seed = 0;
   bool strict = false;               ///< As --strict.
-  bool strict_all = false;           ///< As --strict=all.
   std::optional<double> resolution;  ///< As --resolution.
 };
 

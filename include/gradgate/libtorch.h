@@ -158,6 +158,20 @@ class Layer {
     return *this;
   }
 
+  /// There is no gradient to check. The forward is still compared, resized, and given other values.
+  Layer& forward_only() {
+    description_.declared.forward_only = true;
+    return *this;
+  }
+
+  /// The values of the input at this position lie between these bounds, either of which may be infinite.
+  Layer& domain(std::size_t input, double low, double high) {
+    const auto finite = [](double bound) { return std::isinf(bound) ? std::nullopt : std::optional(bound); };
+    description_.declared.domains.push_back(
+        {detail::TensorVisitor::argument_name(input), finite(low), finite(high)});
+    return *this;
+  }
+
   /// Forward is meant to change its inputs.
   Layer& writes_inputs() {
     description_.declared.writes_inputs = true;

@@ -66,6 +66,17 @@ struct Finding {
   std::optional<HeatMap> heat_map;
   std::optional<double> error;  ///< How wrong the tensor is, relative to its size.
   std::optional<Influence> influence;
+  std::optional<std::int64_t> example;  ///< Counted from 1, if the case has several.
+  /// The sizes, values or parameters that show it, as --set takes them. Empty for the example as it stands.
+  std::map<std::string, std::string> point;
+  std::string exemption;  ///< The rule that makes it milder than its kind, such as "reentrant_checkpoint".
+};
+
+/// Something that a contract set out to measure, and did not.
+struct NotMeasured {
+  std::string what;    ///< Such as "eval mode" or "up.weight in bfloat16". It is the same in every run.
+  std::string reason;  ///< Such as "refused" or "rounding".
+  std::string detail;  ///< The cause in words.
 };
 
 /// How one point of a sweep went. One that the case refuses is `skipped`.
@@ -94,6 +105,8 @@ struct Result {
   /// The resolution in each precision that was measured, such as "bfloat16". `resolution` is the coarsest.
   std::map<std::string, double> resolutions;
   std::vector<SweepPoint> sweep;  ///< Every point that was run, in order of size. Empty without a sweep.
+  std::vector<NotMeasured> not_measured;
+  std::string stopped;  ///< Why a search over sizes, values or parameters ended, such as "budget".
 };
 
 }  // namespace gradgate

@@ -1,6 +1,8 @@
 // Reads the records of gradgate._adapter.subject into the harness's types of the same names.
 #pragma once
 
+#include <gradgate/result.h>
+
 #include <vector>
 
 #include "harness/subject/subject.h"

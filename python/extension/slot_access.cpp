@@ -46,16 +46,16 @@ void SlotAccess::read_gradient(std::size_t slot, std::int64_t offset, std::span<
   call("read_gradient", slot, offset, view_of(values));
 }
 
-std::optional<Cells> SlotAccess::memory(std::size_t /*slot*/, Use /*use*/) {
+std::optional<MutableNumbers> SlotAccess::memory(std::size_t /*slot*/, Use /*use*/) {
   return mapped_.is_none() ? std::nullopt : cells_of(tensor_in(mapped_));
 }
 
-Held SlotAccess::snapshot(std::size_t slot, std::int64_t size) {
+SnapshotPtr SlotAccess::snapshot(std::size_t slot, std::int64_t size) {
   const Mapping mapping(*this, slot, size, "read");
   return ResidentSubject::snapshot(slot, size);
 }
 
-Held SlotAccess::snapshot_gradient(std::size_t slot, std::int64_t size) {
+SnapshotPtr SlotAccess::snapshot_gradient(std::size_t slot, std::int64_t size) {
   const Mapping mapping(*this, slot, size, "gradient");
   return ResidentSubject::snapshot_gradient(slot, size);
 }
@@ -72,15 +72,15 @@ void SlotAccess::restore(std::size_t slot, const Snapshot& point, Range range, R
 }
 
 void SlotAccess::displace(std::size_t slot, const Snapshot& point, const Displacement& by, Route route) {
-  Mapping mapping(*this, slot, by.course.range.size(), "write");
+  Mapping mapping(*this, slot, by.direction.range.size(), "write");
   ResidentSubject::displace(slot, point, by, route);
   mapping.commit(route);
 }
 
 Values SlotAccess::project_gradient(std::size_t slot, const Snapshot& point,
-                                    std::span<const Course> courses) {
-  const Mapping mapping(*this, slot, courses.front().range.size(), "gradient");
-  return ResidentSubject::project_gradient(slot, point, courses);
+                                    std::span<const TensorDirection> directions) {
+  const Mapping mapping(*this, slot, directions.front().range.size(), "gradient");
+  return ResidentSubject::project_gradient(slot, point, directions);
 }
 
 std::optional<aten::Resident> SlotAccess::resident(std::size_t slot, bool gradient) {

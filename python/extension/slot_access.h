@@ -16,14 +16,15 @@ class SlotAccess : public aten::ResidentSubject {
   void read(std::size_t slot, std::int64_t offset, std::span<double> values) override;
   void write(std::size_t slot, std::int64_t offset, std::span<const double> values, Route route) override;
   void read_gradient(std::size_t slot, std::int64_t offset, std::span<double> values) override;
-  std::optional<Cells> memory(std::size_t slot, Use use) override;
+  std::optional<MutableNumbers> memory(std::size_t slot, Use use) override;
 
-  Held snapshot(std::size_t slot, std::int64_t size) override;
-  Held snapshot_gradient(std::size_t slot, std::int64_t size) override;
+  SnapshotPtr snapshot(std::size_t slot, std::int64_t size) override;
+  SnapshotPtr snapshot_gradient(std::size_t slot, std::int64_t size) override;
   bool holds(std::size_t slot, const Snapshot& point) override;
   void restore(std::size_t slot, const Snapshot& point, Range range, Route route) override;
   void displace(std::size_t slot, const Snapshot& point, const Displacement& by, Route route) override;
-  Values project_gradient(std::size_t slot, const Snapshot& point, std::span<const Course> courses) override;
+  Values project_gradient(std::size_t slot, const Snapshot& point,
+                          std::span<const TensorDirection> directions) override;
 
  protected:
   explicit SlotAccess(py::object subject);

@@ -198,7 +198,7 @@ class Sweeper {
     }
     if (!refusals.empty()) {
       const bool only_the_first_ran = refusals.size() + 1 == visits_.size();
-      const Severity grave = options_.strict_all ? Severity::failure : Severity::warning;
+      const Severity grave = options_.strict ? Severity::failure : Severity::warning;
       total.findings.push_back(
           {.severity = only_the_first_ran ? grave : Severity::note,
            .kind = kinds::refused,

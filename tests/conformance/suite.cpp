@@ -95,7 +95,7 @@ class Suite {
     return values_of(*subject.snapshot_gradient(slot, slots_[slot].size()));
   }
 
-  Course course(std::size_t slot, Range range) const {
+  TensorDirection direction_in(std::size_t slot, Range range) const {
     const Shape& shape = slots_[slot].shape;
     return {.key = Key(3),
             .range = range,
@@ -152,19 +152,19 @@ class Suite {
     require(places == host_places, "summaries and gaps have the specified counts and places");
   }
 
-  void arithmetic(const Snapshot& point, const Snapshot& other, const Course& course) {
-    const Held on_host = hold(values_of(point));
-    const auto agree = [&](const Held& expected, const Held& found) {
+  void arithmetic(const Snapshot& point, const Snapshot& other, const TensorDirection& direction) {
+    const SnapshotPtr on_host = hold(values_of(point));
+    const auto agree = [&](const SnapshotPtr& expected, const SnapshotPtr& found) {
       return close(values_of(*expected), values_of(*found), 4 * epsilon(Dtype::float32));
     };
-    const Held components = on_host->along(course);
-    require(agree(components, point.along(course)), "a course has the specified components");
+    const SnapshotPtr components = on_host->along(direction);
+    require(agree(components, point.along(direction)), "a direction has the specified components");
     for (const Zip how : {Zip::sum, Zip::difference, Zip::product, Zip::mask, Zip::sign}) {
       require(agree(on_host->zip(how, *hold(values_of(other))), point.zip(how, other)) &&
                   agree(on_host->zip(how, *components), point.zip(how, *components)),
               "a zip is the specified one, wherever the other tensor lies");
     }
-    for (const std::int64_t width : {course.width, point.size()}) {
+    for (const std::int64_t width : {direction.width, point.size()}) {
       for (const bool by_row : {true, false}) {
         require(close(on_host->zip(Zip::product, point)->sums(width, by_row),
                       point.zip(Zip::product, point)->sums(width, by_row), 1e-4),
@@ -175,13 +175,13 @@ class Suite {
 
   void displacements(std::size_t slot) {
     const Range whole{0, slots_[slot].size()};
-    const Held point = subject_->snapshot(slot, whole.size());
+    const SnapshotPtr point = subject_->snapshot(slot, whole.size());
     const Values kept = read(*subject_, slot);
-    const Held on_host = hold(kept);
+    const SnapshotPtr on_host = hold(kept);
     require(point->typical() == on_host->typical(), "the typical magnitude is the specified one");
     for (const Motion motion :
          {Motion::step, Motion::shrink, Motion::nudge, Motion::nudge_inwards, Motion::add}) {
-      const Displacement by{motion, course(slot, {whole.end / 3, whole.end}), 0.125, 1, Dtype::float64,
+      const Displacement by{motion, direction_in(slot, {whole.end / 3, whole.end}), 0.125, 1, Dtype::float64,
                             point};
       Plain(*subject_).displace(slot, *on_host, by, Route::in_place);
       const Values expected = read(*subject_, slot);
@@ -193,7 +193,7 @@ class Suite {
       require(subject_->holds(slot, *point) == (expected == kept), "a change is noticed");
       comparisons(*point, *subject_->snapshot(slot, whole.size()));
       if (motion == Motion::step)
-        arithmetic(*point, *subject_->snapshot(slot, whole.size()), course(slot, whole));
+        arithmetic(*point, *subject_->snapshot(slot, whole.size()), direction_in(slot, whole));
       require(values_of(*point) == kept, "a snapshot never changes");
       subject_->restore(slot, *point, whole, Route::in_place);
     }
@@ -202,11 +202,11 @@ class Suite {
   /// A device's own kernels may drop a NaN, or flush what is tiny.
   void unusual_values(std::size_t slot) {
     const Range whole{0, slots_[slot].size()};
-    const Held point = subject_->snapshot(slot, whole.size());
+    const SnapshotPtr point = subject_->snapshot(slot, whole.size());
     for (const double value : {double{NAN}, -double{INFINITY}, -1e9}) {
       subject_->write(slot, whole.end / 2, Values{value}, Route::raw);
-      const Held spoilt = subject_->snapshot(slot, whole.size());
-      const Held on_host = hold(values_of(*spoilt));
+      const SnapshotPtr spoilt = subject_->snapshot(slot, whole.size());
+      const SnapshotPtr on_host = hold(values_of(*spoilt));
       require(point->first_difference(*spoilt) == whole.end / 2 && !subject_->holds(slot, *point) &&
                   point->compare(*spoilt, 0.5, 0.01).beyond == 1,
               "an unusual value is a difference");
@@ -217,7 +217,7 @@ class Suite {
       const Summary expected = on_host->summarise();
       require(found.not_finite.count == expected.not_finite.count && found.level == expected.level,
               "a summary counts what is not finite, and leaves masks out");
-      subject_->displace(slot, *spoilt, {.course = {.key = Key(5), .range = whole}, .reach = 0.1},
+      subject_->displace(slot, *spoilt, {.direction = {.key = Key(5), .range = whole}, .reach = 0.1},
                          Route::raw);
       const double moved = read(*subject_, slot)[whole.end / 2];
       require(std::isnan(value) ? std::isnan(moved) : (moved == value) == std::isinf(value),
@@ -226,8 +226,8 @@ class Suite {
     }
   }
 
-  void projections(std::size_t slot, const Snapshot& point, const Course& along) {
-    const Held held = subject_->snapshot_gradient(slot, point.size());
+  void projections(std::size_t slot, const Snapshot& point, const TensorDirection& along) {
+    const SnapshotPtr held = subject_->snapshot_gradient(slot, point.size());
     Values terms(point.size());
     along.components(0, values_of(point), terms);
     std::ranges::transform(terms, values_of(*held), terms.begin(), std::multiplies());
@@ -243,9 +243,9 @@ class Suite {
   void gradients(std::size_t slot) {
     differentiate(*subject_);
     if (!subject_->has_gradient(slot)) return require(false, slots_[slot].name + " gets a gradient");
-    const Held point = subject_->snapshot(slot, slots_[slot].size());
+    const SnapshotPtr point = subject_->snapshot(slot, slots_[slot].size());
     const Values once = gradient(*subject_, slot);
-    projections(slot, *point, course(slot, {0, point->size()}));
+    projections(slot, *point, direction_in(slot, {0, point->size()}));
     projections(slot, *point, {.key = Key(4), .range = {point->size() / 3, point->size()}, .least = 0.25});
     differentiate(*subject_, /*accumulate=*/true);
     require(close(values_of(*hold(once)->scaled(2)), gradient(*subject_, slot), 1e-5),

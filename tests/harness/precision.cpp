@@ -73,9 +73,9 @@ BOOST_AUTO_TEST_SUITE(precision)
 BOOST_AUTO_TEST_CASE(noise_averages_out_and_a_bias_five_times_smaller_does_not) {
   for (std::uint64_t seed = 0; seed < 10; ++seed) {
     const Discrepancy noisy = tally_of(0.1, 0, seed);
-    BOOST_TEST(noisy.lasting < noisy.chance);
+    BOOST_TEST(noisy.bias < noisy.chance);
     BOOST_TEST(std::abs(noisy.noise - 0.1) < 0.02);
-    BOOST_TEST(std::abs(tally_of(0.1, 0.02, seed).lasting - 0.02) < 0.005);
+    BOOST_TEST(std::abs(tally_of(0.1, 0.02, seed).bias - 0.02) < 0.005);
   }
 }
 

@@ -29,7 +29,7 @@ Finding finding_at(const Tensor& tensor, const Positions& positions, const Step*
 class Auditor {
  public:
   Auditor(const Program& program, std::span<const Bytes> slots, std::span<const Values> upstream)
-      : program_(program), rehearsal_(program, slots, upstream) {}
+      : program_(program), isolated_(program, slots, upstream) {}
 
   std::optional<Finding> check_guards(std::size_t index) {
     const std::vector<Outcome> outcomes = run_poisoned(index, true);
@@ -66,7 +66,7 @@ class Auditor {
   std::optional<Finding> confirm(const Hazard& read) {
     std::vector<Outcome> outcomes;
     for (std::size_t which = 0; which < Element().poisons().size(); ++which) {
-      outcomes.push_back({rehearsal_.run(std::nullopt, [&](Machine& machine, const Step& step) {
+      outcomes.push_back({isolated_.run(std::nullopt, [&](Machine& machine, const Step& step) {
         machine.run(step,
                     &step == read.step ? std::optional(SharedPoison{read.variable, which}) : std::nullopt);
       })});
@@ -78,7 +78,7 @@ class Auditor {
     return finding;
   }
 
-  Rehearsal& rehearsal() { return rehearsal_; }
+  IsolatedRun& isolated() { return isolated_; }
 
  private:
   std::vector<Outcome> run_poisoned(std::size_t index, bool in_guards) {
@@ -86,7 +86,7 @@ class Auditor {
     for (const double value : program_.tensors[index].element.poisons()) {
       const Poison poison{index, in_guards, value};
       Outcome& outcome = outcomes.emplace_back();
-      outcome.results = rehearsal_.run(poison, [&](Machine& machine, const Step& step) {
+      outcome.results = isolated_.run(poison, [&](Machine& machine, const Step& step) {
         machine.run(step);
         const std::optional<BoundTensor> bound = step.writes(index);
         if (!in_guards || !bound || outcome.stray_step != nullptr) return;
@@ -105,14 +105,14 @@ class Auditor {
   /// The elements of a result that poison changed.
   Positions moved(std::size_t index, const std::vector<Outcome>& outcomes) const {
     Positions positions;
-    for (const Outcome& outcome : outcomes) positions.merge(rehearsal_.moved(index, outcome.results));
+    for (const Outcome& outcome : outcomes) positions.merge(isolated_.moved(index, outcome.results));
     return positions;
   }
 
   /// The elements of a result that still hold each poison.
   Positions unwritten(std::size_t index, const std::vector<Outcome>& outcomes) const {
     Positions positions;
-    if (!rehearsal_.clean().contains(index)) return positions;
+    if (!isolated_.clean().contains(index)) return positions;
     const Element& element = program_.tensors[index].element;
     const Bytes poisons = element.encode(element.poisons());
     const auto at = [&](const Bytes& bytes, std::size_t i) {
@@ -161,7 +161,7 @@ class Auditor {
                                     const std::string& kind, const std::string& cause,
                                     const std::string& hint) const {
     std::vector<std::size_t> order;
-    for (const auto& [index, bytes] : rehearsal_.clean()) {
+    for (const auto& [index, bytes] : isolated_.clean()) {
       order.insert(index == poisoned ? order.begin() : order.end(), index);
     }
     for (const std::size_t index : order) {
@@ -177,7 +177,7 @@ class Auditor {
   }
 
   const Program& program_;
-  Rehearsal rehearsal_;
+  IsolatedRun isolated_;
 };
 
 }  // namespace
@@ -186,7 +186,7 @@ std::vector<Finding> audit(const Program& program, std::span<const Bytes> slots,
                            std::span<const Values> upstream) {
   Auditor auditor(program, slots, upstream);
   std::vector<Finding> findings;
-  const std::vector<Hazard> hazards = find_hazards(program, auditor.rehearsal());
+  const std::vector<Hazard> hazards = find_hazards(program, auditor.isolated());
   // The results of a race may differ from run to run, and poison would get the blame.
   const bool racy = std::ranges::count(hazards, Hazard::Kind::race, &Hazard::kind) > 0;
   const auto add = [&](std::optional<Finding> finding) {

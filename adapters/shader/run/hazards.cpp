@@ -212,9 +212,9 @@ class Describer {
 
 }  // namespace
 
-std::vector<Hazard> find_hazards(const Program& program, Rehearsal& rehearsal) {
+std::vector<Hazard> find_hazards(const Program& program, IsolatedRun& isolated) {
   std::vector<Hazard> hazards;
-  rehearsal.run(std::nullopt, [&](Machine& machine, const Step& step) {
+  isolated.run(std::nullopt, [&](Machine& machine, const Step& step) {
     if (std::holds_alternative<Clear>(step.action)) return machine.run(step);
     Describer(program, step, machine.trace(step)).add_to(hazards);
   });

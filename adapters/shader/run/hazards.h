@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "adapters/shader/run/rehearsal.h"
+#include "adapters/shader/run/isolated_run.h"
 
 namespace gradgate::shader {
 
@@ -26,6 +26,6 @@ struct Hazard {
 };
 
 /// Traces every dispatch. Gives at most one hazard of each kind for each step and memory.
-std::vector<Hazard> find_hazards(const Program& program, Rehearsal& rehearsal);
+std::vector<Hazard> find_hazards(const Program& program, IsolatedRun& isolated);
 
 }  // namespace gradgate::shader

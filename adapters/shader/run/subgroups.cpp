@@ -50,12 +50,12 @@ std::optional<Finding> subgroup_dependence(const Program& program, std::span<con
       other_sizes(program, usual, std::ranges::count(hazards, Hazard::Kind::stray, &Hazard::kind) > 0);
   if (sizes.empty()) return std::nullopt;
   const std::vector<Values> upstream = program.any_upstream();
-  Rehearsal rehearsal(program, slots, upstream);
+  IsolatedRun isolated(program, slots, upstream);
   for (const std::uint32_t size : sizes) {
-    rehearsal.machine().set_subgroup_size(size);
-    const Results results = rehearsal.run();
+    isolated.machine().set_subgroup_size(size);
+    const Results results = isolated.run();
     for (const auto& [index, bytes] : results) {
-      const Positions positions = rehearsal.moved(index, results);
+      const Positions positions = isolated.moved(index, results);
       if (positions.empty()) continue;
       const Tensor& tensor = program.tensors[index];
       return Finding{
@@ -78,8 +78,8 @@ std::string subgroup_excuse(const Program& program, const Build& build) {
   if (usual == customary_subgroup_size || other_sizes(program, usual, true).empty()) return "";
   const std::vector<Bytes> slots = program.initial_values(build);
   const std::vector<Values> upstream = program.any_upstream();
-  Rehearsal rehearsal(program, slots, upstream);
-  const std::optional<Finding> found = subgroup_dependence(program, slots, find_hazards(program, rehearsal));
+  IsolatedRun isolated(program, slots, upstream);
+  const std::optional<Finding> found = subgroup_dependence(program, slots, find_hazards(program, isolated));
   if (!found) return "";
   return phrase(
       R"({}. So the shaders may be right at a size other than {}; say which with "subgroup_size" in the manifest)",

@@ -24,8 +24,7 @@ Finding complain(const TwinTensor& tensor, const std::string& lead, std::string 
 
 bool is_far(const TwinTensor& output) {
   // What is left of a cancellation is mostly rounding, at every point anew.
-  const bool rounding =
-      output.found.lasting <= output.allowed && output.found.growth > output.found.apart / 4;
+  const bool rounding = output.found.bias <= output.allowed && output.found.growth > output.found.apart / 4;
   return !(output.found.apart <= widest_agreement) && !rounding;
 }
 
@@ -42,7 +41,7 @@ void verify(Outcome& outcome, const Twins& twins, const TwinTensor& tensor) {
 template <class Hint>
 void judge_gradients(Outcome& outcome, Rig& wide, Rig& narrow, const Twins& twins, const std::string& lead,
                      const Hint& hint) {
-  const Excused excused = excuse(wide, narrow, twins.gradients);
+  const std::vector<std::string> excused = lost_to_rounding(wide, narrow, twins.gradients);
   for (const TwinTensor& gradient : twins.gradients) {
     if (std::ranges::count(excused, gradient.expected.name) > 0) continue;
     if (!gradient.finite) {
@@ -78,10 +77,10 @@ void blame_submodule(Outcome& outcome, Rig& wide, Rig& narrow, Dtype precision) 
   for (const Output& expected : ours) {
     const auto actual = std::ranges::find(theirs, expected.name, &Output::name);
     if (actual == theirs.end() || actual->shape != expected.shape) continue;
-    const Held values = hold(expected.values);
+    const SnapshotPtr values = hold(expected.values);
     const double apart = values->compare(*hold(actual->values), values->summarise().level, INFINITY).overall;
     theirs.erase(actual);
-    if (apart <= std::max(2 * lasting_floor(precision), outcome.findings.front().error.value_or(1) / 8))
+    if (apart <= std::max(2 * bias_floor(precision), outcome.findings.front().error.value_or(1) / 8))
       continue;
     for (Finding& finding : outcome.findings) {
       finding.stage = expected.name;
@@ -118,8 +117,8 @@ Outcome compare_with_float64(Rig& wide, Rig& shipped) {
     } else if (!output.finite && output.actual->summarise().nan.count > 0) {
       outcome.blocked = {Owner::finite, output.expected.label() + " is not finite"};
     } else {
-      const bool plain = is_far(output) || (output.found.lasting > widest_approximation &&
-                                            (output.factor() || output.found.lasting > 4 * output.allowed));
+      const bool plain = is_far(output) || (output.found.bias > widest_approximation &&
+                                            (output.factor() || output.found.bias > 4 * output.allowed));
       outcome.findings.push_back(complain(output, lead,
                                           "look for a branch of this type's own, or for a position, a count "
                                           "or a long sum that is kept in it"));
@@ -127,7 +126,7 @@ Outcome compare_with_float64(Rig& wide, Rig& shipped) {
       outcome.findings.back().severity = Severity::warning;
       outcome.findings.back().kind = kinds::drift;
       outcome.verified = true;
-      outcome.resolve(twins.precision, 2 * output.found.lasting);
+      outcome.resolve(twins.precision, 2 * output.found.bias);
     }
   }
   if (!outcome.findings.empty()) {

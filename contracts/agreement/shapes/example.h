@@ -21,7 +21,7 @@ struct Example {
   }
 
   std::vector<Slot> slots;
-  std::vector<Held> values;  ///< Of the inputs.
+  std::vector<SnapshotPtr> values;  ///< Of the inputs.
   std::vector<Output> outputs;
   Dtype precision;
 };

@@ -99,7 +99,7 @@ void Screen::build_twins() {
 
 std::optional<double> Screen::twin_threshold() const {
   if (!wide_ && !oracle_) return std::nullopt;
-  return std::max({5 * lasting_floor(example_.precision), 1e-3, wide_ ? threshold_ : 0});
+  return std::max({5 * bias_floor(example_.precision), 1e-3, wide_ ? threshold_ : 0});
 }
 
 void Screen::allow(double error) { threshold_ = std::max(threshold_, 4 * error); }
@@ -119,7 +119,7 @@ void Screen::give(Rig& rig, const std::vector<OtherInput>& inputs) const {
 // One direction through every tensor. A kink spoils one step and direction, and a fault spoils them all.
 double Screen::slope_error(Rig& rig, const Forward& centre, const std::vector<Values>& upstream,
                            const Observation& seen) {
-  std::vector<std::pair<Part, Held>> moving;
+  std::vector<std::pair<Part, SnapshotPtr>> moving;
   for (const Reading& reading : seen) {
     if (reading.quantity != Quantity::gradient) continue;
     const std::size_t slot = *rig.find(reading.name);
@@ -138,7 +138,7 @@ double Screen::slope_error(Rig& rig, const Forward& centre, const std::vector<Va
     double claimed = 0;
     for (const auto& [part, gradient] : moving) {
       direction.parts.push_back(part);
-      claimed += gradient->project(*rig.point(part.slot), rig.course(direction.key, part));
+      claimed += gradient->project(*rig.point(part.slot), rig.direction_in(direction.key, part));
     }
     const Forward ahead = rig.forward(direction, step);
     const Forward behind = one_sided ? centre : rig.forward(direction, -step);

@@ -121,7 +121,7 @@ class Resizer {
 
   /// The contracts gradient and parity in full. Only their failures are kept.
   std::vector<Finding> failures_on(const Inputs& inputs) const {
-    const Listener<std::vector<Finding>> deaf([](const std::vector<Finding>&) {});
+    const Listener<std::vector<Finding>> muted([](const std::vector<Finding>&) {});
     Trial trial = trial_;
     trial.other_inputs = inputs;
     trial.declared.examples = 1;

@@ -42,7 +42,7 @@ bool is_verified(const Findings& found, std::size_t slot) {
 /// Adds the failures and resolutions of the gradients that float64 has verified.
 void hold_to_twin(Outcome& outcome, Rig& wide, Rig& shipped, const std::vector<TwinTensor>& gradients) {
   const Dtype dtype = shipped.precision();
-  const Excused excused = excuse(wide, shipped, gradients);
+  const std::vector<std::string> excused = lost_to_rounding(wide, shipped, gradients);
   std::vector<std::string> unresolved = excused;
   for (const TwinTensor& gradient : gradients) {
     const std::string& name = gradient.expected.name;

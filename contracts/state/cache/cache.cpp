@@ -13,7 +13,7 @@ namespace gradgate {
 namespace {
 
 /// Changes the weights of an instance, to the same values each time.
-struct Change {
+struct WeightUpdate {
   std::string name;
   Route route = Route::in_place;
   std::function<void(Rig&)> apply;
@@ -21,12 +21,12 @@ struct Change {
 
 /// Doubles the given weights, and moves them a little,
 /// since a layer may normalise them or start them at zero.
-Change rewrite(const std::vector<std::string>& names, Route route, double factor) {
+WeightUpdate rewrite(const std::vector<std::string>& names, Route route, double factor) {
   return {route == Route::raw ? "a raw write" : "an in-place update", route, [=](Rig& rig) {
             for (const std::string& name : names) {
               const std::size_t slot = *rig.find(name);
               rig.move({slot,
-                        {.course = rig.course(rig.trial().key().fork("cache"), rig.whole(slot)),
+                        {.direction = rig.direction_in(rig.trial().key().fork("cache"), rig.whole(slot)),
                          .reach = 0.05,
                          .factor = factor}},
                        route);
@@ -34,7 +34,7 @@ Change rewrite(const std::vector<std::string>& names, Route route, double factor
           }};
 }
 
-std::optional<Change> reload(const Trial& trial) {
+std::optional<WeightUpdate> reload(const Trial& trial) {
   Rig donor = settled(trial, Twin::reseeded);
   displace(donor, trial.key().fork("cache"), {.inputs = 0});
   try {
@@ -42,10 +42,10 @@ std::optional<Change> reload(const Trial& trial) {
     if (saving == nullptr) return std::nullopt;
     const std::string checkpoint = saving->save();
     Rig(trial, Twin::shipped).subject().saving()->load(checkpoint);
-    return Change{"a load", Route::in_place, [checkpoint](Rig& rig) {
-                    rig.subject().saving()->load(checkpoint);
-                    rig.resync();
-                  }};
+    return WeightUpdate{"a load", Route::in_place, [checkpoint](Rig& rig) {
+                          rig.subject().saving()->load(checkpoint);
+                          rig.resync();
+                        }};
   } catch (const LayerError&) {
     return std::nullopt;  // For `serialize` to report.
   }
@@ -58,20 +58,20 @@ class CacheCheck {
     trial_.flush = false;
   }
 
-  Outcome run(const std::optional<Change>& load) {
+  Outcome run(const std::optional<WeightUpdate>& load) {
     Rig sample = warmed();
     std::vector<std::string> names;
     for (const std::size_t slot : weights_of(sample)) names.push_back(sample.slots()[slot].name);
     if (names.empty()) return {.vacuous = "the layer has no weights"};
 
     Outcome outcome;
-    std::vector<Change> changes{rewrite(names, Route::in_place, 1), rewrite(names, Route::raw, 1)};
+    std::vector<WeightUpdate> changes{rewrite(names, Route::in_place, 1), rewrite(names, Route::raw, 1)};
     // A layer that is told of each write may drop a copy only on hearing of some other tensor.
     if (!trial_.how_to("updated").empty()) {
       for (const std::string& name : names) changes.push_back(rewrite({name}, Route::in_place, 1));
     }
     if (load) changes.push_back(*load);
-    for (const Change& change : changes) {
+    for (const WeightUpdate& change : changes) {
       const Staleness found = try_change(sample, change);
       outcome.absorb(found.agreement);
       if (found.comparison.same()) continue;
@@ -100,7 +100,7 @@ class CacheCheck {
     return rig;
   }
 
-  Staleness try_change(const Rig& sample, const Change& change) const {
+  Staleness try_change(const Rig& sample, const WeightUpdate& change) const {
     // The cold one comes first, because its flush would empty an engine's caches for the warm one too.
     Rig cold = cold_twin(sample);
     cold.adopt(sample);
@@ -125,7 +125,7 @@ class CacheCheck {
     return found;
   }
 
-  Finding describe(const Change& change, const Staleness& found) const {
+  Finding describe(const WeightUpdate& change, const Staleness& found) const {
     Finding finding =
         about(found.comparison.differences.front(), kinds::stale,
               phrase("stale cache: after {}, with autograd {}, a warm instance {}", change.name,
@@ -148,8 +148,8 @@ class CacheCheck {
   }
 
   /// Changes one tensor at a time to find those that are cached.
-  std::vector<Finding> blame(const Rig& sample, const std::vector<std::string>& names, const Change& change,
-                             const Staleness& whole) const {
+  std::vector<Finding> blame(const Rig& sample, const std::vector<std::string>& names,
+                             const WeightUpdate& change, const Staleness& whole) const {
     std::vector<Finding> findings;
     for (const std::string& name : names) {
       const Staleness found = try_change(sample, rewrite({name}, change.route, 2));
@@ -191,7 +191,7 @@ std::vector<Finding> baked_weights(Trial trial) {
   }
   std::vector<Finding> findings;
   for (const std::size_t slot : influential) {
-    const Held kept = rig.point(slot);
+    const SnapshotPtr kept = rig.point(slot);
     // A sign or a normalisation hides doubling, but not negation too.
     const bool moved = std::ranges::any_of(std::array{2.0, -1.0}, [&](double factor) {
       rewrite({rig.slots()[slot].name}, Route::in_place, factor).apply(rig);
@@ -213,7 +213,7 @@ std::vector<Finding> baked_weights(Trial trial) {
 }
 
 Outcome examine(const Trial& trial) {
-  const std::optional<Change> load = reload(trial);
+  const std::optional<WeightUpdate> load = reload(trial);
   Outcome outcome;
   for (const bool autograd : {true, false}) {
     if (!outcome.failed()) outcome.absorb(CacheCheck(trial, autograd).run(load));

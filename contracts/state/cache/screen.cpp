@@ -7,9 +7,9 @@
 namespace gradgate {
 namespace {
 
-class Screen {
+class WarmAgainstCold {
  public:
-  Screen(Rig warm, std::vector<Pass> passes) : warm_(std::move(warm)), passes_(std::move(passes)) {
+  WarmAgainstCold(Rig warm, std::vector<Pass> passes) : warm_(std::move(warm)), passes_(std::move(passes)) {
     for (std::size_t i = 0; i < warm_.slots().size(); ++i) own_.push_back(warm_.point(i));
   }
 
@@ -41,7 +41,7 @@ class Screen {
     return true;
   }
 
-  void put(const std::vector<Held>& values, std::size_t slot, Route route = Route::in_place) {
+  void put(const std::vector<SnapshotPtr>& values, std::size_t slot, Route route = Route::in_place) {
     if (warm_.point(slot) != values[slot]) warm_.assign(slot, values[slot], route);
   }
 
@@ -75,8 +75,8 @@ class Screen {
 
   Rig warm_;
   std::vector<Pass> passes_;
-  std::vector<Held> own_;
-  std::vector<Held> other_;  ///< The cold instance's point.
+  std::vector<SnapshotPtr> own_;
+  std::vector<SnapshotPtr> other_;  ///< The cold instance's point.
   std::optional<std::string> checkpoint_;
   std::vector<Observation> expected_;  ///< For each pass.
   Outcome outcome_;
@@ -106,7 +106,7 @@ std::optional<Outcome> screen_for_caches(const Trial& trial, const Trials& trial
     Rig warm = settled(unflushed, Twin::shipped);
     if (warm.initialises_itself()) return std::nullopt;
     if (weights_of(warm).empty()) return Outcome{.vacuous = "the layer has no weights"};
-    return Screen(std::move(warm), std::move(passes)).run();
+    return WarmAgainstCold(std::move(warm), std::move(passes)).run();
   } catch (const LayerError&) {
     return std::nullopt;
   }

@@ -57,7 +57,7 @@ class ViewCheck {
 
   /// Reads a view while each tensor holds `contents(slot)`.
   std::optional<Values> showing(const View& view, const std::function<Values(std::size_t)>& contents) {
-    std::vector<Held> kept;
+    std::vector<SnapshotPtr> kept;
     for (const std::size_t i : state_) {
       kept.push_back(rig_.point(i));
       rig_.assign(i, hold(contents(i)));

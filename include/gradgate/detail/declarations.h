@@ -32,6 +32,19 @@ struct Tolerance {
   std::vector<std::string> tensors;  ///< Empty means all.
 };
 
+/// The range of an input's values. A bound that is left out is infinite.
+struct Domain {
+  std::string input;
+  std::optional<double> low;
+  std::optional<double> high;
+};
+
+/// A setting of the layer, and the values to build it with, each as it is written on the command line.
+struct Option {
+  std::string name;
+  std::vector<std::string> values;
+};
+
 struct Declarations {
   std::size_t examples = 1;  ///< Sets of example inputs.
   std::vector<KnownFailure> known_failures;
@@ -43,6 +56,11 @@ struct Declarations {
   std::vector<Tolerance> tolerances;
   std::map<std::string, std::string> expected_warnings;  ///< The reason for each kind that is meant.
   bool fixed_shapes = false;
+  bool forward_only = false;  ///< There is no gradient to check.
+  std::vector<Domain> domains;
+  std::vector<Option> options;
+  bool guess_options = false;   ///< The options are the keywords of the layer's constructor.
+  bool told_of_writes = false;  ///< The layer has a callback that hears of each change to a weight.
 
   // What the author meant.
   bool reference = false;           ///< The case can be built as its reference; see Build::oracle.
@@ -77,6 +95,17 @@ void fields(auto& io, Is<Tolerance> auto& tolerance) {
   io.optional("tensors", tolerance.tensors);
 }
 
+void fields(auto& io, Is<Domain> auto& domain) {
+  io.required("input", domain.input);
+  io.optional("low", domain.low);
+  io.optional("high", domain.high);
+}
+
+void fields(auto& io, Is<Option> auto& option) {
+  io.required("name", option.name);
+  io.required("values", option.values);
+}
+
 void fields(auto& io, Is<Declarations> auto& declared) {
   io.always("examples", declared.examples);
   io.optional("known_failures", declared.known_failures);
@@ -84,6 +113,10 @@ void fields(auto& io, Is<Declarations> auto& declared) {
   io.optional("tolerances", declared.tolerances);
   io.optional("expected_warnings", declared.expected_warnings);
   io.optional("fixed_shapes", declared.fixed_shapes);
+  io.optional("forward_only", declared.forward_only);
+  io.optional("domains", declared.domains);
+  io.optional("options", declared.options);
+  io.optional("guess_options", declared.guess_options);
   io.optional("reference", declared.reference);
   io.optional("reference_as_built", declared.reference_as_built);
   io.optional("axes", declared.axes);

@@ -12,6 +12,7 @@ from gradgate import _core
 from gradgate._adapter.errors import Unsupported
 from gradgate._adapter.replica import Replica
 from gradgate._adapter.subject import Capsule, Values, strides_for
+from gradgate._case import tree
 
 _HOST = (1, 0)  # DLPack's name for the CPU.
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import reprlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any, NamedTuple
 
 from gradgate import _core
@@ -167,6 +169,18 @@ class Layer:
     def fixed_shapes(self) -> Layer:
         """The layer is meant only for inputs of the examples' shapes."""
         return self._declare(fixed_shapes=True)
+
+    def forward_only(self) -> Layer:
+        """There is no gradient to check. The forward is still compared, resized, and given other values."""
+        return self._declare(forward_only=True)
+
+    def domain(self, input: int | str, low: float = -math.inf, high: float = math.inf) -> Layer:
+        """The values of this input, by position or name, lie between these bounds."""
+        if not (isinstance(low, Real) and isinstance(high, Real) and float(low) < float(high)):
+            raise CaseError(f"domain takes a lower and a higher number, not {low!r} and {high!r}")
+        bounds = {key: float(bound) for key, bound in (("low", low), ("high", high)) if math.isfinite(bound)}
+        earlier = self._declared.facts.get("domains", ())
+        return self._declare(domains=[*earlier, {"input": _input_name(input)} | bounds])
 
     def writes_inputs(self) -> Layer:
         """Forward is meant to change its inputs."""

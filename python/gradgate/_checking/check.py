@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import partial
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from gradgate import _core
 from gradgate._adapter.generators import preserved
@@ -80,7 +80,7 @@ class Checker:
     contracts: str | Iterable[str] = ()
     engines: str | Iterable[str] = ()
     seed: int = 0
-    strict: bool | Literal["all"] = False
+    strict: bool = False
     flush: bool = True
     explain: bool = False
     resolution: float | None = None
@@ -128,7 +128,6 @@ class Checker:
         """As runner/options_fields.h reads them."""
         switches = {
             "strict": bool(self.strict),
-            "strict_all": self.strict == "all",
             "flush": bool(self.flush),
             "explain": bool(self.explain),
         }

@@ -1,5 +1,6 @@
 #include <boost/test/unit_test.hpp>
 
+#include "harness/subject/variant.h"
 #include "scale.h"
 
 namespace gradgate::testing {

@@ -1,6 +1,7 @@
 #include <gradgate/lazy.h>
 #include <gradgate/surface.h>
 
+#include "harness/subject/variant.h"
 #include "subjects.h"
 
 using namespace gradgate;

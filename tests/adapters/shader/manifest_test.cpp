@@ -113,7 +113,7 @@ BOOST_AUTO_TEST_CASE(that_binds_a_tensor_of_another_type_or_too_small_is_refused
 }
 
 BOOST_AUTO_TEST_CASE(may_leave_out_a_binding_that_the_shader_never_uses) {
-  forward(good_forward, "layout(binding = 7) buffer Spare { float spare[]; };");
+  forward(good_forward, "layout(binding = 7) buffer Pooled { float spare[]; };");
   BOOST_TEST(load().size() == 1);
 }
 

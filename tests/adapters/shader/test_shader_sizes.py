@@ -54,7 +54,7 @@ def test_code_for_subgroups_of_32_is_not_blamed_at_another_size(installation, tm
 
 def test_code_for_any_size_passes_and_has_no_excuse_for_a_fault(installation, tmp_path):
     right = SUMS["any_size"]
-    run = installation.check(centring(tmp_path, right, right), *CONTRACTS, "--strict=all")
+    run = installation.check(centring(tmp_path, right, right), *CONTRACTS, "--strict")
     assert run.code == 0, run.output
     run = installation.check(centring(tmp_path, right, right.replace("return v", "return 2 * v")), *CONTRACTS)
     assert list(run.failures()) == [("centre", "gradient")] and run.statuses("gradient") == {"fail"}

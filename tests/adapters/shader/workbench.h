@@ -1,6 +1,8 @@
 // A folder with a correct manifest and shaders for y = weight * x, which each test bends to its need.
 #pragma once
 
+#include <gradgate/result.h>
+
 #include <filesystem>
 #include <memory>
 #include <string>

@@ -65,8 +65,8 @@ BOOST_AUTO_TEST_CASE(nan_against_a_number_is_the_worst_gap) {
 }
 
 BOOST_AUTO_TEST_CASE(zips_and_sums_follow_their_formulas) {
-  const Held x = hold(Values{1, -2, -3, 0, INFINITY, 4});
-  const Held y = hold(Values{-2, 3, 0, INFINITY, 0, 1});
+  const SnapshotPtr x = hold(Values{1, -2, -3, 0, INFINITY, 4});
+  const SnapshotPtr y = hold(Values{-2, 3, 0, INFINITY, 0, 1});
   const auto zip = [&](Zip how) { return values_of(*x->zip(how, *y)); };
   BOOST_TEST(zip(Zip::sum) == (Values{-1, 1, -3, INFINITY, INFINITY, 5}));
   BOOST_TEST(zip(Zip::difference) == (Values{3, -5, -3, -INFINITY, INFINITY, 3}));

@@ -32,8 +32,8 @@ class Tensor : public toy::Subject {
   void read_gradient(std::size_t slot, std::int64_t offset, std::span<double> values) override {
     read(slot, offset, values);
   }
-  std::optional<Cells> memory(std::size_t /*slot*/, Use /*use*/) override {
-    return shows_memory_ ? std::optional<Cells>(std::span(cells_)) : std::nullopt;
+  std::optional<MutableNumbers> memory(std::size_t /*slot*/, Use /*use*/) override {
+    return shows_memory_ ? std::optional<MutableNumbers>(std::span(cells_)) : std::nullopt;
   }
   Numbers numbers() const { return std::span(cells_); }
 
@@ -45,25 +45,25 @@ class Tensor : public toy::Subject {
   bool shows_memory_;
 };
 
-Course any_course() {
-  Course course{.key = Key(*rc::gen::arbitrary<std::uint64_t>()), .least = 0.25, .width = width};
-  course.range = {*rc::gen::inRange<std::int64_t>(0, width),
-                  size - *rc::gen::inRange<std::int64_t>(0, width)};
-  if (*rc::gen::arbitrary<bool>()) course.held = {700, *rc::gen::inRange<std::int64_t>(700, size)};
-  if (*rc::gen::arbitrary<bool>()) course.columns = {3, *rc::gen::inRange<std::int64_t>(4, width + 1)};
-  return course;
+TensorDirection any_course() {
+  TensorDirection direction{.key = Key(*rc::gen::arbitrary<std::uint64_t>()), .least = 0.25, .width = width};
+  direction.range = {*rc::gen::inRange<std::int64_t>(0, width),
+                     size - *rc::gen::inRange<std::int64_t>(0, width)};
+  if (*rc::gen::arbitrary<bool>()) direction.held = {700, *rc::gen::inRange<std::int64_t>(700, size)};
+  if (*rc::gen::arbitrary<bool>()) direction.columns = {3, *rc::gen::inRange<std::int64_t>(4, width + 1)};
+  return direction;
 }
 
 template <class T>
 void agrees_with_chunks(const Values& values) {
   Tensor<T> direct(values, true);
   Tensor<T> chunked(values, false);
-  const Held point = direct.snapshot(0, size);
+  const SnapshotPtr point = direct.snapshot(0, size);
   RC_ASSERT(!point->first_difference(*chunked.snapshot(0, size)));
 
   const Displacement by{
       .motion = *rc::gen::element(Motion::step, Motion::shrink, Motion::nudge, Motion::add),
-      .course = any_course(),
+      .direction = any_course(),
       .reach = 0.125,
       .rounded_to = *rc::gen::element(Dtype::float64, Dtype::float32, Dtype::float16, Dtype::bfloat16),
       .addend = point};
@@ -71,10 +71,10 @@ void agrees_with_chunks(const Values& values) {
   RC_ASSERT(same_bits(direct.numbers(), chunked.numbers()));
   RC_ASSERT(direct.writes == 1);
   RC_ASSERT(!direct.holds(0, *point));
-  RC_ASSERT(same_bits(direct.project_gradient(0, *point, {&by.course, 1}),
-                      chunked.project_gradient(0, *point, {&by.course, 1})));
+  RC_ASSERT(same_bits(direct.project_gradient(0, *point, {&by.direction, 1}),
+                      chunked.project_gradient(0, *point, {&by.direction, 1})));
 
-  direct.restore(0, *point, by.course.range, Route::raw);
+  direct.restore(0, *point, by.direction.range, Route::raw);
   RC_ASSERT(direct.holds(0, *point));
   RC_ASSERT(direct.copied == 0);
 }
@@ -98,19 +98,19 @@ BOOST_AUTO_TEST_CASE(a_course_follows_its_formula) {
   const Values point = toy::random_values(size, 1);
   const Values gradient = toy::random_values(size, 2);
   BOOST_TEST(rc::check([&] {
-    const Course course = any_course();
+    const TensorDirection direction = any_course();
     Values expected(size);
-    draw(*course.key, 0, expected);
+    draw(*direction.key, 0, expected);
     for (std::int64_t i = 0; i < size; ++i) {
-      const Range columns = course.columns.value_or(Range{0, width});
-      const bool held = i >= course.held.begin && i < course.held.end;
+      const Range columns = direction.columns.value_or(Range{0, width});
+      const bool held = i >= direction.held.begin && i < direction.held.end;
       const bool moves = !held && i % width >= columns.begin && i % width < columns.end;
-      expected[i] = moves ? expected[i] * std::max(std::abs(point[i]), course.least) : 0;
+      expected[i] = moves ? expected[i] * std::max(std::abs(point[i]), direction.least) : 0;
     }
     Values components(size);
-    course.components(0, point, components);
+    direction.components(0, point, components);
     RC_ASSERT(same_bits(components, expected));
-    RC_ASSERT(std::abs(course.slope(0, point, gradient) - dot(gradient, expected)) < 1e-9);
+    RC_ASSERT(std::abs(direction.slope(0, point, gradient) - dot(gradient, expected)) < 1e-9);
   }));
 }
 

@@ -13,17 +13,8 @@ from gradgate._adapter.subject import Capsule, Forward, HiddenTensor, OperatorFi
 from gradgate._case import tree
 from gradgate._case.inputs import Inputs
 from gradgate._core import Pass
-from gradgate._torch import (
-    auditing,
-    capturing,
-    derivatives,
-    hidden,
-    intent,
-    intermediates,
-    metering,
-    routes,
-    stages,
-)
+from gradgate._torch.abilities import capturing, derivatives, hidden, intent, intermediates, routes, stages
+from gradgate._torch.dispatch import auditing, metering
 from gradgate._torch.instance.conversion import blank_like
 from gradgate._torch.instance.module_subject import ModuleSubject
 

@@ -84,5 +84,7 @@ def run_on_given_ranks(job: Job, name: str) -> list[Record]:
     if dist.is_initialized():
         record = run_rank(job)
     else:
-        (record,) = processes.run_seats(job, [processes.Seat(rank, size, partial(_group_store, prefix), {})])
+        (record,) = processes.run_seats(
+            job, [processes.Membership(rank, size, partial(_group_store, prefix), {})]
+        )
     return _exchange(store, record, rank, size)

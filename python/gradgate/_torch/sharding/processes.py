@@ -37,7 +37,7 @@ def timeout() -> float:
     raise CaseError(f"GRADGATE_RANK_TIMEOUT must be a number of seconds above 0, not {text!r}")
 
 
-class Seat(NamedTuple):
+class Membership(NamedTuple):
     """A rank's place in its group."""
 
     rank: int
@@ -89,9 +89,9 @@ def _die_with_parent() -> None:
         os._exit(1)
 
 
-def _serve(job: Job | _Packed, seat: Seat, pipe: Connection) -> None:
+def _serve(job: Job | _Packed, membership: Membership, pipe: Connection) -> None:
     threading.Thread(target=_die_with_parent, daemon=True).start()
-    os.environ.update(seat.environment)
+    os.environ.update(membership.environment)
     torch.set_num_threads(1)  # A forked process has lost its parent's pool.
     try:
         job = job.unpack() if isinstance(job, _Packed) else job
@@ -99,9 +99,9 @@ def _serve(job: Job | _Packed, seat: Seat, pipe: Connection) -> None:
             torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")))
         dist.init_process_group(
             "nccl" if job.device == "cuda" else "gloo",
-            store=seat.open_store(),
-            rank=seat.rank,
-            world_size=seat.size,
+            store=membership.open_store(),
+            rank=membership.rank,
+            world_size=membership.size,
             timeout=timedelta(seconds=2 * timeout()),
         )
         record = run_rank(job)
@@ -174,7 +174,7 @@ def _collect(running: dict[Connection, Any]) -> list[Record]:
     return [records[pipe] for pipe in running]
 
 
-def run_seats(job: Job, seats: Iterable[Seat]) -> list[Record]:
+def run_seats(job: Job, memberships: Iterable[Membership]) -> list[Record]:
     forks = _can_fork(job)
     context: Any = multiprocessing.get_context("fork" if forks else "spawn")
     given = job if forks else _pack(job)
@@ -184,11 +184,11 @@ def run_seats(job: Job, seats: Iterable[Seat]) -> list[Record]:
                 importlib.import_module(module)
     running = {}
     with ExitStack() as stack:
-        for seat in seats:
+        for membership in memberships:
             pipe, theirs = context.Pipe(duplex=False)
             stack.enter_context(pipe)
             with theirs:
-                running[pipe] = context.Process(target=_serve, args=(given, seat, theirs))
+                running[pipe] = context.Process(target=_serve, args=(given, membership, theirs))
                 _start(running[pipe])
             stack.callback(_end, running[pipe])
         return _collect(running)
@@ -202,7 +202,7 @@ def run_on_new_ranks(job: Job, size: int) -> list[Record]:
         return run_seats(
             job,
             (
-                Seat(rank, size, store, shared | dict.fromkeys(("RANK", "LOCAL_RANK"), str(rank)))
+                Membership(rank, size, store, shared | dict.fromkeys(("RANK", "LOCAL_RANK"), str(rank)))
                 for rank in range(size)
             ),
         )

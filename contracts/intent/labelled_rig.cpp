@@ -1,4 +1,4 @@
-#include "contracts/intent/bench.h"
+#include "contracts/intent/labelled_rig.h"
 
 #include <algorithm>
 #include <memory>
@@ -9,6 +9,7 @@
 #include "harness/base/text.h"
 #include "harness/slopes/survey.h"
 #include "harness/state/jitter.h"
+#include "harness/subject/variant.h"
 
 namespace gradgate::intent {
 namespace {
@@ -17,41 +18,42 @@ constexpr int seeds_to_notice_dropout = 3;
 constexpr int points_to_confirm = 2;
 
 /// Names an output that is not a function of the layer's tensors and the seed.
-std::optional<Blocked> unrepeatable(Bench& bench) {
-  const Observation first = bench.look(bench.pass);
-  if (same(first, bench.look(bench.pass))) return std::nullopt;
+std::optional<Blocked> unrepeatable(LabelledRig& layer) {
+  const Observation first = layer.look(layer.pass);
+  if (same(first, layer.look(layer.pass))) return std::nullopt;
   return Blocked{Owner::purity, "the forward does not repeat under one seed"};
 }
 
-Outcome check_on(Bench& bench, const std::function<Outcome(Bench&)>& check, const Bearings& bearings) {
-  if (const auto blocked = unrepeatable(bench)) return {.blocked = blocked};
-  if (!bearings.keeps_dropout && bench.is_random(seeds_to_notice_dropout))
-    bench.try_variant(variants::undropped);
-  Outcome outcome = check(bench);
+Outcome check_on(LabelledRig& layer, const std::function<Outcome(LabelledRig&)>& check,
+                 const PassOptions& options) {
+  if (const auto blocked = unrepeatable(layer)) return {.blocked = blocked};
+  if (!options.keeps_dropout && layer.is_random(seeds_to_notice_dropout))
+    layer.try_variant(variants::undropped);
+  Outcome outcome = check(layer);
   // What is not a difference in numbers, such as a wrong shape, owes nothing to rounding.
   const auto is_numeric = [](const Finding& finding) { return finding.index.has_value(); };
-  if (bench.rig.precision() == Dtype::float64 || std::ranges::none_of(outcome.findings, is_numeric))
+  if (layer.rig.precision() == Dtype::float64 || std::ranges::none_of(outcome.findings, is_numeric))
     return outcome;
   for (int point = 0; point < points_to_confirm; ++point) {
-    bench.move_on();
-    if (Outcome again = check(bench); again.verified && !again.failed()) return again;
+    layer.move_on();
+    if (Outcome again = check(layer); again.verified && !again.failed()) return again;
   }
   return outcome;
 }
 
 }  // namespace
 
-Bench::Bench(Rig settled, bool autograd, bool judges_gradients)
+LabelledRig::LabelledRig(Rig settled, bool autograd, bool judges_gradients)
     : rig(std::move(settled)), pass(rig.trial().pass(autograd)), judges_gradients(judges_gradients) {
   whole_ = jitter(rig, first_point(rig.trial()));
   const Declarations& declared = rig.trial().declared;
   if (!declared.axes.empty()) axes = fit_axes(declared.axes, rig.slots(), whole_.outputs);
-  if (!declared.padding.empty()) mask_ = marks(declared.padding, "padding");
+  if (!declared.padding.empty()) mask_ = labels(declared.padding, "padding");
 }
 
-void Bench::move_on() { whole_ = jitter(rig, first_point(rig.trial()).fork(++points_), short_reach); }
+void LabelledRig::move_on() { whole_ = jitter(rig, first_point(rig.trial()).fork(++points_), short_reach); }
 
-bool Bench::try_variant(std::string_view name) {
+bool LabelledRig::try_variant(std::string_view name) {
   if (std::ranges::count(variants_, name) > 0) return true;
   try {
     rig.alter([name, run = pass](Subject& subject) { subject.variant(name, run); });
@@ -63,7 +65,7 @@ bool Bench::try_variant(std::string_view name) {
   return true;
 }
 
-Rig Bench::twin(std::string_view first) const {
+Rig LabelledRig::twin(std::string_view first) const {
   Rig other(rig.trial(), rig.twin().value_or(Twin::shipped));
   if (rig.initialises_itself()) other.settle();
   other.adopt(rig);
@@ -74,7 +76,7 @@ Rig Bench::twin(std::string_view first) const {
   return other;
 }
 
-Frame Bench::frame(const std::string& axis, std::string_view declaration) const {
+Frame LabelledRig::frame(const std::string& axis, std::string_view declaration) const {
   const auto has_axis = [&](const auto& input) { return std::ranges::count(input.second, axis) > 0; };
   if (std::ranges::none_of(axes.inputs, has_axis)) {
     throw std::invalid_argument(phrase(
@@ -84,7 +86,7 @@ Frame Bench::frame(const std::string& axis, std::string_view declaration) const 
   return {{axis}, {axes.lengths.at(axis)}};
 }
 
-Marks Bench::marks(const std::string& input, std::string_view declaration) const {
+PositionLabels LabelledRig::labels(const std::string& input, std::string_view declaration) const {
   std::vector<std::string> inputs;
   for (std::size_t index = 0; index < rig.slots().size(); ++index) {
     const Slot& slot = rig.slots()[index];
@@ -109,20 +111,20 @@ Marks Bench::marks(const std::string& input, std::string_view declaration) const
       phrase("{} names the input {}; choose from {}", declaration, in_quotes(input), listed(inputs)));
 }
 
-AxisNames Bench::axes_of(const Reading& reading) const {
+AxisNames LabelledRig::axes_of(const Reading& reading) const {
   const auto& named = reading.quantity == Quantity::output ? axes.outputs : axes.inputs;
   const auto found = named.find(reading.name);
   const bool fits = found != named.end() && found->second.size() == reading.shape.size();
   return fits ? found->second : AxisNames(reading.shape.size());
 }
 
-Flags Bench::real(const Reading& reading) const {
+Flags LabelledRig::real(const Reading& reading) const {
   if (!mask_) return Flags(element_count(reading.shape), true);
   const Flags positions(mask_->values.begin(), mask_->values.end());
   return mask_->frame.touching(positions, axes_of(reading), reading.shape);
 }
 
-std::vector<Values> Bench::upstream() const {
+std::vector<Values> LabelledRig::upstream() const {
   std::vector<Values> gradients = random_upstream(whole_, rig.trial().key());
   for (std::size_t i = 0; mask_ && i < gradients.size(); ++i) {
     const Flags kept = real({.name = whole_.outputs[i].name, .shape = whole_.outputs[i].shape});
@@ -131,7 +133,7 @@ std::vector<Values> Bench::upstream() const {
   return gradients;
 }
 
-Observation Bench::look(const Pass& run, std::span<const Values> upstream) {
+Observation LabelledRig::look(const Pass& run, std::span<const Values> upstream) {
   const Forward forward = rig.forward(run);
   // An output that is cut to the longest sample, say, no longer has the declared axes.
   if (!std::ranges::equal(forward.outputs, whole_.outputs, {}, &Output::shape, &Output::shape))
@@ -148,7 +150,7 @@ Observation Bench::look(const Pass& run, std::span<const Values> upstream) {
   return prepared(std::move(observation));
 }
 
-Observation Bench::prepared(Observation observation) const {
+Observation LabelledRig::prepared(Observation observation) const {
   std::erase_if(observation, [](const Reading& reading) {
     return reading.quantity == Quantity::output && reading.dtype == Dtype::integer;
   });
@@ -166,7 +168,7 @@ Observation Bench::prepared(Observation observation) const {
   return observation;
 }
 
-RoundingSamples Bench::rounding(const Pass& run, std::span<const Values> upstream) {
+RoundingSamples LabelledRig::rounding(const Pass& run, std::span<const Values> upstream) {
   const auto look_again = [this, run, upstream] { return look(run, upstream); };
   return [measure = nudged(rig, look_again, epsilon(floor())),
           samples = std::make_shared<std::vector<Observation>>()] {
@@ -175,8 +177,8 @@ RoundingSamples Bench::rounding(const Pass& run, std::span<const Values> upstrea
   };
 }
 
-Comparison Bench::expect(Outcome& outcome, const Observation& expected, const Observation& actual,
-                         const RoundingSamples& rounding) const {
+Comparison LabelledRig::expect(Outcome& outcome, const Observation& expected, const Observation& actual,
+                               const RoundingSamples& rounding) const {
   Outcome found;
   Comparison comparison = expect_same(found, expected, actual, rounding);
   if (const auto resolution = found.resolution()) found.resolutions = {{rig.precision(), *resolution}};
@@ -184,7 +186,7 @@ Comparison Bench::expect(Outcome& outcome, const Observation& expected, const Ob
   return comparison;
 }
 
-bool Bench::is_random(int seeds, std::span<const Values> upstream) {
+bool LabelledRig::is_random(int seeds, std::span<const Values> upstream) {
   const Observation first = look(pass, upstream);
   for (int which = 1; which <= seeds; ++which) {
     if (!same(first, look(reseeded(which), upstream))) return true;
@@ -192,26 +194,26 @@ bool Bench::is_random(int seeds, std::span<const Values> upstream) {
   return false;
 }
 
-Pass Bench::reseeded(int which) const {
+Pass LabelledRig::reseeded(int which) const {
   Pass run = pass;
   if (which > 0) run.seed = Key(pass.seed).fork(which).bits() >> 33;
   return run;
 }
 
-Outcome in_each_precision(const Trial& trial, const std::function<Outcome(Bench&)>& check,
-                          Bearings bearings) {
+Outcome in_each_precision(const Trial& trial, const std::function<Outcome(LabelledRig&)>& check,
+                          PassOptions options) {
   Outcome outcome;
   if (trial.engine == host_engine && !trial.ships_wide()) {
     try {
-      Bench wide(settled(trial, Twin::float64), bearings.autograd, /*judges_gradients=*/true);
-      outcome = check_on(wide, check, bearings);
+      LabelledRig wide(settled(trial, Twin::float64), options.autograd, /*judges_gradients=*/true);
+      outcome = check_on(wide, check, options);
     } catch (const LayerError&) {  // NOLINT(bugprone-empty-catch): a kernel may exist in one precision only.
     }
     if (outcome.failed()) return outcome;
   }
   const bool vouched = outcome.verified;
-  Bench shipped(settled(trial, Twin::shipped), bearings.autograd, /*judges_gradients=*/!vouched);
-  Outcome as_shipped = check_on(shipped, check, bearings);
+  LabelledRig shipped(settled(trial, Twin::shipped), options.autograd, /*judges_gradients=*/!vouched);
+  Outcome as_shipped = check_on(shipped, check, options);
   if (!vouched) return as_shipped;
   outcome.absorb(std::move(as_shipped));
   return outcome;

@@ -1,4 +1,4 @@
-#include "harness/state/spares.h"
+#include "harness/state/instance_pool.h"
 
 #include <algorithm>
 #include <tuple>
@@ -38,18 +38,18 @@ bool same_slots(const std::vector<Slot>& one, const std::vector<Slot>& other) {
 
 }  // namespace
 
-bool Spares::Spare::repeats(const Trial& trial, const Forward& forward) {
-  std::vector<Held> outputs;
+bool InstancePool::Pooled::repeats(const Trial& trial, const Forward& forward) {
+  std::vector<SnapshotPtr> outputs;
   outputs.reserve(forward.outputs.size());
   for (const Output& output : forward.outputs) outputs.push_back(hold(output.values));
-  const auto same = [](const Held& one, const Held& other) {
+  const auto same = [](const SnapshotPtr& one, const SnapshotPtr& other) {
     return one->size() == other->size() && !one->first_difference(*other);
   };
   return std::ranges::equal(first_outputs.try_emplace(trial.mode, outputs).first->second, outputs, same);
 }
 
-std::optional<Rig> Spares::lend(Spare& spare, const Trial& trial) {
-  Rig rig = spare.as_built;
+std::optional<Rig> InstancePool::lend(Pooled& pooled, const Trial& trial) {
+  Rig rig = pooled.as_built;
   rig.trial_ = trial;
   make_room();
   try {
@@ -65,7 +65,7 @@ std::optional<Rig> Spares::lend(Spare& spare, const Trial& trial) {
     }
     rig.subject_->flush_caches();
     const Forward forward = rig.settle();
-    if (rig.initialises_itself() || !spare.repeats(trial, forward)) return std::nullopt;
+    if (rig.initialises_itself() || !pooled.repeats(trial, forward)) return std::nullopt;
     rig.drop_gradients();  // The last borrower's.
   } catch (const LayerError&) {
     return std::nullopt;
@@ -74,7 +74,7 @@ std::optional<Rig> Spares::lend(Spare& spare, const Trial& trial) {
   return rig;
 }
 
-Rig Spares::settled(const Trial& trial, Twin twin) {
+Rig InstancePool::settled(const Trial& trial, Twin twin) {
   const auto is_alike = [&](const Rig& rig) {
     return is_usual(trial, twin) && rig.twin() == twin && builds_alike(rig.trial(), trial);
   };
@@ -85,42 +85,42 @@ Rig Spares::settled(const Trial& trial, Twin twin) {
     return std::move(*unused);
   }
   const auto found = std::ranges::find_if(
-      spares_, [&](const Spare& spare) { return is_alike(spare.as_built) && spare.is_idle(); });
-  if (found != spares_.end()) {
+      instances_, [&](const Pooled& pooled) { return is_alike(pooled.as_built) && pooled.is_idle(); });
+  if (found != instances_.end()) {
     if (std::optional<Rig> lent = rounds_ > 1 ? lend(*found, trial) : std::nullopt) return std::move(*lent);
-    spares_.erase(found);
+    instances_.erase(found);
   }
   return build(trial, twin).first;
 }
 
-std::pair<Rig, Forward> Spares::build(const Trial& trial, Twin twin) {
+std::pair<Rig, Forward> InstancePool::build(const Trial& trial, Twin twin) {
   Rig rig(trial, twin);
-  Spare spare{.as_built = rig};
+  Pooled pooled{.as_built = rig};
   Forward forward = rig.settle();
   // Any other twin is checked beside the one that ships, when memory is scarcest.
   const bool affordable = twin == Twin::shipped || elements_of(rig) <= most_idle_elements;
   if (lends_ && is_usual(trial, twin) && affordable && !rig.initialises_itself() &&
-      spare.repeats(trial, forward))
-    spares_.push_back(std::move(spare));
+      pooled.repeats(trial, forward))
+    instances_.push_back(std::move(pooled));
   return {std::move(rig), std::move(forward)};
 }
 
-void Spares::begin_round(bool lends) {
+void InstancePool::begin_round(bool lends) {
   lends_ = lends;
   if (!lends) clear();
   has_lent_ = false;
   ++rounds_;
 }
 
-void Spares::forget(const Subject& subject) {
-  spares_.remove_if([&](const Spare& spare) { return spare.as_built.subject_.get() == &subject; });
+void InstancePool::forget(const Subject& subject) {
+  instances_.remove_if([&](const Pooled& pooled) { return pooled.as_built.subject_.get() == &subject; });
 }
 
-void Spares::make_room() {
+void InstancePool::make_room() {
   unused_.reset();
   std::int64_t elements = 0;
-  spares_.remove_if([&](const Spare& spare) {
-    return spare.is_idle() && (elements += elements_of(spare.as_built)) > most_idle_elements;
+  instances_.remove_if([&](const Pooled& pooled) {
+    return pooled.is_idle() && (elements += elements_of(pooled.as_built)) > most_idle_elements;
   });
 }
 

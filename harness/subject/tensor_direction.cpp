@@ -1,4 +1,4 @@
-#include "harness/subject/course.h"
+#include "harness/subject/tensor_direction.h"
 
 #include <algorithm>
 #include <array>
@@ -43,7 +43,7 @@ double slope_of(noise::Run run, double least, const Point* point, const Gradient
 
 }  // namespace
 
-noise::Run Course::run_at(std::int64_t position, std::int64_t most) const {
+noise::Run TensorDirection::run_at(std::int64_t position, std::int64_t most) const {
   noise::Run run = key ? noise::run_at(*key, position, most)
                        : noise::Run{ones.data(), ones.data(), std::min(noise::run_length, most)};
   bool moves = !cut_at(run, position, held);
@@ -54,7 +54,8 @@ noise::Run Course::run_at(std::int64_t position, std::int64_t most) const {
   return moves ? run : noise::Run{zeros.data(), ones.data(), run.length};
 }
 
-void Course::components(std::int64_t offset, std::span<const double> point, std::span<double> into) const {
+void TensorDirection::components(std::int64_t offset, std::span<const double> point,
+                                 std::span<double> into) const {
   for_each_run(offset, std::ssize(into), [&](noise::Run run, Range place) {
     vectorised([=, least = least] {
       for (std::int64_t i = 0; i < run.length; ++i)
@@ -63,7 +64,7 @@ void Course::components(std::int64_t offset, std::span<const double> point, std:
   });
 }
 
-double Course::slope(std::int64_t offset, const Numbers& point, const Numbers& gradient) const {
+double TensorDirection::slope(std::int64_t offset, const Numbers& point, const Numbers& gradient) const {
   double sum = 0;
   const auto add_runs = [&](auto base, auto slopes) {
     for_each_run(offset, std::ssize(base), [&](noise::Run run, Range place) {

@@ -17,7 +17,7 @@ namespace gradgate {
 ///
 /// and 0 outside `range` or `columns`, inside `held`, and where the point is not ordinary. The scale is each
 /// element's own, since one step for the whole tensor would suit either a mask of -1e9 or the rest.
-struct Course {
+struct TensorDirection {
   std::optional<Key> key;  ///< Empty for the direction that raises every element alike.
   Range range;
   double least = 1;
@@ -44,7 +44,7 @@ struct Course {
   noise::Run run_at(std::int64_t position, std::int64_t most) const;
 };
 
-/// What a course multiplies its random number by, at an element of this value.
+/// What a direction multiplies its random number by, at an element of this value.
 inline double scale_at(double value, double least) {
   const double size = std::abs(value);
   return ordinary(size) ? (size < least ? least : size) : 0.0;

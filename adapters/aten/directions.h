@@ -23,8 +23,8 @@ struct Block {
   Tensor point;
 };
 
-/// As Course::components.
-Tensor components(const Course& course, const Block& block);
+/// As TensorDirection::components.
+Tensor components(const TensorDirection& direction, const Block& block);
 
 /// As Displacement::apply, for every motion but `add`.
 Tensor displaced(const Displacement& by, const Block& block);

@@ -1,4 +1,4 @@
-#include "adapters/aten/courses.h"
+#include "adapters/aten/directions.h"
 
 #include <algorithm>
 #include <map>
@@ -76,30 +76,31 @@ Tensor rounded(const Displacement& by, const Tensor& moved) {
 
 }  // namespace
 
-Tensor components(const Course& course, const Block& block) {
-  const Tensor scale = block.point.call("abs").call("clamp_min", {course.least});
-  Tensor result = (course.key ? draw(*course.key, block) * scale : scale)
+Tensor components(const TensorDirection& direction, const Block& block) {
+  const Tensor scale = block.point.call("abs").call("clamp_min", {direction.least});
+  Tensor result = (direction.key ? draw(*direction.key, block) * scale : scale)
                       .zeroed_where(is_ordinary(block.point).call("logical_not"));
   const auto [begin, end] = block.range;
-  const Range held{std::max(course.held.begin, begin) - begin, std::min(course.held.end, end) - begin};
+  const Range held{std::max(direction.held.begin, begin) - begin, std::min(direction.held.end, end) - begin};
   if (held.size() > 0) result.part(held).call("zero_");
-  if (!course.columns) return result;
-  const Tensor column = result.positions(block.range).call("fmod.Scalar", {course.width});
-  return result.zeroed_where(column.call("lt.Scalar", {course.columns->begin}))
-      .zeroed_where(column.call("ge.Scalar", {course.columns->end}));
+  if (!direction.columns) return result;
+  const Tensor column = result.positions(block.range).call("fmod.Scalar", {direction.width});
+  return result.zeroed_where(column.call("lt.Scalar", {direction.columns->begin}))
+      .zeroed_where(column.call("ge.Scalar", {direction.columns->end}));
 }
 
 Tensor displaced(const Displacement& by, const Block& block) {
   const Tensor& x = block.point;
   if (by.motion == Motion::step)
-    return rounded(by, (by.factor == 1 ? x : x * by.factor) + components(by.course, block) * by.reach);
-  Tensor share = draw(by.course.key.value(), block);
+    return rounded(by, (by.factor == 1 ? x : x * by.factor) + components(by.direction, block) * by.reach);
+  Tensor share = draw(by.direction.key.value(), block);
   if (by.motion != Motion::nudge) share = share.call("abs");
   if (by.motion == Motion::nudge_inwards) share = share.call("sub.Scalar", {0.5}) * 2;
   share = share * by.reach;
   // Not x * (1 - share), in which float32 would lose a share near its own rounding.
   Tensor moved = x - x * share;
-  if (by.motion == Motion::shrink) moved = (share * by.course.least).where(x.call("eq.Scalar", {0.0}), moved);
+  if (by.motion == Motion::shrink)
+    moved = (share * by.direction.least).where(x.call("eq.Scalar", {0.0}), moved);
   return rounded(by, moved.where(is_ordinary(x), x));
 }
 

@@ -43,7 +43,7 @@ toy::Layer tiring(int limit) {
 
 }  // namespace
 
-BOOST_AUTO_TEST_SUITE(spares)
+BOOST_AUTO_TEST_SUITE(pool)
 
 BOOST_AUTO_TEST_CASE(contracts_that_are_not_about_a_new_instance_build_none) {
   const toy::Layer layer = toy::dense(4, 5);

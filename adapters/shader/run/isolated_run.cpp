@@ -1,4 +1,4 @@
-#include "adapters/shader/run/rehearsal.h"
+#include "adapters/shader/run/isolated_run.h"
 
 #include <algorithm>
 #include <cmath>
@@ -30,7 +30,8 @@ double noise(Dtype dtype, const Values& first, const Values& second) {
 
 }  // namespace
 
-Rehearsal::Rehearsal(const Program& program, std::span<const Bytes> slots, std::span<const Values> upstream)
+IsolatedRun::IsolatedRun(const Program& program, std::span<const Bytes> slots,
+                         std::span<const Values> upstream)
     : program_(program), slots_(slots), upstream_(upstream), machine_(program), clean_(run()) {
   for (const auto& [index, again] : run()) {
     const Element& element = program.tensors[index].element;
@@ -38,7 +39,7 @@ Rehearsal::Rehearsal(const Program& program, std::span<const Bytes> slots, std::
   }
 }
 
-Results Rehearsal::run(const std::optional<Poison>& poison, const RunStep& run_step) {
+Results IsolatedRun::run(const std::optional<Poison>& poison, const RunStep& run_step) {
   const auto run_all = [&](std::span<const Step> steps) {
     for (const Step& step : steps) run_step ? run_step(machine_, step) : machine_.run(step);
   };
@@ -59,7 +60,7 @@ Results Rehearsal::run(const std::optional<Poison>& poison, const RunStep& run_s
   return results;
 }
 
-Positions Rehearsal::moved(std::size_t tensor, const Results& results) const {
+Positions IsolatedRun::moved(std::size_t tensor, const Results& results) const {
   Positions positions;
   if (results.at(tensor) == clean_.at(tensor)) return positions;
   const Element& element = program_.tensors[tensor].element;

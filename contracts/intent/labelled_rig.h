@@ -13,15 +13,15 @@
 namespace gradgate::intent {
 
 /// An input that says something of each position: a mask, or the ids of segments.
-struct Marks {
+struct PositionLabels {
   Frame frame;
   Values values;
 };
 
-class Bench {
+class LabelledRig {
  public:
   /// Takes a settled rig to the first point. Throws std::invalid_argument if the axes do not fit.
-  Bench(Rig settled, bool autograd, bool judges_gradients);
+  LabelledRig(Rig settled, bool autograd, bool judges_gradients);
 
   Rig rig;
   Axes axes;
@@ -40,7 +40,7 @@ class Bench {
 
   /// Throws std::invalid_argument, naming the `declaration` that needs it, if no input has this axis.
   Frame frame(const std::string& axis, std::string_view declaration) const;
-  Marks marks(const std::string& input, std::string_view declaration) const;
+  PositionLabels labels(const std::string& input, std::string_view declaration) const;
   /// Those of a floating output, an input or an input's gradient; unnamed for anything else.
   AxisNames axes_of(const Reading& reading) const;
   /// The elements that are not at a declared padding's positions.
@@ -67,19 +67,19 @@ class Bench {
   Dtype floor() const { return coarser(rig.precision(), Dtype::float32); }
 
   Forward whole_;
-  std::optional<Marks> mask_;
+  std::optional<PositionLabels> mask_;
   std::vector<std::string_view> variants_;
   std::uint64_t points_ = 0;
 };
 
-struct Bearings {
+struct PassOptions {
   bool autograd = true;
   bool keeps_dropout = false;  ///< Else it drops nothing, where the subject can see to that.
 };
 
 /// Runs `check` in float64 where the layer has it, and as it ships. There a difference counts only if two
 /// more points repeat it.
-Outcome in_each_precision(const Trial& trial, const std::function<Outcome(Bench&)>& check,
-                          Bearings bearings = {});
+Outcome in_each_precision(const Trial& trial, const std::function<Outcome(LabelledRig&)>& check,
+                          PassOptions options = {});
 
 }  // namespace gradgate::intent

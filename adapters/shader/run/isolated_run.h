@@ -14,12 +14,12 @@ namespace gradgate::shader {
 /// By tensor: outputs and buffers as forward left them, and gradients as backward did.
 using Results = std::map<std::size_t, Bytes>;
 
-class Rehearsal {
+class IsolatedRun {
  public:
   using RunStep = std::function<void(Machine&, const Step&)>;
 
   /// All three must outlive it.
-  Rehearsal(const Program& program, std::span<const Bytes> slots, std::span<const Values> upstream);
+  IsolatedRun(const Program& program, std::span<const Bytes> slots, std::span<const Values> upstream);
 
   /// `run_step` takes the place of Machine::run, unless it is empty.
   Results run(const std::optional<Poison>& poison = std::nullopt, const RunStep& run_step = {});

@@ -9,7 +9,7 @@
 namespace gradgate {
 
 /// It may lend only if the layer's warm instances agree with cold ones.
-class Spares {
+class InstancePool {
  public:
   /// As the function `settled`. It is an earlier rig's subject if one is idle and, put back at the point as
   /// built, repeats the outputs of its first forward to the bit.
@@ -29,20 +29,20 @@ class Spares {
   void forget(const Subject& subject);
   /// Drops idle instances until those that remain are small.
   void make_room();
-  void clear() { spares_.clear(); }
+  void clear() { instances_.clear(); }
 
  private:
-  struct Spare {
+  struct Pooled {
     Rig as_built;  ///< Shares its subject with the rig that has borrowed it.
-    std::map<std::optional<Mode>, std::vector<Held>> first_outputs;
+    std::map<std::optional<Mode>, std::vector<SnapshotPtr>> first_outputs;
 
     bool is_idle() const { return as_built.subject_.use_count() == 1; }
     bool repeats(const Trial& trial, const Forward& forward);
   };
 
-  std::optional<Rig> lend(Spare& spare, const Trial& trial);
+  std::optional<Rig> lend(Pooled& pooled, const Trial& trial);
 
-  std::list<Spare> spares_;
+  std::list<Pooled> instances_;
   std::optional<Rig> unused_;
   int rounds_ = 0;
   bool lends_ = true;
