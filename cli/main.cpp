@@ -3,14 +3,16 @@
 #include "cli/commands.h"
 #include "cli/conclusion.h"
 #include "cli/options/arguments.h"
-#include "cli/pool/launch.h"
+#include "cli/pool/parts.h"
+#include "cli/scaffold.h"
 #include "cli/terminal.h"
 #include "harness/base/os/interrupt.h"
 
 namespace gradgate {
 namespace {
 
-int dispatch(const Invocation& invocation) {
+int dispatch(Invocation invocation) {
+  prepare_parts(invocation.settings);
   switch (invocation.command) {
     case Command::check:
       return run_check(invocation.settings);
@@ -21,7 +23,7 @@ int dispatch(const Invocation& invocation) {
     case Command::merge:
       return run_merge(invocation.operands, invocation.settings);
     case Command::scaffold:
-      become_scaffold(invocation.operands, invocation.settings.workers);
+      return run_scaffold(invocation.operands, invocation.settings.workers);
   }
   return exit_cannot_run;
 }

@@ -64,28 +64,24 @@ unsigned job_count(const WorkerSettings& settings, const MachineShare& allowance
 }
 
 std::unique_ptr<Process> launch_worker(const std::string& kind, const WorkerSettings& settings) {
+  const bool python = kind == python_worker || kind == guarded_worker;
   const std::vector<std::string> command =
-      kind == python_worker ? std::vector<std::string>{python_program(settings), "-m", "gradgate.worker"}
-                            : std::vector<std::string>{native_worker()};
+      python ? std::vector<std::string>{python_program(settings), "-m", "gradgate.worker"}
+             : std::vector<std::string>{native_worker()};
+  WorkerSettings own = settings;
+  // The stacks and buffers of a thread for each core would count against the guard's memory limit.
+  if (kind == guarded_worker) own.variables["OMP_NUM_THREADS"] = "1";
   try {
-    return std::make_unique<Process>(command, worker_environment(settings), settings.show_output);
+    return std::make_unique<Process>(command, worker_environment(own), settings.show_output);
   } catch (const std::system_error& error) {
-    if (kind != python_worker) throw;
+    if (!python) throw;
     throw std::runtime_error(std::string(error.what()) +
                              "; name the interpreter for Python targets with --python");
   }
 }
 
-void become_scaffold(const std::vector<std::string>& sources, const WorkerSettings& settings) {
-  const std::filesystem::path first = sources.front();
-  // Any other name with a dot may be a package's.
-  const bool names_a_shader =
-      first.has_parent_path() || first.extension() == ".comp" || first.extension() == ".spv";
-  const bool shaders = first.extension() != ".py" && !std::filesystem::is_directory(first) &&
-                       (names_a_shader || std::filesystem::is_regular_file(first));
-  std::vector<std::string> command =
-      shaders ? std::vector<std::string>{native_worker(), "scaffold"}
-              : std::vector<std::string>{python_program(settings), "-m", "gradgate.scaffold"};
+void become_shader_scaffold(const std::vector<std::string>& sources, const WorkerSettings& settings) {
+  std::vector<std::string> command{native_worker(), "scaffold"};
   command.insert(command.end(), sources.begin(), sources.end());
   replace_process(command, worker_environment(settings));
 }

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "cli/pool/launch.h"
+#include "cli/pool/parts.h"
 #include "harness/base/os/interrupt.h"
 
 namespace gradgate {
@@ -16,7 +17,9 @@ constexpr std::chrono::seconds time_to_exit{3};
 
 }  // namespace
 
-Pool::Pool(WorkerSettings settings) : settings_(std::move(settings)), most_slots_(job_count(settings_)) {}
+Pool::Pool(WorkerSettings settings) : settings_(std::move(settings)), most_slots_(job_count(settings_)) {
+  if (cuts_into_parts(settings_)) follow_cutting(settings_, scratch() / "cutting");
+}
 
 Pool::~Pool() {
   for (WorkerSlot& slot : slots_) {
@@ -61,10 +64,17 @@ void Pool::run(std::vector<Batch> batches, const std::function<void(Completion)>
 }
 
 Completion Pool::ask(const std::string& worker, const Request& request) {
+  const bool guarded = request.action == action::package_classes;
+  if (guarded) settings_.variables["GRADGATE_SCRATCH"] = scratch();
   Completion answer;
-  run({{worker, {{0, request}}}}, [&](Completion completion) { answer = std::move(completion); });
+  do {
+    run({{guarded ? guarded_worker : worker, {{0, request}}}},
+        [&](Completion completion) { answer = std::move(completion); });
+  } while (answer.lost && keep_fatal_case_whole(settings_));
   return answer;
 }
+
+const std::filesystem::path& Pool::scratch() { return (scratch_ ? *scratch_ : scratch_.emplace()).path(); }
 
 void Pool::hand_out(Backlog& backlog) {
   const auto take = [&](WorkerSlot& slot, Backlog::iterator entry) {

@@ -4,11 +4,13 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "cli/options/settings.h"
 #include "cli/pool/worker_slot.h"
+#include "harness/base/os/scratch.h"
 
 namespace gradgate {
 
@@ -30,11 +32,13 @@ class Pool {
 
   /// Calls `done` once for each job, as it ends. Throws Interrupted.
   void run(std::vector<Batch> batches, const std::function<void(Completion)>& done);
+  /// A package is only ever imported by a guarded worker, whichever is asked for.
   Completion ask(const std::string& worker, const Request& request);
 
  private:
   using Backlog = std::map<std::string, std::deque<std::deque<Job>>>;
 
+  const std::filesystem::path& scratch();
   void hand_out(Backlog& backlog);
   void share_out(WorkerSlot& idle);
   void retire_if_starved(std::size_t index, Backlog& backlog);
@@ -42,6 +46,7 @@ class Pool {
 
   WorkerSettings settings_;
   std::size_t most_slots_;
+  std::optional<ScratchFolder> scratch_;  ///< Removed after the workers have ended.
   std::vector<WorkerSlot> slots_;
 };
 

@@ -61,7 +61,6 @@ def test_a_failure_that_the_test_expects_is_known(run, folder):
 def test_classes_that_no_test_reached_are_listed(run, folder):
     missed = run.stdout.partition("No test reached:")[2]
     assert "zoo.layers.Unused" in missed
-    assert "zoo.optional" in missed
     assert "zoo.layers.Cube\n" not in missed
     assert "<failure" in (folder / "first.xml").read_text()
 

@@ -7,8 +7,10 @@ import re
 import sys
 import traceback
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from inspect import Parameter
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
@@ -19,6 +21,7 @@ from gradgate._case.inputs import named_arrays
 from gradgate._case.layer import Example
 from gradgate._library import guesses
 from gradgate._library.fitting import data_inputs, floating_outputs, says_in_place
+from gradgate._library.guard import guarded
 from gradgate._library.guesses import DEFAULT
 from gradgate._library.recipes import Recipe
 
@@ -200,8 +203,19 @@ def _declare(recipe: Recipe) -> None:
     recipe.classes = sorted({class_name(type(each)) for each in module.modules()})
 
 
-def recipe_for(cls: type) -> Recipe:
+def _effects(recipe: Recipe, scratch: Path) -> list[str]:
+    """A file of cases runs with no guard, so a case must neither write files nor use the network."""
+    with guarded(None, scratch) as effects, suppress(Exception):
+        args, kwargs = _example(recipe)
+        _evaluate(recipe.module)(*args, **kwargs)
+    return effects
+
+
+def recipe_for(cls: type, scratch: Path) -> Recipe:
+    """Call it under the guard, whose folder is `scratch`."""
     recipe = _Trials(cls).run()
+    if not recipe.failure and (effects := _effects(recipe, scratch)):
+        recipe.failure, recipe.classes = effects[0], []
     source = " ".join([recipe.module, *(value for _, value in recipe.inputs)])
     names = re.findall(r"(?<![\w.'\"])[A-Za-z_][\w.]*(?=\.)", source)
     modules = (_module_in(name) for name in names)

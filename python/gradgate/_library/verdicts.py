@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from gradgate import _core
 from gradgate._adapter.errors import CaseError
-from gradgate._library.classes import survey
+from gradgate._library.classes import layer_names, modules_of
 from gradgate._library.observing import Record
 from gradgate._library.text import printable
 
@@ -81,11 +81,10 @@ class Verdicts:
         reached = {record.get("class") for record in self._records.values()}
         lines = []
         for package in self._packages:
-            classes, unimported = survey(package)
+            classes = layer_names(modules_of(package))
             missed = [name for name in classes if name not in reached]
             count = (
                 f"Tests reached {len(classes) - len(missed)} of {len(classes)} module classes of {package}"
             )
             lines += [count + (". No test reached:" if missed else ""), *(f"  {name}" for name in missed)]
-            lines += [f"  whatever {name} defines, which cannot be imported" for name in unimported]
         return list(map(printable, lines))

@@ -59,14 +59,14 @@ def _is_main_guard(node: ast.AST) -> bool:
     )
 
 
-def _on_import(node: ast.AST) -> Iterator[ast.AST]:
+def on_import(node: ast.AST) -> Iterator[ast.AST]:
     """The nodes of the module's own scope that importing it may run."""
     for child in (
         node.orelse if isinstance(node, ast.If) and _is_main_guard(node) else ast.iter_child_nodes(node)
     ):
         yield child
         if not isinstance(child, _Function | ast.ClassDef | ast.Lambda):
-            yield from _on_import(child)
+            yield from on_import(child)
 
 
 def _assigned(target: ast.AST, value: ast.AST | None) -> Iterator[tuple[str, ast.AST | None]]:
@@ -115,7 +115,7 @@ class Source:
     def bindings(self) -> list[Binding]:
         """The module's own names, in order, with the cases that each `import *` brings."""
         found = []
-        for node in _on_import(self.tree):
+        for node in on_import(self.tree):
             for name, value in _bindings(node):
                 origin = self._origin(node) if name == "*" and isinstance(node, ast.ImportFrom) else None
                 if origin is None:
@@ -128,7 +128,7 @@ class Source:
     @cached_property
     def imported_packages(self) -> set[str]:
         packages = set()
-        for node in _on_import(self.tree):
+        for node in on_import(self.tree):
             if isinstance(node, ast.Import):
                 packages |= {alias.name.partition(".")[0] for alias in node.names}
             elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
@@ -138,7 +138,7 @@ class Source:
     @cached_property
     def is_script(self) -> bool:
         """Whether importing it does work, and it has nothing to do with gradgate."""
-        calls = (node.value for node in _on_import(self.tree) if isinstance(node, ast.Expr))
+        calls = (node.value for node in on_import(self.tree) if isinstance(node, ast.Expr))
         return "gradgate" not in self.imported_packages and any(
             isinstance(call, ast.Call)
             and not _SETS_UP.search(ast.unparse(call.func))
@@ -191,7 +191,7 @@ class Source:
     def _out_of_reach(self, scope: ast.AST) -> Iterator[tuple[int, str, str]]:
         for node in ast.iter_child_nodes(scope):
             if _is_main_guard(node):
-                for statement in _on_import(ast.Module(getattr(node, "body", []), [])):
+                for statement in on_import(ast.Module(getattr(node, "body", []), [])):
                     for name, value in _bindings(statement):
                         if is_case_name(name) and isinstance(value, _Function | ast.Lambda):
                             yield (
@@ -202,7 +202,7 @@ class Source:
             elif isinstance(node, _Function | ast.ClassDef):
                 if isinstance(node, _Function) and _NEAR_MISS.match(node.name):
                     yield node.lineno, node.name, "a case is named case or case_NAME"
-                for inner in _on_import(node):
+                for inner in on_import(node):
                     # A function may build a case, and hand it out.
                     if (
                         isinstance(inner, _Function)

@@ -1,1 +1,5 @@
-import a_package_that_is_not_installed  # noqa: F401
+import a_package_that_is_not_installed
+
+
+class Optional(a_package_that_is_not_installed.Layer):
+    pass
