@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -46,6 +47,9 @@ struct Influence {
   std::vector<std::int64_t> leaks;  ///< The cells that move and should not.
 };
 
+/// What a case computes, in the form that a baseline stores and compares.
+struct Fingerprint;
+
 /// One thing that a contract found. Empty strings and optionals do not apply to it.
 struct Finding {
   Severity severity = Severity::failure;
@@ -70,6 +74,7 @@ struct Finding {
   /// The sizes, values or parameters that show it, as --set takes them. Empty for the example as it stands.
   std::map<std::string, std::string> point;
   std::string exemption;  ///< The rule that makes it milder than its kind, such as "reentrant_checkpoint".
+  std::shared_ptr<const Fingerprint> fingerprint;  ///< Of this example and point, in a note of that kind.
 };
 
 /// Something that a contract set out to measure, and did not.
