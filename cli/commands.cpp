@@ -56,7 +56,8 @@ Report blank_report(const Settings& settings) {
                 .flush = settings.flush,
                 .versions = versions_of({}),
                 .selection = settings.selection,
-                .shard = settings.shard};
+                .shard = settings.shard,
+                .flags = settings.recorded_flags};
   report.selection.targets.clear();
   return report;
 }

@@ -5,11 +5,10 @@
 #include <string>
 
 #include "cli/options/settings.h"
+#include "reports/exit_code.h"
 #include "reports/report.h"
 
 namespace gradgate {
-
-enum ExitCode { exit_verified = 0, exit_failed = 1, exit_cannot_run = 2, exit_inconclusive = 3 };
 
 /// Whether both are paths to one regular file.
 bool same_file(const std::string& one, const std::string& other);
@@ -18,8 +17,6 @@ bool same_file(const std::string& one, const std::string& other);
 void require_report_paths(const Settings& settings, std::span<const std::string> shards = {});
 /// Removes the files that this run's reports would replace, apart from those that they may not.
 void discard_reports(const Settings& settings);
-
-ExitCode exit_code_of(const Report& report);
 
 /// Prints the report and writes its files. One file that cannot be written does not cost the others.
 ExitCode conclude(const Report& report, const Settings& settings);

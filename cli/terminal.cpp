@@ -11,7 +11,7 @@
 #include <system_error>
 
 #include "harness/base/os/self.h"
-#include "harness/base/text.h"
+#include "reports/findings.h"
 
 namespace gradgate {
 namespace {
@@ -31,7 +31,8 @@ void log(spdlog::level::level_enum level, const std::string& message) {
   const auto mode = takes_colour(stderr) ? spdlog::color_mode::always : spdlog::color_mode::never;
   spdlog::logger logger("gradgate", std::make_shared<spdlog::sinks::ansicolor_stderr_sink_st>(mode));
   logger.set_pattern("%n: %^%l%$: %v");
-  logger.log(level, printable(message));
+  // A line of a user's text must not pass for one of gradgate's own, or for a command to the CI service.
+  logger.log(level, hanging(message, 2));
 }
 
 }  // namespace

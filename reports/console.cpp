@@ -21,25 +21,41 @@ namespace {
 using Group = std::vector<const Result*>;
 
 /// In order of first appearance.
-std::vector<Group> group_by(const Group& results, const auto& key_of) {
-  std::vector<Group> groups;
-  std::map<decltype(key_of(*results.front())), std::size_t> positions;
-  for (const Result* result : results) {
-    const auto [entry, fresh] = positions.try_emplace(key_of(*result), groups.size());
+template <class Item>
+std::vector<std::vector<const Item*>> group_by(const std::vector<const Item*>& items, const auto& key_of) {
+  std::vector<std::vector<const Item*>> groups;
+  std::map<decltype(key_of(*items.front())), std::size_t> positions;
+  for (const Item* item : items) {
+    const auto [entry, fresh] = positions.try_emplace(key_of(*item), groups.size());
     if (fresh) groups.emplace_back();
-    groups[entry->second].push_back(result);
+    groups[entry->second].push_back(item);
   }
   return groups;
 }
 
-std::vector<std::string> distinct(const Group& group, const auto& word_of) {
+template <class Item>
+std::vector<const Item*> pointers_to(std::span<const Item> items) {
+  std::vector<const Item*> pointers;
+  pointers.reserve(items.size());
+  for (const Item& item : items) pointers.push_back(&item);
+  return pointers;
+}
+
+template <class Item>
+std::vector<std::string> distinct(const std::vector<const Item*>& group, const auto& word_of) {
   std::vector<std::string> words;
   std::set<std::string> seen;
-  for (const Result* result : group) {
-    const std::string word = std::invoke(word_of, *result);
+  for (const Item* item : group) {
+    const std::string word = printable_line(std::invoke(word_of, *item));
     if (seen.insert(word).second) words.push_back(word);
   }
   return words;
+}
+
+/// Such as "gradient, tape on reference".
+template <class Item>
+std::string contracts_and_engines(const std::vector<const Item*>& group) {
+  return listed(distinct(group, &Item::contract)) + " on " + listed(distinct(group, &Item::engine));
 }
 
 bool warns(const Result& result) {
@@ -47,28 +63,54 @@ bool warns(const Result& result) {
                              [](const Finding& finding) { return finding.severity == Severity::warning; });
 }
 
-bool has_finding(const Result& result, Kind kind) {
-  return std::ranges::any_of(result.findings, [&](const Finding& finding) {
-    return finding.kind == kind && finding.severity != Severity::note;
-  });
-}
-
-/// A reason gives a remedy after a semicolon, or quotes a cause after a colon. A bare statement says only
-/// that the contract does not apply.
-bool can_be_acted_on(const Result& skipped) {
-  return skipped.reason.find("; ") != std::string::npos || skipped.reason.find(": ") != std::string::npos;
-}
-
-/// Figures differ between engines and seeds, so two results tell one story if they blame the same things. A
-/// case that cannot be built gives the same error under every contract.
+/// Figures differ between engines and seeds, so two results of a contract tell one story if they blame the
+/// same things.
 auto story(const Result& result) {
   std::set<std::tuple<Severity, std::string, std::string>> blamed;
   for (const Finding& finding : result.findings) {
     const bool beside_the_point = result.status == Status::fail && finding.severity != Severity::failure;
     if (!finding.follows && !beside_the_point) blamed.emplace(finding.severity, finding.tensor, finding.kind);
   }
-  return std::tuple(result.case_name, result.status == Status::error ? "" : result.contract, result.status,
-                    result.reason, blamed);
+  return std::tuple(result.case_name, result.contract, result.status, result.reason, blamed);
+}
+
+/// Results of several contracts have one cause if they would print the same.
+auto cause(const Result& result) {
+  std::set<std::pair<std::string, std::string>> complaints;
+  for (const Finding& finding : result.findings) {
+    if (finding.severity != Severity::note) complaints.emplace(finding.tensor, finding.message);
+  }
+  return std::tuple(result.case_name, result.status, result.reason, complaints);
+}
+
+/// Each engine and seed has a ladder of its own, so only errors are folded when ladders are asked for.
+std::vector<Group> fold(const Group& results, const ConsoleStyle& style) {
+  const auto apart = [&](const Result& result) {
+    return style.explain && result.status != Status::error ? &result : nullptr;
+  };
+  std::vector<Group> groups;
+  std::map<std::pair<decltype(cause({})), const Result*>, std::size_t> positions;
+  for (const Group& told :
+       group_by(results, [&](const Result& result) { return std::pair(story(result), apart(result)); })) {
+    const auto [entry, fresh] =
+        positions.try_emplace({cause(*told.front()), apart(*told.front())}, groups.size());
+    if (fresh) groups.emplace_back();
+    groups[entry->second].insert(groups[entry->second].end(), told.begin(), told.end());
+  }
+  return groups;
+}
+
+std::size_t count_not_measured(std::span<const Result> results) {
+  std::set<std::pair<std::string_view, std::string_view>> things;
+  for (const Result& result : results) {
+    for (const NotMeasured& gap : result.not_measured) things.emplace(result.case_name, gap.what);
+  }
+  return things.size();
+}
+
+std::string describe(const NotMeasured& gap, std::size_t indent) {
+  return hanging(phrase("{} ({}){}{}", gap.what, gap.reason, gap.detail.empty() ? "" : ": ", gap.detail),
+                 indent);
 }
 
 int gravity(Status status) {
@@ -96,8 +138,7 @@ std::string title(const Group& group, const ConsoleStyle& style) {
   std::string line = warning ? paint("warning", Ink::yellow, style)
                              : paint(to_string(result.status), ink_of(result.status), style);
   line += ": " + paint(printable_line(result.case_name), Ink::bold, style);
-  line +=
-      ": " + listed(distinct(group, &Result::contract)) + " on " + listed(distinct(group, &Result::engine));
+  line += ": " + contracts_and_engines(group);
   const auto seeds = distinct(group, [](const Result& each) { return std::to_string(each.seed); });
   if (seeds.size() > 1) line += ", seeds " + listed(seeds, 8);
   if (result.status == Status::pass && result.resolution && group.size() == 1) {
@@ -106,7 +147,7 @@ std::string title(const Group& group, const ConsoleStyle& style) {
   return line + "\n";
 }
 
-std::string format_group(const Group& group, const ConsoleStyle& style) {
+std::string format_group(const Group& group, const ConsoleStyle& style, bool with_gaps) {
   const Result& result = *group.front();
   std::string text = title(group, style);
   if (!result.reason.empty()) text += "  " + hanging(result.reason, 2) + "\n";
@@ -118,6 +159,10 @@ std::string format_group(const Group& group, const ConsoleStyle& style) {
     });
   }
   text += format_findings(findings, style);
+  for (const NotMeasured& gap : with_gaps ? result.not_measured : std::vector<NotMeasured>())
+    text += "  " + paint("not measured:", Ink::faint, style) + " " + describe(gap, 4) + "\n";
+  if (style.explain && !result.stopped.empty())
+    text += "  " + paint("search ended:", Ink::faint, style) + " " + printable_line(result.stopped) + "\n";
   if (!result.replay.empty() && result.status != Status::pass) {
     text += "  " + paint("replay:", Ink::faint, style) + " " + printable_line(result.replay) + "\n";
   }
@@ -130,6 +175,31 @@ std::string format_skipped(const Group& skipped, const ConsoleStyle& style) {
     text += phrase("{}: {}: {}: {}\n", paint("skipped", Ink::faint, style),
                    listed(distinct(group, &Result::case_name), 2), listed(distinct(group, &Result::contract)),
                    hanging(group.front()->reason, 2));
+  }
+  return text.empty() ? "" : text + "\n";
+}
+
+/// Each thing once, with the contracts that did not measure it.
+std::string format_not_measured(std::span<const Result> results, const ConsoleStyle& style) {
+  struct Gap {
+    std::string case_name;
+    std::string contract;
+    std::string engine;
+    const NotMeasured* gap;
+  };
+  std::vector<Gap> gaps;
+  for (const Result& result : results) {
+    for (const NotMeasured& gap : result.not_measured)
+      gaps.push_back({result.case_name, result.contract, result.engine, &gap});
+  }
+  const auto thing = [](const Gap& each) {
+    return std::tuple(each.case_name, each.gap->what, each.gap->reason);
+  };
+  std::string text;
+  for (const auto& group : group_by(pointers_to<Gap>(gaps), thing)) {
+    text += phrase("{}: {}: {}: {}\n", paint("not measured", Ink::faint, style),
+                   printable_line(group.front()->case_name), contracts_and_engines(group),
+                   describe(*group.front()->gap, 2));
   }
   return text.empty() ? "" : text + "\n";
 }
@@ -165,13 +235,17 @@ std::string totals(std::span<const Result> results, const ConsoleStyle& style) {
   if (const auto warned = std::ranges::count_if(results, warns); warned > 0) {
     line += phrase("; {} with warnings", warned);
   }
+  if (const std::size_t gaps = count_not_measured(results); gaps > 0) {
+    line +=
+        phrase("; {} not measured{}", counted(gaps, "thing"), style.explain ? "" : ", which --explain lists");
+  }
   return line + "\n";
 }
 
 }  // namespace
 
 std::string format_result(const Result& result, const ConsoleStyle& style) {
-  return format_group({&result}, style);
+  return format_group({&result}, style, true);
 }
 
 std::string format_results(std::span<const Result> results, const ConsoleStyle& style) {
@@ -183,8 +257,7 @@ std::string format_results(std::span<const Result> results, const ConsoleStyle& 
   }
   for (const Result& result : results) {
     if (result.status == Status::skipped && !warns(result)) {
-      if (style.explain || can_be_acted_on(result) || !checked.contains(result.case_name))
-        skipped.push_back(&result);
+      if (style.explain || !checked.contains(result.case_name)) skipped.push_back(&result);
     } else if (result.status != Status::pass || warns(result) ||
                (style.explain && !result.findings.empty())) {
       noteworthy.push_back(&result);
@@ -193,12 +266,14 @@ std::string format_results(std::span<const Result> results, const ConsoleStyle& 
   std::ranges::stable_sort(noteworthy, {}, [&](const Result* result) {
     return style.gravest_first ? -gravity(result->status) : gravity(result->status);
   });
-  const std::string skips = format_skipped(skipped, style);
+  const std::string skips =
+      format_skipped(skipped, style) + (style.explain ? format_not_measured(results, style) : "");
   std::string text = style.gravest_first ? "" : skips;
-  // Each engine and seed has a ladder of its own, so nothing is folded when ladders are asked for.
-  const auto groups = style.explain ? group_by(noteworthy, [](const Result& result) { return &result; })
-                                    : group_by(noteworthy, story);
-  for (const Group& group : groups) text += format_group(group, style) + "\n";
+  for (const Group& group : fold(noteworthy, style)) {
+    // What was not measured is why a result is inconclusive.
+    text +=
+        format_group(group, style, !style.explain && group.front()->status == Status::inconclusive) + "\n";
+  }
   return text + (style.gravest_first ? skips : "") + format_fallbacks(results) + totals(results, style);
 }
 
@@ -215,9 +290,17 @@ std::string format_case_line(std::span<const Result> results, const ConsoleStyle
   }
   if (!coarsest.empty() && gravest.status == Status::pass)
     line += "; gradient resolved to " + format_resolutions(coarsest);
-  if (std::ranges::any_of(results,
-                          [](const Result& result) { return has_finding(result, kinds::unverified); }))
-    line += "; " + paint("warning: no gradient verified", Ink::yellow, style);
+  if (const std::size_t gaps = count_not_measured(results); gaps > 0)
+    line += phrase("; {} not measured", gaps);
+  std::set<std::string> warnings;
+  for (const Result& result : results) {
+    for (const Finding& finding : result.findings) {
+      if (finding.severity == Severity::warning) warnings.insert(printable_line(finding.kind));
+    }
+  }
+  if (!warnings.empty())
+    line +=
+        "; " + paint("warning: " + listed(std::vector(warnings.begin(), warnings.end())), Ink::yellow, style);
   return line + "\n";
 }
 
@@ -230,15 +313,18 @@ std::string format_comparison(const BaselineChanges& comparison, const ConsoleSt
   std::vector<std::string> counts;
   for (const auto& [group, changes] : change_groups(comparison)) {
     counts.push_back(phrase("{} {}", group, changes.size()));
-    for (const Change& change : changes.first(std::min(changes.size(), lines_per_group))) {
-      lines +=
-          phrase("  {}: {}: {} on {} (was {}, now {}){}\n",
-                 paint(group, change.blocks ? Ink::red : Ink::faint, style), printable_line(change.case_name),
-                 printable_line(change.contract), printable_line(change.engine), name(change.before),
-                 name(change.now), change.detail.empty() ? "" : ": " + printable_line(change.detail));
+    const auto folded = group_by(pointers_to(changes), [](const Change& change) {
+      return std::tuple(change.case_name, change.before, change.now, change.detail);
+    });
+    for (const auto& alike : std::span(folded).first(std::min(folded.size(), lines_per_group))) {
+      const Change& change = *alike.front();
+      lines += phrase("  {}: {}: {} (was {}, now {}){}\n",
+                      paint(group, change.blocks ? Ink::red : Ink::faint, style),
+                      printable_line(change.case_name), contracts_and_engines(alike), name(change.before),
+                      name(change.now), change.detail.empty() ? "" : ": " + printable_line(change.detail));
     }
-    if (changes.size() > lines_per_group)
-      lines += phrase("  {}: and {} more\n", group, changes.size() - lines_per_group);
+    if (folded.size() > lines_per_group)
+      lines += phrase("  {}: and {} more\n", group, folded.size() - lines_per_group);
   }
   if (comparison.unselected > 0) counts.push_back(phrase("outside the selection {}", comparison.unselected));
   return "against the baseline: " + listed(counts) + "\n" + lines;

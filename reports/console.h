@@ -10,15 +10,15 @@ namespace gradgate {
 
 struct ConsoleStyle {
   bool colour = false;
-  bool explain = false;  ///< Show step ladders, and the findings that are otherwise cut short or left out.
+  bool explain = false;        ///< Show step ladders, every finding and skip, and what was not measured.
   bool gravest_first = false;  ///< For a reader who starts at the top, unlike a terminal's.
 };
 
 /// One result in full, whatever its status: the verdict, each finding with its evidence, the replay line.
 std::string format_result(const Result& result, const ConsoleStyle& style = {});
 
-/// The skips that someone can act on, every result that needs a reader with the gravest last, and a line of
-/// totals. A failure that repeats on several engines or seeds is shown once.
+/// Every result that needs a reader, with the gravest last, and a line of totals. A cause that repeats in
+/// several contracts, engines or seeds is shown once. Skips are shown only for a case that has nothing else.
 std::string format_results(std::span<const Result> results, const ConsoleStyle& style = {});
 
 /// One line for all the results of one case.

@@ -29,14 +29,18 @@ void add_once(std::vector<std::string>& words, const std::string& word) {
 std::vector<Lead> fold(std::span<const Finding> findings) {
   std::vector<Lead> leads;
   std::map<std::string, std::size_t> lead_of_stage;
-  std::map<std::tuple<Severity, std::string, std::string, std::string>, std::size_t> lead_of_pattern;
+  using Pattern =
+      std::tuple<Severity, std::string, std::string, std::string, std::optional<std::int64_t>, std::string>;
+  std::map<Pattern, std::size_t> lead_of_pattern;
   for (const Finding& finding : findings) {
     if (finding.follows && lead_of_stage.contains(finding.stage)) {
       add_once(leads[lead_of_stage[finding.stage]].followers, finding.tensor);
       continue;
     }
-    const auto [entry, fresh] = lead_of_pattern.try_emplace(
-        {finding.severity, finding.tensor, finding.kind, finding.stage}, leads.size());
+    const auto [entry, fresh] =
+        lead_of_pattern.try_emplace({finding.severity, finding.tensor, finding.kind, finding.stage,
+                                     finding.example, format_point(finding.point)},
+                                    leads.size());
     const bool other_mode = !fresh && !finding.mode.empty() && !leads[entry->second].modes.empty() &&
                             std::ranges::count(leads[entry->second].modes, finding.mode) == 0;
     if (!other_mode) {
@@ -112,7 +116,7 @@ std::string headline(const Lead& lead, const ConsoleStyle& style) {
 
 std::string detail(std::string_view label, const std::string& text, const ConsoleStyle& style) {
   if (text.empty()) return "";
-  return "    " + paint(phrase("{:<10}", label), Ink::faint, style) + hanging(text, 14) + "\n";
+  return "    " + paint(phrase("{:<9} ", label), Ink::faint, style) + hanging(text, 14) + "\n";
 }
 
 std::string place(const Lead& lead) {
@@ -122,6 +126,8 @@ std::string place(const Lead& lead) {
     parts.push_back(lead.modes.front() + (lead.modes.size() > 1 ? " and " + lead.modes.back() : "") +
                     " mode");
   }
+  if (lead.finding->example) parts.push_back(phrase("example {}", *lead.finding->example));
+  if (!lead.finding->point.empty()) parts.push_back("at " + format_point(lead.finding->point));
   return listed(parts);
 }
 
@@ -134,6 +140,12 @@ std::string hanging(std::string_view text, std::size_t width) {
     if (character == '\n') indented.append(width, ' ');
   }
   return indented;
+}
+
+std::string format_point(const std::map<std::string, std::string>& point) {
+  std::string text;
+  for (const auto& [name, value] : point) text += phrase("{}{}={}", text.empty() ? "" : " ", name, value);
+  return text;
 }
 
 std::string format_findings(std::span<const Finding> findings, const ConsoleStyle& style) {
@@ -151,7 +163,8 @@ std::string format_findings(std::span<const Finding> findings, const ConsoleStyl
     text += headline(lead, style);
     text += detail("where:", place(lead), style);
     text += detail("evidence:", evidence(finding), style);
-    text += detail("spoils:", listed(lead.followers, names_shown), style);
+    text += detail("also affects:", listed(lead.followers, names_shown), style);
+    text += detail("exemption:", finding.exemption, style);
     if (finding.hint != last_hint) text += detail("hint:", finding.hint, style);
     if (style.explain) text += detail("ladder:", ladder_table(finding.ladder), style);
     last_hint = finding.hint;

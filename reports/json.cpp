@@ -2,6 +2,7 @@
 
 #include "harness/base/json/codec.h"
 #include "reports/result_fields.h"
+#include "reports/upgrade.h"
 
 namespace gradgate {
 
@@ -51,7 +52,9 @@ void fields(auto& io, Is<BaselineChanges> auto& comparison) {
   io.required("newly_unverified", comparison.newly_unverified);
   io.required("missing", comparison.missing);
   io.always("weakened", comparison.weakened);
+  io.always("new_warnings", comparison.new_warnings);
   io.required("unselected", comparison.unselected);
+  io.optional("file", comparison.file);
 }
 
 void fields(auto& io, Is<Coverage> auto& coverage) {
@@ -60,14 +63,22 @@ void fields(auto& io, Is<Coverage> auto& coverage) {
   io.required("required", coverage.required);
 }
 
+void fields(auto& io, Is<EarlierRelease> auto& release) {
+  io.always("first_failure_only", release.first_failure_only);
+  io.always("contracts", release.contracts);
+  io.always("warnings", release.warnings);
+  io.optional("renewed", release.renewed);
+}
+
 void fields(auto& io, Is<Report> auto& report) {
   io.derived("format", [] { return report_format; });
-  io.always("revision", report.revision);
+  io.derived("revision", [] { return report_revision; });
+  io.optional("earlier_release", report.earlier_release);
   io.required("seed", report.seed);
   io.always("seeds", report.seeds);
   io.always("strict", report.strict);
-  io.optional("strict_all", report.strict_all);
   io.always("flush", report.flush);
+  io.optional("flags", report.flags);
   io.always("complete", report.complete);
   io.derived("summary", [&] {
     Json summary;
@@ -111,7 +122,7 @@ Report report_from_json(std::string_view text) {
   const Json json = parse_json(text);
   check_format(json);
   auto report = decode<Report>(json);
-  if (!json.contains("revision")) report.revision = 1;
+  upgrade_report(report, json);
   if (report.shard && (report.shard->index < 1 || report.shard->index > report.shard->count)) {
     throw BadValue("expected a number from 1 to the count of shards", "shard.index");
   }

@@ -9,10 +9,13 @@
 namespace gradgate {
 
 inline constexpr int report_format = 1;
+/// Counts the releases that changed what a result records.
+inline constexpr int report_revision = 3;
 
 /// For results alone, pass `Report{.seed = seed, .results = results}`.
 std::string to_json(const Report& report);
-/// Throws std::runtime_error, naming the place, for text that is not a report of this format.
+/// Upgrades the report of an earlier release. Throws std::runtime_error, naming the place, for text that is
+/// not a report of this format.
 Report report_from_json(std::string_view text);
 
 /// One entry of a report's "results", on one line.

@@ -43,7 +43,8 @@ Test test_of(const Result& result, const Report& report) {
     test.message =
         phrase("{}: {}", to_string(result.status), result.reason.substr(0, result.reason.find('\n')));
   }
-  if (is_failure(result.status) || !result.findings.empty()) test.details = format_result(result);
+  if (is_failure(result.status) || !result.findings.empty() || !result.not_measured.empty())
+    test.details = format_result(result);
   return test;
 }
 

@@ -8,6 +8,7 @@ std::vector<ChangeGroup> change_groups(const BaselineChanges& comparison) {
           {"newly skipped", comparison.newly_skipped},
           {"newly unverified", comparison.newly_unverified},
           {"weakened", comparison.weakened},
+          {"new warning", comparison.new_warnings},
           {"known", comparison.known},
           {"fixed", comparison.fixed}};
 }

@@ -64,7 +64,9 @@ struct BaselineChanges {
   std::vector<Change> newly_unverified;  ///< Now inconclusive, or passed before and now a known failure.
   std::vector<Change> missing;
   std::uint64_t unselected = 0;  ///< Results of the baseline that lie outside the selection.
-  std::vector<Change> weakened;  ///< Still a pass, but much coarser or of fewer tensors.
+  std::vector<Change> weakened;  ///< The status is the same, but something is no longer verified.
+  std::vector<Change> new_warnings;
+  std::string file;  ///< The baseline's path, as it was given.
 };
 
 struct ChangeGroup {
@@ -83,6 +85,16 @@ struct Coverage {
   bool blocks() const { return required && !uncovered.empty(); }
 };
 
+/// What the release that measured a report's results could not record. The gate does not compare that. The
+/// upgrade step (reports/upgrade.h) fills this in, and it stays with the results when they are written again.
+struct EarlierRelease {
+  /// A result holds only the first example and mode that failed, and its stage and pattern are unreliable.
+  bool first_failure_only = false;
+  std::vector<std::string> contracts;  ///< Those that it had.
+  std::vector<std::string> warnings;   ///< The kinds of warning that it could give.
+  std::vector<std::string> renewed;    ///< Cases whose results were since replaced by those of this release.
+};
+
 struct Report {
   std::uint64_t seed = 0;
   std::uint64_t seeds = 1;
@@ -99,10 +111,9 @@ struct Report {
   std::optional<BaselineChanges> baseline;
   std::optional<Coverage> coverage;
   std::vector<Result> results;
-  bool strict_all = false;
-  /// How much a result records. From 2 on: the failures of every trial, the size of each, and a resolution
-  /// for each precision.
-  int revision = 2;
+  /// The values of the other flags that bear on results, such as "--load". A switch has none.
+  std::map<std::string, std::vector<std::string>> flags;
+  std::optional<EarlierRelease> earlier_release;
 };
 
 /// How many results have each status. Every status is present.

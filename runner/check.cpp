@@ -6,6 +6,7 @@
 
 #include "harness/base/text.h"
 #include "reports/console.h"
+#include "reports/exit_code.h"
 #include "runner/runner.h"
 
 namespace gradgate {
@@ -77,11 +78,7 @@ std::vector<Result> check(const CheckOptions& options) {
   return results;
 }
 
-bool ok(const std::vector<Result>& results) {
-  const auto counts = count_statuses(results);
-  const auto verified = counts.at(Status::pass) + counts.at(Status::known_failure);
-  return verified > 0 && verified + counts.at(Status::skipped) == results.size();
-}
+bool ok(const std::vector<Result>& results) { return is_green(results); }
 
 std::string to_string(const std::vector<Result>& results) { return format_results(results); }
 

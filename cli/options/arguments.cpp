@@ -94,6 +94,8 @@ void apply(const Flag& flag, const std::vector<std::string>& values, Settings& s
   } catch (const std::invalid_argument& error) {
     throw std::runtime_error(flag.name + " " + in_quotes(listed(values)) + ": " + error.what());
   }
+  if (flag.recorded)
+    settings.recorded_flags[flag.name] = flag.value.empty() ? std::vector<std::string>() : values;
   if (flag.replay == Flag::Replay::drops) return;
   settings.replay_flags.push_back(flag.name);
   if (!flag.value.empty()) settings.replay_flags.push_back(values.back());

@@ -5,13 +5,13 @@
 #include "harness/base/json/codec.h"
 #include "harness/base/os/files.h"
 #include "reports/target_name.h"
+#include "reports/upgrade.h"
 
 namespace gradgate {
 
 struct ConfigFile {
   Settings settings;
   std::string schema;
-  Json strict = false;
   std::optional<std::string> memory_limit;
 };
 
@@ -40,7 +40,7 @@ void fields(auto& io, Is<ConfigFile> auto& file) {
   io.optional("contracts", settings.selection.contracts);
   io.optional("seed", settings.seed);
   io.optional("seeds", settings.seeds);
-  io.optional("strict", file.strict);
+  io.optional("strict", settings.strict);
   io.optional("resolution", settings.resolution);
   io.optional("samples", settings.samples);
   io.optional("jobs", settings.workers.jobs);
@@ -103,14 +103,13 @@ void anchor_paths(Settings& settings, const std::filesystem::path& folder) {
 }  // namespace
 
 Settings parse_config(std::string_view text, const std::filesystem::path& folder) {
-  auto file = decode<ConfigFile>(parse_json(text), UnknownKeys::refuse);
+  Json json = parse_json(text);
+  upgrade_config(json);
+  auto file = decode<ConfigFile>(json, UnknownKeys::refuse);
   Settings& settings = file.settings;
   if (file.memory_limit) {
     check_at("memory_limit", [&] { settings.workers.memory_limit = parse_memory_size(*file.memory_limit); });
   }
-  if (!file.strict.is_boolean() && file.strict != "all")
-    throw BadValue::expected("true, false or \"all\"", file.strict).inside("strict");
-  settings.strict = file.strict != false;
   check_values(settings);
   anchor_paths(settings, folder);
   if (settings.seeds > 1) settings.replay_flags = {"--seeds", "1"};

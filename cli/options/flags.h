@@ -22,6 +22,8 @@ struct Flag {
   std::vector<Command> commands;
   Apply apply;
   Replay replay = Replay::drops;
+  /// It bears on results, so a report records it: shards must agree on it, and --rerun repeats it.
+  bool recorded = false;
 };
 
 std::vector<Flag> flags();

@@ -60,8 +60,9 @@ struct Settings {
   std::vector<ConfiguredFailure> known_failures;
 
   std::vector<std::string> replay_flags;  ///< The words that a replay line must repeat.
-  bool targets_are_configured = true;     ///< False if the command line replaced them.
-  bool configuration_selects = false;     ///< So a replay line must name its case in a filter.
+  std::map<std::string, std::vector<std::string>> recorded_flags;  ///< See Report::flags.
+  bool targets_are_configured = true;  ///< False if the command line replaced them.
+  bool configuration_selects = false;  ///< So a replay line must name its case in a filter.
 };
 
 // Each of these throws std::invalid_argument, saying what it expected.

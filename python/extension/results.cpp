@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "reports/console.h"
+#include "reports/exit_code.h"
 #include "reports/html.h"
 #include "reports/json.h"
 
@@ -29,6 +30,9 @@ void bind_finding(py::module_& module) {
       .def_readonly("mode", &Finding::mode)
       .def_readonly("stage", &Finding::stage)
       .def_readonly("follows", &Finding::follows)
+      .def_readonly("example", &Finding::example)
+      .def_readonly("point", &Finding::point)
+      .def_readonly("exemption", &Finding::exemption)
       .def_property_readonly("shape", [](const Finding& found) { return tuple_or_none(found.shape); })
       .def_property_readonly("index", [](const Finding& found) { return tuple_or_none(found.index); })
       .def_readonly("error", &Finding::error)
@@ -38,6 +42,16 @@ void bind_finding(py::module_& module) {
       .def("__repr__", [](const Finding& found) {
         return py::str("<Finding {} {!r} {!r}: {}>")
             .format(to_string(found.severity), found.kind, found.tensor, found.message);
+      });
+}
+
+void bind_not_measured(py::module_& module) {
+  py::class_<NotMeasured>(module, "NotMeasured", "Something that a contract set out to measure, and did not.")
+      .def_readonly("what", &NotMeasured::what)
+      .def_readonly("reason", &NotMeasured::reason)
+      .def_readonly("detail", &NotMeasured::detail)
+      .def("__repr__", [](const NotMeasured& gap) {
+        return py::str("<NotMeasured {!r} ({}): {}>").format(gap.what, gap.reason, gap.detail);
       });
 }
 
@@ -56,6 +70,8 @@ void bind_result(py::module_& module) {
       .def_readonly("parameters", &Result::parameters)
       .def_readonly("measures", &Result::measures)
       .def_readonly("findings", &Result::findings)
+      .def_readonly("not_measured", &Result::not_measured)
+      .def_readonly("stopped", &Result::stopped)
       .def("__str__", [](const Result& result) { return format_result(result); })
       .def("__repr__", [](const Result& result) {
         return py::str("<Result {} {} on {}: {}>")
@@ -67,7 +83,9 @@ void bind_result(py::module_& module) {
 
 void bind_results(py::module_& module) {
   bind_finding(module);
+  bind_not_measured(module);
   bind_result(module);
+  module.def("is_green", [](const std::vector<Result>& results) { return is_green(results); });
   module.def("format_results", [](const std::vector<Result>& results, bool explain) {
     return format_results(results, {.explain = explain, .gravest_first = true});
   });

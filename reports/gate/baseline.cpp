@@ -9,6 +9,7 @@
 #include "harness/subject/kinds.h"
 #include "reports/gate/baseline_reach.h"
 #include "reports/gate/worsening.h"
+#include "reports/selection.h"
 
 namespace gradgate {
 namespace {
@@ -17,39 +18,56 @@ constexpr double allocation_ratio = 2.5;
 constexpr const char* allocated_bytes = "allocated_bytes";
 const std::string allocation_kind = kinds::regression;
 
-void classify(const Result& now, const Result* before, int revision, BaselineChanges& comparison) {
-  Change change{now.case_name, now.engine, now.contract, now.seed, std::nullopt, now.status};
-  if (before != nullptr) change.before = before->status;
+Change change_of(const Result& now, const Result* before) {
+  return {.case_name = now.case_name,
+          .engine = now.engine,
+          .contract = now.contract,
+          .seed = now.seed,
+          .before = before != nullptr ? std::optional(before->status) : std::nullopt,
+          .now = now.status};
+}
+
+void classify(const Result& now, const Result* before, const EarlierRelease* release,
+              BaselineChanges& comparison) {
+  Change change = change_of(now, before);
   const bool unchanged = change.before == now.status;
   const bool was_verified = change.before == Status::pass;
   const auto add = [&](std::vector<Change>& list, bool blocks) {
     change.blocks = blocks;
     list.push_back(change);
   };
-  const auto add_failure = [&](std::string worse) {
+  const auto add_if = [&](std::vector<Change>& list, std::string worse) {
     change.detail = std::move(worse);
-    add(change.detail.empty() ? comparison.known : comparison.new_failures, !change.detail.empty());
+    if (!change.detail.empty()) add(list, true);
+    return !change.detail.empty();
+  };
+  const auto is_weakened = [&] { return add_if(comparison.weakened, less_verified(now, *before, release)); };
+  const auto has_worse_failure = [&] {
+    return add_if(comparison.new_failures, worse_failure(now, *before, release));
   };
   switch (now.status) {
-    case Status::fail:
     case Status::error:
       if (!unchanged) return add(comparison.new_failures, true);
-      return add_failure(now.status == Status::fail ? worse_failure(now, *before, revision)
-                                                    : other_error(now, *before));
+      if (!add_if(comparison.new_failures, other_error(now, *before))) add(comparison.known, false);
+      return;
+    case Status::fail:
+      if (!unchanged) return add(comparison.new_failures, true);
+      if (!has_worse_failure() && !is_weakened()) add(comparison.known, false);
+      return;
     case Status::inconclusive:
-      return add(unchanged ? comparison.known : comparison.newly_unverified, was_verified);
+      if (!unchanged) return add(comparison.newly_unverified, was_verified);
+      if (!is_weakened()) add(comparison.known, false);
+      return;
     case Status::known_failure:
       if (was_verified) return add(comparison.newly_unverified, true);
-      return add_failure(unchanged || change.before == Status::fail ? worse_failure(now, *before, revision)
-                                                                    : "");
+      if ((unchanged || change.before == Status::fail) && (has_worse_failure() || is_weakened())) return;
+      return add(comparison.known, false);
     case Status::skipped:
       if (before != nullptr && !unchanged) add(comparison.newly_skipped, was_verified);
-      if (unchanged) change.detail = worse_failure(now, *before, revision);
-      if (!change.detail.empty()) add(comparison.new_failures, true);
+      if (unchanged) has_worse_failure();
       return;
     case Status::pass:
-      if (unchanged) change.detail = weaker_pass(now, *before, revision);
-      if (!change.detail.empty()) return add(comparison.weakened, true);
+      if (unchanged) is_weakened();
       if (before != nullptr && !unchanged && change.before != Status::skipped) add(comparison.fixed, false);
       return;
   }
@@ -58,8 +76,15 @@ void classify(const Result& now, const Result* before, int revision, BaselineCha
 }  // namespace
 
 Baseline::Baseline(Report report, std::string path) : report_(std::move(report)), path_(std::move(path)) {
-  for (std::size_t i = 0; i < report_.results.size(); ++i)
-    positions_[key_of(report_.results[i])].push_back(i);
+  for (std::size_t i = 0; i < report_.results.size(); ++i) {
+    const Result& result = report_.results[i];
+    positions_[key_of(result)].push_back(i);
+    for (const Finding& finding : result.findings) {
+      // Under --strict a warning was a failure.
+      if (finding.severity != Severity::note)
+        complaints_[{result.case_name, result.engine, finding.kind}].insert(finding.tensor);
+    }
+  }
 }
 
 void Baseline::limit_allocation(Result& result) const {
@@ -84,11 +109,17 @@ void Baseline::limit_allocation(Result& result) const {
 }
 
 BaselineChanges Baseline::compare(const Report& report) const {
-  BaselineChanges comparison;
+  BaselineChanges comparison{.file = path_};
   std::set<Key> present;
   for (const Result& result : report.results) {
     present.insert(key_of(result));
-    classify(result, counterpart(result), report_.revision, comparison);
+    const Result* const before = counterpart(result);
+    classify(result, before, release_of(result.case_name), comparison);
+    if (const std::vector<std::string> warnings = new_warnings(result, before); !warnings.empty()) {
+      Change& change = comparison.new_warnings.emplace_back(change_of(result, before));
+      change.blocks = true;
+      change.detail = listed(warnings, 4);
+    }
   }
   const BaselineReach reach(report, report_);
   for (const auto& [key, positions] : positions_) {
@@ -102,6 +133,29 @@ BaselineChanges Baseline::compare(const Report& report) const {
                                   before.status, std::nullopt, before.status == Status::pass});
   }
   return comparison;
+}
+
+const EarlierRelease* Baseline::release_of(const std::string& case_name) const {
+  const auto& release = report_.earlier_release;
+  return release && !contains(release->renewed, case_name) ? &*release : nullptr;
+}
+
+std::vector<std::string> Baseline::new_warnings(const Result& result, const Result* before) const {
+  const EarlierRelease* const release = release_of(result.case_name);
+  // Which tensor shows a faint cause first depends on the seed, and on the release.
+  const bool by_tensor = release == nullptr && (before == nullptr || before->seed == result.seed);
+  std::vector<std::string> warnings;
+  for (const Finding& finding : result.findings) {
+    if (finding.severity != Severity::warning) continue;
+    if (release != nullptr &&
+        !(contains(release->contracts, result.contract) && contains(release->warnings, finding.kind)))
+      continue;
+    const auto known = complaints_.find({result.case_name, result.engine, finding.kind});
+    if (known != complaints_.end() && (!by_tensor || known->second.contains(finding.tensor))) continue;
+    const std::string name = finding.tensor.empty() ? finding.kind : finding.kind + " in " + finding.tensor;
+    if (!contains(warnings, name)) warnings.push_back(name);
+  }
+  return warnings;
 }
 
 const Result* Baseline::counterpart(const Result& result) const {

@@ -4,6 +4,7 @@
 #include <gradgate/result.h>
 
 #include <map>
+#include <set>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -26,6 +27,10 @@ class Baseline {
   using Key = std::tuple<std::string, std::string, std::string>;
 
   static Key key_of(const Result& result) { return {result.case_name, result.engine, result.contract}; }
+  /// Null if this release measured the case's results.
+  const EarlierRelease* release_of(const std::string& case_name) const;
+  /// Such as "drift in output". Leaves out those that the baseline's release could not have given.
+  std::vector<std::string> new_warnings(const Result& result, const Result* before) const;
   /// The result under the same seed, else one with the same status, else the representative; null if none.
   const Result* counterpart(const Result& result) const;
   /// Of one key's results under several seeds, a pass if there is one: what any seed verified must stay so.
@@ -34,6 +39,8 @@ class Baseline {
   Report report_;
   std::string path_;
   std::map<Key, std::vector<std::size_t>> positions_;
+  /// For each case, engine and kind, the tensors that a warning or a failure named.
+  std::map<Key, std::set<std::string>> complaints_;
 };
 
 }  // namespace gradgate

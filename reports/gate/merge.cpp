@@ -23,14 +23,17 @@ std::vector<std::pair<std::string, std::string>> identity_of(const Report& repor
   std::vector<std::string> versions;
   versions.reserve(report.versions.size());
   for (const auto& [name, version] : report.versions) versions.push_back(phrase("{} {}", name, version));
+  std::vector<std::string> flags;
+  flags.reserve(report.flags.size());
+  for (const auto& [name, values] : report.flags)
+    flags.push_back(values.empty() ? name : name + " " + listed(values));
   return {{"the number of shards", std::to_string(shard_of(report).count)},
           {"--seed", std::to_string(report.seed)},
           {"--seeds", std::to_string(report.seeds)},
-          {"--strict", report.strict_all ? "all"
-                       : report.strict   ? "on"
-                                         : "off"},
+          {"--strict", report.strict ? "on" : "off"},
           {"--no-flush", report.flush ? "off" : "on"},
-          {"the revision of their reports", std::to_string(report.revision)},
+          {"their flags", listed(flags)},
+          {"the release that wrote them", report.earlier_release ? "an earlier one" : "this one"},
           {"versions", listed(versions)},
           {"the plan, which is the selected cases, engines, contracts and known failures", report.plan}};
 }

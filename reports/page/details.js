@@ -5,6 +5,8 @@ function facts(pairs) {
   return html("dl", {}, known.flatMap(([name, value]) => [html("dt", {}, name), html("dd", {}, String(value))]));
 }
 
+const pointText = (point = {}) => Object.entries(point).map((entry) => entry.join("=")).join(", ");
+
 function findingView(finding) {
   const number = (value) => (value === undefined ? value : rounded(value, 9));
   const title = [finding.severity + (finding.kind ? ` (${finding.kind})` : ""), finding.tensor].filter(Boolean);
@@ -16,10 +18,13 @@ function findingView(finding) {
     facts([
       ["stage", finding.stage],
       ["mode", finding.mode],
+      ["example", finding.example],
+      ["point", pointText(finding.point)],
       ["element", finding.index && bracketed(finding.index)],
       ["got", number(finding.analytic)],
       ["expected", number(finding.numeric)],
       ["bracket", finding.bracket && bracketed(finding.bracket.map(number))],
+      ["exemption", finding.exemption],
       ["hint", finding.hint],
     ]),
     html("div", { class: "figures" }, heatMap(finding), influenceMap(finding), ladderPlots(finding)),
@@ -38,7 +43,7 @@ function findingViews(findings) {
     const view = findingView(finding);
     if (followers.length === 0) return view;
     const names = [...new Set(followers.map((follower) => follower.tensor))].join(", ");
-    view.append(html("details", {}, html("summary", {}, `Also spoils ${names}`), followers.map(findingView)));
+    view.append(html("details", {}, html("summary", {}, `Also affects ${names}`), followers.map(findingView)));
     return view;
   });
 }
@@ -76,22 +81,31 @@ function sweepGrid(points = []) {
   );
 }
 
+function notMeasuredView(gaps = []) {
+  if (gaps.length === 0) return null;
+  const line = ({ what, reason, detail }) => html("li", {}, `${what} (${reason})`, detail && `: ${detail}`);
+  return html("div", { class: "finding not-measured" }, html("h3", {}, "Not measured"), html("ul", {}, gaps.map(line)));
+}
+
 function resultView(result) {
   return html(
     "article",
     { class: "result" },
     html("h2", {}, mark(verdictOf(result)), ` ${result.case}: ${result.contract} on ${result.engine}`),
+    objectionsTo(result).map((why) => html("p", { class: "blocks" }, `Fails the gate: ${why}`)),
     facts([
       ["status", `${result.status}, seed ${result.seed}`],
-      ["point", Object.entries(result.parameters ?? {}).map((entry) => entry.join("=")).join(", ")],
+      ["point", pointText(result.parameters)],
       ["reason", result.reason],
       ["resolution", result.resolution === null ? null : rounded(result.resolution, 2)],
       ["cost", `${result.evaluations} evaluations, ${rounded(result.seconds, 2)} s`],
+      ["search ended", result.stopped],
       ["fallbacks", result.fallbacks.join(", ")],
       ...Object.entries(result.measures ?? {}),
     ]),
     result.replay && html("pre", { class: "replay" }, result.replay),
-    findingViews(result.findings),
+    findingViews(result.findings.filter((finding) => !finding.fingerprint)),
+    notMeasuredView(result.not_measured),
     sweepGrid(result.sweep),
   );
 }

@@ -9,16 +9,30 @@ const html = (tag, attributes = {}, ...children) => fill(document.createElement(
 const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-// The gravest first. "warning" is a pass with a warning.
+const byId = (id) => document.getElementById(id);
+const report = JSON.parse(byId("report").textContent);
+
+// Each change since the baseline, with the name of its group.
+const changes = Object.entries(report.baseline ?? {})
+  .filter(([, list]) => Array.isArray(list))
+  .flatMap(([group, list]) => list.map((change) => ({ ...change, group: group.replace("_", " ") })));
+const changeText = ({ before, now, detail }) => detail ?? `was ${before ?? "absent"}, now ${now ?? "absent"}`;
+const keyOf = (each) => JSON.stringify([each.case, each.engine, each.contract, each.seed]);
+const objections = groupBy(changes.filter((change) => change.blocks), keyOf);
+const objectionsTo = (result) => (objections.get(keyOf(result)) ?? []).map(changeText);
+
+// The gravest first. "worse" fails the gate though it does not fail, and "warning" is a pass with a warning.
 const glyphs = new Map([
-  ["fail", "✗"], ["error", "!"], ["inconclusive", "?"], ["known_failure", "k"],
+  ["fail", "✗"], ["error", "!"], ["worse", "↓"], ["inconclusive", "?"], ["known_failure", "k"],
   ["warning", "w"], ["pass", "✓"], ["skipped", "–"],
 ]);
 const verdicts = [...glyphs.keys()];
-const verdictOf = (result) =>
-  result.status === "pass" && result.findings.some((finding) => finding.severity === "warning")
-    ? "warning"
-    : result.status;
+function verdictOf(result) {
+  if (["fail", "error"].includes(result.status)) return result.status;
+  if (objections.has(keyOf(result))) return "worse";
+  const warns = result.findings.some((finding) => finding.severity === "warning");
+  return warns && ["pass", "skipped"].includes(result.status) ? "warning" : result.status;
+}
 const gravity = (results) =>
   results.reduce((gravest, result) => Math.min(gravest, verdicts.indexOf(verdictOf(result))), Infinity);
 const mark = (verdict, tag = "span") => html(tag, { class: `mark ${verdict}` }, glyphs.get(verdict));

@@ -1,7 +1,5 @@
 // The matrix of cases against contracts and engines, its filters, and what is said above it.
 
-const byId = (id) => document.getElementById(id);
-const report = JSON.parse(byId("report").textContent);
 const tagsOf = new Map(report.cases.map((record) => [record.name, record.tags]));
 const distinct = (results, field) => [...new Set(results.map((result) => result[field]))];
 const gravestFirst = (groups) => groups.toSorted((a, b) => gravity(a) - gravity(b));
@@ -68,7 +66,11 @@ function drawMatrix() {
     byId("matrix").append(more);
   }
   byId("details").replaceChildren();
-  table.querySelector(`button.${verdicts[gravity(results)]}`)?.click();
+  const gravest = table.querySelector(`button.${verdicts[gravity(results)]}`);
+  gravest?.click();
+  // On a narrow screen its column may lie beyond the edge.
+  const beyond = gravest?.getBoundingClientRect().right - byId("matrix").getBoundingClientRect().right;
+  if (beyond > 0) byId("matrix").scrollLeft += beyond + 24;
 }
 
 function drawControls() {
@@ -93,7 +95,7 @@ function drawControls() {
 function notice(title, lines, blocks) {
   if (lines.length === 0) return;
   const summary = html("summary", blocks ? { class: "blocks" } : {}, `${title}: ${lines.length}`);
-  byId("notices").append(html("details", {}, summary, html("ul", {}, lines.map((line) => html("li", {}, line)))));
+  byId("notices").append(html("details", blocks ? { open: "" } : {}, summary, html("ul", {}, lines.map((line) => html("li", {}, line)))));
 }
 
 function drawHeader() {
@@ -107,12 +109,14 @@ function drawHeader() {
   const devices = report.engines.map(({ name, device, driver }) => [name, device, driver].filter(Boolean).join(", "));
   byId("run").textContent = `${run.filter(Boolean).join(" · ")}\n${devices.join(" · ")}`;
   if (!report.complete) byId("notices").append(html("p", { class: "blocks" }, "Incomplete: the run was interrupted."));
-  for (const [group, changes] of Object.entries(report.baseline ?? {})) {
-    if (!Array.isArray(changes)) continue;
-    const lines = changes.map(
-      (c) => `${c.case}: ${c.contract} on ${c.engine} (was ${c.before ?? "absent"}, now ${c.now ?? "absent"})`,
+  for (const [group, members] of groupBy(changes, (change) => change.group)) {
+    const lines = [...groupBy(members, (change) => JSON.stringify([change.case, changeText(change)])).values()].map(
+      (alike) =>
+        `${alike[0].case}: ${distinct(alike, "contract").join(", ")} on ${distinct(alike, "engine").join(", ")}: ` +
+        changeText(alike[0]),
     );
-    notice(`Against the baseline, ${group.replace("_", " ")}`, lines, changes.some((change) => change.blocks));
+    const blocks = members.some((change) => change.blocks);
+    notice(`${blocks ? "The gate is red. " : ""}Against the baseline, ${group}`, lines, blocks);
   }
   notice("Layer classes with no case", report.coverage?.uncovered ?? [], report.coverage?.required);
 }

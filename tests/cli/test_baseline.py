@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 GROUPS = ["new_failures", "known", "fixed", "newly_skipped", "newly_unverified", "missing", "weakened"]
+GROUPS += ["new_warnings"]
 
 
 def changes(run):
@@ -22,14 +23,14 @@ def bare_report(*results):
     entries = [{"case": "anchor", "status": "pass"}, *({"case": "x", **result} for result in results)]
     return {
         "format": 1,
-        "revision": 2,
+        "revision": 3,
         "seed": 0,
         "results": [{**keys, **entry} for entry in entries if entry["status"]],
     }
 
 
-def gate(project, before, now):
-    project.write("old.json", bare_report(*before))
+def gate(project, before, now, revision=3):
+    project.write("old.json", bare_report(*before) | {"revision": revision})
     project.write("new.json", bare_report(*now))
     return project.reporting("merge", "new.json", "--baseline", "old.json")
 
@@ -103,6 +104,23 @@ def passed(tensors=3, **resolutions):
     }
 
 
+def counted(**measures):
+    return {"status": "pass", "measures": measures}
+
+
+def without(what, reason="refused"):
+    return passed() | {"not_measured": [{"what": what, "reason": reason}]}
+
+
+def swept(status, *statuses):
+    points = [{"parameters": {"n": str(n)}, "status": each} for n, each in enumerate(statuses)]
+    return (failure() if status == "fail" else {"status": status}) | {"sweep": points}
+
+
+def warned(kind="drift", tensor="output", **rest):
+    return passed() | {"findings": [{"severity": "warning", "kind": kind, "tensor": tensor}]} | rest
+
+
 @pytest.mark.parametrize(
     ("before", "now", "code"),
     [
@@ -131,6 +149,32 @@ def passed(tensors=3, **resolutions):
         (passed(), passed(float64=1e-7, bfloat16=0.3), 0),
         (passed(), passed(float64=2e-2) | {"seed": 1}, 0),
         (passed(), passed(float32=2e-2) | {"seed": 1}, 1),
+        (passed(float64=1e-7, float32=8e-5), passed(float64=1e-7), 1),
+        (passed(float64=1e-7, float32=8e-5), passed(float64=1e-7, bfloat16=4e-2), 1),
+        (passed(float64=1e-7, bfloat16=4e-2), passed(float64=1e-7, float32=8e-5), 0),
+        (counted(sizes=12), counted(sizes=2), 1),
+        (counted(sizes=12), counted(sizes=11) | {"seed": 1}, 0),
+        (counted(points=32), counted(points=31), 1),
+        (counted(points=31), counted(points=32), 0),
+        (passed(), without("eval mode"), 1),
+        (passed(), without("eval mode") | {"seed": 1}, 1),
+        (passed(), without("w in bfloat16", "rounding") | {"seed": 1}, 0),
+        (without("eval mode"), without("eval mode", "threw"), 0),
+        (without("eval mode"), without("example 2"), 1),
+        (without("eval mode"), passed(), 0),
+        (failure(), without("eval mode") | failure(), 1),
+        (swept("pass", "pass", "pass"), swept("pass", "pass", "skipped"), 1),
+        (swept("fail", "pass", "fail"), swept("fail", "fail", "fail"), 1),
+        (swept("fail", "fail", "fail"), swept("fail", "pass", "fail"), 0),
+        (swept("error", "pass", "error"), swept("error", "error", "error"), 1),
+        (swept("known_failure", "pass", "known_failure"), swept("known_failure", *["known_failure"] * 2), 1),
+        (passed(), warned(), 1),
+        ({"status": None}, warned(), 1),
+        (warned(), warned(), 0),
+        (warned(), warned(kind="form"), 1),
+        (warned(), warned(tensor="other"), 1),
+        (warned(), warned(tensor="other", seed=1), 0),
+        (failure(kind="drift", tensor="output"), warned(), 0),
     ],
 )
 def test_a_result_of_the_same_status_blocks_only_if_it_got_worse(project, before, now, code):
@@ -141,8 +185,40 @@ def test_the_first_release_did_not_look_past_the_first_mode_that_failed(project)
     now = failure(mode="train")
     now["findings"] += failure(mode="eval", tensor="b")["findings"]
     assert gate(project, [failure(mode="train")], [now]).code == 1
-    project.write("old.json", bare_report(failure(mode="train")) | {"revision": 1})
-    assert project.run("merge", "new.json", "--baseline", "old.json").code == 0
+    assert gate(project, [failure(mode="train")], [now], revision=2).code == 1
+    assert gate(project, [failure(mode="train")], [now], revision=1).code == 0
+
+
+@pytest.mark.parametrize(
+    ("now", "codes"),
+    [
+        (warned("fallback"), [1, 1, 1]),
+        (warned("drift"), [0, 1, 1]),
+        (warned("shifted"), [0, 0, 1]),
+        (warned("drift", contract="values"), [0, 0, 1]),
+        (without("eval mode"), [0, 0, 1]),
+        (passed(tensors=2), [1, 1, 1]),
+    ],
+)
+def test_what_the_release_of_a_baseline_could_not_record_is_not_compared(project, now, codes):
+    before = [passed() | {"findings": []}]
+    same = [now] if "contract" not in now else [*before, now]
+    assert [gate(project, before, same, revision).code for revision in (1, 2, 3)] == codes
+
+
+def test_an_old_baseline_that_was_trimmed_to_statuses_says_nothing_of_warnings(project):
+    assert gate(project, [{"status": "pass"}], [warned("fallback")], revision=2).code == 0
+
+
+def test_one_change_in_many_contracts_takes_one_line(project):
+    before, now = (
+        [{"status": status, "contract": name} for name in ("gradient", "tape")]
+        for status in ("pass", "error")
+    )
+    assert (
+        "new failure: x: gradient, tape on reference (was pass, now error)\n"
+        in gate(project, before, now).out
+    )
 
 
 def test_seeds_are_matched_where_the_baseline_has_them(project):

@@ -81,7 +81,7 @@ def test_a_file_saved_by_a_windows_editor_works(project):
         ({"targets": "a.py"}, ["targets: expected an array"]),
         ({"seed": -1}, ["seed: expected a whole number of 0 or more, found -1"]),
         ({"jobs": 0}, ["jobs: expected a number from 1"]),
-        ({"strict": "yes"}, ["strict: expected true, false or"]),
+        ({"strict": "yes"}, ["strict: expected true or false"]),
         ({"timeout": 0}, ["timeout: expected"]),
         ({"coverage": {"package": []}}, ["coverage: unknown key 'package'"]),
         (

@@ -249,7 +249,7 @@ def test_a_pass_that_became_much_coarser_is_a_change_from_any_baseline(project):
 def test_a_case_without_a_verified_gradient_says_so_on_its_line(project):
     project.write("a.py", sine().replace("np.sin", "lambda x: x.argsort()"))
     run = check(project, "a.py")
-    assert run.out.splitlines()[0].endswith("warning: no gradient verified")
+    assert run.out.splitlines()[0].endswith("warning: unverified")
     assert "fail" not in run.statuses.values()
     assert check(project, "a.py", "--strict").code == 1
 

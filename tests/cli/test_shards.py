@@ -59,7 +59,7 @@ class TestMergeRefuses:
             (["--strict"], "--strict"),
             (["--seeds", "2"], "--seeds"),
             (["--no-flush"], "--no-flush"),
-            (["--resolution", "0.01"], "the plan"),
+            (["--resolution", "0.01"], "--resolution 0.01"),
             (["--contract", "tape"], "the plan"),
             (["--engine", "twin"], "the plan"),
             (["--filter", "layer/*"], "the plan"),

@@ -2,6 +2,7 @@
 
 #include <boost/test/unit_test.hpp>
 
+#include "harness/base/phrase.h"
 #include "samples.h"
 
 namespace gradgate {
@@ -27,7 +28,7 @@ fail: blocks:case: gradient on reference, cpu
   failure (scaled): up.weight [64, 16]: backward is 0.5 times the measured slope
     where:    stage up, train and eval mode
     evidence: element [3, 1], got 0.21, expected 0.42, bracket [0.41, 0.43]
-    spoils:   embed.weight, input0
+    also affects: embed.weight, input0
     hint:     look for a missing factor
   replay: gradgate check blocks.py:case --engine reference --contract gradient --seed 0
 
@@ -41,14 +42,59 @@ on cpu, 1 operator fell back to the host, where PyTorch is compared with itself:
 )");
 }
 
-BOOST_AUTO_TEST_CASE(a_skip_is_shown_if_it_has_a_remedy_or_is_all_there_is) {
+BOOST_AUTO_TEST_CASE(a_skip_is_shown_on_request_or_if_it_is_all_there_is) {
   const Result passed{.status = Status::pass};
-  const Result bare{.reason = "it has no weights"};
-  const Result curable{.reason = "it has no clone; add one"};
-  BOOST_TEST(!has(format_results(std::array{passed, bare}), bare.reason));
-  BOOST_TEST(has(format_results(std::array{passed, bare}, {.explain = true}), bare.reason));
-  BOOST_TEST(has(format_results(std::array{bare}), bare.reason));
-  BOOST_TEST(has(format_results(std::array{passed, curable}), curable.reason));
+  const Result skipped{.reason = "it has no clone; add one"};
+  BOOST_TEST(!has(format_results(std::array{passed, skipped}), skipped.reason));
+  BOOST_TEST(has(format_results(std::array{passed, skipped}, {.explain = true}), skipped.reason));
+  BOOST_TEST(has(format_results(std::array{skipped}), skipped.reason));
+}
+
+/// The same result under two contracts.
+std::vector<Result> twice(Result result) {
+  result.case_name = "block";
+  result.engine = "cpu";
+  std::vector results(2, result);
+  results[0].contract = "gradient";
+  results[1].contract = "tape";
+  return results;
+}
+
+BOOST_AUTO_TEST_CASE(one_cause_in_several_contracts_is_printed_once) {
+  const std::vector errors = twice({.status = Status::error, .reason = "eval mode throws"});
+  const std::string once = "error: block: gradient, tape on cpu\n  eval mode throws\n\n2 results: 2 error\n";
+  BOOST_TEST(format_results(errors) == once);
+  BOOST_TEST(format_results(errors, {.explain = true}) == once);
+
+  std::vector warnings =
+      twice({.status = Status::pass, .findings = {{.severity = Severity::warning, .message = "odd"}}});
+  BOOST_TEST(has(format_results(warnings), "warning: block: gradient, tape on cpu\n"));
+  warnings[1].findings[0].message = "odder";
+  BOOST_TEST(has(format_results(warnings), "warning: block: tape on cpu\n"));
+}
+
+BOOST_AUTO_TEST_CASE(what_was_not_measured_is_counted_and_listed_on_request) {
+  std::vector results =
+      twice({.status = Status::pass, .not_measured = {{"eval mode", "refused", "train only"}}});
+  results[1].not_measured.push_back({"w in bfloat16", "rounding"});
+  results[1].findings.push_back({.severity = Severity::warning, .kind = "detached"});
+  BOOST_TEST(format_case_line(results).ends_with(" 2 pass; 2 not measured; warning: detached\n"));
+  BOOST_TEST(!has(format_results(results), "train only"));
+  BOOST_TEST(has(format_results(results), "2 things not measured"));
+  BOOST_TEST(has(format_results(results, {.explain = true}),
+                 "not measured: block: gradient, tape on cpu: eval mode (refused): train only\n"
+                 "not measured: block: tape on cpu: w in bfloat16 (rounding)\n"));
+}
+
+BOOST_AUTO_TEST_CASE(a_finding_names_its_example_and_point) {
+  const Result result{.status = Status::fail,
+                      .findings = {{.mode = "eval", .example = 2, .point = {{"heads", "2"}, {"n", "33"}}}}};
+  BOOST_TEST(has(format_result(result), "eval mode, example 2, at heads=2 n=33\n"));
+}
+
+BOOST_AUTO_TEST_CASE(a_percentage_is_never_absurd) {
+  BOOST_TEST(percent(11.4) == "1140%");
+  BOOST_TEST(percent(1.3e15) == "more than 10000%");
 }
 
 BOOST_AUTO_TEST_CASE(operators_that_fell_back_are_named_for_each_engine) {

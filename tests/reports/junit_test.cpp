@@ -36,6 +36,12 @@ BOOST_FIXTURE_TEST_CASE(what_is_missing_or_uncovered_fails_in_junit_too, SampleX
   BOOST_TEST(at("count(//testcase[@name='coverage of ours.Forgotten']/failure)") == "1");
 }
 
+BOOST_AUTO_TEST_CASE(junit_lists_what_a_pass_did_not_measure) {
+  const Result result{.status = Status::pass, .not_measured = {{"eval mode", "refused", "train only"}}};
+  BOOST_TEST(to_junit({.results = {result}}).find("not measured: eval mode (refused): train only") !=
+             std::string::npos);
+}
+
 BOOST_FIXTURE_TEST_CASE(names_and_messages_stay_text_in_junit, SampleXml) {
   BOOST_TEST(at("//error/../@classname") == R"(<a href="x">&\x1b)");
   BOOST_TEST(at(R"(contains(//error, '</failure>\x07'))") == "true");

@@ -5,7 +5,7 @@
 
 namespace gradgate::testing {
 
-/// A failure of `gradient` in one stage, which spoils two more tensors, in both modes.
+/// A failure of `gradient` in one stage, which also affects two more tensors, in both modes.
 Result sample_failure(const std::string& engine);
 Report sample_report();
 

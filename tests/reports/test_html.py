@@ -90,7 +90,7 @@ def browse(page, tmp_path):
             "found no chromium"
         )
 
-    def run(script):
+    def run(script, page=page):
         path = tmp_path / "page.html"
         path.write_text(page.replace("</body>", PROBE % script + "</body>"))
         flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking"]
@@ -125,7 +125,7 @@ def test_failures_come_first_and_the_first_is_open_with_its_plots(browse):
     assert seen == {
         "rows": ["z/broken", HOSTILE, "a/healthy"],
         "title": ["✗ z/broken: gradient on cpu", "✓ z/broken: gradient on reference"],
-        "folded": ["Also spoils input0"],
+        "folded": ["Also affects input0"],
         "blocks": [0, 0, 0, 1, 0, 0, 0.5],
         "unmeasured": 1,
         "rungs": 6,
@@ -169,3 +169,35 @@ def test_names_and_messages_stay_text(browse):
     seen = browse("""all("#matrix button.error")[0].click();
         return [document.title, all("img").length, texts(".replay"), texts("#details dd")[1]]""")
     assert seen == ["gradgate report", 0, [HOSTILE], HOSTILE]
+
+
+def test_the_page_says_why_the_gate_is_red_and_what_was_not_measured(browse, tmp_path):
+    gap = {"what": "eval mode", "reason": "refused", "detail": HOSTILE}
+    for name, gaps in {"old.json": [], "new.json": [gap]}.items():
+        results = [result("a", "cpu", "tape"), result("b", "cpu", "tape", not_measured=gaps)]
+        (tmp_path / name).write_text(json.dumps({"format": 1, "revision": 3, "seed": 0, "results": results}))
+    merge = ["gradgate", "merge", "new.json", "--baseline", "old.json", "--html", "red.html"]
+    assert subprocess.run(merge, cwd=tmp_path, check=False).returncode == 1
+    seen = browse(
+        """return [texts("#notices [open] li"), texts("#matrix button"), texts("#details .blocks"),
+                   texts(".not-measured li")]""",
+        (tmp_path / "red.html").read_text(),
+    )
+    why = "it no longer measures eval mode (refused)"
+    assert seen == [
+        [f"b: tape on cpu: {why}"],
+        ["↓", "✓"],
+        [f"Fails the gate: {why}"],
+        [f"eval mode (refused): {HOSTILE}"],
+    ]
+
+
+def test_a_failing_cell_is_in_view_on_a_narrow_screen(browse):
+    seen = browse("""document.body.style.width = "360px";
+        document.querySelector("main").style.gridTemplateColumns = "minmax(0, 1fr)";
+        report.results.at(-1).contract = "last";
+        drawMatrix();
+        const box = all("#matrix button.fail")[0].getBoundingClientRect();
+        const shown = document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2);
+        return [document.getElementById("matrix").scrollLeft > 0, shown.className]""")
+    assert seen == [True, "mark fail open"]

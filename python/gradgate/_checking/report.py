@@ -28,8 +28,7 @@ class Report:
     @property
     def ok(self) -> bool:
         """Something was verified, and nothing failed or was inconclusive: the command would exit with 0."""
-        summary = self.summary
-        return not self.failures and not summary["inconclusive"] and summary["skipped"] < len(self.results)
+        return _core.is_green(self.results)
 
     def to_json(self) -> str:
         """The same report as `gradgate check --json` writes."""
