@@ -29,6 +29,7 @@ class Features {
     auto& features13 = link<VkPhysicalDeviceVulkan13Features>(
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES, version >= VK_API_VERSION_1_3);
 #define WATCH(features, name) watched_.emplace_back(#name, &(features).name)
+#define WATCH_BOTH(features, name) WATCH(features, shaderBuffer##name), WATCH(features, shaderShared##name)
 #define EXTENSION(name, Type, TYPE) \
   link<VkPhysicalDevice##Type>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##TYPE, extend(name))
     WATCH(all.features, shaderInt16);
@@ -45,6 +46,7 @@ class Features {
     WATCH(features12, uniformAndStorageBuffer8BitAccess);
     WATCH(features12, storagePushConstant8);
     WATCH(features12, shaderBufferInt64Atomics);
+    WATCH(features12, shaderSharedInt64Atomics);
     WATCH(features12, bufferDeviceAddress);
     WATCH(features12, vulkanMemoryModel);
     WATCH(features12, vulkanMemoryModelDeviceScope);
@@ -53,14 +55,17 @@ class Features {
     WATCH(features13, subgroupSizeControl);
     auto& atomics = EXTENSION("VK_EXT_shader_atomic_float", ShaderAtomicFloatFeaturesEXT,
                               SHADER_ATOMIC_FLOAT_FEATURES_EXT);
-    WATCH(atomics, shaderBufferFloat32AtomicAdd);
-    WATCH(atomics, shaderBufferFloat64AtomicAdd);
+    WATCH_BOTH(atomics, Float32Atomics);
+    WATCH_BOTH(atomics, Float32AtomicAdd);
+    WATCH_BOTH(atomics, Float64Atomics);
+    WATCH_BOTH(atomics, Float64AtomicAdd);
     auto& more = EXTENSION("VK_EXT_shader_atomic_float2", ShaderAtomicFloat2FeaturesEXT,
                            SHADER_ATOMIC_FLOAT_2_FEATURES_EXT);
-    WATCH(more, shaderBufferFloat16AtomicAdd);
-    WATCH(more, shaderBufferFloat16AtomicMinMax);
-    WATCH(more, shaderBufferFloat32AtomicMinMax);
-    WATCH(more, shaderBufferFloat64AtomicMinMax);
+    WATCH_BOTH(more, Float16Atomics);
+    WATCH_BOTH(more, Float16AtomicAdd);
+    WATCH_BOTH(more, Float16AtomicMinMax);
+    WATCH_BOTH(more, Float32AtomicMinMax);
+    WATCH_BOTH(more, Float64AtomicMinMax);
     if (version >= VK_API_VERSION_1_2) {
       WATCH(EXTENSION("VK_KHR_shader_clock", ShaderClockFeaturesKHR, SHADER_CLOCK_FEATURES_KHR),
             shaderSubgroupClock);
@@ -96,6 +101,7 @@ class Features {
 #endif
     }
 #undef EXTENSION
+#undef WATCH_BOTH
 #undef WATCH
     if (version < VK_API_VERSION_1_3) extend("VK_KHR_shader_non_semantic_info");
     vkGetPhysicalDeviceFeatures2(physical, &all);

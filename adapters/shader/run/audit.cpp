@@ -8,6 +8,7 @@
 #include "adapters/shader/spirv/guard.h"
 #include "adapters/shader/text.h"
 #include "harness/base/phrase.h"
+#include "harness/subject/kinds.h"
 
 namespace gradgate::shader {
 namespace {
@@ -35,7 +36,7 @@ class Auditor {
     const std::vector<Outcome> outcomes = run_poisoned(index, true);
     if (auto finding = stray_writes(index, outcomes)) return finding;
     const std::string& name = program_.tensors[index].name;
-    return dependence(outcomes, index, "out_of_bounds_read", "memory outside " + name,
+    return dependence(outcomes, index, kinds::out_of_bounds_read, "memory outside " + name,
                       phrase("A shader reads before the start or past the end of {}. Test the index before "
                              "loading: multiplying by zero afterwards does not remove a NaN.",
                              name));
@@ -48,7 +49,7 @@ class Auditor {
     const Positions untouched = unwritten(index, outcomes);
     if (!untouched.empty() && std::ranges::includes(untouched, moved(index, outcomes))) {
       Finding finding = finding_at(tensor, untouched, writer(index));
-      finding.kind = "unwritten";
+      finding.kind = kinds::unwritten;
       finding.message = "no dispatch writes " + describe(tensor, untouched);
       finding.hint = phrase(
           "Round the group counts up, and check the bounds tests. If these elements are meant to be zero, "
@@ -56,7 +57,7 @@ class Auditor {
           tensor.name);
       return finding;
     }
-    return dependence(outcomes, index, "uninitialised", phrase("what {} held before", tensor.name),
+    return dependence(outcomes, index, kinds::uninitialised, phrase("what {} held before", tensor.name),
                       phrase("A shader reads or adds to {0} before it is written. If your engine zeroes "
                              R"(it first, add {{"clear": "{0}"}} before the dispatch.)",
                              tensor.name));
@@ -71,7 +72,7 @@ class Auditor {
                     &step == read.step ? std::optional(SharedPoison{read.variable, which}) : std::nullopt);
       })});
     }
-    const auto effect = dependence(outcomes, std::nullopt, "", "that", "");
+    const auto effect = dependence(outcomes, std::nullopt, kinds::uninitialised, "that", "");
     if (!effect) return std::nullopt;
     Finding finding = read.finding;
     finding.message += "; " + effect->message;
@@ -146,7 +147,7 @@ class Auditor {
     add_side("before the start", widest.strays.begin(), widest.strays.lower_bound(0));
     add_side("past the end", widest.strays.lower_bound(0), widest.strays.end());
     return Finding{.tensor = tensor.name,
-                   .kind = "out_of_bounds",
+                   .kind = kinds::out_of_bounds,
                    .message = phrase("a shader writes outside the {} elements of {}: {}", tensor.size(),
                                      tensor.name, listing(sides)),
                    .hint =
@@ -158,8 +159,7 @@ class Auditor {
 
   /// Names the poisoned tensor itself if it moved, and else the first result that did.
   std::optional<Finding> dependence(const std::vector<Outcome>& outcomes, std::optional<std::size_t> poisoned,
-                                    const std::string& kind, const std::string& cause,
-                                    const std::string& hint) const {
+                                    Kind kind, const std::string& cause, const std::string& hint) const {
     std::vector<std::size_t> order;
     for (const auto& [index, bytes] : isolated_.clean()) {
       order.insert(index == poisoned ? order.begin() : order.end(), index);
@@ -190,7 +190,8 @@ std::vector<Finding> audit(const Program& program, std::span<const Bytes> slots,
   // The results of a race may differ from run to run, and poison would get the blame.
   const bool racy = std::ranges::count(hazards, Hazard::Kind::race, &Hazard::kind) > 0;
   const auto add = [&](std::optional<Finding> finding) {
-    if (!finding || (racy && finding->kind != "out_of_bounds" && finding->kind != "unwritten")) return;
+    if (!finding || (racy && finding->kind != kinds::out_of_bounds && finding->kind != kinds::unwritten))
+      return;
     findings.push_back(std::move(*finding));
   };
   for (const Hazard& hazard : hazards) {

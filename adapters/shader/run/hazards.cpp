@@ -7,11 +7,10 @@
 #include "adapters/shader/run/requirements.h"
 #include "adapters/shader/text.h"
 #include "harness/base/phrase.h"
+#include "harness/subject/kinds.h"
 
 namespace gradgate::shader {
 namespace {
-
-using Kind = Hazard::Kind;
 
 constexpr std::uint32_t widest_common_subgroup = 64;
 
@@ -135,7 +134,7 @@ class Describer {
   }
 
   /// Counts the element, and returns the entry for its memory.
-  Found& note(Kind kind, const Place& place) {
+  Found& note(Hazard::Kind kind, const Place& place) {
     const Hazard first{kind, &step_, place.shared ? place.memory : 0, false, {.stage = step_.name}};
     Found& found = found_.try_emplace({kind, place.shared, place.memory}, first).first->second;
     found.elements.insert(place.shared ? place.offset
@@ -144,7 +143,7 @@ class Describer {
   }
 
   void race(const Place& place, std::uint32_t earlier, std::uint32_t later) {
-    Hazard& hazard = note(Kind::race, place).hazard;
+    Hazard& hazard = note(Hazard::Kind::race, place).hazard;
     const Event& a = trace_.events[earlier];
     const Event& b = trace_.events[later];
     // Lanes that a wider subgroup would elect one of all write. A read is more likely to lack its barrier.
@@ -154,7 +153,7 @@ class Describer {
       hazard.across_subgroups = true;
     Finding& finding = hazard.finding;
     if (!finding.message.empty()) return;
-    finding.kind = "race";
+    finding.kind = kinds::race;
     finding.message = phrase("a race for {}: {}, and {}, with nothing to order them",
                              name_element(place, finding), deed(earlier, "it"), deed(later, "it"));
     finding.hint =
@@ -167,9 +166,9 @@ class Describer {
   }
 
   void unwritten(const Place& place, std::uint32_t read) {
-    Finding& finding = note(Kind::unwritten, place).hazard.finding;
+    Finding& finding = note(Hazard::Kind::unwritten, place).hazard.finding;
     if (!finding.message.empty()) return;
-    finding.kind = "uninitialised";
+    finding.kind = kinds::uninitialised;
     finding.message = deed(read, name_element(place, finding)) + ", before anything has written it";
     finding.hint =
         "Shared memory starts with whatever an earlier group left. Let idle invocations store a neutral "
@@ -178,11 +177,11 @@ class Describer {
 
   void stray(std::uint32_t at) {
     const Event& event = trace_.events[at];
-    Finding& finding = note(Kind::stray, {true, site(at).variable, event.value}).hazard.finding;
+    Finding& finding = note(Hazard::Kind::stray, {true, site(at).variable, event.value}).hazard.finding;
     const bool reads = site(at).kind == Site::Kind::read || site(at).kind == Site::Kind::atomic_read;
-    if (!finding.message.empty() && (reads || finding.kind == "out_of_bounds")) return;
+    if (!finding.message.empty() && (reads || finding.kind == kinds::out_of_bounds)) return;
     finding.tensor = shared_name(site(at).variable);
-    finding.kind = reads ? "out_of_bounds_read" : "out_of_bounds";
+    finding.kind = reads ? kinds::out_of_bounds_read : kinds::out_of_bounds;
     finding.message =
         phrase("{}, with the index {} into a length of {}", deed(at, "outside shared " + finding.tensor),
                static_cast<std::int32_t>(event.value), event.offset);
@@ -190,12 +189,12 @@ class Describer {
   }
 
   Hazard unseen(std::string message, std::string hint) const {
-    return {Kind::unseen,
+    return {Hazard::Kind::unseen,
             &step_,
             0,
             false,
             {.severity = Severity::warning,
-             .kind = "unsearched",
+             .kind = kinds::unsearched,
              .message = std::move(message),
              .hint = std::move(hint),
              .stage = step_.name}};
@@ -207,7 +206,7 @@ class Describer {
   const Module& module_;
   Trace trace_;
   std::map<Id, std::size_t> tensors_;
-  std::map<std::tuple<Kind, bool, std::uint32_t>, Found> found_;
+  std::map<std::tuple<Hazard::Kind, bool, std::uint32_t>, Found> found_;
 };
 
 }  // namespace

@@ -151,7 +151,7 @@ const Compiled& Machine::dispatch(const Step& step, Rewrite rewrite) try {
     }
   }
   if (rewrite.logs != Logs::nothing) {
-    if (!log_) log_ = device_.allocate((log_capacity + 2) * sizeof(Event));
+    if (!log_) log_ = device_.allocate((log_capacity + 1) * sizeof(Event));
     device_.upload(log_, 0, Bytes(sizeof(Event)));
     bindings.push_back({.buffer = log_});
   }

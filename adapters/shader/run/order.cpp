@@ -32,16 +32,51 @@ bool Order::Signals::reach(std::uint32_t earlier, const Signals& other, std::uin
   return answer != other.received.end() && *answer < later;
 }
 
-bool Order::holds(std::uint32_t earlier, std::uint32_t later) const {
+// One invocation commonly signals for its whole work group, after a barrier.
+std::optional<std::uint32_t> Order::published(std::uint32_t access) const {
+  const Event& event = events_[access];
+  const auto group = groups_.find(event.group);
+  if (group == groups_.end()) return std::nullopt;
+  const std::vector<std::uint32_t>& sent = group->second.sent;
+  auto first = std::ranges::partition_point(sent, [&](auto at) { return events_[at].epoch <= event.epoch; });
+  if (const auto own = invocations_.find(author(event)); own != invocations_.end()) {
+    for (const Signals* signals : {&own->second.atomics, &own->second.barriers}) {
+      const auto next = std::ranges::lower_bound(signals->sent, access);
+      if (next != signals->sent.end()) first = std::min(first, std::ranges::lower_bound(sent, *next));
+    }
+  }
+  return first == sent.end() ? std::nullopt : std::optional(*first);
+}
+
+std::optional<std::uint32_t> Order::informed(std::uint32_t access) const {
+  const Event& event = events_[access];
+  const auto group = groups_.find(event.group);
+  if (group == groups_.end()) return std::nullopt;
+  const std::vector<std::uint32_t>& received = group->second.received;
+  auto end = std::ranges::partition_point(received, [&](auto at) { return events_[at].epoch < event.epoch; });
+  if (const auto own = invocations_.find(author(event)); own != invocations_.end()) {
+    for (const Signals* signals : {&own->second.atomics, &own->second.meetings}) {
+      const auto next = std::ranges::lower_bound(signals->received, access);
+      if (next != signals->received.begin())
+        end = std::max(end, std::ranges::upper_bound(received, *std::prev(next)));
+    }
+  }
+  return end == received.begin() ? std::nullopt : std::optional(*std::prev(end));
+}
+
+bool Order::holds(std::uint32_t one, std::uint32_t other) const {
+  return precedes(one, other) || precedes(other, one);
+}
+
+bool Order::precedes(std::uint32_t earlier, std::uint32_t later) const {
   const Event& a = events_[earlier];
   const Event& b = events_[later];
   if (a.group != b.group) {
-    // One invocation commonly signals for its whole work group.
-    const auto from = groups_.find(a.group);
-    const auto to = groups_.find(b.group);
-    return from != groups_.end() && to != groups_.end() && from->second.reach(earlier, to->second, later);
+    const auto sent = published(earlier);
+    return sent && sent < informed(later);
   }
-  if (a.invocation == b.invocation || a.epoch != b.epoch) return true;
+  if (a.invocation == b.invocation) return earlier < later;
+  if (a.epoch != b.epoch) return a.epoch < b.epoch;
   const auto from = invocations_.find(author(a));
   const auto to = invocations_.find(author(b));
   if (from == invocations_.end() || to == invocations_.end()) return false;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -16,9 +17,9 @@ class Order {
   /// Both must outlive it.
   Order(std::span<const Event> events, std::span<const Site> sites);
 
-  /// Whether `earlier` must be over before `later` starts: by program order, a barrier of the work group or
-  /// of a subgroup, or an atomic between memory barriers.
-  bool holds(std::uint32_t earlier, std::uint32_t later) const;
+  /// Whether either must be over before the other starts: by program order, a barrier of the work group or of
+  /// a subgroup, or an atomic between memory barriers. Which of the two the trace lists first says nothing.
+  bool holds(std::uint32_t one, std::uint32_t other) const;
 
  private:
   /// When an invocation, or a work group, let others go on, and when it waited for them.
@@ -34,6 +35,12 @@ class Order {
     Signals meetings;  ///< Barriers and exchanges.
     Signals atomics;
   };
+
+  bool precedes(std::uint32_t earlier, std::uint32_t later) const;
+  /// The first atomic by which its work group can tell others that this access is over.
+  std::optional<std::uint32_t> published(std::uint32_t access) const;
+  /// The last atomic that its work group has surely read before this access.
+  std::optional<std::uint32_t> informed(std::uint32_t access) const;
 
   std::span<const Event> events_;
   std::span<const Site> sites_;

@@ -36,7 +36,10 @@ class Searcher {
 
   bool run() {
     const bool complete = gather();
-    std::ranges::stable_sort(touches_, {}, &Touch::cell);
+    // The barriers that a work group has passed tell the time in its shared memory, where the log may not.
+    std::ranges::stable_sort(touches_, {}, [&](const Touch& touch) {
+      return std::tuple(touch.memory, touch.owner, touch.offset, touch.owner == 0 ? 0 : event(touch).epoch);
+    });
     for_each_cell([&](std::span<const Touch> cell) { find_peeks(cell); });
     for_each_cell([&](std::span<const Touch> cell) { examine(cell); });
     return complete;

@@ -10,7 +10,8 @@
 namespace gradgate::shader {
 namespace {
 
-/// Vulkan's feature for each capability that gradgate can enable; empty where every device has it.
+/// Vulkan's feature for each capability that gradgate can enable; empty where every device has it, and for
+/// atomics, whose feature depends on the memory that they work on.
 const std::map<std::string_view, std::string_view> capability_features{
     {"Matrix", ""},
     {"Shader", ""},
@@ -29,7 +30,7 @@ const std::map<std::string_view, std::string_view> capability_features{
     {"Int8", "shaderInt8"},
     {"Int16", "shaderInt16"},
     {"Int64", "shaderInt64"},
-    {"Int64Atomics", "shaderBufferInt64Atomics"},
+    {"Int64Atomics", ""},
     {"StorageBuffer16BitAccess", "storageBuffer16BitAccess"},
     {"StorageUniform16", "uniformAndStorageBuffer16BitAccess"},
     {"UniformAndStorageBuffer16BitAccess", "uniformAndStorageBuffer16BitAccess"},
@@ -63,12 +64,12 @@ const std::map<std::string_view, std::string_view> capability_features{
     {"DotProductInputAll", "shaderIntegerDotProduct"},
     {"DotProductInput4x8Bit", "shaderIntegerDotProduct"},
     {"DotProductInput4x8BitPacked", "shaderIntegerDotProduct"},
-    {"AtomicFloat16AddEXT", "shaderBufferFloat16AtomicAdd"},
-    {"AtomicFloat32AddEXT", "shaderBufferFloat32AtomicAdd"},
-    {"AtomicFloat64AddEXT", "shaderBufferFloat64AtomicAdd"},
-    {"AtomicFloat16MinMaxEXT", "shaderBufferFloat16AtomicMinMax"},
-    {"AtomicFloat32MinMaxEXT", "shaderBufferFloat32AtomicMinMax"},
-    {"AtomicFloat64MinMaxEXT", "shaderBufferFloat64AtomicMinMax"},
+    {"AtomicFloat16AddEXT", ""},
+    {"AtomicFloat32AddEXT", ""},
+    {"AtomicFloat64AddEXT", ""},
+    {"AtomicFloat16MinMaxEXT", ""},
+    {"AtomicFloat32MinMaxEXT", ""},
+    {"AtomicFloat64MinMaxEXT", ""},
     {"ShaderClockKHR", "shaderSubgroupClock"},
     {"ExpectAssumeKHR", "shaderExpectAssume"},
     {"WorkgroupMemoryExplicitLayoutKHR", "workgroupMemoryExplicitLayout"},
@@ -84,6 +85,24 @@ const std::map<std::string_view, std::string_view> extension_features{
     {"SPV_KHR_subgroup_uniform_control_flow", "VK_KHR_shader_subgroup_uniform_control_flow"},
     {"SPV_KHR_maximal_reconvergence", "VK_KHR_shader_maximal_reconvergence"}};
 
+/// Such as "shaderSharedFloat32AtomicAdd"; empty for any other instruction, and for integers of 32 bits.
+std::string atomic_feature(const Module& module, const Instruction& at) {
+  using spv::Op;
+  const bool extreme = at.op == Op::OpAtomicFMinEXT || at.op == Op::OpAtomicFMaxEXT;
+  const bool sum = at.op == Op::OpAtomicFAddEXT;
+  if (!extreme && !sum && (at.op < Op::OpAtomicLoad || at.op > Op::OpAtomicXor)) return "";
+  const Instruction& type = module.pointee(at.operands[0]);
+  const bool floating = type.op == Op::OpTypeFloat;
+  if (!floating && (type.op != Op::OpTypeInt || type.operands[0] != 64)) return "";
+  const bool shared = static_cast<spv::StorageClass>(module.type_of(at.operands[0]).operands[0]) ==
+                      spv::StorageClass::Workgroup;
+  return phrase("shader{}{}{}Atomic{}", shared ? "Shared" : "Buffer", floating ? "Float" : "Int",
+                type.operands[0],
+                sum       ? "Add"
+                : extreme ? "MinMax"
+                          : "s");
+}
+
 void require_features(const vulkan::Limits& limits, const Module& module) {
   const auto version = [](std::uint32_t word) { return phrase("{}.{}", word >> 16, word >> 8 & 0xff); };
   if (module.version() > limits.spirv_version) {
@@ -91,6 +110,9 @@ void require_features(const vulkan::Limits& limits, const Module& module) {
                                     version(module.version()), version(limits.spirv_version)));
   }
   for (const Instruction& at : module.instructions()) {
+    if (const std::string atomic = atomic_feature(module, at);
+        !atomic.empty() && !limits.features.contains(atomic))
+      throw std::runtime_error(phrase("it uses {}, but the device lacks {}", spv::OpToString(at.op), atomic));
     if (at.op != spv::Op::OpCapability && at.op != spv::Op::OpExtension) continue;
     const bool capability = at.op == spv::Op::OpCapability;
     const std::string name =

@@ -4,6 +4,7 @@
 
 #include "adapters/shader/run/requirements.h"
 #include "harness/base/phrase.h"
+#include "harness/subject/kinds.h"
 
 namespace gradgate::shader {
 namespace {
@@ -61,11 +62,11 @@ std::optional<Finding> subgroup_dependence(const Program& program, std::span<con
       return Finding{
           .severity = Severity::warning,
           .tensor = tensor.name,
-          .kind = "subgroup_size",
+          .kind = kinds::subgroup_size,
           .message = phrase("results depend on the size of subgroups: going from {} to {} changes {}", usual,
                             size, describe(tensor, positions)),
           .hint =
-              R"(If the shaders are written for one size, require it with "subgroup_size" in the manifest and in your engine.)",
+              R"(If the shaders are written for one size, require it with kinds::subgroup_size in the manifest and in your engine.)",
           .shape = tensor.shape,
           .index = unravel(*positions.begin(), tensor.shape)};
     }
@@ -82,7 +83,7 @@ std::string subgroup_excuse(const Program& program, const Build& build) {
   const std::optional<Finding> found = subgroup_dependence(program, slots, find_hazards(program, isolated));
   if (!found) return "";
   return phrase(
-      R"({}. So the shaders may be right at a size other than {}; say which with "subgroup_size" in the manifest)",
+      R"({}. So the shaders may be right at a size other than {}; say which with kinds::subgroup_size in the manifest)",
       found->message, usual);
 }
 

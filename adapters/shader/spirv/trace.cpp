@@ -47,6 +47,14 @@ class Log {
                         {variable_, editor_.uint(0), index});
   }
 
+  /// Keeps the entries of the log on one side of it from passing the accesses on the other.
+  void fence(bool subgroup_only) {
+    using enum spv::MemorySemanticsMask;
+    editor_.emit(Op::OpMemoryBarrier, 0,
+                 {editor_.uint(word(subgroup_only ? spv::Scope::Subgroup : scope_)),
+                  editor_.uint(word(AcquireRelease | UniformMemory | WorkgroupMemory))});
+  }
+
   Id update_count(Op atomic, Id value) {
     return editor_.emit(atomic, editor_.uint_type(),
                         {at(editor_.uint(0)), editor_.uint(word(scope_)), editor_.uint(0), value});
@@ -91,7 +99,8 @@ class Tracer {
         editor_(module, reflection.function),
         log_(module, editor_, log),
         append_(editor_.fresh()),
-        epoch_(editor_.variable(StorageClass::Private, editor_.uint_type(), editor_.uint(0))) {}
+        epoch_(editor_.variable(StorageClass::Private, editor_.uint_type(), editor_.uint(0))),
+        last_slot_(editor_.variable(StorageClass::Private, editor_.uint_type(), editor_.uint(0))) {}
 
   Traced rewrite(const std::map<Id, std::size_t>& buffers, std::uint32_t capacity) {
     survey(buffers);
@@ -167,7 +176,8 @@ class Tracer {
 
   void visit(const Instruction& at) {
     follow_line(at);
-    const bool barrier = at.op == Op::OpControlBarrier || at.op == Op::OpMemoryBarrier;
+    // A memory barrier makes no invocation wait, at any scope.
+    const bool barrier = at.op == Op::OpControlBarrier;
     if (exchanges(at.op) || (barrier && constant(at.operands[0]) == word(spv::Scope::Subgroup))) {
       meet(Kind::arrive, barrier);
       editor_.keep(at);
@@ -181,9 +191,12 @@ class Tracer {
         std::ranges::any_of(at.uses, [&](Id id) { return paths_.contains(id); })) {
       result_.unseen.push_back(line_);
     }
+    const bool signals = logged && is_atomic(at.op) && is_fenced(at.operands[0]);
+    if (signals) log_.fence(/*subgroup_only=*/false);
     editor_.keep(at);
-    if (logged && is_atomic(at.op) && is_fenced(at.operands[0]) && users_.contains(at.result))
-      log({.kind = Kind::acquired, .space = result_.sites.back().space}, editor_.uint(0), editor_.uint(0));
+    if (!signals || !users_.contains(at.result)) return;
+    log_.fence(/*subgroup_only=*/false);
+    log({.kind = Kind::acquired, .space = result_.sites.back().space}, editor_.uint(0), editor_.uint(0));
   }
 
   void follow_line(const Instruction& at) {
@@ -206,7 +219,9 @@ class Tracer {
     // Older modules cannot ask which subgroup they are in, so it counts as the whole work group.
     const Id subgroup =
         module_.version() >= 0x10300 ? editor_.built_in(BuiltIn::SubgroupId) : editor_.uint(0);
+    if (kind == Kind::leave) log_.fence(/*subgroup_only=*/true);
     log({.kind = kind, .orders_writes = barrier}, editor_.uint(0), subgroup);
+    if (kind == Kind::arrive) log_.fence(/*subgroup_only=*/true);
   }
 
   /// Where an access lands, as values of the shader.
@@ -366,7 +381,20 @@ class Tracer {
                            select(aim.strays, aim.length, aim.offset), select(aim.strays, aim.index, value)});
   }
 
+  /// An invocation that has found the log full leaves it alone. Otherwise all would queue for its one counter
+  /// until the driver's watchdog resets the device, and the count could wrap.
   void append(Id site, Id offset, Id value, std::uint32_t capacity) {
+    const auto fits = [&](Id slot) {
+      return editor_.emit(Op::OpULessThan, editor_.bool_type(), {slot, editor_.uint(capacity)});
+    };
+    editor_.when(fits(editor_.emit(Op::OpLoad, editor_.uint_type(), {last_slot_})), [&] {
+      const Id slot = log_.update_count(Op::OpAtomicIAdd, editor_.uint(1));
+      editor_.emit(Op::OpStore, 0, {last_slot_, slot});
+      editor_.when(fits(slot), [&] { write_event(slot, site, offset, value); });
+    });
+  }
+
+  void write_event(Id slot, Id site, Id offset, Id value) {
     Id group = editor_.built_in(BuiltIn::WorkgroupId, 2);
     for (const std::uint32_t axis : {1, 0}) {
       const Id rows = editor_.compute(Op::OpIMul, group, editor_.built_in(BuiltIn::NumWorkgroups, axis));
@@ -378,9 +406,6 @@ class Tracer {
                        editor_.emit(Op::OpLoad, editor_.uint_type(), {epoch_}),
                        offset,
                        value};
-    const Id count = log_.update_count(Op::OpAtomicIAdd, editor_.uint(1));
-    const Id room = editor_.uint(capacity);
-    const Id slot = select(editor_.emit(Op::OpULessThan, editor_.bool_type(), {count, room}), count, room);
     const Id start = editor_.compute(Op::OpIMul, slot, editor_.uint(event_words));
     for (std::uint32_t field = 0; field < event_words; ++field) {
       editor_.emit(
@@ -396,6 +421,7 @@ class Tracer {
   Log log_;
   Id append_;
   Id epoch_;
+  Id last_slot_;  ///< Of the log, that the invocation has asked for.
   std::map<Id, Path> paths_;
   std::map<Id, std::vector<const Instruction*>> users_;
   std::uint32_t fences_ = 0;

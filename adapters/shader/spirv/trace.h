@@ -11,7 +11,11 @@
 
 namespace gradgate::shader {
 
-/// One entry of the log. The log starts with one whose `site` counts the others, however many fit.
+/// One entry of the log. The log starts with one whose `site` counts the others, and passes the capacity
+/// if they did not fit.
+///
+/// Its order is that of time only within one invocation, and among the events by which invocations signal to
+/// each other: atomics in a shader with memory barriers, and meetings. A GPU may delay any other entry.
 struct Event {
   std::uint32_t site;
   std::uint32_t group;       ///< In row-major order, x fastest.
@@ -59,7 +63,7 @@ struct Traced {
 };
 
 /// `buffers` numbers the memory behind each storage buffer to watch; one that nothing writes is not logged.
-/// The log is bound at `log`, and has room for `capacity` events besides its first and a last to spill into.
+/// The log is bound at `log`, and has room for `capacity` events besides its first.
 Traced traced(const Module& module, const Reflection& reflection, const MemoryLayout& layout,
               const std::map<Id, std::size_t>& buffers, Location log, std::uint32_t capacity);
 

@@ -78,6 +78,7 @@ BOOST_AUTO_TEST_CASE(takes_a_subgroup_barrier_as_an_order_within_its_subgroup_on
   const std::string lane = "uint at = gl_SubgroupID * gl_SubgroupSize + gl_SubgroupInvocationID; ";
   needs(lane + "s[at] = x[g]; $subgroupBarrier();$ y[g] = s[at ^ 1];", "s");
   needs(lane + "s[at] = x[g]; subgroupBarrier(); $barrier();$ y[g] = s[at ^ 64];", "s");
+  needs(lane + "s[at] = x[g]; subgroupMemoryBarrierShared(); $subgroupBarrier();$ y[g] = s[at ^ 1];", "s");
   // The sum cannot be had before every lane has read.
   needs(lane + "s[at] = 1; barrier(); float v = s[at ^ 1]; $v = subgroupMax(v);$ s[at] = 2; y[g] = v;", "s");
 }
@@ -102,6 +103,21 @@ BOOST_AUTO_TEST_CASE(accepts_the_last_group_reading_what_the_others_have_publish
       "if (i == 0) { y[g] = x[g]; $memoryBarrierBuffer();$ if (atomicAdd(t[0], 1) == 1) y[1] = y[0] + "
       "y[128]; }",
       "y");
+}
+
+BOOST_AUTO_TEST_CASE(lets_one_invocation_publish_for_its_group_only_behind_a_barrier) {
+  // The last invocation's atomic comes after the first one's write in any trace of a CPU driver.
+  const std::string signal = "if (i == 127) c = atomicAdd(t[0], 1); memoryBarrierBuffer(); barrier(); ";
+  needs("if (i == 0) y[g] = x[g]; memoryBarrierBuffer(); $barrier();$" + signal +
+            "if (c == 1 && i == 5) y[1] = y[0] + y[128];",
+        "y");
+}
+
+BOOST_AUTO_TEST_CASE(says_so_when_its_log_is_full_and_keeps_the_races_that_it_holds) {
+  code("y[0] = x[g]; for (uint k = 0; k < 17000; ++k) s[i] = k;");
+  const std::vector<Finding> findings = audit();
+  BOOST_TEST(std::ranges::count(findings, "unsearched", &Finding::kind) == 1);
+  BOOST_TEST(std::ranges::count(findings, "race", &Finding::kind) == 1);
 }
 
 BOOST_AUTO_TEST_CASE(tells_the_parts_of_vectors_and_structs_apart) {
