@@ -6,7 +6,7 @@ import os
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
-from benchmarks.speed import devices, layers, models, sweep
+from benchmarks.speed import devices, gpu, layers, models, sweep
 from benchmarks.table import print_targets
 
 BENCHMARKS = {
@@ -24,7 +24,7 @@ BENCHMARKS = {
         sweep.many_cases,
         sweep.matmul,
         devices.traffic,
-        devices.gpu,
+        gpu.gpu,
     )
 }
 

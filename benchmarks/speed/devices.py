@@ -1,7 +1,5 @@
 """The cost of checks on devices."""
 
-import subprocess
-import time
 from typing import Any
 
 import gradgate
@@ -10,7 +8,7 @@ from gradgate._torch.devices import bridge
 from gradgate._torch.devices.engines import engine_named
 
 from benchmarks.speed import cases
-from benchmarks.speed.timing import Row, run_command
+from benchmarks.speed.timing import Row
 
 WIDTH = 192
 
@@ -55,35 +53,3 @@ def traffic() -> list[Row]:
             passed and large < 1.05 * small,
         )
     ]
-
-
-def product_seconds(device: torch.device) -> float:
-    left, right = (torch.randn(4096, 4096).to(device) for _ in range(2))
-    times = []
-    for _ in range(6):
-        start = time.perf_counter()
-        (left @ right)[0, 0].item()  # Reading one element waits for the whole product.
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
-def gpu() -> list[Row]:
-    rows = [
-        ("The catalogue on `vulkan` and `cuda`", "passes"),
-        ("7B parameters whole on `cuda`, `gradient`", "under 600 s, located"),
-        ("`vulkan` matmul in float32, against cuBLAS", "30% or more"),
-    ]
-    if not torch.cuda.is_available():
-        return [(work, "there is no GPU", target, None) for work, target in rows]
-    catalogue = ["gradgate", "check", "--engine", "vulkan,cuda"]
-    code = subprocess.run(catalogue, stdout=subprocess.DEVNULL, check=False).returncode
-    run = run_command("seven_billion", "--engine", "cuda", "--contract", "gradient")
-    stages = [finding.get("stage") or "" for result in run.failures() for finding in result["findings"]]
-    located = any(cases.FAULTY_PART in stage for stage in stages)
-    share = product_seconds(torch.device("cuda")) / product_seconds(engine_named("vulkan").device)
-    found = [
-        (f"exit code {code}", code == 0),
-        (f"{run.seconds:.0f} s, {'located' if located else 'not located'}", located and run.seconds < 600),
-        (f"{share:.0%}", share >= 0.3),
-    ]
-    return [(work, text, target, met) for (work, target), (text, met) in zip(rows, found, strict=True)]
