@@ -89,7 +89,10 @@ torch::Tensor strided_copy(const torch::Tensor& tensor) {
     strides.push_back(extent);
     extent *= std::max<std::int64_t>(size, 1);
   }
-  const auto memory = torch::full({offset + extent}, gap_filler, tensor.options());
+  // The gaps between integers hold the same integers, since any others might be indices out of range.
+  const auto memory = has_derivative(tensor.scalar_type())
+                          ? torch::full({offset + extent}, gap_filler, tensor.options())
+                          : tensor.detach().flatten().repeat({offset + 2});
   return memory.as_strided(tensor.sizes(), strides, offset).copy_(tensor);
 }
 

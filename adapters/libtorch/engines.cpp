@@ -56,9 +56,10 @@ engines::Description describe(c10::Device device, bool chosen_by_flag) {
   return found;
 }
 
-/// What `--device` gives; -1 if that is no index.
+/// What `--device` gives, or else torchrun; -1 if that is no index.
 c10::DeviceIndex chosen_index() {
-  const std::vector<std::string> given = listed_in("GRADGATE_DEVICE");
+  std::vector<std::string> given = listed_in("GRADGATE_DEVICE");
+  if (given.empty()) given = listed_in("LOCAL_RANK");
   if (given.empty()) return 0;
   c10::DeviceIndex index = -1;
   const char* const end = given[0].data() + given[0].size();

@@ -5,12 +5,31 @@
 #include <new>
 #include <string>
 
+#include "adapters/libtorch/dispatch/assertions.h"
 #include "adapters/wording/torch.h"
 #include "harness/subject/errors.h"
 
 namespace gradgate::libtorch {
 
+namespace {
+
+/// Returns if every device in use still works.
+void rethrow_if_device_is_lost() {
+  try {
+    throw;
+  } catch (const Breakdown&) {
+    throw;
+  } catch (const std::exception& error) {
+    const auto* own = dynamic_cast<const c10::Error*>(&error);
+    if (const auto device = lost_device())
+      throw_device_lost(device->str(), own == nullptr ? error.what() : own->what_without_backtrace());
+  }
+}
+
+}  // namespace
+
 void rethrow_typed() {
+  rethrow_if_device_is_lost();
   try {
     throw;
   } catch (const LayerError&) {

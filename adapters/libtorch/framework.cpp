@@ -2,6 +2,7 @@
 
 #include <torch/version.h>
 
+#include "adapters/libtorch/dispatch/assertions.h"
 #include "adapters/libtorch/engines.h"
 
 namespace gradgate::libtorch {
@@ -49,6 +50,7 @@ c10::Device device_for(const Build& build) {
   const TorchEngine& engine = engine_named(build.engine);
   if (build.float64 && !engine.has_float64)
     throw Unsupported(c10::str("engine \"", build.engine, "\" has no float64"));
+  watch_device(engine.device);
   return engine.device;
 }
 

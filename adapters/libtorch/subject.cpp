@@ -5,6 +5,7 @@
 #include <map>
 
 #include "adapters/libtorch/class_name.h"
+#include "adapters/libtorch/dispatch/precision.h"
 #include "adapters/libtorch/elements.h"
 #include "adapters/libtorch/engines.h"
 #include "adapters/libtorch/errors.h"
@@ -32,6 +33,18 @@ void place(const torch::nn::Module& module, const Placement& placement) {
 
 bool belongs_to_argument(const std::string& input, std::size_t argument) {
   return input.substr(0, input.find_first_of("[.")) == detail::TensorVisitor::argument_name(argument);
+}
+
+/// Returns whether any was not.
+bool make_integers_contiguous(Tensors& inputs) {
+  bool changed = false;
+  for (torch::Tensor& input : inputs) {
+    if (has_derivative(input.scalar_type()) || input.layout() != torch::kStrided || input.is_contiguous())
+      continue;
+    input = input.contiguous();
+    changed = true;
+  }
+  return changed;
 }
 
 void run_undetached(LayerSubject& subject, const Pass& /*pass*/) {
@@ -66,7 +79,9 @@ LayerSubject::LayerSubject(detail::Description description, std::size_t example,
       abilities_(make_abilities(*this)) {
   place(module(), placement_);
   for (const auto& [name, tensor] : description_.examples.at(example_).inputs) {
-    const bool constant = !has_derivative(tensor.scalar_type()) || tensor.layout() != torch::kStrided ||
+    // Most sparse inputs are fixed graphs, which many operators cannot differentiate.
+    const bool fixed_graph = tensor.layout() != torch::kStrided && !tensor.requires_grad();
+    const bool constant = !has_derivative(tensor.scalar_type()) || fixed_graph ||
                           std::ranges::any_of(description_.constants,
                                               [&](auto index) { return belongs_to_argument(name, index); });
     const auto own = copy_with_layout(placement_.apply(tensor.detach()), Layout::contiguous);
@@ -114,8 +129,7 @@ Tensors LayerSubject::copy_inputs(const Pass& pass) {
   for (const SlotEntry& entry : table_.added) {
     if (!entry.slot.is_input()) break;
     const torch::Tensor& input = entry.tensor();
-    copies.push_back(
-        copy_with_layout(input, has_derivative(input.scalar_type()) ? pass.inputs : Layout::contiguous));
+    copies.push_back(copy_with_layout(input, pass.inputs));
   }
   return copies;
 }
@@ -129,6 +143,7 @@ const detail::NamedTensors& LayerSubject::run_forward(const Pass& pass, const Te
   const LentGenerators generators(placement_.device, pass.seed);
   const torch::AutoGradMode autograd(pass.autograd);
   const OneThread one_thread;
+  const FullFloat32 full_float32(!placement_.device.is_cpu());
   {
     const Interception interception(placement_, observer, &footprint_);
     modes_.switch_to(pass.mode);
@@ -156,7 +171,14 @@ Forward LayerSubject::forward(const Pass& pass) {
     }
     Inspector inspector;
     Forward result;
-    for (const auto& [name, tensor] : run_forward(pass, inputs, pass.inspect ? &inspector : nullptr)) {
+    try {
+      run_forward(pass, inputs, pass.inspect ? &inspector : nullptr);
+    } catch (const c10::Error&) {
+      // A layer that refuses strided labels, as `labels.view(-1)` does, can still get strided activations.
+      if (!make_integers_contiguous(inputs)) throw;
+      run_forward(pass, inputs, pass.inspect ? &inspector : nullptr);
+    }
+    for (const auto& [name, tensor] : outputs_) {
       result.outputs.push_back({name, shape_of(tensor), dtype_of(tensor),
                                 pass.autograd && tensor.requires_grad(), values_of(tensor)});
     }
@@ -191,6 +213,7 @@ void LayerSubject::run_backward(const Roots& roots, bool accumulate, Observer* o
   if (roots.outputs.empty()) return;
   const LentGenerators generators(placement_.device, generators_after_forward_);
   const OneThread one_thread;
+  const FullFloat32 full_float32(!placement_.device.is_cpu());
   const Interception interception(placement_, observer);
   torch::autograd::backward(roots.outputs, roots.upstream, roots.retain);
 }

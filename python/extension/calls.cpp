@@ -12,6 +12,10 @@ void throw_for_harness(const py::error_already_set& error) {
   }
   const py::module_ errors = py::module_::import("gradgate._adapter.errors");
   const auto message = errors.attr("describe")(error.value()).cast<std::string>();
+  if (const py::object lost = py::module_::import("gradgate._adapter.devices").attr("lost_device")();
+      !lost.is_none()) {
+    throw_device_lost(lost.cast<std::string>(), message);
+  }
   if (error.matches(errors.attr("Unsupported"))) throw Unsupported(message);
   if (errors.attr("is_out_of_memory")(error.value()).cast<bool>()) throw OutOfMemory(message);
   // The frames quote the user's source, whose words must not decide what kind of error this is.

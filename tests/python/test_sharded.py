@@ -94,6 +94,7 @@ def test_a_share_that_cannot_be_found_by_value_is_not_passed_in_silence():
     ("mishap", "words"),
     [
         (lambda: os.kill(os.getpid(), signal.SIGKILL), "rank 1 of 2 dies of SIGKILL"),
+        (lambda: os.kill(os.getpid(), signal.SIGRTMIN + 3), "rank 1 of 2 dies of signal"),
         (lambda: time.sleep(1000), "hang"),
         (lambda: 1 / 0, "rank 1 of 2 throws ZeroDivisionError"),
     ],
@@ -113,6 +114,16 @@ def test_a_lost_rank_costs_one_result_and_leaves_no_process(monkeypatch, mishap,
     result = run(shard)
     assert result.status == "fail"
     assert words in result.findings[0].message
+
+
+def test_the_ranks_meet_through_no_file_that_a_killed_worker_would_leave(monkeypatch, tmp_path):
+    def shard(layer):
+        assert not list(tmp_path.iterdir())
+        return layer
+
+    run(lambda layer: layer)  # Importing the compiler makes a folder of its own.
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    assert run(shard).status == "pass"
 
 
 def test_ranks_are_spawned_where_they_cannot_be_forked(monkeypatch):

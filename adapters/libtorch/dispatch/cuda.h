@@ -13,8 +13,6 @@ class CudaSettings {
  public:
   /// `draws` says whether the operator makes random draws inside.
   CudaSettings(c10::Device device, const OperatorCall& call, bool draws) : current_(device) {
-    // TensorFloat-32, cuDNN's default, rounds far more coarsely than the float32 that is checked.
-    context_.setAllowTF32CuDNN(false);
     // Fused kernels draw their own dropout, and cuDNN's recurrences have no backward in eval mode.
     if (draws || lacks_backward(call)) {
       context_.setUserEnabledCuDNN(false);
@@ -24,7 +22,6 @@ class CudaSettings {
   CudaSettings(const CudaSettings&) = delete;
   CudaSettings& operator=(const CudaSettings&) = delete;
   ~CudaSettings() {
-    context_.setAllowTF32CuDNN(tf32_);
     context_.setUserEnabledCuDNN(cudnn_);
     set_fused_attention(flash_, efficient_, cudnn_attention_);
   }
@@ -45,7 +42,6 @@ class CudaSettings {
 
   c10::DeviceGuard current_;
   at::Context& context_ = at::globalContext();
-  bool tf32_ = context_.allowTF32CuDNN();
   bool cudnn_ = context_.userEnabledCuDNN();
   bool flash_ = context_.userEnabledFlashSDP();
   bool efficient_ = context_.userEnabledMemEfficientSDP();

@@ -54,6 +54,32 @@ void run_draw(const OperatorCall& call) {
   }
 }
 
+bool is_smooth_draw(std::string_view name) {
+  return name == "aten::_standard_gamma" || name == "aten::_sample_dirichlet" ||
+         name == "aten::rrelu_with_noise" || name == "aten::rrelu_with_noise_";
+}
+
+void run_smooth_draw(const OperatorCall& call) {
+  const auto arguments = call.arguments();
+  const c10::Device device = arguments[0].toTensor().device();
+  std::vector<std::pair<at::Tensor, at::Tensor>> written;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    replace_tensors(arguments[i], [&](const at::Tensor& tensor) {
+      const at::Tensor copy = tensor.cpu().clone(c10::MemoryFormat::Contiguous);
+      if (call.traits.arguments[i].written) written.emplace_back(tensor, copy);
+      return copy;
+    });
+  }
+  call.op.callBoxed(&call.stack);
+  c10::IValue& result = call.results().front();
+  const at::Tensor drawn = result.toTensor();
+  result = drawn.to(device);
+  for (const auto& [original, copy] : written) {
+    original.copy_(copy);
+    if (copy.is_same(drawn)) result = original;
+  }
+}
+
 void run_unfused_dropout(const OperatorCall& call) {
   const auto arguments = call.arguments();
   const at::Tensor input = arguments[0].toTensor();

@@ -8,10 +8,12 @@
 #include <unordered_map>
 #include <utility>
 
+#include "adapters/libtorch/dispatch/assertions.h"
 #include "adapters/libtorch/dispatch/cuda.h"
 #include "adapters/libtorch/dispatch/draws.h"
 #include "adapters/libtorch/dispatch/strays.h"
 #include "adapters/libtorch/surface/registered.h"
+#include "harness/subject/unwritten.h"
 
 namespace gradgate::libtorch {
 namespace {
@@ -70,6 +72,16 @@ void record_results(Footprint& footprint, const OperatorCall& call) {
   }
 }
 
+/// gradgate's own engines throw where the CPU does, and draw from its generator.
+bool is_foreign(c10::Device device) {
+  return !device.is_cpu() && (!device.is_privateuseone() || c10::get_privateuse1_backend() != "gradgate");
+}
+
+void mark_unwritten(const at::Tensor& tensor) {
+  if (has_derivative(tensor.scalar_type()) && tensor.layout() == c10::kStrided)
+    tensor.variable_data().fill_(unwritten_nan);
+}
+
 }  // namespace
 
 void Footprint::clear() {
@@ -126,6 +138,10 @@ void Interception::handle(const OperatorCall& call, c10::DispatchKeySet keys) {
 
   const auto run = [&] {
     if (traits.kind == OperatorKind::draw) return run_draw(call);
+    if (is_foreign(placement_.device)) {
+      if (is_smooth_draw(traits.name)) return run_smooth_draw(call);
+      try_on_host(call);
+    }
     if (!look_inside) return call.op.redispatchBoxed(keys, &call.stack);
     const auto local = c10::impl::tls_local_dispatch_key_set();
     const c10::impl::ForceDispatchKeyGuard inner_calls(local.included_, local.excluded_.remove(key));
@@ -135,6 +151,8 @@ void Interception::handle(const OperatorCall& call, c10::DispatchKeySet keys) {
     if (observer_ == nullptr || look_inside) return run();
     observer_->observe(call, run);
   });
+  if (traits.name.starts_with("aten::empty") || traits.name.starts_with("aten::new_empty"))
+    mark_unwritten(call.results().front().toTensor());
   if (footprint_ != nullptr) record_results(*footprint_, call);
 }
 

@@ -4,14 +4,11 @@
 #include <array>
 #include <string_view>
 
+#include "adapters/libtorch/dispatch/draws.h"
+
 namespace gradgate::libtorch {
 namespace {
 
-constexpr std::array draws{
-    "aten::bernoulli",  "aten::bernoulli_",  "aten::binomial",    "aten::cauchy_",  "aten::exponential_",
-    "aten::geometric_", "aten::log_normal_", "aten::multinomial", "aten::normal",   "aten::normal_",
-    "aten::poisson",    "aten::rand",        "aten::rand_like",   "aten::randint",  "aten::randint_like",
-    "aten::randn",      "aten::randn_like",  "aten::random_",     "aten::randperm", "aten::uniform_"};
 constexpr std::array mixing_freely{"aten::copy_", "aten::_to_copy", "aten::requires_grad_",
                                    "aten::_has_compatible_shallow_copy_type"};
 constexpr std::array lookups{"aten::embedding", "aten::embedding_bag"};
@@ -28,9 +25,16 @@ bool has_type(const c10::Argument& argument, c10::TypeKind kind) {
   return (optional ? optional->getElementType() : argument.real_type())->kind() == kind;
 }
 
+/// Fused attention and recurrences draw their dropout inside, and compute much else.
+bool is_plain_draw(const c10::FunctionSchema& schema) {
+  const auto drops = [](const std::string& name) { return name.find("dropout") != std::string::npos; };
+  return schema.name().starts_with("aten::") && schema.returns().size() == 1 && !drops(schema.name()) &&
+         std::ranges::none_of(schema.arguments(), drops, &c10::Argument::name);
+}
+
 OperatorKind kind_of(const c10::OperatorHandle& op, const OperatorTraits& traits) {
-  if (contains(draws, traits.name)) return OperatorKind::draw;
   if (traits.random && traits.made_of_operators) return OperatorKind::composite;
+  if (traits.random && is_plain_draw(op.schema()) && !is_smooth_draw(traits.name)) return OperatorKind::draw;
   if (op.hasTag(at::Tag::inplace_view)) return OperatorKind::view;
   if (op.schema().is_mutable()) return OperatorKind::in_place;
   return op.schema().hasAnyAliasInfo() ? OperatorKind::view : OperatorKind::compute;
@@ -62,7 +66,7 @@ OperatorTraits read_traits(const c10::OperatorHandle& op) {
         {.written = argument.alias_info() != nullptr && argument.alias_info()->isWrite(),
          .is_dtype = !reinterprets && has_type(argument, c10::TypeKind::ScalarTypeType),
          .is_device = has_type(argument, c10::TypeKind::DeviceObjType),
-         .host_only = contains(host_arguments, argument.name()),
+         .host_only = contains(host_arguments, argument.name()) && traits.name != "aten::segment_reduce",
          .enables_draws = contains(draw_switches, argument.name())});
   }
   return traits;

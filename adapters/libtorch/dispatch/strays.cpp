@@ -24,21 +24,24 @@ void with_strays_placed(const Placement& placement, const OperatorCall& call, c1
   bool on_device = false;
   bool on_host = false;
   bool narrow = false;
+  bool misplaced = false;
   const auto arguments = call.arguments();
-  for (const auto& argument : arguments) {
-    for_each_tensor(argument, [&](const at::Tensor& tensor) {
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    for_each_tensor(arguments[i], [&](const at::Tensor& tensor) {
+      misplaced = misplaced || (call.traits.arguments[i].host_only && !tensor.is_cpu());
       (tensor.is_cpu() ? on_host : on_device) = true;
       narrow = narrow || placement.type_for(tensor.scalar_type()) != tensor.scalar_type();
     });
   }
-  if (!narrow && !(on_device && on_host)) return run();
+  if (!narrow && !misplaced && !(on_device && on_host)) return run();
 
   std::vector<std::pair<at::Tensor, at::Tensor>> written;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const auto& traits = call.traits.arguments[i];
     replace_tensors(arguments[i], [&](const at::Tensor& tensor) {
+      if (traits.host_only) return tensor.cpu();
       // Every device takes a single number from the host.
-      const bool move = on_device && !traits.host_only && (tensor.dim() > 0 || traits.written);
+      const bool move = on_device && (tensor.dim() > 0 || traits.written);
       auto placed = rebased(tensor).to(move ? placement.device : tensor.device(),
                                        placement.type_for(tensor.scalar_type()));
       if (traits.written && !placed.is_same(tensor)) written.emplace_back(tensor, placed);

@@ -17,7 +17,25 @@ from gradgate._case import tree
 _HOST = (1, 0)  # DLPack's name for the CPU.
 
 
+def _is_sharded(array: Any) -> bool:
+    """Whether this is a JAX array on several devices, of which DLPack can say nothing."""
+    return len(getattr(getattr(array, "sharding", None), "device_set", ())) > 1
+
+
+def _gathered(array: Any) -> Any:
+    """On one device."""
+    if not _is_sharded(array):
+        return array
+    return sys.modules["jax"].device_put(array, array.addressable_shards[0].device)
+
+
+def device_of(array: Any) -> str | None:
+    """A name for its device; None for the host."""
+    return None if _on_host(array) else str(getattr(array, "device", type(array).__name__))
+
+
 def _on_host(array: Any) -> bool:
+    array = array.addressable_shards[0].data if _is_sharded(array) else array
     return not hasattr(array, "__dlpack_device__") or array.__dlpack_device__()[0] == _HOST[0]
 
 
@@ -26,6 +44,7 @@ def export(array: Any) -> Capsule:
     if isinstance(array, numpy.ndarray) or not hasattr(array, "__dlpack__"):
         view = numpy.asarray(array)
         return (view if view.flags.writeable else view.copy()).__dlpack__()
+    array = _gathered(array)
     return array.__dlpack__() if _on_host(array) else array.__dlpack__(dl_device=_HOST, copy=True)
 
 
@@ -103,6 +122,8 @@ def like(values: Values, model: Any) -> Any:
     """A new array of the same library, shape and type as `model`."""
     if isinstance(model, numpy.ndarray):
         made = numpy.empty(model.shape, model.dtype)
+    elif _is_sharded(model):
+        return sys.modules["jax"].device_put(like(values, _gathered(model)), model.sharding)
     elif not _on_host(model):
         return _on_device(values, model)
     elif hasattr(model, "__array_namespace__"):
@@ -127,12 +148,15 @@ def widened(array: Any) -> Any:
 
 def laid_out(array: Any, layout: str) -> Any:
     """A copy that lies in memory as asked. Only NumPy's arrays have layouts."""
-    if layout == "contiguous" or not isinstance(array, numpy.ndarray) or not is_floating(array):
+    if layout == "contiguous" or not isinstance(array, numpy.ndarray) or not array.size:
         return Replica()(array)
     if layout == "broadcast":
-        return numpy.broadcast_to(array.flat[0], array.shape) if array.size else array
+        return numpy.broadcast_to(array.flat[0], array.shape)
     steps, offset, cells = strides_for(array.shape, layout)
-    block = numpy.linspace(1, 2, cells).astype(array.dtype)
+    # The gaps between integers hold the same integers, since any others might be indices out of range.
+    block = (numpy.linspace(1, 2, cells) if is_floating(array) else numpy.resize(array, cells)).astype(
+        array.dtype
+    )
     size = array.itemsize
     made = numpy.ndarray(array.shape, array.dtype, block, offset * size, [step * size for step in steps])
     made[...] = array

@@ -65,6 +65,12 @@ def float64_set(enabled: bool) -> Iterator[None]:
         config.update("jax_enable_x64", before)
 
 
+def full_float32() -> AbstractContextManager[Any]:
+    """On a GPU, JAX would round the operands of a float32 product to TF32."""
+    jax = sys.modules.get("jax")
+    return jax.default_matmul_precision("highest") if jax else nullcontext()
+
+
 def float64_enabled(wanted: bool) -> AbstractContextManager[None]:
     """Unless told otherwise, JAX computes in float32 whatever it is given."""
     return float64_set(True) if wanted and "jax" in sys.modules else nullcontext()

@@ -10,6 +10,7 @@ from typing import Any
 import numpy
 
 from gradgate import _core
+from gradgate._adapter.devices import watch_device
 from gradgate._adapter.errors import CaseError, Unsupported
 from gradgate._adapter.generators import globals_of, seeded, streams_among
 from gradgate._adapter.subject import (
@@ -25,7 +26,7 @@ from gradgate._adapter.subject import (
 )
 from gradgate._black_box import arrays
 from gradgate._black_box.places import Places
-from gradgate._black_box.programs import Arrays, HandWritten, Program, float64_enabled
+from gradgate._black_box.programs import Arrays, HandWritten, Program, float64_enabled, full_float32
 from gradgate._case import tree
 from gradgate._case.inputs import Inputs, constant_names
 from gradgate._case.layer import Declarations
@@ -52,6 +53,9 @@ class BlackBoxSubject(Subject):
         self._constants = constant_names(declared)
         self._constants |= {name for name, master in inputs.masters.items() if not arrays.is_floating(master)}
         self._program = program
+        for master in inputs.masters.values():
+            if device := arrays.device_of(master):
+                watch_device(device, partial(arrays.values_of, master))
         # What the layer listed, and where it holds its arrays. Both last until its own code next runs.
         self._lists: dict[str, Arrays] = {}
         self._places: Places | None = None
@@ -159,7 +163,12 @@ class BlackBoxSubject(Subject):
     @contextmanager
     def _running(self, seed: int) -> Iterator[None]:
         # Steps that leave the layer's domain are expected, and the harness sees their results for itself.
-        with seeded(seed, self._streams), float64_enabled(self._float64), numpy.errstate(all="ignore"):
+        with (
+            seeded(seed, self._streams),
+            float64_enabled(self._float64),
+            full_float32(),
+            numpy.errstate(all="ignore"),
+        ):
             try:
                 yield
             finally:

@@ -1,5 +1,9 @@
 """JAX functions and objects. test_examples.py runs these in the environment that has JAX."""
 
+import os
+import subprocess
+import sys
+
 import gradgate
 import jax
 import jax.numpy as jnp
@@ -77,3 +81,36 @@ def test_a_function_is_held_to_what_its_author_meant(axis, status):
 
     report = gradgate.Checker(contracts="causality,batch,incremental,parity").check(case)
     assert [result.status for result in report.results] == ["pass", status, status, status], str(report)
+
+
+def test_products_are_made_in_full_float32():
+    seen = set()
+
+    def product(x):
+        seen.add(jax.config.jax_default_matmul_precision)
+        return x @ x
+
+    gradgate.Checker(contracts="gradient").check(lambda: (product, normal(2, 2)))
+    assert (seen, jax.config.jax_default_matmul_precision) == ({"highest"}, None)
+
+
+SHARDED = """
+import gradgate, jax, jax.numpy as jnp, numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+mesh, rows = Mesh(np.array(jax.devices()), ("d",)), PartitionSpec("d")
+spread = NamedSharding(mesh, rows)
+for function, place in [
+    (lambda x: jax.lax.with_sharding_constraint(jnp.sin(x), spread), jnp.asarray),
+    (jnp.sin, lambda x: jax.device_put(jnp.asarray(x), spread)),
+    (lambda x: x * jax.lax.stop_gradient(x), lambda x: jax.device_put(jnp.asarray(x), spread)),
+]:
+    case = lambda: (function, place(np.random.randn(4, 3)))
+    print(gradgate.Checker(contracts="gradient").check(case)["gradient"].status)
+"""
+
+
+def test_arrays_that_are_sharded_over_devices_are_checked():
+    environment = os.environ | {"XLA_FLAGS": "--xla_force_host_platform_device_count=2"}
+    printed = subprocess.check_output([sys.executable, "-c", SHARDED], env=environment, text=True)
+    assert printed.split() == ["pass", "pass", "fail"]

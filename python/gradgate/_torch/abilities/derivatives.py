@@ -66,6 +66,8 @@ def jacobian_vector_product(subject: ModuleSubject, run: Pass, tangents: list[Va
             if not len(values):
                 continue
             binding = subject.binding(slot)
+            if binding.tensor.layout is not torch.strided:
+                raise Unsupported(f"{binding.name} is sparse, and cannot be given a tangent")
             tangent = memory.from_values(values, binding.tensor)
             if binding.table is subject.inputs.masters:
                 copies[binding.key] = forward_ad.make_dual(copies[binding.key], tangent)

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from gradgate._adapter import generators
+from gradgate._adapter.devices import watch_torch_device
 from gradgate._adapter.errors import Unsupported, describe
 from gradgate._torch.devices import bridge
 from gradgate._torch.dispatch import fallbacks
@@ -63,6 +64,8 @@ def is_device(name: str) -> bool:
 def _chosen(titles: list[str], runtime: Any) -> int:
     """As for Vulkan, `--device` gives an index or part of a name."""
     wanted = os.environ.get("GRADGATE_DEVICE", "")
+    if not wanted and "LOCAL_RANK" in os.environ:  # Under torchrun, each rank has a device of its own.
+        return int(os.environ["LOCAL_RANK"]) % len(titles)
     if not wanted:
         return int(getattr(runtime, "current_device", lambda: 0)())
     if wanted.isdecimal():
@@ -84,6 +87,7 @@ def _torch_device(name: str) -> Engine:
         raise Unsupported(f"there is no {kind}:{index}; PyTorch finds {', '.join(titles)}")
     device = torch.device(kind, index)
     torch.empty(1, device=device)  # Starts the runtime, whose generators do not exist until then.
+    watch_torch_device(device)
     if kind != "cuda":
         generators.include_device(runtime, device)
     return Engine(

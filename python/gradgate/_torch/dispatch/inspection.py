@@ -4,7 +4,9 @@ import sys
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import torch
@@ -13,6 +15,7 @@ from torch.autograd import Function
 from torch.overrides import TorchFunctionMode
 
 from gradgate._adapter.subject import Traits
+from gradgate._torch.dispatch.draws import Draw, draw_of
 from gradgate._torch.instance import memory
 from gradgate._torch.instance.conditions import uncompiled
 
@@ -42,9 +45,19 @@ def _place() -> str:
     return f"{Path(frame.f_code.co_filename).name}:{frame.f_lineno}"
 
 
+@cache
+def _compile_wrapper() -> CodeType:
+    """The code through which every compiled function is called. Its name differs between versions."""
+    return torch.compile(lambda: None, backend="eager").__code__
+
+
 def _is_under_compile() -> bool:
-    frames = traceback.walk_stack(None) if "torch._dynamo" in sys.modules else ()
-    return any(frame.f_code.co_name == "compile_wrapper" for frame, _ in frames)
+    if (dynamo := sys.modules.get("torch._dynamo.eval_frame")) is None:
+        return False
+    return any(
+        frame.f_globals is vars(dynamo) and frame.f_code is _compile_wrapper()
+        for frame, _ in traceback.walk_stack(None)
+    )
 
 
 class Undetached(TorchFunctionMode):
@@ -60,7 +73,7 @@ class Inspector(TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
         self._traits = Traits()
-        self.called: set[str] = set()  # The names of the functions.
+        self.draws: set[Draw] = set()  # Of the functions that were called.
         self.compiled = False  # Some were meant to run under torch.compile.
         self.operator_calls: list[tuple[Any, tuple[Any, ...], dict[str, Any]]] = []
 
@@ -73,7 +86,7 @@ class Inspector(TorchFunctionMode):
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
         traits = self._traits
-        self.called.add(getattr(func, "__name__", ""))
+        self.draws.add(draw_of(func))
         self.compiled = self.compiled or _is_under_compile()
         if is_custom_operator(func):
             copied = torch.utils._pytree.tree_map_only(

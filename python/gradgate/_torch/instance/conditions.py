@@ -1,4 +1,4 @@
-"""The conditions under which a layer's own code runs: seeded generators, and its casts promoted."""
+"""The conditions under which a layer's own code runs: seeded generators, full precision, promoted casts."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -12,7 +12,10 @@ from torch.overrides import TorchFunctionMode
 
 from gradgate._adapter.generators import Stream, seeded
 from gradgate._torch.devices.engines import Engine
-from gradgate._torch.dispatch.draws import ATTENDING, DRAWING, DROPPING, RECURRING, NarrowDraws, unfused
+from gradgate._torch.devices.precision import full_float32
+from gradgate._torch.dispatch import unwritten
+from gradgate._torch.dispatch.assertions import HostFirst, may_assert
+from gradgate._torch.dispatch.draws import Draw, NarrowDraws, draw_of, unfused
 from gradgate._torch.instance.conversion import widest
 
 _CASTS = {
@@ -28,15 +31,18 @@ _LITERAL = frozenset(
 )
 _WRITING = frozenset({"__setitem__", "__iadd__", "__isub__", "__imul__", "__idiv__", "__itruediv__"})
 _DIFFERENTIATING = (Tensor.backward, torch.autograd.backward, torch.autograd.grad)
+# Their second argument must be on the host, wherever the first is.
+_TAKING_LENGTHS = ("_pack_padded_sequence", "tensor_split")
 
 
-class _Promotion(TorchFunctionMode):
-    """Replaces the `promoted` types with the widest, and narrows the draws of the `drawing` functions."""
+class _Watch(TorchFunctionMode):
+    """Imposes those conditions that concern single calls of PyTorch's functions."""
 
-    def __init__(self, promoted: frozenset[torch.dtype], drawing: frozenset[str], layout: str) -> None:
+    def __init__(self, conditions: "Conditions", layout: str) -> None:
         super().__init__()
-        self._promoted = promoted
-        self._drawing = drawing
+        self._conditions = conditions
+        self._promoted = conditions.promoted
+        self._drawing = conditions.drawing(layout)
         self._layout = layout
 
     def __torch_function__(
@@ -49,9 +55,17 @@ class _Promotion(TorchFunctionMode):
         promotes = self._promoted and name not in _LITERAL
         if promotes and (name in _CASTS or name == "type" or self._is_narrow(*args, *kwargs.values())):
             func, args, kwargs = self._promote(func, name, args, kwargs)
-        if name in self._drawing:
+        if draw_of(func) in self._drawing:
             with unfused(name, args, kwargs), NarrowDraws(self._layout == "contiguous"):
                 return func(*args, **kwargs)
+        if name in unwritten.ALLOCATING and kwargs.get("out") is None:
+            unwritten.allocators.add(self._conditions.code)
+            return unwritten.mark_unwritten(func(*args, **kwargs))
+        if self._conditions.asserts and may_assert(name):
+            with HostFirst():
+                return func(*args, **kwargs)
+        if self._conditions.moved_lengths and name in _TAKING_LENGTHS and len(args) > 1:
+            args = (args[0], args[1].cpu() if isinstance(args[1], Tensor) else args[1], *args[2:])
         return func(*args, **kwargs)
 
     def _is_narrow(self, *values: Any) -> bool:
@@ -101,15 +115,9 @@ def uncompiled() -> AbstractContextManager[Any]:
 
 @contextmanager
 def _device_settings(engine: Engine | None) -> Iterator[None]:
-    outer_tf32 = torch.backends.cudnn.allow_tf32
-    # cuDNN's default rounds far more coarsely than the float32 that is checked.
-    torch._C._set_cudnn_allow_tf32(False)
-    try:
-        # Autograd has no thread for a backend that was loaded after the process's first backward.
-        with torch.autograd.set_multithreading_enabled(False), engine.current() if engine else nullcontext():
-            yield
-    finally:
-        torch._C._set_cudnn_allow_tf32(outer_tf32)
+    # Autograd has no thread for a backend that was loaded after the process's first backward.
+    with torch.autograd.set_multithreading_enabled(False), engine.current() if engine else nullcontext():
+        yield
 
 
 @dataclass(frozen=True)
@@ -120,35 +128,42 @@ class Conditions:
     float32: bool  # The layer draws in float32 unaided.
     on_device: bool
     engine: Engine | None = None  # None for the reference.
-    watches_draws: bool = True
+    asserts: bool = False  # The device is no bundled engine, and so may assert where the CPU throws.
+    moved_lengths: bool = False  # A vector of integers, which its author gave on the host, is on the device.
+    code: frozenset[str] = frozenset()  # See unwritten.code_names.
+    watched: bool = True
 
     def unwatched(self) -> "Conditions":
         """For a layer that draws nothing. Only so can it run compiled in any type and on any device."""
-        return replace(self, watches_draws=False)
+        return replace(self, watched=False)
 
-    def drawing(self, layout: str) -> frozenset[str]:
-        """The functions whose draws would differ from those of a contiguous float32 run on the CPU."""
-        if not self.watches_draws and not self.promoted and layout == "contiguous":
+    def drawing(self, layout: str) -> frozenset[Draw]:
+        """The draws that would differ from those of a contiguous float32 run on the CPU."""
+        if not self.watched and not self.promoted and layout == "contiguous":
             return frozenset()
         if self.on_device:
-            return DRAWING | DROPPING | ATTENDING | RECURRING
+            return frozenset({Draw.PLAIN, Draw.DROPOUT, Draw.FUSED})
         if layout != "contiguous":
-            return DRAWING | DROPPING
-        return frozenset() if self.float32 and not self.promoted else DRAWING
+            return frozenset({Draw.PLAIN, Draw.DROPOUT})
+        return frozenset() if self.float32 and not self.promoted else frozenset({Draw.PLAIN})
+
+    def watches(self, layout: str) -> bool:
+        """Whether gradgate sees each call of PyTorch's functions, which keeps a compiled layer eager."""
+        return bool(self.drawing(layout)) or (self.watched and self.code in unwritten.allocators)
 
     @contextmanager
-    def __call__(self, seed: int, layout: str = "contiguous") -> Iterator[None]:
-        drawing = self.drawing(layout)
+    def __call__(self, seed: int, layout: str = "contiguous", inspect: bool = False) -> Iterator[None]:
         real_seed, outer_dtype = torch.seed, torch.get_default_dtype()
         try:
             torch.seed = _replayed_seed
             torch.set_default_dtype(self.default_dtype)
             with (
                 _device_settings(self.engine) if self.on_device else nullcontext(),
+                full_float32(self.on_device),
                 seeded(seed, self.streams),
             ):
-                if drawing:
-                    with uncompiled(), _Promotion(self.promoted, drawing, layout):
+                if inspect or self.watches(layout):
+                    with uncompiled(), _Watch(self, layout):
                         yield
                 else:
                     yield

@@ -18,6 +18,11 @@ def widest(dtype: torch.dtype) -> torch.dtype:
     return torch.complex128 if dtype.is_complex else torch.float64
 
 
+def stays_on_host(name: str) -> bool:
+    """PyTorch reads the sizes of a PackedSequence through a bare pointer, wherever its data are."""
+    return name.endswith(".batch_sizes")
+
+
 def blank_like(buffer: UninitializedBuffer) -> UninitializedBuffer:
     """PyTorch can copy a lazy parameter, but not a lazy buffer."""
     return UninitializedBuffer(device=buffer.device, dtype=buffer.dtype)  # type: ignore[call-arg]

@@ -119,12 +119,17 @@ def from_values(values: Values, like: Tensor) -> Tensor:
 
 def laid_out(tensor: Tensor, layout: str) -> Tensor:
     """A copy, with its history, that lies in memory as asked."""
-    if layout == "contiguous" or tensor.layout is not torch.strided or tensor.dtype not in FLOATING:
+    if layout == "contiguous" or tensor.layout is not torch.strided or tensor.is_quantized:
         return tensor.clone()
     if layout == "broadcast":
         return tensor.flatten()[0].clone().expand(tensor.shape) if tensor.numel() else tensor.clone()
     steps, offset, cells = strides_for(tensor.shape, layout)
-    block = torch.linspace(1, 2, cells, device=tensor.device).to(tensor.dtype)
+    if tensor.dtype in FLOATING:
+        block = torch.linspace(1, 2, cells, device=tensor.device).to(tensor.dtype)
+    elif tensor.numel():  # The gaps hold its own values, since any others might be indices out of range.
+        block = tensor.detach().flatten().repeat(3)[:cells]
+    else:
+        return tensor.clone()
     return block.as_strided(tensor.shape, steps, offset).detach().copy_(tensor)
 
 

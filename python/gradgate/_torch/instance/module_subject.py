@@ -30,6 +30,7 @@ from gradgate._torch.dispatch.fallbacks import Fallbacks
 from gradgate._torch.dispatch.inspection import Inspector
 from gradgate._torch.instance import graph, memory
 from gradgate._torch.instance.conditions import Conditions
+from gradgate._torch.instance.conversion import stays_on_host
 from gradgate._torch.instance.origin import traced_to_forward
 from gradgate._torch.instance.resident import Resident, resident
 from gradgate._torch.instance.slots import Binding, is_float8, registered
@@ -64,6 +65,7 @@ class ModuleSubject(Subject):
         self._listing: list[Binding] = []
         self._summaries: dict[str, graph.Summary] = {}  # Of the first recorded forward in each mode.
         self._gradients: dict[int, Tensor | None] = {}
+        self._contiguous = set(filter(stays_on_host, inputs.masters))  # In every layout.
 
     def bindings(self) -> list[Binding]:
         masters = self.inputs.masters
@@ -111,13 +113,16 @@ class ModuleSubject(Subject):
 
     def copy_inputs(self, run: Pass) -> Tensors:
         with torch.set_grad_enabled(run.autograd):
-            return {name: memory.laid_out(master, run.inputs) for name, master in self.inputs.masters.items()}
+            return {
+                name: memory.laid_out(master, "contiguous" if name in self._contiguous else run.inputs)
+                for name, master in self.inputs.masters.items()
+            }
 
     @contextmanager
     def running(self, run: Pass) -> Iterator[None]:
         """The conditions of a forward."""
         self._switch_mode(run.mode == "train")
-        with torch.set_grad_enabled(run.autograd), self.conditions(run.seed, run.inputs):
+        with torch.set_grad_enabled(run.autograd), self.conditions(run.seed, run.inputs, run.inspect):
             yield
 
     def evaluate(self, run: Pass, copies: Tensors, inspector: Inspector | None = None) -> None:
@@ -135,11 +140,26 @@ class ModuleSubject(Subject):
 
     def forward(self, run: Pass) -> Forward:
         self._waiting = (self.outputs, self._run, self._copies) if run.keep_last else None
+        try:
+            return self._forward(run)
+        except Exception:
+            integers = {name for name, x in self.inputs.masters.items() if x.dtype not in memory.FLOATING}
+            if run.inputs == "contiguous" or integers <= self._contiguous:
+                raise
+        # A layer that refuses strided labels, as `labels.view(-1)` does, can still get strided activations.
+        self._contiguous |= integers
+        return self._forward(run)
+
+    def _frozen(self, run: Pass) -> AbstractContextManager[None]:
+        """In backward too, where a checkpoint runs the forward again and must save the same tensors."""
         frozen = [tensor for slot in run.without_gradient for tensor in self.binding(slot).tensors()]
-        drawing = self.conditions.drawing(run.inputs)
+        return neighbours.without_gradient(frozen) if frozen else nullcontext()
+
+    def _forward(self, run: Pass) -> Forward:
+        watched = self.conditions.watches(run.inputs)
         may_compile = not self._modules and "torch._dynamo" in sys.modules and not self.conditions.promoted
-        inspector = Inspector() if run.inspect or (drawing and may_compile) else None
-        with neighbours.without_gradient(frozen) if frozen else nullcontext():
+        inspector = Inspector() if run.inspect or (watched and may_compile) else None
+        with self._frozen(run):
             self._copies = copies = self.copy_inputs(run)
             if run.passed_twice:
                 first, second = (self.binding(slot).key for slot in run.passed_twice)
@@ -149,12 +169,12 @@ class ModuleSubject(Subject):
             # Backward would restore as much memory as a contiguous tensor takes, and write past its end.
             raise RuntimeError("the layer frees the storage of an input, so it cannot be given a view")
         traits = inspector.traits(graph.summarise(self.outputs.values()).functions) if inspector else None
-        if inspector and traits and inspector.compiled and drawing:
+        if inspector and traits and inspector.compiled and self.conditions.watches(run.inputs):
             # Watching its draws keeps a layer eager, so one that makes none is left alone from now on.
-            traits.compiler_bypassed = not drawing.isdisjoint(inspector.called)
+            traits.compiler_bypassed = not self.conditions.drawing(run.inputs).isdisjoint(inspector.draws)
             if not traits.compiler_bypassed:
                 self.conditions = self.conditions.unwatched()
-        watched = self.inputs.masters.items() if run.watch_inputs else ()
+        originals = self.inputs.masters.items() if run.watch_inputs else ()
         return Forward(
             [
                 Output(
@@ -165,7 +185,7 @@ class ModuleSubject(Subject):
                 )
                 for name, y in self.outputs.items()
             ],
-            [name for name, master in watched if not memory.same_values(master, copies[name])],
+            [name for name, master in originals if not memory.same_values(master, copies[name])],
             traits,
         )
 
@@ -195,7 +215,11 @@ class ModuleSubject(Subject):
         try:
             for leaf, _ in foreign:
                 leaf.grad = None
-            with self.fallbacks.during(run.mode), self.conditions(run.seed ^ BACKWARD_SEED, run.inputs):
+            with (
+                self.fallbacks.during(run.mode),
+                self._frozen(run),
+                self.conditions(run.seed ^ BACKWARD_SEED, run.inputs, run.inspect),
+            ):
                 graph.run_backward([self.outputs[name] for name in upstream], list(upstream.values()), retain)
         finally:
             for leaf, gradient in foreign:

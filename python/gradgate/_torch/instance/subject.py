@@ -61,8 +61,7 @@ class TorchSubject(ModuleSubject):
         return checkpoint.getvalue()
 
     def load(self, checkpoint: bytes) -> None:
-        # The bytes are those that save() has just written, so any extra state in them can be trusted.
-        state = torch.load(io.BytesIO(checkpoint), weights_only=False)
+        state = torch.load(io.BytesIO(checkpoint))
         with self.conditions(0):
             self.layer.load_state_dict(state)
 

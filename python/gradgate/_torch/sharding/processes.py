@@ -16,7 +16,7 @@ from contextlib import ExitStack, suppress
 from datetime import timedelta
 from functools import partial
 from multiprocessing.connection import Connection, wait
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
 import torch
@@ -147,9 +147,10 @@ def _receive(pipe: Connection, process: Any) -> Record:
     except (EOFError, OSError):
         process.join(_GRACE)
     code = process.exitcode or 0
-    return Record(
-        failure=f"dies of {signal.Signals(-code).name}" if code < 0 else f"exits with status {code}"
-    )
+    if code >= 0:
+        return Record(failure=f"exits with status {code}")
+    names = {each.value: each.name for each in signal.Signals}  # Most real-time signals have none.
+    return Record(failure=f"dies of {names.get(-code, f'signal {-code}')}")
 
 
 def _collect(running: dict[Connection, Any]) -> list[Record]:
@@ -195,10 +196,9 @@ def run_seats(job: Job, memberships: Iterable[Membership]) -> list[Record]:
 
 
 def run_on_new_ranks(job: Job, size: int) -> list[Record]:
-    loopback = "lo" if sys.platform == "linux" else "lo0"
-    shared = {"WORLD_SIZE": str(size), "GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback}
-    with TemporaryDirectory(prefix="gradgate-ranks-") as folder:
-        store = partial(_file_store, os.path.join(folder, "store"), size)
+    shared = {"WORLD_SIZE": str(size), "GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
+    with TemporaryFile() as file:  # It has no name, so nothing is left if this process is killed.
+        store = partial(_file_store, f"/proc/{os.getpid()}/fd/{file.fileno()}", size)
         return run_seats(
             job,
             (

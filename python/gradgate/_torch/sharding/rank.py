@@ -15,7 +15,7 @@ from gradgate._case.inputs import named_arrays
 from gradgate._case.layer import Example
 from gradgate._torch.instance import memory
 from gradgate._torch.instance.conditions import Conditions
-from gradgate._torch.instance.conversion import TorchReplica, convert
+from gradgate._torch.instance.conversion import TorchReplica, convert, stays_on_host
 from gradgate._torch.instance.slots import registered
 
 _FIRST_LABEL = 2.25  # No label is a number that a rank would pad with.
@@ -89,7 +89,11 @@ def _copy(job: Job, float64: bool) -> tuple[Any, torch.nn.Module, Example]:
     made = layer, _, example = TorchReplica()((job.layer, job.registry, job.example))
     device = torch.device("cuda", torch.cuda.current_device()) if job.device == "cuda" else None
     convert(
-        [each for each in tree.arrays((layer, example)).values() if isinstance(each, Tensor)],
+        [
+            x
+            for name, x in tree.arrays((layer, example)).items()
+            if isinstance(x, Tensor) and not stays_on_host(name)
+        ],
         float64,
         device,
     )
