@@ -1,7 +1,9 @@
 """gradgate.gradcheck in the place of PyTorch's."""
 
 import inspect
+import warnings
 
+import numpy
 import pytest
 import torch
 from gradgate import gradcheck
@@ -70,3 +72,118 @@ def test_a_sparse_input_is_left_to_pytorch():
 
     sparse = point().detach().to_sparse().requires_grad_()
     assert not gradcheck(wrong, (point(), sparse), raise_exception=False)
+
+
+def function(forward, backward, materialise=True):
+    class Written(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.set_materialize_grads(materialise)
+            ctx.save_for_backward(x)
+            return forward(x)
+
+        @staticmethod
+        def backward(ctx, upstream):
+            return backward(upstream, *ctx.saved_tensors)
+
+    return Written.apply
+
+
+def expm1_ratio(slope_at_zero):
+    return function(
+        lambda x: torch.where(x == 0, 1, x.expm1() / x),
+        lambda g, x: g * torch.where(x == 0, slope_at_zero, (x * x.exp() - x.expm1()) / x**2),
+    )
+
+
+def with_zeros(dtype=torch.float64):
+    return torch.tensor([0.0, 0.0, 1.0], dtype=dtype, requires_grad=True)
+
+
+def in_numpy(slope):
+    return function(
+        lambda x: torch.from_numpy(numpy.sin(x.detach().numpy().astype("float32"))),
+        lambda g, x: slope * g * x.cos(),
+    )
+
+
+def calls():
+    """For each, the verdict that both checks must give."""
+    w, linear = point(), torch.nn.Linear(3, 2).double()
+    noisy = function(lambda x: 2 * x, lambda g, x: 2 * g * (1 + 1e-9 * torch.rand_like(g)))
+    unmaterialised = function(lambda x: 2 * x, lambda g, x: 2 * g, materialise=False)
+    half_backward = function(torch.sin, lambda g, x: (g * x.cos()).bfloat16().double())
+
+    def signed(x):
+        return x @ (linear.weight + (linear.weight.sign() - linear.weight).detach()).T
+
+    def force(x):
+        return torch.autograd.grad((x * w**2).sum(), w, create_graph=True)[0]
+
+    return {
+        "wrong only at the point": (False, expm1_ratio(0), with_zeros(), {}),
+        "wrong only at the point, all zeros": (
+            False,
+            expm1_ratio(0),
+            with_zeros()[:2].detach().requires_grad_(),
+            {},
+        ),
+        "wrong only at the point, fast": (False, expm1_ratio(0), with_zeros(), {"fast_mode": True}),
+        "right at the point": (True, expm1_ratio(0.5), with_zeros(), {}),
+        "tightened": (False, off_by(5e-6), point(), {"atol": 1e-9, "rtol": 1e-7}),
+        "tightened and right": (True, torch.sin, point(), {"atol": 1e-9, "rtol": 1e-7}),
+        "input in the closure, wrong": (False, lambda x, _: x * off_by(0.5)(w), (point(), w), {}),
+        "input in the closure, right": (True, lambda x, _: x * w.sin(), (point(), w), {}),
+        "only input in the closure": (True, lambda _: w.sin(), w, {}),
+        "straight-through closure": (True, signed, point(), {}),
+        "detached closure": (True, lambda x: x * w.detach(), point(), {}),
+        "differentiated closure": (True, force, point(), {}),
+        "undefined gradient": (TypeError, unmaterialised, point(), {}),
+        "undefined gradient, not asked": (True, unmaterialised, point(), {"check_undefined_grad": False}),
+        "noisy": (False, noisy, point(), {}),
+        "noisy, allowed": (True, noisy, point(), {"nondet_tol": 1e-6}),
+        "narrow backward": (False, half_backward, point(), {}),
+        "two outputs": (True, lambda x: (2 * x, x.sin()), point(), {}),
+        "narrow output, loosened": (True, lambda x: x.float().sin(), point(), {"eps": 1e-3, "atol": 1e-3}),
+        "narrow input with a step of its own": (
+            False,
+            expm1_ratio(0),
+            with_zeros(torch.float32),
+            {"eps": 1e-2},
+        ),
+    }
+
+
+@pytest.mark.parametrize("name", calls())
+def test_it_gives_pytorchs_verdict_where_that_is_right(name):
+    def verdict(check):
+        _, func, inputs, options = calls()[name]
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                return check(func, inputs, raise_exception=False, **options)
+        except TypeError:
+            return TypeError
+
+    assert verdict(gradcheck) is verdict(torch.autograd.gradcheck) is calls()[name][0]
+
+
+def test_rounding_excuses_pytorchs_refusal_but_no_fault():
+    def verdict(func, inputs, **options):
+        return gradcheck(func, inputs, raise_exception=False, **options)
+
+    linear = torch.nn.Linear(3, 2)
+    assert verdict(lambda x, weight: linear(x).tanh(), (point(torch.float32), linear.weight))
+    assert verdict(lambda x: x.float().sin().double(), point())
+    assert verdict(in_numpy(1), point(torch.float32))
+    assert verdict(torch.sin, point(torch.bfloat16))
+    assert not verdict(in_numpy(1.1), point(torch.float32))
+    assert not verdict(expm1_ratio(0), with_zeros(torch.float32))
+    assert not verdict(lambda x: x.float().sin().double(), point(), atol=1e-9, rtol=1e-9)
+    noisy = function(lambda x: 2 * x, lambda g, x: 2 * g * (1 + 1e-6 * torch.rand_like(g)))
+    assert not verdict(noisy, point(torch.float32))
+
+
+def test_a_small_error_is_found_in_an_input_that_the_function_closes_over():
+    w = point()
+    assert not gradcheck(lambda _: off_by(5e-4)(w), w, raise_exception=False)

@@ -1,15 +1,19 @@
 """A stand-in for `torch.autograd.gradcheck`."""
 
+import inspect
+import math
 import warnings
 from collections.abc import Callable
 from typing import Any
 
 from gradgate import _core
+from gradgate._adapter.generators import preserved
+from gradgate._case import tree
 from gradgate._case.inputs import named_arrays
 from gradgate._case.layer import Example, Layer, layer
 from gradgate._checking.check import Checker
 
-_DEFAULT_ATOL, _DEFAULT_RTOL = 1e-5, 1e-3
+_DEFAULT_EPS, _DEFAULT_ATOL, _DEFAULT_RTOL = 1e-6, 1e-5, 1e-3
 
 
 def gradient_contracts(forward_mode: bool = False) -> list[str]:
@@ -20,19 +24,97 @@ def gradient_contracts(forward_mode: bool = False) -> list[str]:
     ]
 
 
+def _arguments(inputs: Any) -> tuple[Any, ...]:
+    return tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,)
+
+
+def _trainable(holder: object) -> dict[int, Any]:
+    return {id(each): each for each in tree.arrays(holder).values() if getattr(each, "requires_grad", False)}
+
+
+def _with_constant_closure(func: Callable[..., Any], args: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
+    """Copies in which only the inputs need a gradient, unless the function cannot run so."""
+    from gradgate._torch.instance.conversion import TorchReplica
+
+    others = _trainable(func).keys() - _trainable(args).keys()
+    if not others:
+        return func, args
+    frozen = {key: each for key, each in _trainable(func).items() if key in others}
+    try:
+        for key, each in frozen.items():
+            frozen[key] = (
+                TorchReplica()(each).requires_grad_(False) if each.is_leaf else each.detach().clone()
+            )
+        copied, copied_args = TorchReplica(frozen)((func, args))
+        trial, trial_args = TorchReplica()((copied, copied_args))
+        with preserved():
+            trial(*trial_args)
+    except Exception:  # It may differentiate what it closes over, or be impossible to copy.
+        return func, args
+    return copied, copied_args
+
+
+def _with_held_inputs(func: Callable[..., Any], held: dict[int, Any]) -> Callable[..., Any]:
+    """Passes these tensors in these places, whatever stands there."""
+
+    def call(*args: Any) -> Any:
+        return func(*(held.get(place, each) for place, each in enumerate(args)))
+
+    return call
+
+
 def as_checked_by_torch(func: Callable[..., Any], inputs: Any) -> Layer:
-    """Only the inputs that require a gradient are differentiated."""
-    args = tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,)
+    """Only the inputs that require a gradient are differentiated, by whatever way they reach the function."""
+    func, args = _with_constant_closure(func, _arguments(inputs))
+    reached = _trainable(func)
+    # An input that the function also closes over must stay one tensor, so it is checked as a weight.
+    if held := {place: each for place, each in enumerate(args) if id(each) in reached and each.is_leaf}:
+        func = _with_held_inputs(func, held)
+        args = tuple(None if place in held else each for place, each in enumerate(args))
     arrays = named_arrays(Example(args, {}))
     fixed = [name for name, array in arrays.items() if not getattr(array, "requires_grad", False)]
     return layer(func, *args).constant(*fixed)
+
+
+def _refusal(func: Callable[..., Any], args: tuple[Any, ...], options: dict[str, Any]) -> Exception | None:
+    """What PyTorch's check raises. The pytest plugin's wrapper is passed by."""
+    import torch
+    from torch.autograd.gradcheck import GradcheckError
+
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Input #.* is not a double precision")
+            inspect.unwrap(torch.autograd.gradcheck)(func, args, **options | {"raise_exception": True})
+    except GradcheckError as error:
+        return error
+    return None
+
+
+def _is_rounding(func: Callable[..., Any], args: tuple[Any, ...], options: dict[str, Any]) -> bool:
+    """Whether PyTorch's check refuses only because its default step is too small for the precision.
+
+    It must then pass on a float64 copy, at the same point. A function that has no such copy is left to the
+    contracts, and to the parts of PyTorch's check that take no step.
+    """
+    from gradgate._checking.widening import Widened
+
+    if options["eps"] > _DEFAULT_EPS or options["atol"] < _DEFAULT_ATOL or options["rtol"] < _DEFAULT_RTOL:
+        return False
+    with preserved():
+        wide = Widened(func, args)
+        if not wide.rounds or _refusal(func, args, options | {"atol": math.inf}):
+            return False
+        if not wide.is_exact:
+            return True
+        with wide.conditions():
+            return _refusal(wide.func, wide.args, options) is None
 
 
 def gradcheck(
     func: Callable[..., Any],
     inputs: Any,
     *,
-    eps: float = 1e-6,
+    eps: float = _DEFAULT_EPS,
     atol: float = _DEFAULT_ATOL,
     rtol: float = _DEFAULT_RTOL,
     raise_exception: bool = True,
@@ -48,34 +130,37 @@ def gradcheck(
 ) -> bool:
     """Returns True if the gradients of `func` are right. Otherwise raises GradcheckError, or returns False.
 
-    Steps and rounding are measured, so inputs may be of any precision. PyTorch's own check also runs, with
-    these arguments, where they ask for something that gradgate does not measure or cannot decide, and where
-    a loosened `atol` or `rtol` may accept a mismatch.
+    Both PyTorch's own check, with these arguments, and gradgate's contracts must pass. Inputs may be of any
+    precision: where rounding defeats PyTorch's check, it is repeated on a float64 copy.
     """
     __tracebackhide__ = True
-    options = {name: value for name, value in locals().items() if name in gradcheck.__kwdefaults__}  # type: ignore[operator]
-    import torch
+    options = {name: value for name, value in locals().items() if name in _OPTIONS}
+    error = _fault(func, _arguments(inputs), options)
+    if error and raise_exception:
+        raise error
+    return error is None
+
+
+_OPTIONS = frozenset(gradcheck.__kwdefaults__ or ())
+
+
+def _fault(func: Callable[..., Any], args: tuple[Any, ...], options: dict[str, Any]) -> Exception | None:
     from torch.autograd.gradcheck import GradcheckError
 
-    checked = as_checked_by_torch(func, inputs)
-    arrays = named_arrays(checked._declared.examples[0]).values()
-    moving = [array for array in arrays if getattr(array, "requires_grad", False)]
-    if not moving or not check_backward_ad:
-        return torch.autograd.gradcheck(func, inputs, **options)
-    report = Checker(contracts=gradient_contracts(check_forward_ad)).check(checked)
+    __tracebackhide__ = True
+    refusal = _refusal(func, args, options)
+    if not options["check_backward_ad"]:
+        return refusal
+    checker = Checker(contracts=gradient_contracts(options["check_forward_ad"]))
+    report = checker.check(as_checked_by_torch(func, args))
     failed = {result.contract for result in report if result.status == "fail"}
-    tolerable = failed == {"gradient"} and (atol > _DEFAULT_ATOL or rtol > _DEFAULT_RTOL)
-    if tolerable and torch.autograd.gradcheck(func, inputs, **options | {"raise_exception": False}):
-        warnings.warn(f"only the given atol and rtol let this pass\n\n{report}", stacklevel=2)
-        return True
+    if refusal and not failed:
+        return None if report.ok and _is_rounding(func, args, options) else refusal
+    tolerated = {"gradient"} if options["atol"] > _DEFAULT_ATOL or options["rtol"] > _DEFAULT_RTOL else set()
+    if refusal or failed - tolerated:
+        return GradcheckError(f"gradgate found a fault\n\n{report}")
     if failed:
-        if raise_exception:
-            raise GradcheckError(f"gradgate found a fault\n\n{report}")
-        return False
-    sparse = any(array.layout is not torch.strided for array in moving)
-    if report.ok and not (sparse or check_grad_dtypes or check_batched_grad or check_batched_forward_grad):
-        return True
-    verdict = torch.autograd.gradcheck(func, inputs, **options)
-    if verdict and (report.summary["error"] or report.summary["inconclusive"]):
-        warnings.warn(f"gradgate could not decide, so this verdict is PyTorch's\n\n{report}", stacklevel=2)
-    return verdict
+        warnings.warn(f"only the given atol and rtol let this pass\n\n{report}", stacklevel=3)
+    elif report.summary["error"] or report.summary["inconclusive"]:
+        warnings.warn(f"gradgate could not decide, so this verdict is PyTorch's\n\n{report}", stacklevel=3)
+    return None
