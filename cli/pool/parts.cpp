@@ -1,5 +1,7 @@
 #include "cli/pool/parts.h"
 
+#include <algorithm>
+#include <cmath>
 #include <fstream>
 #include <string>
 
@@ -13,6 +15,9 @@ namespace {
 constexpr const char* whole_cases = "GRADGATE_PARTS_WHOLE";  ///< A glob on each line.
 constexpr const char* progress_file = "GRADGATE_PARTS_PROGRESS";
 
+/// For cutting one case, whose function may be the first to import its framework.
+constexpr double least_seconds = 30;
+
 }  // namespace
 
 bool cuts_into_parts(const WorkerSettings& settings) { return settings.variables.contains("GRADGATE_PARTS"); }
@@ -21,7 +26,7 @@ void prepare_parts(Settings& settings) {
   if (!cuts_into_parts(settings.workers)) return;
   auto& variables = settings.workers.variables;
   variables["GRADGATE_PARTS_SET"] = dump_json(settings.parameters);
-  variables["GRADGATE_PARTS_SECONDS"] = std::to_string(settings.workers.timeout);
+  variables["GRADGATE_PARTS_SECONDS"] = std::to_string(std::lround(std::clamp(settings.workers.timeout, least_seconds, 1e9)));
   for (const ConfiguredFailure& known : settings.known_failures) variables[whole_cases] += known.cases + "\n";
 }
 

@@ -5,11 +5,15 @@ import sys
 from pathlib import Path
 
 
-def main() -> None:
+def command_path() -> str:
     package = Path(__file__).parent
     # A wheel holds the command inside the package. Elsewhere the package is PREFIX/python/gradgate.
     prefix = package if (package / "bin").is_dir() else package.parent.parent
-    command = str(prefix / "bin" / "gradgate")
+    return str(prefix / "bin" / "gradgate")
+
+
+def main() -> None:
+    command = command_path()
     os.execve(command, [command, *sys.argv[1:]], os.environ | {"GRADGATE_PYTHON": sys.executable})
 
 

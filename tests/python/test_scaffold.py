@@ -78,3 +78,106 @@ def test_an_output_that_is_evaluated_lazily_is_evaluated(tmp_path):
     (tmp_path / "cases.py").write_text(scaffold(tmp_path, "kernels").stdout)
     (failure,) = run_check(tmp_path, "cases.py", "--contract", "gradient").failures()
     assert failure["status"] == "fail"
+
+
+GUESSED = '''
+import torch
+from torch import nn
+
+class Documented(nn.Module):
+    """Example::
+
+        >>> size = 5
+        >>> layer = Documented("b7", size, act=nn.Tanh())
+        >>> open("run.txt", "w")
+        >>> layer(torch.randn(2, size, 7))
+    """
+    def __init__(self, code, n, act):
+        super().__init__()
+        self.n, self.act = {code[::-1]: n}[chr(55) + chr(98)], act
+    def forward(self, x):
+        return self.act(x.view(2, self.n, 7))
+
+KINDS = ("mean", "max")
+
+class Quoted(nn.Module):
+    def __init__(self, how):
+        super().__init__()
+        if how not in KINDS:
+            raise ValueError(f"how must be in {KINDS}, got {how}")
+    def forward(self, x): return 2 * x
+
+class Bare(nn.Module):
+    def __init__(self, how):
+        super().__init__()
+        if how not in KINDS:
+            raise ValueError(f"Unknown pooling {how}. Choose from: {', '.join(KINDS)}")
+    def forward(self, x): return 2 * x
+
+class Numbered(nn.Module):
+    def __init__(self, bits: int):
+        super().__init__()
+        if bits not in (24, 48):
+            raise ValueError("bits must be 24 or 48")
+    def forward(self, x): return 2 * x
+
+class Chain(nn.Sequential): pass
+
+class Hollow(nn.Sequential):
+    def __init__(self): super().__init__()
+
+class Wrapper(nn.Module):
+    def __init__(self, model):
+        super().__init__()
+        self.model = model
+    def forward(self, x): return self.model(x) if callable(self.model) else x
+
+class Pretrained(nn.Module):
+    def __init__(self, download, use_pretrained=True, weights="DEFAULT"):
+        super().__init__()
+        assert not (download or use_pretrained or weights)
+    def forward(self, x): return 2 * x
+
+class Insists(nn.Module):
+    def __init__(self, pretrained: bool):
+        super().__init__()
+        assert pretrained, "pretrained must be one of True, 'imagenet'"
+    def forward(self, x): return 2 * x
+
+class Gated(nn.Module):
+    def forward(self, x, target, gate): return x * target.detach() * gate.detach()
+'''
+
+
+@pytest.fixture(scope="module")
+def guessed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("guessed")
+    (folder / "lib.py").write_text(GUESSED)
+    return scaffold(folder, "lib").stdout
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "module = lib.Documented(code='b7', n=5, act=torch.nn.Tanh())",
+        "return gradgate.layer(module, torch.randn(2, 5, 7))",
+        'module = lib.Quoted(how="mean")',
+        'module = lib.Bare(how="mean")',
+        "module = lib.Numbered(bits=24)",
+        "module = lib.Chain(torch.nn.Linear(8, 8))",
+        "module = lib.Wrapper(model=torch.nn.Linear(8, 8))",
+        "module = lib.Pretrained(download=False, use_pretrained=False, weights=None)",
+    ],
+)
+def test_guesses_follow_docstrings_and_errors_and_fill_containers(guessed, line):
+    assert f"\n    {line}\n" in guessed
+
+
+def test_no_case_is_empty_or_asks_for_weights(guessed):
+    assert "lib.Hollow has no case. At best, it is an empty container" in guessed
+    assert "lib.Insists has no case" in guessed
+
+
+def test_an_input_that_gets_no_gradient_is_not_declared_constant(guessed):
+    assert "\ndef case_gated" in guessed
+    assert ".constant" not in guessed

@@ -3,8 +3,14 @@
 
 #include "adapters/libtorch/parts/cases.h"
 
+#include <fnmatch.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <cstdlib>
+#include <fstream>
 #include <map>
+#include <sstream>
 
 #include "adapters/libtorch/errors.h"
 #include "adapters/libtorch/framework.h"
@@ -129,7 +135,8 @@ bool narrow(std::vector<std::string>& tensors, const Part& part) {
 Declarations declared_for(const Part& part, Declarations model) {
   Declarations declared{.writes_parameters = model.writes_parameters,
                         .expected_warnings = model.expected_warnings,
-                        .fixed_shapes = true};
+                        .fixed_shapes = true,
+                        .forward_only = model.forward_only};
   if (model.surrogate && narrow(model.surrogate->tensors, part)) declared.surrogate = model.surrogate;
   for (auto& tolerance : model.tolerances) {
     if (narrow(tolerance.tensors, part)) declared.tolerances.push_back(tolerance);
@@ -164,15 +171,67 @@ std::unique_ptr<Subject> build_part(const Case& whole, std::size_t example, cons
   return subject;
 }
 
+/// A setting from the command; see cli/pool/parts.h. Empty without one.
+std::string told(const char* variable) {
+  const char* const value = std::getenv(variable);
+  return value == nullptr ? "" : value;
+}
+
+/// The configuration expects it to fail, or cutting it has ended a worker.
+bool stays_whole(const std::string& name) {
+  std::istringstream globs(told("GRADGATE_PARTS_WHOLE"));
+  for (std::string glob; std::getline(globs, glob);) {
+    if (glob == name || fnmatch(glob.c_str(), name.c_str(), 0) == 0) return true;
+  }
+  return false;
+}
+
+/// If the model crashes or hangs meanwhile, the command finds its name, and has the next worker leave it whole.
+class Cutting {
+ public:
+  explicit Cutting(const std::string& name) {
+    if (progress_.empty()) return;
+    std::ofstream(progress_) << name;
+    alarm(std::stoul(told("GRADGATE_PARTS_SECONDS")));
+  }
+  Cutting(const Cutting&) = delete;
+  Cutting& operator=(const Cutting&) = delete;
+  ~Cutting() {
+    if (progress_.empty()) return;
+    alarm(0);
+    std::ofstream(progress_).flush();
+  }
+
+ private:
+  std::string progress_ = told("GRADGATE_PARTS_PROGRESS");
+};
+
+/// These excuse the model, and say nothing of which part they excuse.
+bool is_indivisible(const Declarations& declared) {
+  return !declared.known_failures.empty() || !declared.domains.empty();
+}
+
+/// Whether it promises something that no part can answer for.
+bool needs_whole(const Declarations& declared) {
+  return declared.reference || !declared.axes.empty() || declared.additive || declared.causal ||
+         !declared.padding.empty() || !declared.segments.empty() || declared.incremental || declared.sharded ||
+         declared.allocation_budget || !declared.options.empty() || declared.guess_options;
+}
+
 /// Empty if the model is better checked whole.
 std::vector<Case> parts_of(const Case& whole) {
+  if (stays_whole(whole.name)) return {};
+  const Cutting cutting(whole.name);
+  // The cuts are those of the default parameters, so at other points only the whole can run.
+  bool keeps_whole = !whole.parameters.empty() || !whole.sweep.empty();
   std::vector<Case> cases;
   std::set<std::string> seen;
   std::map<std::string, int> counts;
   for (std::size_t example = 0, examples = 1; example < examples; ++example) {
     const auto built = whole.build({.example = example});
     auto* const model = dynamic_cast<LayerSubject*>(built.get());
-    if (model == nullptr) return {};
+    if (model == nullptr || is_indivisible(model->declarations())) return {};
+    keeps_whole = keeps_whole || needs_whole(model->declarations());
     examples = model->declarations().examples;
     const std::vector<Part> parts = cut_into_parts(*model);
     if (parts.size() < 2 || parts != cut_into_parts(*model)) return {};
@@ -188,6 +247,7 @@ std::vector<Case> parts_of(const Case& whole) {
                        }});
     }
   }
+  if (keeps_whole) cases.push_back(whole);
   return cases;
 }
 

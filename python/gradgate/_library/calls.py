@@ -1,29 +1,25 @@
 """Watches the calls of PyTorch modules and custom functions, and keeps one of each kind."""
 
-import enum
 import hashlib
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial, wraps
-from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.parameter import is_lazy
 
 from gradgate._adapter.errors import describe
 from gradgate._adapter.generators import preserved
 from gradgate._adapter.replica import Replica
-from gradgate._adapter.subject import class_name
 from gradgate._case.inputs import named_arrays
 from gradgate._case.layer import Example
+from gradgate._library.shelf import Shelf
+from gradgate._library.traits import Traits, argument_traits, configuration
 from gradgate._torch.instance.conversion import TorchReplica
-
-Traits = dict[str, str]
 
 
 @dataclass
@@ -34,51 +30,15 @@ class Call:
     example: Example
     autocast: tuple[str, torch.dtype] | None
     default_dtype: torch.dtype
-    digest: str = ""  # Equal for calls of one class, configuration and shape.
+    name: str = ""
+    digest: str = ""  # Equal for calls of one name, class, configuration and shape, within one process.
     wrote_inputs: bool = False
     obstacle: str = ""  # Why it could not be copied.
+    unshelve: Callable[[], None] = field(default=lambda: None)  # Must be called before the copies are used.
 
     @property
     def cls(self) -> type:
         return self.layer if isinstance(self.layer, type) else type(self.layer)
-
-
-def _trait(value: Any) -> str:
-    """What decides how a value is treated, in words that are the same in every process."""
-    if isinstance(value, Tensor):
-        return "lazy" if is_lazy(value) or value.is_nested else f"{value.dtype}{list(value.shape)}"
-    if isinstance(value, int | float | str | torch.dtype | enum.Enum):
-        return repr(value)
-    if isinstance(value, tuple | list):
-        return f"[{', '.join(map(_trait, value[:64]))}]"
-    if isinstance(value, dict):
-        flat = (item for item in value.items() if not isinstance(item[1], dict) and isinstance(item[0], str))
-        return f"{{{', '.join(f'{key}: {_trait(child)}' for key, child in flat)}}}"
-    if isinstance(value, FunctionType | BuiltinFunctionType | type):
-        return value.__qualname__
-    return class_name(type(value))
-
-
-def _setting(value: Any) -> str:
-    """An object such as a model's `config` counts by its attributes."""
-    plain = not isinstance(value, Tensor | torch.nn.Module) and not callable(value)
-    return _trait(value) + (_trait(vars(value)) if plain and hasattr(value, "__dict__") else "")
-
-
-_BOOKKEEPING = frozenset(vars(torch.nn.Module())) - {"_parameters", "_buffers"}
-
-
-def _configuration(layer: Any) -> Traits:
-    if isinstance(layer, type):
-        return {"": class_name(layer)}
-    traits = {}
-    for path, module in layer.named_modules():
-        traits[path] = class_name(type(module))
-        for name, value in vars(module).items():
-            if name not in _BOOKKEEPING:
-                traits[f"{path}.{name}"] = _setting(value)
-    traits["frozen"] = str([name for name, each in layer.named_parameters() if not each.requires_grad])
-    return traits
 
 
 def _is_real(tensor: Any) -> bool:
@@ -99,30 +59,39 @@ def _autocast() -> tuple[str, torch.dtype] | None:
     return next(((device, torch.get_autocast_dtype(device)) for device in enabled), None)
 
 
-def _copy_example(example: Example) -> Example:
+def _copy_example(example: Example) -> tuple[Example, list[Tensor]]:
     copies = {
         id(tensor): tensor.detach().clone().requires_grad_(tensor.requires_grad)
         for tensor in named_arrays(example).values()
         if isinstance(tensor, Tensor)
     }
-    return Replica(copies)(example)
+    return Replica(copies)(example), list(copies.values())
 
 
 class Watcher:
-    """Collects in `calls` the first call that returns, for each class, configuration and shape."""
+    """Collects in `calls` the first call that returns, for each name, class, configuration and shape."""
 
     def __init__(
         self,
         wanted: Callable[[Any], bool],
-        copy_layers: bool,
+        *,
+        shelf: Shelf | None = None,
+        name: Callable[[Any, Example, object], str] = lambda layer, example, autocast: "",
         places: Callable[[Any], set[str]] = lambda layer: set(),
     ) -> None:
-        """`places(layer)` gives numbers that only say where a layer is, such as its index in a stack."""
+        """With a `shelf`, each layer is copied as it was before the call, and the copies wait there.
+
+        `places(layer)` gives numbers that only say where a layer is, such as its index in a stack.
+        """
         self.calls: list[Call] = []
-        self._wanted, self._copy_layers, self._places = wanted, copy_layers, places
+        self._wanted, self._shelf, self._name, self._places = wanted, shelf, name, places
         self._seen: set[str] = set()
         self._state: dict[type, set[str]] = defaultdict(set)  # Attributes that a forward has changed.
         self._thread = threading.local()
+
+    def forget(self, call: Call) -> None:
+        """The next call of its kind is collected too."""
+        self._seen.discard(call.digest)
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -158,22 +127,29 @@ class Watcher:
         if not all(map(_is_real, (*args, *kwargs.values(), *tensors, *held))):
             return call(*args, **kwargs)
         cls = layer if isinstance(layer, type) else type(layer)
-        before = _configuration(layer)
-        arguments = [*map(_setting, args), _trait(kwargs), str(_autocast())]
+        try:
+            name, before = self._name(layer, example, _autocast()), configuration(layer)
+            arguments: list[Any] = [name, argument_traits(args, kwargs), _autocast()]
+        except Exception:  # An object that cannot be read equals no other.
+            name, before, arguments = cls.__qualname__, {}, [id(layer)]
         if self._digest(layer, cls, before, arguments) in self._seen:
             return call(*args, **kwargs)
-        record = self._record(layer, example)
+        record, copies = self._record(layer, example)
         versions = [(each, each._version) for each in tensors if not each.is_inference()]
         result = call(*args, **kwargs)
-        record.wrote_inputs = any(each._version != version for each, version in versions)
-        self._state[cls] |= {name for name, _ in before.items() ^ _configuration(layer).items()}
+        record.name, record.wrote_inputs = name, any(each._version != version for each, version in versions)
+        if before:
+            self._state[cls] |= {place for place, _ in before.items() ^ configuration(layer).items()}
         record.digest = self._digest(layer, cls, before, arguments)
         if record.digest not in self._seen:
             self._seen.add(record.digest)
             self.calls.append(record)
+            if self._shelf:
+                with torch.utils._python_dispatch._disable_current_modes():
+                    record.unshelve = self._shelf.put(copies)
         return result
 
-    def _digest(self, layer: Any, cls: type, traits: Traits, arguments: list[str]) -> str:
+    def _digest(self, layer: Any, cls: type, traits: Traits, arguments: list[Any]) -> str:
         places, state = self._places(layer), self._state[cls]
         kept = [
             (name, trait)
@@ -182,12 +158,15 @@ class Watcher:
         ]
         return hashlib.sha256(repr((kept, arguments)).encode(errors="replace")).hexdigest()
 
-    def _record(self, layer: Any, example: Example) -> Call:
+    def _record(self, layer: Any, example: Example) -> tuple[Call, list[Any]]:
+        """With all that was copied for it."""
         record = Call(layer, Example((), {}), _autocast(), torch.get_default_dtype())
+        replica = TorchReplica()
         try:
             with self.paused(), preserved(), torch.inference_mode(False):
-                record.example = _copy_example(example)
-                record.layer = TorchReplica()(layer) if self._copy_layers else layer
+                record.example, inputs = _copy_example(example)
+                record.layer = replica(layer) if self._shelf else layer
         except Exception as error:  # The program that is watched must go on.
             record.obstacle = f"it cannot be copied: {describe(error)}"
-        return record
+            return record, []
+        return record, [*inputs, *(copy for key, copy in replica.memo.items() if id(copy) != key)]

@@ -24,7 +24,8 @@ from gradgate._torch.instance.conversion import TorchReplica
 SMALL = 4096
 _CUTS = (3, 8, 16, 32, 64)
 # What the field calls the inputs that no model trains through.
-_DATA = re.compile(r"(^|_)(targets?|labels?|masks?|true|truth|gt)($|_)")
+_TARGET = re.compile(r"(^|_)(targets?|labels?|true|truth|gt)($|_)")
+_DATA = re.compile(rf"{_TARGET.pattern}|mask")
 
 Axes = list[tuple[int, int]]  # The id of a tensor, and one of its axes.
 
@@ -97,33 +98,28 @@ def _parameter_names(layer: Any) -> list[str]:
     return names[1:] if isinstance(layer, type) and names[:1] == ["ctx"] else names
 
 
-def _is_reached(run: Callable[..., Any], example: Example, tensor: Tensor) -> bool:
-    copies = _detached(example)
-    leaf = copies[id(tensor)].requires_grad_()
-    try:
-        total = sum(y.real.sum() for y in _run(run, example, copies) if y.requires_grad)
-        return (
-            isinstance(total, Tensor) and torch.autograd.grad(total, leaf, allow_unused=True)[0] is not None
-        )
-    except Exception:
-        return False
+def is_loss(cls: type) -> bool:
+    return any(re.search(r"Loss|Criterion", base.__name__) for base in cls.__mro__)
 
 
-def data_inputs(layer: Any, run: Callable[..., Any], example: Example) -> list[str]:
-    """The floating inputs that nobody asked a gradient of, and that do not look meant to have one.
+def data_inputs(layer: Any, example: Example, returned: object) -> list[str]:
+    """The floating inputs that nobody asked a gradient of, and that are data: masks, indices and targets.
 
-    The first one is what the layer works on, so it is always differentiated.
+    Getting no gradient is no sign of that, since it is the fault that is sought. Nor is a name alone.
     """
     names = _parameter_names(layer)
+    outputs = floating_outputs(returned)
+    loss = is_loss(layer if isinstance(layer, type) else type(layer)) or all(y.dim() == 0 for y in outputs)
     floating = [(name, x) for name, x in _tensors(example).items() if x.is_floating_point() or x.is_complex()]
     found = []
     for place, (name, tensor) in enumerate(floating):
         position = re.match(r"input(\d+)", name)
         called = names[int(position[1])] if position and int(position[1]) < len(names) else name
-        if tensor.requires_grad or (place == 0 and not _DATA.search(called)):
-            continue
         whole = not tensor.is_complex() and bool((tensor == tensor.round()).all())
-        if _DATA.search(called) or whole or not _is_reached(run, example, tensor):
+        # The first input is what the layer works on, and one of all zeros may be a state to start from.
+        counts = whole and place > 0 and len(tensor.unique()) > 1
+        target = loss and len(floating) > 1 and _TARGET.search(called)
+        if not tensor.requires_grad and (counts or target or (whole and _DATA.search(called))):
             found.append(name)
     return found
 
@@ -159,12 +155,16 @@ def fitted(call: Call, *, in_model: bool) -> Layer:
             raise Unsupported(f"the call cannot be made again on a copy: {describe(error)}") from error
         if not tree.arrays(returned, "output", into_modules=False):
             raise Unsupported("the call returns no tensor")
-        if any(y.isnan().any() for y in floating_outputs(returned) if y.layout is torch.strided):
-            raise Unsupported("the call gives NaN for the arguments that it got")
+        # A test may mean to give a NaN. In a model, the part that makes one is at fault.
+        watched = _tensors(example).values() if in_model else floating_outputs(returned)
+        if any(each.isnan().any() for each in watched if each.layout is torch.strided):
+            raise Unsupported(
+                "its inputs hold NaN" if in_model else "the call gives NaN for the arguments that it got"
+            )
         if in_model or is_function:
             constants = [name for name, each in _tensors(example).items() if not each.requires_grad]
         if not in_model and (not is_function or len(constants) == len(_tensors(example))):
-            constants = data_inputs(call.layer, run, example)
+            constants = data_inputs(call.layer, example, returned)
     made = Layer(call.layer, example).constant(*constants)
     if forward:
         made.forward(forward)

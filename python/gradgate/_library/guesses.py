@@ -12,6 +12,8 @@ from typing import Any, get_args
 
 import torch
 
+from gradgate._library.guard import names_a_resource
+
 DEFAULT = ""  # The guess that leaves an argument out.
 WIDTHS = (8, 16, 32, 64)
 _BATCH, _SIDE, _LENGTH = 3, 8, 6
@@ -19,6 +21,7 @@ _LARGE = 32  # A default size from here on is replaced, if the layer allows.
 
 _IMAGE = r"(img|image|feat|feature|input|spatial|grid|out|output|fmap|roi)_(size|shape|resolution)|^shape$"
 _WIDTH = r"chan|chs|chns|(^|_)(ch|c|d|n?f)($|_)|dim|feat|hidden|size|width|planes|embed|filters|units|class"
+_MODULES = ["torch.nn.Linear({w}, {w})", "torch.nn.Conv2d({w}, {w}, 1)", "torch.nn.Identity()"]
 # The first pattern that a constructor's parameter matches. {w} is the width.
 _BY_NAME = {
     r"spatial_dims?$|^n_?dims?$|^dimensions?$|^num_dims$": ["2", "3", "1"],
@@ -28,7 +31,12 @@ _BY_NAME = {
     r"kernel|ksize": ["3", "(3, 3)", "1", "2", "(3, 3, 3)", "torch.rand(1, 3, 3)", "torch.rand(3, 3)"],
     r"stride|dilation": ["1", "2", "(1, 1)", "(2, 2)", "(1, 1, 1)"],
     r"pad": ["1", "0", "(1, 1)"],
-    r"(^|_)(depths?|layers?|blocks?|levels?|steps?|order|degree|k)$": ["2", "1", "(1, 1)"],
+    r"(^|_)(depths?|layers?|blocks?|levels?|steps?|order|degree|k)$": [
+        "2",
+        "1",
+        "(1, 1)",
+        f"[{_MODULES[0]}]",
+    ],
     _IMAGE: [f"({_SIDE}, {_SIDE})", f"{_SIDE}", f"({_SIDE}, {_SIDE}, {_SIDE})", f"({_SIDE},)"],
     r"drop|prob|^p$|rate$|momentum": ["0.1"],
     r"eps": ["1e-5"],
@@ -41,7 +49,6 @@ _BY_NAME = {
     r"device": ['"cpu"'],
     r"dtype": ["torch.float32"],
 }
-_MODULES = ["torch.nn.Linear({w}, {w})", "torch.nn.Conv2d({w}, {w}, 1)", "torch.nn.Identity()"]
 _BY_ANNOTATION = {
     r"\bbool\b": ["False", "True"],
     r"\bint\b": ["2", "{w}", "1"],
@@ -54,6 +61,19 @@ _BY_ANNOTATION = {
     r"\bstr\b": ['"default"'],
     r"None|Optional": ["None"],
 }
+# A number in such a place may be stored without an error, and leaves a layer that wraps nothing.
+_WRAPPED = (
+    r"^((base|inner|sub|wrapped|orig|original|org)_?)?layer$|^block$"
+    r"|(^|_)(model|(sub)?module|net|network|backbone|encoder|decoder|body|trunk|fn|func|function)$"
+)
+_WRAPPED_LIST = r"(^|_)(models|(sub)?modules|nets|networks|branches|fns|transforms)$"
+CONTENTS = [_MODULES[0], f"[{_MODULES[0]}]", _MODULES[1]]
+_LISTING = re.compile(
+    r"(?i)(?:one of|either|choose from|choose between|(?:choices|options|values|types|modes)(?: are|:)"
+    r"|(?:supported|available|allowed|valid|expected)(?: are|:)|(?:must|should) be in\b"
+    r"|(?:must be|should be|expected|supports?)(?= \S+(?:,| or) ))"
+    r"(?: the following)?(.{1,120}?)(?:\.\s|;|\n|$)"
+)
 _ANYTHING = ["2", "{w}", "0.5", *_MODULES, "(2, 2)", "None", "torch.rand({w})"]
 
 
@@ -94,6 +114,11 @@ def constructor_parameters(cls: type) -> list[Parameter]:
             if len(named) == len(listed):
                 break
     return list(found.values())
+
+
+def takes_a_list(cls: Any) -> bool:
+    """Whether the constructor starts with `*args`, as a container's does."""
+    return any(each.kind is each.VAR_POSITIONAL for each in parameters_of(cls.__init__)[:1])
 
 
 def _annotation(parameter: Parameter) -> str:
@@ -138,9 +163,37 @@ def _matching(table: dict[str, list[str]], text: str) -> list[list[str]]:
     return [guesses for pattern, guesses in table.items() if re.search(pattern, text)]
 
 
+def _resource_guesses(parameter: Parameter) -> list[str]:
+    """Values that ask for nothing. A flag or a choice of weights is turned off, whatever its default."""
+    name, default = parameter.name.lower(), parameter.default
+    flag = "bool" in _annotation(parameter) or re.search(r"pretrained$|download|fetch|^load", name)
+    off = "False" if isinstance(default, bool) or (flag and not isinstance(default, str)) else "None"
+    if default is Parameter.empty:
+        # The weights of a loss or a sum are numbers.
+        return [off, "torch.rand({w})", "[1.0, 1.0]"] if name == "weights" else [off]
+    asks = default is True or (isinstance(default, str | enum.Enum) and re.search("pretrain|weights", name))
+    return [off] if asks else [DEFAULT]
+
+
+def _wrapped_guesses(name: str, annotation: str) -> list[str]:
+    """Empty unless the parameter takes modules."""
+    lists = [f"[{each}, {each}]" for each in _MODULES]
+    if annotation and not re.search(r"Module|Callable|Any", annotation):
+        return []
+    if re.search(_WRAPPED_LIST, name):
+        return [*lists, *(f"torch.nn.ModuleList({each})" for each in lists)]
+    sized = re.search(r"^(d|dim|n|num)_", name)  # As in d_model.
+    return [*_MODULES, "torch.nn.GELU"] if re.search(_WRAPPED, name) and not sized else []
+
+
 def constructor_guesses(parameter: Parameter, nested: bool = False) -> list[str]:
     """The likeliest first. {w} stands for the width."""
     name, annotation, default = parameter.name.lower(), _annotation(parameter), parameter.default
+    if names_a_resource(name):
+        return _resource_guesses(parameter)
+    if wrapped := _wrapped_guesses(name, annotation):
+        guesses = [*_members(parameter.annotation, nested), *wrapped]
+        return guesses if default is Parameter.empty else [DEFAULT, *guesses]
     named = next(iter(_matching(_BY_NAME, name)), [])
     typed = [guess for guesses in _matching(_BY_ANNOTATION, annotation) for guess in guesses]
     fitting = [guess for guess in named if _fits(guess, annotation)]
@@ -158,15 +211,19 @@ def constructor_guesses(parameter: Parameter, nested: bool = False) -> list[str]
             fitting = [f"({'{w}, ' * len(sizes)})".replace(", )", ")" if len(sizes) > 1 else ",)")]
         many = type(default) is int and default > 2 and re.search(r"heads?$|depth$|layers$|patch_size", name)
         smaller = fitting[:1] if large or many else []
-        if name.startswith("pretrained") and default is True:
-            return ["False"]
         guesses = [*smaller, DEFAULT, *guesses[:4]]
     return list(dict.fromkeys(guesses))
 
 
-def quoted_in(message: str) -> list[str]:
-    """An error often lists the strings that would have been accepted."""
-    return [f'"{word}"' for word in dict.fromkeys(re.findall(r"""["'`]([\w-]{1,24})["'`]""", message))][:6]
+def choices_in(message: str) -> list[str]:
+    """An error often lists the values that would have been accepted, in quotes or not."""
+    words = re.findall(r"""["'`]([\w.-]{1,24})["'`]""", message)
+    choices = [f'"{word}"' for word in words]
+    for listing in re.findall(_LISTING, message):
+        words = re.findall(r"[\w-]+(?:\.\d+)?", re.split(r"\b(?:but|got|not|found|instead)\b", listing)[0])
+        words = [word for word in words if word not in ("or", "and", "dict_keys")]
+        choices += [w if re.fullmatch(r"-?\d+(\.\d+)?|None|True|False", w) else f'"{w}"' for w in words]
+    return list(dict.fromkeys(choices))[:8]
 
 
 def input_shapes(module: torch.nn.Module, width: int) -> list[tuple[int, ...]]:
@@ -259,6 +316,9 @@ def input_guesses(parameter: Parameter, positive: bool) -> list[str]:
     """The likeliest first. `positive` is for a layer that may want probabilities."""
     annotation = _annotation(parameter)
     named = next(iter(_matching(_INPUTS_BY_NAME, parameter.name.lower())), [])
+    # Whole numbers would be held constant. Outside a loss, a target may well be what a gradient must reach.
+    if not positive and named[:1] == ["torch.randint(2, {tuple}).float()"]:
+        named = [_FLOATS[0], *named]
     tensors = [*(_FLOATS[::-1] if positive else _FLOATS), *_OTHER_TENSORS]
     if not annotation or "Tensor" in annotation or "Any" in annotation:
         listed = re.match(r"(?i)(typing\.|collections\.abc\.)?(list|sequence|tuple|dict)", annotation)

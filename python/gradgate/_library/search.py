@@ -8,7 +8,6 @@ import sys
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
 from inspect import Parameter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,14 +19,16 @@ from gradgate._adapter.subject import class_name
 from gradgate._case.inputs import named_arrays
 from gradgate._case.layer import Example
 from gradgate._library import guesses
-from gradgate._library.fitting import data_inputs, floating_outputs, says_in_place
-from gradgate._library.guard import guarded
+from gradgate._library.docstrings import Documented, documented
+from gradgate._library.fitting import SMALL, data_inputs, floating_outputs, is_loss, says_in_place
+from gradgate._library.guard import guarded, names_a_resource
 from gradgate._library.guesses import DEFAULT
 from gradgate._library.recipes import Recipe
 
 # Trials are counted, not timed, so that the same file comes out on any machine.
 _BUILDS, _CALLS_OF_ONE_BUILD, _CALLS = 120, 160, 900
 _MOST_WEIGHTS = 2**24
+_REST = "*contents"  # Stands for the arguments that a container takes by position.
 
 
 class _Attempt(NamedTuple):
@@ -41,7 +42,7 @@ def _failed(recipe: Recipe, stage: int, what: str, error: BaseException) -> _Att
     own = [each for each in frames if each[0] != __file__ and not each[0].startswith(torch.__path__[0])]
     lines = [linecache.getline(file, line - back) for file, line in own[-2:] for back in (0, 1)]
     recipe.failure = f"{what}: {describe(error)}"
-    return _Attempt(recipe, (stage, *(line for _, line in own)), " ".join([str(error), *lines]))
+    return _Attempt(recipe, (stage, *(line for _, line in own)), "\n".join([str(error), *lines]))
 
 
 def _search(
@@ -71,8 +72,13 @@ def _search(
             named = re.search(rf"(?<![a-z]){re.escape(name)}(?![a-z])", made.clues) is not None
             if values[0] == DEFAULT and not named:
                 continue
-            quoted = guesses.quoted_in(made.clues) if str(choice[name]).startswith('"') else []
-            for rank, value in enumerate([*quoted, *values]):
+            # The error may show the value that it refuses, and not the parameter.
+            shown = re.search(rf"(?<![\w.]){re.escape(str(choice[name]))}(?!\w)", made.recipe.failure)
+            chosen = name and (named or shown or str(choice[name]).startswith('"'))
+            listed = guesses.choices_in(made.clues) if chosen and not names_a_resource(name) else []
+            if "torch.nn." in str(values[values[0] == DEFAULT :][:1]):  # It takes a module.
+                listed = [each for each in listed if each.startswith('"')]
+            for rank, value in enumerate([*listed, *values]):
                 # The first input's shape has many guesses, and is the likeliest to be wrong.
                 cost = rank / 4 if name == "" or named else rank
                 heapq.heappush(pending, (furthest, cost, next(order), choice | {name: value}))
@@ -87,24 +93,40 @@ def _evaluate(source: str) -> Any:
     return eval(source, packages)
 
 
+def _is_hollow(module: torch.nn.Module) -> bool:
+    """A container with nothing in it, or a module that holds only such. It runs, and shows nothing."""
+    containers = (torch.nn.Sequential, torch.nn.ModuleList, torch.nn.ModuleDict)
+    children = list(module.children())
+    if not children:
+        return isinstance(module, containers)
+    return all(map(_is_hollow, children)) and not list(module.parameters())
+
+
 class _Trials:
-    def __init__(self, cls: Any) -> None:
-        self._cls = cls
+    def __init__(self, cls: Any, example: Documented) -> None:
+        """The values of `example` are tried first."""
+        self._cls, self._example = cls, example
         self._calls = 0
-        self._positional = {
-            each.name for each in guesses.constructor_parameters(cls) if each.kind is each.POSITIONAL_ONLY
-        }
+        self._parameters = guesses.constructor_parameters(cls)
+        self._positional = {each.name for each in self._parameters if each.kind is each.POSITIONAL_ONLY}
 
     def run(self) -> Recipe:
         options: dict[str, list[Any]] = {"": list(guesses.WIDTHS)}
-        for parameter in guesses.constructor_parameters(self._cls):
-            options[parameter.name] = guesses.constructor_guesses(parameter)
+        if self._example.rest or guesses.takes_a_list(self._cls):
+            options[_REST] = [self._example.rest or DEFAULT, *guesses.CONTENTS]
+        for parameter in self._parameters:
+            foreign = names_a_resource(parameter.name) or parameter.name == "device"
+            given = None if foreign else self._example.arguments.get(parameter.name)
+            guessed = guesses.constructor_guesses(parameter)
+            # What a working example leaves out is best left out.
+            first = given or (DEFAULT if self._example.arguments and DEFAULT in guessed else guessed[0])
+            options[parameter.name] = list(dict.fromkeys([first, *guessed]))
         return _search(options, self._build, lambda tried: tried < _BUILDS and self._calls < _CALLS).recipe
 
     def _build(self, choice: dict[str, Any]) -> _Attempt:
         width = choice[""]
         arguments = [
-            ("" if name in self._positional else f"{name}=") + guess.format(w=width)
+            ("" if name in self._positional or name == _REST else f"{name}=") + guess.format(w=width)
             for name, guess in choice.items()
             if name and guess != DEFAULT
         ]
@@ -124,10 +146,15 @@ class _Trials:
             return _Attempt(
                 Recipe(source, failure=f"it has {weights:,} weights; give it smaller sizes"), (1,)
             )
+        if _is_hollow(module):
+            failure = "it is an empty container; give it layers"
+            return _Attempt(Recipe(source, failure=failure), (1,), " ".join(choice))
         parameters = self._inputs()
         options: dict[str, list[Any]] = {"": guesses.input_shapes(module, width)}
         for parameter in parameters:
-            options[parameter.name] = guesses.input_guesses(parameter, positive="Loss" in self._cls.__name__)
+            guessed = guesses.input_guesses(parameter, positive=is_loss(self._cls))
+            given = self._example.input(parameters.index(parameter), parameter.name)
+            options[parameter.name] = [given, *guessed] if given else guessed
         return _search(
             options,
             lambda inputs: self._call(source, module, width, parameters, inputs),
@@ -191,9 +218,11 @@ def _declare(recipe: Recipe) -> None:
     """On a new instance, because the trials may have changed the other."""
     torch.manual_seed(0)
     module, example = _evaluate(recipe.module), _example(recipe)
-    constants = data_inputs(module, partial(_evaluated, module), example)
+    given = _example(recipe)  # The call may write to these.
     versions = [(x, x._version) for x in named_arrays(example).values() if isinstance(x, torch.Tensor)]
-    if _is_lazy(module(*example.args, **example.kwargs)):
+    returned = module(*example.args, **example.kwargs)
+    constants = data_inputs(module, given, returned.to_dense() if _is_lazy(returned) else returned)
+    if _is_lazy(returned):
         recipe.declarations += ".forward(lambda layer, *args, **kwargs: layer(*args, **kwargs).to_dense())"
     if constants:
         names = (name[5:] if re.fullmatch(r"input\d+", name) else f'"{name}"' for name in constants)
@@ -211,9 +240,26 @@ def _effects(recipe: Recipe, scratch: Path) -> list[str]:
     return effects
 
 
+def _is_small(recipe: Recipe) -> bool:
+    weights = _evaluate(recipe.module).parameters()
+    inputs: int = sum(each.numel() for each in named_arrays(_example(recipe)).values())
+    return (
+        inputs <= SMALL and sum(x.numel() for x in weights if not torch.nn.parameter.is_lazy(x)) <= 16 * SMALL
+    )
+
+
+def _best_recipe(cls: type) -> Recipe:
+    """The author's example shows what is typical, but guesses come first if it is large and they work."""
+    shown = _Trials(cls, example).run() if (example := documented(cls)) else None
+    if shown and not shown.failure and _is_small(shown):
+        return shown
+    guessed = _Trials(cls, Documented()).run()
+    return shown if shown and not shown.failure and guessed.failure else guessed
+
+
 def recipe_for(cls: type, scratch: Path) -> Recipe:
     """Call it under the guard, whose folder is `scratch`."""
-    recipe = _Trials(cls).run()
+    recipe = _best_recipe(cls)
     if not recipe.failure and (effects := _effects(recipe, scratch)):
         recipe.failure, recipe.classes = effects[0], []
     source = " ".join([recipe.module, *(value for _, value in recipe.inputs)])

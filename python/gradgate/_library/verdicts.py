@@ -1,90 +1,115 @@
-"""Joins the records of a test suite into one report, and has the command judge it."""
+"""Joins the records of a test suite into one report, and has the command judge and write it."""
 
 import json
 import shlex
 import subprocess
-import sys
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from gradgate import _core
+from gradgate.__main__ import command_path
 from gradgate._adapter.errors import CaseError
-from gradgate._library.classes import layer_names, modules_of
-from gradgate._library.observing import Record
+from gradgate._library.records import GRAVEST_FIRST, Record, error_result
 from gradgate._library.text import printable
 
-_FAILED = ("fail", "error")
+RUN = "pytest"  # The case whose error makes the JUnit file and the page of an incomplete run red.
+
+
+@dataclass
+class Run:
+    """What the processes of one run have found."""
+
+    records: list[Record] = field(default_factory=list)
+    incomplete: str = ""  # Why, if it is.
+    whole_files: list[str] = field(default_factory=list)  # A baseline's cases of these are missed if absent.
+    left_out: set[str] = field(default_factory=set)
+    classes: set[str] = field(default_factory=set)  # Those that the packages define.
+    versions: dict[str, str] = field(default_factory=dict)
+
+    def gravest(self) -> dict[tuple[str, str], Record]:
+        """For each case and contract. Calls that differ only in what no name shows are one case."""
+
+        def rank(record: Record) -> tuple[Any, ...]:
+            result = record.result
+            warnings = sum(finding["severity"] == "warning" for finding in result["findings"])
+            return GRAVEST_FIRST.index(result["status"]), -warnings, record.test
+
+        ranked = sorted(self.records, key=rank, reverse=True)
+        return {(record.result["case"], record.result["contract"]): record for record in ranked}
+
+    def unreached(self) -> list[str]:
+        return sorted(self.classes - {record.cls for record in self.records})
 
 
 class Judgement(NamedTuple):
     code: int  # The command's exit code.
-    text: str
+    report: dict[str, Any]
 
 
-def _failed(record: Record) -> list[str]:
-    return [result["contract"] for result in record["results"] if result["status"] in _FAILED]
+@dataclass
+class Judge:
+    seed: int
+    baseline: Path | None
+    accepted: Sequence[str]
+    reports: dict[str, Path]  # By format.
+    replay_flags: Sequence[str]
+    argument: Callable[[str], str]  # From a test's id to the word that names it to pytest.
 
+    def judge(self, run: Run) -> Judgement:
+        """Writes the reports too. Raises CaseError if the command refuses a path or the baseline."""
+        flags = [f"--baseline={self.baseline}"] if self.baseline else []
+        flags += [f"--accept={glob}" for glob in self.accepted if run.records]
+        with tempfile.TemporaryDirectory(prefix="gradgate-") as folder:
+            given, judged = Path(folder, "given.json"), Path(folder, "judged.json")
+            given.write_text(json.dumps(self._report(run)))
+            if self.reports:
+                _merge([str(given), *flags, *(f"--{kind}={path}" for kind, path in self.reports.items())])
+            code = _merge([str(given), *flags, f"--json={judged}"])
+            report = json.loads(judged.read_bytes())
+        # The command merges only complete reports.
+        if run.incomplete and (path := self.reports.get("json")) and path.is_file():
+            path.write_text(json.dumps(report | {"complete": False}, indent=1) + "\n")
+        return Judgement(code, report)
 
-class Verdicts:
-    def __init__(self, packages: Sequence[str], replay_flags: Sequence[str]) -> None:
-        self._packages, self._replay_flags = packages, replay_flags
-        self._records: dict[str, Record] = {}
-
-    def add(self, record: Record, test_failed: bool, argument: str) -> None:
-        """`argument` names the test to pytest. Of two workers' records of one case, the worse is kept."""
-        for result in record["results"]:
-            result["replay"] = shlex.join(["pytest", printable(argument), *self._replay_flags])
-            if record.get("refused") and not test_failed and result["status"] in _FAILED:
-                result |= {"status": "known_failure", "reason": "the test expects its own check to fail too"}
-        for name in {result["case"] for result in record["results"]}:
-            earlier = self._records.setdefault(name, record)
-            self._records[name] = min(earlier, record, key=lambda each: (-len(_failed(each)), each["test"]))
-        record["file"] = argument.partition("::")[0]
-
-    def _report(self, whole_files: Sequence[str], seed: int) -> dict[str, Any]:
-        records = self._records.values()
-        report: dict[str, Any] = json.loads(_core.to_json([], seed, False, True))
-        report["results"] = [result for record in records for result in record["results"]]
-        report["summary"] |= Counter(result["status"] for result in report["results"])
-        report["cases"] = [{"name": n, "target": r["file"], "tags": []} for n, r in self._records.items()]
-        report["versions"] = {name: text for record in records for name, text in record["versions"].items()}
-        report["selection"] = report.get("selection", {}) | {"targets": list(whole_files)}
+    def _report(self, run: Run) -> dict[str, Any]:
+        records = run.gravest().values()
+        results = [record.result | {"replay": self._replay(record)} for record in records]
+        cases = {record.result["case"]: self._case(record) for record in _by_test(records)}
+        if run.incomplete:
+            results.append(error_result(RUN, _core.contract_names()[0], self.seed, run.incomplete))
+        report: dict[str, Any] = json.loads(_core.to_json([], self.seed, False, True))
+        report["results"], report["cases"], report["versions"] = results, list(cases.values()), run.versions
+        report["summary"] |= Counter(result["status"] for result in results)
+        selection = {"targets": run.whole_files, "skip_tags": sorted(run.left_out)}
+        report["selection"] = report.get("selection", {}) | selection
+        if run.classes:
+            report["coverage"] = {
+                "classes": len(run.classes),
+                "uncovered": run.unreached(),
+                "required": False,
+            }
         return report
 
-    def judge(self, whole_files: Sequence[str], seed: int, flags: Sequence[str]) -> Judgement:
-        """A baseline's results are missed only if their file is among `whole_files`, or is gone."""
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "report.json")
-            path.write_text(json.dumps(self._report(whole_files, seed)))
-            command = [sys.executable, "-m", "gradgate", "merge", str(path), *flags]
-            done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
-        lines = [(done.stdout + done.stderr).strip("\n")]
-        if not self._records:
-            lines.append(
-                "Nothing was checked: no test called a gradient check, or a module of --gradgate-package."
-            )
-        code = done.returncode
-        try:
-            lines += self._unreached()
-        except CaseError as error:
-            lines.append(str(error))
-            code = 2
-        for name, record in sorted(self._records.items()):
-            if failed := _failed(record):
-                lines.append(printable(f"FAILED {record['test']} - {', '.join(failed)} of {name}"))
-        return Judgement(code, "\n".join(lines))
+    def _case(self, record: Record) -> dict[str, Any]:
+        """Its class is its tag, so that a class that is left out lies outside the selection."""
+        file = self.argument(record.test).partition("::")[0]
+        return {"name": record.result["case"], "target": file, "tags": [record.cls] if record.cls else []}
 
-    def _unreached(self) -> list[str]:
-        reached = {record.get("class") for record in self._records.values()}
-        lines = []
-        for package in self._packages:
-            classes = layer_names(modules_of(package))
-            missed = [name for name in classes if name not in reached]
-            count = (
-                f"Tests reached {len(classes) - len(missed)} of {len(classes)} module classes of {package}"
-            )
-            lines += [count + (". No test reached:" if missed else ""), *(f"  {name}" for name in missed)]
-        return list(map(printable, lines))
+    def _replay(self, record: Record) -> str:
+        return shlex.join(["pytest", printable(self.argument(record.test)), *self.replay_flags])
+
+
+def _by_test(records: Iterable[Record]) -> list[Record]:
+    return sorted(records, key=lambda record: record.test, reverse=True)
+
+
+def _merge(arguments: list[str]) -> int:
+    command = [command_path(), "merge", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    if done.returncode not in (0, 1, 3):
+        raise CaseError(done.stderr.strip() or f"gradgate merge exited with {done.returncode}")
+    return done.returncode

@@ -1,0 +1,43 @@
+"""What the pytest plugin keeps of each result, in a form that crosses between processes as JSON."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+FAILED = ("fail", "error")
+GRAVEST_FIRST = (*FAILED, "inconclusive", "known_failure", "pass", "skipped")
+
+
+@dataclass
+class Record:
+    check: int  # Counts the checks of one process. A later record of a check and contract replaces this one.
+    test: str  # The id of the test, or of the file that was being collected.
+    cls: str  # The class of the layer; empty for a gradient check.
+    result: dict[str, Any]  # As in a JSON report.
+    text: str = ""  # As the command prints it.
+    provisional: bool = False  # The contract is running. The result holds only if it ends the process.
+
+    @property
+    def key(self) -> tuple[int, str]:
+        return self.check, self.result["contract"]
+
+    def to_line(self) -> str:
+        return json.dumps(vars(self)) + "\n"
+
+
+def records_in(journal: str) -> list[Record]:
+    """The latest of each. A line that a crash has cut short is left out."""
+    records = (Record(**json.loads(line)) for line in journal.split("\n")[:-1])
+    return list({record.key: record for record in records}.values())
+
+
+def error_result(case: str, contract: str, seed: int, reason: str) -> dict[str, Any]:
+    return {
+        "case": case,
+        "engine": "reference",
+        "contract": contract,
+        "seed": seed,
+        "status": "error",
+        "reason": reason,
+        "findings": [],
+    }
