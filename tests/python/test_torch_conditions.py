@@ -7,7 +7,7 @@ import gradgate
 import numpy as np
 import pytest
 import torch
-from driver import Driver, assert_same
+from driver import Driver, a_pass, assert_same
 from gradgate._torch.devices import precision
 from torch import nn
 from torch.nn import functional
@@ -182,7 +182,8 @@ def test_a_checkpoint_is_loaded_as_torch_load_does_by_default(number, status):
     assert result_of(lambda: (Scaled(3, 2), torch.randn(4, 3)), "serialize").status == status
 
 
-def test_a_frozen_parameter_stays_frozen_while_a_checkpoint_runs_again():
+@pytest.mark.parametrize("contract", ["context", "pipeline"])
+def test_a_checkpoint_that_replays_its_dropout_passes(contract):
     class Branch(nn.Module):
         def __init__(self):
             super().__init__()
@@ -193,5 +194,16 @@ def test_a_frozen_parameter_stays_frozen_while_a_checkpoint_runs_again():
                 lambda x: functional.dropout((x * self.gain).sin(), 0.3), x, use_reentrant=False
             )
 
-    result = result_of(lambda: (Branch(), torch.randn(4, 6)), "context")
+    result = result_of(lambda: (Branch(), torch.randn(4, 6)), contract)
     assert result.status == "pass", str(result)
+
+
+def test_a_custom_operator_may_take_float8():
+    @torch.library.custom_op("conditions::scale", mutates_args=())
+    def scale(x: torch.Tensor, factor: torch.Tensor) -> torch.Tensor:
+        return x * factor.to(x.dtype)
+
+    scale.register_fake(lambda x, factor: torch.empty_like(x))
+    factor = torch.ones(3).to(torch.float8_e4m3fn)
+    subject = Driver.of(lambda: (scale, (torch.randn(3), factor))).subject
+    assert subject.audit_custom_operators(a_pass()) == []

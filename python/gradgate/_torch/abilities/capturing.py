@@ -6,9 +6,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils._python_dispatch import _disable_current_modes
 
 from gradgate._adapter.errors import Unsupported, describe
 from gradgate._core import Pass
+from gradgate._torch.dispatch.interception import Interception, Operator
 from gradgate._torch.instance.conditions import uncompiled
 from gradgate._torch.instance.module_subject import ModuleSubject, Tensors
 from gradgate._torch.instance.slots import registered
@@ -45,6 +47,26 @@ def _run(interpreter: Any, nodes: Sequence[Any], wanted: Sequence[Any]) -> list[
     return [None if node is None else interpreter.env[node] for node in wanted]
 
 
+class _RefusingReplays(Interception):
+    """A record holds no generator's state, so it would draw anew what a checkpoint draws a second time."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._states: list[Tensor] = []
+
+    def intercept(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if torch.Tag.nondeterministic_seeded not in operator.tags:
+            return operator(*args, **kwargs)
+        before = torch.get_rng_state()
+        result = operator(*args, **kwargs)
+        with _disable_current_modes():
+            if not torch.equal(before, torch.get_rng_state()):
+                if any(torch.equal(before, earlier) for earlier in self._states):
+                    raise Unsupported("it rewinds the random generator, which a record cannot do")
+                self._states.append(before)
+        return result
+
+
 class _Joint:
     """Forward and backward in one graph, with the user's own backward code recorded operator by operator."""
 
@@ -65,7 +87,12 @@ class _Joint:
             return [*results, *(next(found) if each.requires_grad else None for each in tensors[:count])]
 
         examples = [output.detach().contiguous().clone() for output in outputs if output.requires_grad]
-        self.record = make_fx(both, _error_on_data_dependent_ops=False)(*arguments, *examples)
+
+        def watched(*tensors: Tensor) -> list[Tensor | None]:
+            with _RefusingReplays():
+                return both(*tensors)
+
+        self.record = make_fx(watched, _error_on_data_dependent_ops=False)(*arguments, *examples)
         *nodes, end = self.record.graph.nodes
         given = count + len(examples)
         self.arguments, self.upstream, body = nodes[:count], nodes[count:given], nodes[given:]

@@ -133,7 +133,8 @@ def audit_custom_operators(subject: ModuleSubject, run: Pass) -> list[OperatorFi
                 result = torch.library.opcheck(
                     operator, args, kwargs, test_utils=test, raise_exception=False
                 )[test]
-            if isinstance(result, Exception):
+            # opcheck compares the arguments with operators that some types, such as float8, lack.
+            if isinstance(result, Exception) and not isinstance(result, NotImplementedError):
                 findings.append(
                     OperatorFinding(str(operator), f"{operator} {message}: {describe(result)}", hint)
                 )
