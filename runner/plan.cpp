@@ -90,7 +90,8 @@ std::vector<PlanEntry> plan(const Case& checked, const std::vector<std::string>&
   extra.insert(extra.end(), called_for.begin(), called_for.end());
   extra.insert(extra.end(), checked.tags.begin(), checked.tags.end());
   std::vector<PlanEntry> entries;
-  for (const std::string& engine : engines.empty() ? std::vector{framework.engines.front()} : engines) {
+  const std::vector usual(framework.engines.begin(), framework.engines.begin() + framework.default_engines);
+  for (const std::string& engine : engines.empty() ? usual : engines) {
     require_available(framework, engine);
     for (const std::string& name : contracts.empty() ? default_contracts(extra) : contracts) {
       entries.push_back({engine, std::string(contract_named(name).name)});

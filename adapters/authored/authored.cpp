@@ -57,12 +57,15 @@ Declarations decode_authored(Json object) {
 ReferenceTarget decode_reference(const Json& object, const std::filesystem::path& folder) try {
   ReferenceTarget reference;
   codec::Reader reader(object, UnknownKeys::refuse);
-  reader.required("target", reference.target);
+  reader.optional("engine", reference.engine);
+  const bool elsewhere = reference.engine.empty() || object.contains("target") || object.contains("case");
+  if (elsewhere) reader.required("target", reference.target);
   reader.optional("case", reference.case_name);
   reader.finish();
+  if (!elsewhere) return reference;
   require_text(reference.target, "target");
   if (reference.target.ends_with(".json"))
-    throw BadValue("a manifest has no float64, so it is no reference", "target");
+    throw BadValue("a manifest is no reference; name a Python file or a plugin", "target");
   std::ranges::replace(reference.target, '\\', '/');
   if (reference.target != "catalogue")
     reference.target = std::filesystem::absolute(folder / reference.target);

@@ -15,7 +15,8 @@ std::span<const char* const> authored_keys();
 /// Throws BadValue, also for any other key. A surrogate may be given as its reason alone.
 Declarations decode_authored(Json object);
 
-/// From {"target": ..., "case": ...}, whose path is relative to `folder`. Throws BadValue.
+/// From {"target": ..., "case": ..., "engine": ...}, or the engine alone. The path is relative to `folder`.
+/// Throws BadValue.
 ReferenceTarget decode_reference(const Json& object, const std::filesystem::path& folder);
 
 }  // namespace gradgate

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "adapters/c/tensor.h"
+#include "harness/subject/noise.h"
 
 namespace gradgate::c {
 
@@ -27,15 +28,19 @@ struct NamedTensor {
 struct Answer {
   std::vector<ListedSlot> slots;
   std::vector<NamedTensor> tensors;
+  std::vector<NamedTensor> intermediates;
+  std::vector<std::string> fallbacks;
   std::string bytes;
+  std::string device;
+  std::string driver;
 };
 
 /// Brings a tensor from a device. Empty if the plugin has none.
 using Download = std::function<HostTensor(const DLTensor&)>;
 
 /// Runs the callback that GradgateCase calls `name`. Throws Unsupported for GRADGATE_UNSUPPORTED, and
-/// LayerError for any other failure or a malformed reply.
+/// LayerError for any other failure or a malformed reply. What the plugin draws comes from `key`.
 Answer call(std::string_view name, const std::function<std::int32_t(GradgateReply*)>& callback,
-            const Download& download = {});
+            const Download& download = {}, Key key = Key(0));
 
 }  // namespace gradgate::c

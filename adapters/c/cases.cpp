@@ -4,15 +4,15 @@
 #include <gradgate/c.h>
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstring>
 #include <stdexcept>
+#include <utility>
 
-#include "adapters/c/declarations.h"
-#include "adapters/c/subject.h"
+#include "adapters/c/builder.h"
+#include "adapters/c/engines.h"
 #include "harness/base/phrase.h"
-#include "harness/subject/oracle.h"
+#include "harness/base/text.h"
 
 namespace gradgate {
 namespace {
@@ -22,9 +22,10 @@ constexpr std::size_t least_plugin_size = offsetof(GradgatePlugin, engine) + siz
 constexpr std::size_t least_case_size = offsetof(GradgateCase, known_failures) + sizeof(void*);
 constexpr std::uint64_t known_flags = GRADGATE_HAS_MODES | GRADGATE_HONOURS_STRIDES | GRADGATE_WRITES_INPUTS |
                                       GRADGATE_WRITES_PARAMETERS | GRADGATE_WRITES_UPSTREAM |
-                                      GRADGATE_ANY_SHAPE;
+                                      GRADGATE_ANY_SHAPE | GRADGATE_ADDS_TO_INPUT_GRADIENTS;
 
-void check(const GradgatePlugin& plugin) {
+/// With zeros for the fields that the plugin was built without.
+GradgatePlugin checked_copy(const GradgatePlugin& plugin) {
   if (plugin.version == 0 || plugin.version > GRADGATE_C_VERSION) {
     throw std::invalid_argument(
         phrase("it declares version {} of the C interface, and this gradgate reads version {}; build it "
@@ -35,7 +36,11 @@ void check(const GradgatePlugin& plugin) {
     throw std::invalid_argument(
         "struct_size or case_size is too small; set them to sizeof(GradgatePlugin) and sizeof(GradgateCase)");
   }
-  if (plugin.cases == nullptr || plugin.case_count == 0) throw std::invalid_argument("it lists no cases");
+  GradgatePlugin copy{};
+  std::memcpy(&copy, &plugin, std::min(plugin.struct_size, sizeof copy));
+  if (copy.error != nullptr) throw std::invalid_argument(copy.error);
+  if (copy.cases == nullptr || copy.case_count == 0) throw std::invalid_argument("it lists no cases");
+  return copy;
 }
 
 void check(const GradgateCase& listed, std::size_t index) {
@@ -49,7 +54,8 @@ void check(const GradgateCase& listed, std::size_t index) {
   require(listed.destroy != nullptr, "the required callback destroy is NULL");
   require(listed.slots != nullptr, "the required callback slots is NULL");
   require(listed.forward != nullptr, "the required callback forward is NULL");
-  require(listed.backward != nullptr, "the required callback backward is NULL");
+  require(listed.reference_backward == nullptr || listed.reference_forward != nullptr,
+          "it has reference_backward, but reference_forward is NULL");
   require(listed.save == nullptr || listed.load != nullptr, "it has save, but load is NULL");
   require(listed.load == nullptr || listed.save != nullptr, "it has load, but save is NULL");
   require((listed.to_host == nullptr) == (listed.to_device == nullptr),
@@ -69,11 +75,13 @@ GradgateCase case_at(const GradgatePlugin& plugin, std::size_t index) {
   return listed;
 }
 
-std::shared_ptr<const Framework> framework_of(const GradgatePlugin& plugin, bool told_of_updates) {
-  Framework framework{
+std::shared_ptr<const Framework> framework_of(const GradgatePlugin& plugin,
+                                              const std::shared_ptr<c::Engines>& engines) {
+  return std::make_shared<const Framework>(Framework{
       .versions = {{"c_interface", std::to_string(plugin.version)}},
-      .engines = {host_engine},
-      .describe = [](const std::string& engine) { return EngineInfo{.name = engine, .device = "C plugin"}; },
+      .engines = engines->names(),
+      .describe = [engines](const std::string& engine) { return engines->describe(engine); },
+      .take_fallbacks = [engines] { return std::exchange(*engines->fallbacks(), {}); },
       .extra_contracts = {"memory"},
       .how_to = {{"constant", "list the slot as GRADGATE_CONSTANT"},
                  {"flush", "set the case's flush callback"},
@@ -89,60 +97,48 @@ std::shared_ptr<const Framework> framework_of(const GradgatePlugin& plugin, bool
                  {"mismatch",
                   "look for a missing term, a wrong index, or a value kept from forward that changed before "
                   "backward"},
-                 {"register", "list the tensor in the slots callback"}}};
-  if (told_of_updates) {
-    framework.how_to["updated"] =
-        "the updated callback was told of this change, and kept something derived from the slot";
-  }
-  if (plugin.engine != nullptr && *plugin.engine != '\0' && plugin.engine != framework.engines.front()) {
-    framework.engines.insert(framework.engines.begin(), plugin.engine);
-  }
-  return std::make_shared<const Framework>(std::move(framework));
+                 {"register", "list the tensor in the slots callback"},
+                 {"updated",
+                  "the updated callback was told of this change, and kept something derived from the slot"}},
+      .default_engines = engines->names().size(),
+      .registry = c::names_in(plugin.registry)});
 }
 
-/// The reference, holding the values that the layer has at the same request.
-SubjectFactory oracle_of(const SubjectFactory& layer, std::vector<Case> candidates) {
-  return [layer, candidates = std::move(candidates)](const Build& build) {
-    Build shipped = build;
-    shipped.float64 = false;
-    const std::unique_ptr<Subject> subject = layer(shipped);
-    LayerSignature signature{.slots = subject->slots(), .declarations = subject->declarations()};
-    std::vector<SnapshotPtr> values;
-    values.reserve(signature.slots.size());
-    for (const Slot& slot : signature.slots) values.push_back(subject->snapshot(values.size(), slot.size()));
-    signature.outputs = subject->forward({.autograd = false}).outputs;
-    try {
-      return stand_in(find_oracle(signature, candidates), build, signature, values);
-    } catch (const Unsupported& misfit) {
-      // The author asked for the comparison, so it may not be skipped in silence.
-      throw std::runtime_error(phrase("reference: {}", misfit.what()));
-    }
-  };
+/// By default a case covers its own name, and "rope/neox" covers "rope" too.
+std::vector<std::string> covered_by(const std::string& name, const std::vector<std::string>& declared,
+                                    const std::vector<std::string>& registry) {
+  if (declared.empty()) return {name, name.substr(0, name.find('/'))};
+  for (const std::string& covered : declared) {
+    if (registry.empty() || std::ranges::count(registry, covered) > 0) continue;
+    throw std::invalid_argument(
+        phrase("case \"{}\" covers {}, which is not in the plugin's registry", name, in_quotes(covered)));
+  }
+  return declared;
 }
 
 Case make_case(const GradgateCase& listed, const std::shared_ptr<const Framework>& framework,
-               const std::filesystem::path& path, const LoadTarget& load_reference) {
+               const std::shared_ptr<c::Engines>& engines, const std::filesystem::path& path,
+               const LoadTarget& load_reference) {
   const c::Declared declared = c::declared_by(listed, path.parent_path());
-  Case made{.name = listed.name, .framework = framework};
-  for (const auto* tag = listed.tags; tag != nullptr && *tag != nullptr; ++tag) made.tags.emplace_back(*tag);
-  made.build = [listed, framework, declared](const Build& build) {
-    if (std::ranges::count(framework->engines, build.engine) == 0) {
-      throw Unsupported("this C plugin runs only on its own engine, " + framework->engines.front());
-    }
-    return c::make_subject(listed, declared.declarations, build);
-  };
-  if (declared.reference)
-    made.oracle = oracle_of(made.build, load_candidates(*declared.reference, load_reference));
+  const auto builder = std::make_shared<c::Builder>(listed, declared, engines, load_reference);
+  Case made{.name = listed.name,
+            .tags = c::names_in(listed.tags),
+            .framework = framework,
+            .build = [builder](const Build& build) { return builder->build(build); },
+            .sweep = declared.sweep,
+            .covers = covered_by(listed.name, declared.covers, framework->registry)};
+  for (const Swept& setting : declared.settings) made.parameters.push_back(setting.name);
   return made;
 }
 
 }  // namespace
 
-std::vector<Case> c_plugin_cases(const GradgatePlugin& plugin, const std::string& path,
+std::vector<Case> c_plugin_cases(const GradgatePlugin& exported, const std::string& path,
                                  const LoadTarget& load_reference) {
   try {
-    check(plugin);
-    const std::array frameworks{framework_of(plugin, false), framework_of(plugin, true)};
+    const GradgatePlugin plugin = checked_copy(exported);
+    const auto engines = std::make_shared<c::Engines>(plugin);
+    const auto framework = framework_of(plugin, engines);
     std::vector<Case> cases;
     for (std::size_t index = 0; index < plugin.case_count; ++index) {
       const GradgateCase listed = case_at(plugin, index);
@@ -150,7 +146,7 @@ std::vector<Case> c_plugin_cases(const GradgatePlugin& plugin, const std::string
       if (std::ranges::count(cases, listed.name, &Case::name) > 0) {
         throw std::invalid_argument(phrase("two cases are called \"{}\"", listed.name));
       }
-      cases.push_back(make_case(listed, frameworks[listed.updated != nullptr ? 1 : 0], path, load_reference));
+      cases.push_back(make_case(listed, framework, engines, path, load_reference));
     }
     return cases;
   } catch (const std::invalid_argument& error) {
@@ -164,13 +160,6 @@ std::vector<Case> c_plugin_cases(void* library, const std::string& path, const L
   const GradgatePlugin* plugin = entry();
   if (plugin == nullptr) throw std::runtime_error(path + ": gradgate_c_plugin returned NULL");
   return c_plugin_cases(*plugin, path, load_reference);
-}
-
-std::vector<Case> c_plugin_cases(const std::string& path, const LoadTarget& load_reference) {
-  void* const library = dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr)
-    throw std::runtime_error(phrase("cannot load the plugin '{}': {}", path, dlerror()));
-  return c_plugin_cases(library, path, load_reference);
 }
 
 }  // namespace gradgate

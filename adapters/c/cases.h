@@ -17,9 +17,6 @@ namespace gradgate {
 std::vector<Case> c_plugin_cases(void* library, const std::string& path,
                                  const LoadTarget& load_reference = {});
 
-/// The same, opening the library, for a process that loads no C++ plugin.
-std::vector<Case> c_plugin_cases(const std::string& path, const LoadTarget& load_reference);
-
 /// The same, given what the library exports.
 std::vector<Case> c_plugin_cases(const GradgatePlugin& plugin, const std::string& path,
                                  const LoadTarget& load_reference = {});

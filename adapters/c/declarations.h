@@ -13,6 +13,9 @@ namespace gradgate::c {
 struct Declared {
   Declarations declarations;
   std::optional<ReferenceTarget> reference;
+  std::vector<Swept> sweep;
+  std::vector<Swept> settings;  ///< Those of the sweep, and the options.
+  std::vector<std::string> covers;
 };
 
 /// A reference's path is relative to `folder`. Throws std::invalid_argument with the place in the text.

@@ -12,6 +12,7 @@
 
 #include "harness/base/os/pages.h"
 #include "harness/base/phrase.h"
+#include "harness/subject/kinds.h"
 
 namespace gradgate::c {
 namespace {
@@ -102,7 +103,7 @@ class GuardPages final : public Fences {
     const std::ptrdiff_t position =
         (stray.offset - (stray.offset < 0 ? lent.element_bytes - 1 : 0)) / lent.element_bytes;
     return {.tensor = lent.name,
-            .kind = stray.written ? "out_of_bounds" : "out_of_bounds_read",
+            .kind = stray.written ? kinds::out_of_bounds : kinds::out_of_bounds_read,
             .message = phrase("{} {} outside the {} elements of {}: {} (position {})", stray.callback,
                               stray.written ? "writes" : "reads", element_count(lent.shape), lent.name,
                               position < 0 ? "before the start" : "past the end", position),
@@ -114,7 +115,7 @@ class GuardPages final : public Fences {
   Finding describe_dependence(std::size_t index, const char* callback) const {
     const Lent& lent = lent_[index];
     return {.tensor = lent.name,
-            .kind = "out_of_bounds_read",
+            .kind = kinds::out_of_bounds_read,
             .message = phrase("{} reads past the {} elements of {}: NaN there reaches its results", callback,
                               element_count(lent.shape), lent.name),
             .hint = bounds_hint,
@@ -184,7 +185,7 @@ std::vector<Finding> audit_fences(const FencedRun& run) {
   }
   if (!finished) {
     findings.push_back({.severity = Severity::note,
-                        .kind = "unsearched",
+                        .kind = kinds::unsearched,
                         .message = "a read just past the end of a tensor shows only if it reaches a result, "
                                    "because the plugin keeps threads or needs aligned tensors",
                         .hint = "--sanitize finds the others too"});

@@ -4,6 +4,7 @@
 #include <set>
 #include <stdexcept>
 
+#include "adapters/c/settings.h"
 #include "harness/base/phrase.h"
 #include "harness/subject/dlpack.h"
 
@@ -26,15 +27,28 @@ void check(std::vector<ListedSlot>& slots) {
 
 }  // namespace
 
-Layer::Layer(const GradgateCase& callbacks, void* handle)
-    : callbacks_(callbacks), handle_(handle, callbacks.destroy) {}
+Layer::Layer(const GradgateCase& callbacks, std::shared_ptr<void> handle, Key key)
+    : callbacks_(callbacks), handle_(std::move(handle)), key_(key) {}
 
-Layer Layer::create(const GradgateCase& callbacks, std::uint64_t seed, std::size_t example, bool float64) {
-  const GradgateBuild build{sizeof(GradgateBuild), callbacks.data, seed, example, float64};
+Layer Layer::create(const GradgateCase& callbacks, std::size_t engine, const Build& build) {
+  std::vector<GradgateSetting> settings;
+  for (const auto& [name, text] : build.parameters)
+    settings.push_back({name.c_str(), text.c_str(), number_in(text).value_or(0)});
+  const GradgateBuild request{.struct_size = sizeof(GradgateBuild),
+                              .data = callbacks.data,
+                              .seed = build.seed,
+                              .example = build.example,
+                              .float64 = build.float64,
+                              .engine = engine,
+                              .settings = settings.data(),
+                              .setting_count = settings.size()};
+  const Key key = Key(build.seed).fork("plugin").fork(build.example);
   void* handle = nullptr;
-  call("create", [&](GradgateReply* reply) { return callbacks.create(&build, &handle, reply); });
-  return {callbacks, handle};
+  call("create", [&](GradgateReply* reply) { return callbacks.create(&request, &handle, reply); }, {}, key);
+  return {callbacks, {handle, callbacks.destroy}, key};
 }
+
+Layer Layer::with(const GradgateCase& callbacks) const { return {callbacks, handle_, key_}; }
 
 Layer Layer::clone() {
   void* copy = nullptr;
@@ -43,7 +57,7 @@ Layer Layer::clone() {
     throw LayerError(
         phrase("clone gave {} instead of a copy", copy == nullptr ? "NULL" : "the layer itself"));
   }
-  return {callbacks_, copy};
+  return {callbacks_, {copy, callbacks_.destroy}, key_};
 }
 
 std::vector<ListedSlot>& Layer::listed() {

@@ -11,13 +11,16 @@
 #include <vector>
 
 #include "adapters/c/call.h"
+#include "harness/subject/case.h"
 
 namespace gradgate::c {
 
 class Layer {
  public:
-  static Layer create(const GradgateCase& callbacks, std::uint64_t seed, std::size_t example, bool float64);
+  static Layer create(const GradgateCase& callbacks, std::size_t engine, const Build& build);
   Layer clone();
+  /// The same layer of the plugin, behind other callbacks.
+  Layer with(const GradgateCase& callbacks) const;
 
   const GradgateCase& callbacks() const { return callbacks_; }
 
@@ -28,7 +31,7 @@ class Layer {
     mirrors_.clear();
     return call(
         name, [&](GradgateReply* reply) { return callback(handle_.get(), arguments..., reply); },
-        downloader());
+        downloader(), key_);
   }
 
   /// The slots as the plugin lists them, asked for again after any callback, which may have moved them.
@@ -43,13 +46,14 @@ class Layer {
   void upload(const DLTensor& tensor, HostTensor& from);
 
  private:
-  Layer(const GradgateCase& callbacks, void* handle);
+  Layer(const GradgateCase& callbacks, std::shared_ptr<void> handle, Key key);
 
   Download downloader();
 
   GradgateCase callbacks_;
   /// Shared only because, unlike unique_ptr, it also releases a null handle: a layer may have no state.
   std::shared_ptr<void> handle_;
+  Key key_;
   std::optional<std::vector<ListedSlot>> listed_;
   std::map<std::string, HostTensor> mirrors_;
 };

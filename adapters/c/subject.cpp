@@ -46,13 +46,36 @@ std::vector<DLTensor> tensors_of(std::vector<HostTensor>& memory) {
 
 class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudit {
  public:
-  PluginSubject(Layer layer, std::vector<Input> inputs, Mode mode, Declarations declared)
+  PluginSubject(Layer layer, std::vector<Input> inputs, Mode mode, Declarations declared,
+                std::shared_ptr<Fallbacks> fallbacks)
       : layer_(std::move(layer)),
         callbacks_(layer_.callbacks()),
         inputs_(std::move(inputs)),
         mode_(mode),
-        declared_(std::move(declared)) {
+        declared_(std::move(declared)),
+        fallbacks_(std::move(fallbacks)) {
     slots_ = list_slots();
+  }
+
+  std::unique_ptr<Subject> reference_callbacks() {
+    const std::vector<Slot> own = list_slots();
+    std::vector<Input> inputs;
+    for (ListedSlot& listed : layer_.listed()) {
+      const auto slot = std::ranges::find(own, listed.name, &Slot::name);
+      if (slot == own.end()) continue;  // A further name of a tied one.
+      TensorCopy copy = TensorCopy::zeros_like(listed.view.tensor());
+      if (slot->dtype != Dtype::integer)
+        copy.type =
+            copy.type.code == kDLComplex ? DLDataType{kDLComplex, 128, 1} : DLDataType{kDLFloat, 64, 1};
+      inputs.push_back({slot->name, slot->differentiable() ? Role::input : Role::constant, std::move(copy)});
+    }
+    const GradgateCase callbacks{.slots = [](void*, GradgateReply*) -> std::int32_t { return GRADGATE_OK; },
+                                 .forward = callbacks_.reference_forward,
+                                 .backward = callbacks_.reference_backward,
+                                 .flags = (callbacks_.flags & GRADGATE_HAS_MODES) | GRADGATE_ANY_SHAPE};
+    return std::make_unique<PluginSubject>(layer_.with(callbacks), std::move(inputs), mode_,
+                                           Declarations{.forward_only = callbacks.backward == nullptr},
+                                           nullptr);
   }
 
   std::vector<Slot> slots() override { return slots_ = list_slots(); }
@@ -102,6 +125,7 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
 
   void backward(std::span<const Values> upstream, const Backward& options) override {
     if (!std::exchange(awaits_backward_, false)) throw std::logic_error("no forward awaits a backward");
+    if (declared_.forward_only) return;
     std::vector<HostTensor> memory;
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
       TensorCopy& gradient = outputs_[i].copy;
@@ -114,6 +138,7 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
       gradients_.clear();
       if (callbacks_.zero_gradients != nullptr) layer_.invoke("zero_gradients", callbacks_.zero_gradients);
     }
+    lend_input_gradients();
     const std::vector<DLTensor> tensors = tensors_of(memory);
     if (!options.watch) return keep_gradients(run("backward", callbacks_.backward, tensors));
     watch(tensors);
@@ -139,6 +164,8 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
 
   void replace_input(std::size_t slot, const Shape& shape, std::span<const double> values) override {
     Input& given = input(slot);
+    if (shape == slots_[slot].shape && element_count(shape) == std::ssize(values))
+      return given.copy.write(0, values);
     if (!has(GRADGATE_ANY_SHAPE)) {
       throw Unsupported(
           "the plugin takes only its examples' shapes; if forward reads the shapes of its inputs, add "
@@ -153,6 +180,7 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
     resized.write(0, values);
     given.copy = std::move(resized);
     slots_[slot].shape = shape;
+    gradients_.erase(given.name);
     awaits_backward_ = false;
   }
 
@@ -165,6 +193,12 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
   void variant(std::string_view name, const Pass& pass) override {
     if (name != variants::stepped || callbacks_.step == nullptr) return Subject::variant(name, pass);
     steps_ = 0;
+  }
+
+  std::vector<Output> intermediates(const Pass& pass) override {
+    intermediates_.emplace();
+    forward(pass);
+    return *std::exchange(intermediates_, std::nullopt);
   }
 
   void flush_caches() override {
@@ -238,12 +272,25 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
     });
   }
 
+  /// What earlier backward passes left, so that the plugin does the adding that it declares.
+  void lend_input_gradients() {
+    if (!has(GRADGATE_ADDS_TO_INPUT_GRADIENTS)) return;
+    input_gradients_.clear();
+    for (const Input& given : inputs_) {
+      const auto earlier = gradients_.find(given.name);
+      const TensorCopy so_far{
+          given.copy.type, given.copy.axes,
+          earlier != gradients_.end() ? earlier->second.values : Values(given.copy.values.size())};
+      input_gradients_.push_back(lend("grad(" + given.name + ")", so_far, Layout::contiguous));
+    }
+  }
+
   HostTensor lend(const std::string& name, const TensorCopy& values, Layout layout) {
     return fences_ != nullptr ? HostTensor(values, fences_->place(name, values)) : HostTensor(values, layout);
   }
 
   std::unique_ptr<Subject> clone() override {
-    return std::make_unique<PluginSubject>(layer_.clone(), inputs_, mode_, declared_);
+    return std::make_unique<PluginSubject>(layer_.clone(), inputs_, mode_, declared_, fallbacks_);
   }
 
   std::string save() override { return layer_.invoke("save", callbacks_.save).bytes; }
@@ -320,6 +367,7 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
 
   std::vector<NamedTensor> run(std::string_view name, auto callback, const std::vector<DLTensor>& upstream,
                                auto... more) {
+    const std::vector<DLTensor> input_gradients = upstream.empty() ? upstream : tensors_of(input_gradients_);
     const GradgatePass pass{.struct_size = sizeof(GradgatePass),
                             .inputs = argument_tensors_.data(),
                             .input_count = argument_tensors_.size(),
@@ -327,8 +375,17 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
                             .upstream_count = upstream.size(),
                             .seed = pass_.seed,
                             .training = mode_ == Mode::train,
-                            .needs_backward = pass_.autograd};
-    return layer_.invoke(name, callback, &pass, more...).tensors;
+                            .needs_backward = pass_.autograd && !declared_.forward_only,
+                            .input_gradients = input_gradients.empty() ? nullptr : input_gradients.data(),
+                            .wants_intermediates = intermediates_.has_value()};
+    Answer answer = layer_.invoke(name, callback, &pass, more...);
+    for (const std::string& fallback : answer.fallbacks) {
+      if (fallbacks_) ++(*fallbacks_)[fallback];
+    }
+    for (const auto& [stage, copy] : answer.intermediates) {
+      if (intermediates_) intermediates_->push_back({stage, copy.shape(), copy.dtype(), false, copy.values});
+    }
+    return std::move(answer.tensors);
   }
 
   std::string output_name(std::size_t index) const {
@@ -339,7 +396,8 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
   std::vector<Output> describe_outputs() const {
     std::vector<Output> outputs;
     for (const auto& [given, copy] : outputs_) {
-      const bool claims_gradient = pass_.autograd && copy.dtype() != Dtype::integer;
+      const bool claims_gradient =
+          pass_.autograd && !declared_.forward_only && copy.dtype() != Dtype::integer;
       outputs.push_back(
           {output_name(outputs.size()), copy.shape(), copy.dtype(), claims_gradient, copy.values});
     }
@@ -368,7 +426,8 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
       seen.push_back(&slot);
       if (!slot.differentiable()) continue;
       // A plugin that can zero its gradients has added to those of its parameters itself.
-      const bool added = callbacks_.zero_gradients != nullptr && !slot.is_input();
+      const bool added =
+          slot.is_input() ? has(GRADGATE_ADDS_TO_INPUT_GRADIENTS) : callbacks_.zero_gradients != nullptr;
       if (const auto earlier = gradients_.find(slot.name); earlier != gradients_.end() && !added) {
         std::ranges::transform(copy.values, earlier->second.values, copy.values.begin(), std::plus());
       }
@@ -395,8 +454,10 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
   std::vector<Input> inputs_;
   Mode mode_;
   Declarations declared_;
-  Fences* fences_ = nullptr;           ///< During an audit.
-  std::optional<std::int64_t> steps_;  ///< How many have been made, if forward is the step.
+  std::shared_ptr<Fallbacks> fallbacks_;
+  std::optional<std::vector<Output>> intermediates_;  ///< While they are wanted.
+  Fences* fences_ = nullptr;                          ///< During an audit.
+  std::optional<std::int64_t> steps_;                 ///< How many have been made, if forward is the step.
   std::vector<Slot> slots_;
 
   // The last forward. A plugin may keep pointers into its arguments until backward.
@@ -408,6 +469,7 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
   bool awaits_backward_ = false;
 
   std::map<std::string, TensorCopy> gradients_;
+  std::vector<HostTensor> input_gradients_;
 
   // Until `overwritten` is asked. A plugin may write through a pointer that it kept from an earlier call.
   std::vector<Watched> watched_;
@@ -426,14 +488,22 @@ void require_float64(Subject& subject) {
 
 }  // namespace
 
-std::unique_ptr<Subject> make_subject(const GradgateCase& callbacks, const Declarations& declared,
-                                      const Build& build) {
-  Layer layer = Layer::create(callbacks, build.seed, build.example, build.float64);
+std::unique_ptr<Subject> make_subject(const Recipe& recipe, const Build& build) {
+  Layer layer = Layer::create(recipe.callbacks, recipe.engine, build);
   std::vector<Input> inputs = inputs_of(layer);
-  if (build.layer_seed) layer = Layer::create(callbacks, *build.layer_seed, build.example, build.float64);
-  auto subject = std::make_unique<PluginSubject>(std::move(layer), std::move(inputs), Mode::train, declared);
+  if (build.layer_seed) {
+    Build reseeded = build;
+    reseeded.seed = *build.layer_seed;
+    layer = Layer::create(recipe.callbacks, recipe.engine, reseeded);
+  }
+  auto subject = std::make_unique<PluginSubject>(std::move(layer), std::move(inputs), Mode::train,
+                                                 recipe.declared, recipe.fallbacks);
   if (build.float64) require_float64(*subject);
   return subject;
+}
+
+std::unique_ptr<Subject> reference_callbacks_of(Subject& layer) {
+  return dynamic_cast<PluginSubject&>(layer).reference_callbacks();
 }
 
 }  // namespace gradgate::c

@@ -13,8 +13,6 @@
 namespace gradgate {
 namespace {
 
-using Factory = SubjectFactory;
-using Programs = std::vector<std::shared_ptr<const shader::Program>>;
 using ProgramAt = decltype(shader::Manifest::program_at);
 
 constexpr const char* vulkan_engine = "vulkan";
@@ -44,88 +42,58 @@ std::shared_ptr<const Framework> shader_framework() {
           {"register", R"(list it under "tensors" in the manifest)"}}});
 }
 
-Factory unsupported(const std::string& reason) {
-  return [reason](const Build&) -> std::unique_ptr<Subject> { throw Unsupported(reason); };
-}
-
-LayerSignature likeness_of(const shader::Program& program) {
+LayerSignature signature_of(const shader::Program& program, const Build& build) {
   LayerSignature signature{.declarations = program.declarations};
   for (const shader::Tensor& tensor : program.tensors) {
-    if (tensor.use == shader::Use::output) signature.outputs.push_back({tensor.name, tensor.shape});
+    if (tensor.use == shader::Use::output) signature.outputs.push_back(tensor.name);
     if (tensor.use == shader::Use::slot) signature.slots.push_back(tensor.slot());
     if (!tensor.reference_name.empty()) signature.oracle_names[tensor.name] = tensor.reference_name;
   }
+  for (const shader::Bytes& bytes : program.initial_values(build))
+    signature.values.push_back(hold(program.tensors[signature.values.size()].element.decode(bytes)));
   return signature;
 }
 
-Factory oracle_of(const std::shared_ptr<const shader::Program>& program,
-                  const std::vector<Case>& candidates) {
-  return [program, oracle = find_oracle(likeness_of(*program), candidates)](const Build& build) {
-    std::vector<SnapshotPtr> values;
-    for (const shader::Bytes& bytes : program->initial_values(build)) {
-      values.push_back(hold(program->tensors[values.size()].element.decode(bytes)));
+/// A reference that has a parameter of a swept name is built with its value.
+SubjectFactory oracle_of(const std::shared_ptr<Reference>& reference, const ProgramAt& program_at,
+                         const std::vector<Swept>& sweep) {
+  return [=](Build build) {
+    for (const Swept& swept : sweep) build.parameters.try_emplace(swept.name, swept.usual);
+    const auto program = program_at(build.parameters);
+    try {
+      return reference->stand_in(build, signature_of(*program, build));
+    } catch (const Misfit& misfit) {
+      if (program->size.empty()) throw;
+      throw Misfit(phrase("at {}, {}", program->size, misfit.what()));
     }
-    return stand_in(oracle, build, likeness_of(*program), values);
   };
 }
 
 /// A size that the reference lacks goes without. A reference that fits no size is a mistake.
-std::vector<Factory> reference_factories(const Programs& programs, const std::vector<Case>& candidates) {
-  std::vector<Factory> factories;
+void require_a_fit(std::span<const Case> cases) {
   std::vector<std::string> misfits;
-  for (const auto& program : programs) {
+  for (const Case& each : cases) {
     try {
-      factories.push_back(oracle_of(program, candidates));
+      each.build({.oracle = true});
+      return;
     } catch (const Unsupported& misfit) {
-      factories.push_back(unsupported(
-          misfits.emplace_back((program->size.empty() ? "" : "at " + program->size + ", ") + misfit.what())));
+      misfits.emplace_back(misfit.what());
     }
   }
-  if (misfits.size() == programs.size()) throw std::runtime_error(misfits.front());
-  return factories;
+  throw std::runtime_error(misfits.front());
 }
 
-/// A reference that has a parameter of a swept name is built with its value.
-Factory swept_oracle(const ProgramAt& program_at, const std::vector<Swept>& sweep,
-                     const std::vector<Case>& candidates) {
-  return [=](const Build& build) {
-    std::vector<Case> resized = candidates;
-    for (Case& candidate : resized) {
-      Parameters given;
-      for (const Swept& swept : sweep) {
-        if (std::ranges::count(candidate.parameters, swept.name) == 0) continue;
-        given[swept.name] =
-            build.parameters.contains(swept.name) ? build.parameters.at(swept.name) : swept.usual;
-      }
-      candidate.build = [given, make = candidate.build](Build request) {
-        request.parameters = given;
-        return make(request);
-      };
+Case case_of(const std::string& name, const ProgramAt& program_at, const std::vector<Swept>& sweep,
+             const std::shared_ptr<Reference>& reference) {
+  Case made{.name = name, .sweep = sweep};
+  for (const Swept& swept : sweep) made.parameters.push_back(swept.name);
+  const SubjectFactory oracle = reference ? oracle_of(reference, program_at, sweep) : nullptr;
+  made.build = [program_at, oracle](const Build& build) {
+    if (!oracle && (build.oracle || (build.float64 && build.engine != vulkan_engine))) {
+      throw Unsupported(R"(the manifest has no reference; add "reference": {"target": "FILE.py"}, )"
+                        "or a plugin as the target");
     }
-    return oracle_of(program_at(build.parameters), resized)(build);
-  };
-}
-
-/// One for each size, and then one for the sweep.
-std::vector<Factory> references_of(const shader::Manifest& manifest, const LoadTarget& load) try {
-  if (!manifest.reference) {
-    return {manifest.programs.size() + 1,
-            unsupported(R"(the manifest has no float64 reference; add "reference": {"target": "FILE.py"}, )"
-                        "or a plugin as the target")};
-  }
-  const std::vector<Case> candidates = load_candidates(*manifest.reference, load);
-  std::vector<Factory> factories;
-  if (!manifest.programs.empty()) factories = reference_factories(manifest.programs, candidates);
-  factories.push_back(swept_oracle(manifest.program_at, manifest.sweep, candidates));
-  if (manifest.programs.empty()) factories.back()({.float64 = true});
-  return factories;
-} catch (const std::exception& error) {
-  throw std::runtime_error(phrase("reference: {}", error.what()));
-}
-
-Case case_of(const std::string& name, const ProgramAt& program_at) {
-  Case made{.name = name};
-  made.build = [program_at](const Build& build) {
+    if (build.oracle) return oracle(build);
     if (build.engine != vulkan_engine) throw Unsupported("a shader runs only on the vulkan engine");
     const auto program = program_at(build.parameters);
     for (const shader::Tensor& tensor : program->tensors) {
@@ -140,30 +108,41 @@ Case case_of(const std::string& name, const ProgramAt& program_at) {
   return made;
 }
 
+std::vector<Case> cases_of(const shader::Manifest& manifest, const std::shared_ptr<Reference>& reference) {
+  std::vector<Case> cases;
+  for (const auto& program : manifest.programs) {
+    const std::string name = program->size.empty() ? manifest.name : manifest.name + "/" + program->size;
+    cases.push_back(case_of(name, [program](const Parameters&) { return program; }, {}, reference));
+  }
+  if (!manifest.sweep.empty()) {
+    const std::string name = cases.empty() ? manifest.name : manifest.name + "/sweep";
+    cases.push_back(case_of(name, manifest.program_at, manifest.sweep, reference));
+  }
+  const auto framework = shader_framework();
+  for (Case& each : cases) {
+    each.tags = manifest.tags;
+    each.framework = framework;
+  }
+  return cases;
+}
+
+std::vector<Case> referenced_cases_of(const shader::Manifest& manifest, const LoadTarget& load) try {
+  const ReferenceTarget& named = *manifest.reference;
+  if (named.target.empty()) throw std::runtime_error(R"(a manifest has one engine, so it needs a "target")");
+  std::vector<Case> cases =
+      cases_of(manifest, std::make_shared<Reference>(load_candidates(named, load), named.engine));
+  require_a_fit(cases);
+  return cases;
+} catch (const std::exception& error) {
+  throw std::runtime_error(phrase("reference: {}", error.what()));
+}
+
 }  // namespace
 
 std::vector<Case> manifest_cases(const std::filesystem::path& manifest,
                                  const LoadTarget& load_reference) try {
   const shader::Manifest read = shader::read_manifest(manifest);
-  const std::vector<Factory> references = references_of(read, load_reference);
-  std::vector<Case> cases;
-  for (const auto& program : read.programs) {
-    const std::string name = program->size.empty() ? read.name : read.name + "/" + program->size;
-    cases.push_back(case_of(name, [program](const Parameters&) { return program; }));
-  }
-  if (!read.sweep.empty()) {
-    Case& swept =
-        cases.emplace_back(case_of(cases.empty() ? read.name : read.name + "/sweep", read.program_at));
-    swept.sweep = read.sweep;
-    for (const Swept& one : read.sweep) swept.parameters.push_back(one.name);
-  }
-  const auto framework = shader_framework();
-  for (std::size_t i = 0; i < cases.size(); ++i) {
-    cases[i].tags = read.tags;
-    cases[i].framework = framework;
-    cases[i].oracle = references[i];
-  }
-  return cases;
+  return read.reference ? referenced_cases_of(read, load_reference) : cases_of(read, nullptr);
 } catch (const std::exception& error) {
   throw std::runtime_error(phrase("{}: {}", manifest.string(), error.what()));
 }

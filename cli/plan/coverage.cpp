@@ -32,16 +32,28 @@ std::set<std::string> wanted_classes(const CoverageSettings& settings, Pool& poo
   return wanted;
 }
 
+std::set<std::string> registered_names(const std::vector<RemoteCase>& cases) {
+  std::set<std::string> names;
+  for (const RemoteCase& each : cases) {
+    names.insert(each.stand_in.framework->registry.begin(), each.stand_in.framework->registry.end());
+    names.merge(registered_names(each.namesakes));
+  }
+  return names;
+}
+
 std::set<std::string> built_classes(const std::vector<RemoteCase>& cases, Pool& pool) {
+  std::set<std::string> built;
   std::vector<Batch> batches;
   for (std::size_t i = 0; i < cases.size(); ++i) {
-    const auto& [stand_in, target] = cases[i];
-    if (contains(stand_in.tags, disruptive_tag)) continue;
+    const auto& [stand_in, target, namesakes] = cases[i];
+    built.insert(stand_in.covers.begin(), stand_in.covers.end());
+    for (const RemoteCase& namesake : namesakes)
+      built.insert(namesake.stand_in.covers.begin(), namesake.stand_in.covers.end());
+    if (!stand_in.covers.empty() || contains(stand_in.tags, disruptive_tag)) continue;
     const Request request{action::case_classes, target.name.word(), stand_in.name,
                           stand_in.framework->engines.at(0)};
     batches.push_back({target.worker, {{i, request}}});
   }
-  std::set<std::string> built;
   pool.run(std::move(batches), [&](const Completion& completion) {
     built.insert(completion.reply.classes.begin(), completion.reply.classes.end());
     if (completion.reply.error) {
@@ -85,12 +97,13 @@ bool is_named(const std::string& built, const std::string& listed) {
 
 std::optional<Coverage> measure_coverage(const std::vector<RemoteCase>& cases,
                                          const CoverageSettings& settings, Pool& pool) {
-  if (settings.packages.empty() && settings.lists.empty()) {
-    if (settings.required)
-      throw std::runtime_error("coverage is required, but of what? Give --coverage or --coverage-list");
-    return std::nullopt;
+  const bool named = !settings.packages.empty() || !settings.lists.empty();
+  if (!named && !settings.required) return std::nullopt;
+  const std::set<std::string> wanted = named ? wanted_classes(settings, pool) : registered_names(cases);
+  if (wanted.empty()) {
+    throw std::runtime_error(
+        "coverage is required, but of what? Give --coverage or --coverage-list, or a plugin with a registry");
   }
-  const std::set<std::string> wanted = wanted_classes(settings, pool);
   const std::set<std::string> built = built_classes(cases, pool);
   Coverage coverage{.classes = wanted.size(), .required = settings.required};
   for (const std::string& name : wanted) {

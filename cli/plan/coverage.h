@@ -20,7 +20,9 @@ std::vector<std::string> parse_class_list(std::string_view text);
 /// template arguments and the Impl of a LibTorch module.
 bool is_named(const std::string& built, const std::string& listed);
 
-/// Builds each case once, whatever the selection, apart from disruptive ones. Empty if nothing was asked for.
+/// Whatever the selection, builds each case once that does not say what it covers, apart from disruptive
+/// ones. With no list or package, what is required is the plugins' registries. Empty if nothing was asked
+/// for.
 std::optional<Coverage> measure_coverage(const std::vector<RemoteCase>& cases,
                                          const CoverageSettings& settings, Pool& pool);
 

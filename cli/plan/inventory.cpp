@@ -1,18 +1,26 @@
 #include "cli/plan/inventory.h"
 
+#include <algorithm>
+#include <iterator>
 #include <memory>
 #include <stdexcept>
 
 #include "cli/pool/launch.h"
 #include "cli/terminal.h"
 #include "harness/base/text.h"
+#include "reports/selection.h"
 
 namespace gradgate {
 namespace {
 
-Reply list(const Target& target, Pool& pool) {
+/// Changes the target's worker if only Python can load it.
+Reply list(Target& target, Pool& pool) {
   const std::string word = target.name.word();
   const Completion completion = pool.ask(target.worker, {target.named ? action::list : action::search, word});
+  if (completion.reply.needs_python && target.worker != python_worker) {
+    target.worker = python_worker;
+    return list(target, pool);
+  }
   for (const std::string& warning : completion.reply.warnings) log_warning(warning);
   if (!completion.reply.error) return completion.reply;
   std::string message = *completion.reply.error;
@@ -41,10 +49,12 @@ std::shared_ptr<const Framework> stand_in_for(const ListedFramework& listed, con
   return std::make_shared<Framework>(Framework{.versions = listed.versions,
                                                .engines = listed.engines,
                                                .describe = describe,
-                                               .extra_contracts = listed.extra_contracts});
+                                               .extra_contracts = listed.extra_contracts,
+                                               .default_engines = listed.default_engines,
+                                               .registry = listed.registry});
 }
 
-std::vector<RemoteCase> cases_of(const Target& target, Pool& pool) {
+std::vector<RemoteCase> cases_of(Target target, Pool& pool) {
   const Reply reply = list(target, pool);
   std::map<std::size_t, std::shared_ptr<const Framework>> frameworks;
   std::vector<RemoteCase> cases;
@@ -54,9 +64,12 @@ std::vector<RemoteCase> cases_of(const Target& target, Pool& pool) {
     auto& framework = frameworks[listed.framework];
     if (!framework)
       framework = stand_in_for(reply.frameworks.at(listed.framework), target, listed.name, pool);
-    cases.push_back(
-        {{.name = listed.name, .tags = listed.tags, .framework = framework, .parameters = listed.parameters},
-         target});
+    cases.push_back({{.name = listed.name,
+                      .tags = listed.tags,
+                      .framework = framework,
+                      .parameters = listed.parameters,
+                      .covers = listed.covers},
+                     target});
   }
   return cases;
 }
@@ -68,12 +81,16 @@ std::vector<RemoteCase> cases_of(const Target& target, Pool& pool) {
                                 : "a plugin registers them with GRADGATE_CASE, or through the C interface"));
 }
 
-/// The same case may be reached twice, as with `file.py file.py:case`.
-void refuse_namesake(const RemoteCase& first, const RemoteCase& second) {
+/// The same case may be reached twice, as with `file.py file.py:case`. An engine may have a plugin for each
+/// of its backends.
+void join_namesake(RemoteCase& first, const RemoteCase& second) {
   const TargetName& one = first.target.name;
   const TargetName& other = second.target.name;
   const bool one_file = identity(one) == identity(other);
   if (one_file && one.function != other.function) return;
+  const auto is_taken = [&](const std::string& engine) { return contains(first.engines(), engine); };
+  if (is_plugin(one) && is_plugin(other) && std::ranges::none_of(second.engines(), is_taken))
+    return first.namesakes.push_back(second);
   throw std::runtime_error("duplicate case name " + in_quotes(first.name()) + ": " +
                            (one_file
                                 ? "it is used twice in " + in_quotes(one.file)
@@ -81,6 +98,18 @@ void refuse_namesake(const RemoteCase& first, const RemoteCase& second) {
 }
 
 }  // namespace
+
+std::vector<std::string> RemoteCase::engines() const {
+  std::vector<std::string> all = stand_in.framework->engines;
+  for (const RemoteCase& namesake : namesakes) std::ranges::copy(namesake.engines(), std::back_inserter(all));
+  return all;
+}
+
+const RemoteCase& RemoteCase::on(const std::string& engine) const {
+  const auto found = std::ranges::find_if(
+      namesakes, [&](const RemoteCase& namesake) { return contains(namesake.engines(), engine); });
+  return found == namesakes.end() ? *this : *found;
+}
 
 std::vector<RemoteCase> list_cases(const std::vector<Target>& targets, Pool& pool) {
   std::map<std::string, RemoteCase> by_name;
@@ -92,7 +121,7 @@ std::vector<RemoteCase> list_cases(const std::vector<Target>& targets, Pool& poo
     if (target.named && found.empty()) refuse_empty(target.name.word(), target.name.is_python());
     for (const RemoteCase& each : found) {
       const auto [entry, fresh] = by_name.try_emplace(each.name(), each);
-      if (!fresh) refuse_namesake(entry->second, each);
+      if (!fresh) join_namesake(entry->second, each);
     }
   }
   for (const auto& [folder, count] : cases_in_folder) {

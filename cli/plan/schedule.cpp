@@ -1,6 +1,7 @@
 #include "cli/plan/schedule.h"
 
 #include <algorithm>
+#include <iterator>
 #include <set>
 #include <stdexcept>
 
@@ -17,7 +18,7 @@ namespace {
 void require_known_engines(const std::vector<RemoteCase>& cases, const Settings& settings) {
   std::vector<std::string> known;
   for (const RemoteCase& each : cases) {
-    for (const std::string& engine : each.stand_in.framework->engines) {
+    for (const std::string& engine : each.engines()) {
       if (!contains(known, engine)) known.push_back(engine);
     }
   }
@@ -40,8 +41,10 @@ std::vector<std::string> named_contracts(const RemoteCase& remote, const Setting
 
 void require_known_parameters(const std::vector<RemoteCase>& cases, const Parameters& given) {
   std::set<std::string> known;
-  for (const RemoteCase& each : cases)
-    known.insert(each.stand_in.parameters.begin(), each.stand_in.parameters.end());
+  for (const RemoteCase& each : cases) {
+    for (const std::string& engine : each.engines())
+      known.insert(each.on(engine).stand_in.parameters.begin(), each.on(engine).stand_in.parameters.end());
+  }
   for (const auto& [name, value] : given) {
     if (known.contains(name)) continue;
     throw std::runtime_error(
@@ -50,11 +53,19 @@ void require_known_parameters(const std::vector<RemoteCase>& cases, const Parame
   }
 }
 
+std::vector<std::string> default_engines(const RemoteCase& remote) {
+  std::vector<std::string> engines = remote.stand_in.framework->engines;
+  engines.resize(remote.stand_in.framework->default_engines);
+  for (const RemoteCase& namesake : remote.namesakes)
+    std::ranges::copy(default_engines(namesake), std::back_inserter(engines));
+  return engines;
+}
+
 /// With targets of several kinds, each takes those of the named engines that it has.
 std::vector<std::string> engines_for(const RemoteCase& remote, std::vector<std::string> named) {
-  const std::vector<std::string>& known = remote.stand_in.framework->engines;
+  const std::vector<std::string> known = remote.engines();
   if (named.empty()) {
-    if (!is_built_in(remote.target.name.file)) return {known.at(0)};
+    if (!is_built_in(remote.target.name.file)) return default_engines(remote);
     named = bundled_engines;
     named.insert(named.begin(), host_engine);
   }
@@ -79,16 +90,17 @@ PlannedCase plan_case(const RemoteCase& remote, const std::vector<std::string>& 
   for (const ConfiguredFailure& known : settings.known_failures) {
     if (matches(known.cases, remote.name())) planned.known_failures.push_back(known.failure);
   }
-  Parameters parameters = settings.parameters;
-  std::erase_if(parameters,
-                [&](const auto& given) { return !contains(remote.stand_in.parameters, given.first); });
   std::set<std::pair<std::string, std::string>> seen;
-  for (const PlanEntry& entry :
-       plan(remote.stand_in, engines, named_contracts(remote, settings), called_for)) {
-    if (!seen.emplace(entry.engine, entry.contract).second) continue;
-    for (std::uint64_t i = 0; i < settings.seeds; ++i) {
-      planned.blanks.push_back({remote.name(), entry.engine, entry.contract, settings.seed + i});
-      planned.blanks.back().parameters = parameters;
+  for (const std::string& engine : engines) {
+    const Case& stand_in = remote.on(engine).stand_in;
+    Parameters parameters = settings.parameters;
+    std::erase_if(parameters, [&](const auto& given) { return !contains(stand_in.parameters, given.first); });
+    for (const PlanEntry& entry : plan(stand_in, {engine}, named_contracts(remote, settings), called_for)) {
+      if (!seen.emplace(entry.engine, entry.contract).second) continue;
+      for (std::uint64_t i = 0; i < settings.seeds; ++i) {
+        planned.blanks.push_back({remote.name(), entry.engine, entry.contract, settings.seed + i});
+        planned.blanks.back().parameters = parameters;
+      }
     }
   }
   sort_results(planned.blanks, contract_names());
@@ -107,11 +119,13 @@ std::uint64_t digest_with(std::uint64_t digest, const PlannedCase& planned) {
 
 /// Only a worker can tell, by building the case. Each shard asks about its own, so the digest leaves them
 /// out.
-void add_contracts_called_for(std::vector<PlannedCase>& cases, const Settings& settings, Pool& pool) {
+/// Returns the cases that lost their worker.
+std::set<std::size_t> add_contracts_called_for(std::vector<PlannedCase>& cases, const Settings& settings,
+                                               Pool& pool) {
   std::vector<Batch> batches;
   for (std::size_t i = 0; i < cases.size(); ++i) {
-    const Target& target = cases[i].remote->target;
     const Result& first = cases[i].blanks.front();
+    const Target& target = cases[i].remote->on(first.engine).target;
     if (contains(cases[i].remote->stand_in.tags, disruptive_tag) ||
         !named_contracts(*cases[i].remote, settings).empty())
       continue;
@@ -123,10 +137,42 @@ void add_contracts_called_for(std::vector<PlannedCase>& cases, const Settings& s
                           run_options(cases[i], first, settings)};
     batches.push_back({target.worker, {{i, request}}});
   }
+  std::set<std::size_t> lost;
   pool.run(std::move(batches), [&](const Completion& completion) {
+    if (completion.lost) lost.insert(completion.id);
     const RemoteCase& remote = *cases[completion.id].remote;
     cases[completion.id] = plan_case(remote, engines_for(remote, settings.selection.engines), settings,
                                      completion.reply.contracts);
+  });
+  return lost;
+}
+
+/// Tries each case once that may end its process: one of a plugin, whose failed assertions abort, or one that
+/// has done so already.
+void find_aborts(std::vector<PlannedCase>& cases, const std::set<std::size_t>& lost, const Settings& settings,
+                 Pool& pool) {
+  std::vector<std::pair<PlannedCase*, const Result*>> tried;
+  std::vector<Batch> batches;
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    std::map<std::pair<std::string, std::uint64_t>, int> contracts;
+    for (const Result& blank : cases[i].blanks) {
+      const auto& [stand_in, target, namesakes] = cases[i].remote->on(blank.engine);
+      const bool suspect = lost.contains(i) || is_plugin(target.name);
+      if (++contracts[{blank.engine, blank.seed}] != 2 || !suspect || contains(stand_in.tags, disruptive_tag))
+        continue;
+      const Request request{action::try_once,
+                            target.name.word(),
+                            blank.case_name,
+                            blank.engine,
+                            "",
+                            run_options(cases[i], blank, settings)};
+      batches.push_back({target.worker, {{tried.size(), request}}});
+      tried.emplace_back(&cases[i], &blank);
+    }
+  }
+  pool.run(std::move(batches), [&](const Completion& completion) {
+    const auto [planned, blank] = tried[completion.id];
+    if (completion.lost) planned->aborts[{blank->engine, blank->seed}] = completion.reply.error.value();
   });
 }
 
@@ -156,7 +202,7 @@ Schedule make_schedule(const std::vector<RemoteCase>& cases, const Settings& set
   for (const RemoteCase& remote : cases) {
     const std::vector<std::string> engines = engines_for(remote, settings.selection.engines);
     for (const std::string& engine : engines)
-      used.insert(available_engine(*remote.stand_in.framework, engine));
+      used.insert(available_engine(*remote.on(engine).stand_in.framework, engine));
     PlannedCase planned = engines.empty() ? PlannedCase{} : plan_case(remote, engines, settings);
     if (planned.blanks.empty()) {
       left_out.push_back(remote.name());
@@ -169,7 +215,8 @@ Schedule make_schedule(const std::vector<RemoteCase>& cases, const Settings& set
       "none of the chosen engines and contracts applies to " + listed(left_out, 5);
   if (left_out.size() == cases.size()) throw std::runtime_error("the selection is empty: " + nothing_applies);
   if (!left_out.empty()) log_warning(nothing_applies);
-  add_contracts_called_for(schedule.cases, settings, pool);
+  const std::set<std::size_t> lost = add_contracts_called_for(schedule.cases, settings, pool);
+  find_aborts(schedule.cases, lost, settings, pool);
   schedule.engines.assign(used.begin(), used.end());
   schedule.digest = phrase("{:016x}", digest);
   return schedule;

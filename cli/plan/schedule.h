@@ -1,7 +1,10 @@
 // The plan of a whole run: every case, on its engines, under its contracts and seeds.
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "cli/options/settings.h"
@@ -14,6 +17,8 @@ struct PlannedCase {
   const RemoteCase* remote;
   std::vector<KnownFailure> known_failures;  ///< From the configuration.
   std::vector<Result> blanks;                ///< In order, with only case, engine, contract and seed.
+  /// How a plain forward and backward lost the worker, by engine and seed. Every contract would do the same.
+  std::map<std::pair<std::string, std::uint64_t>, std::string> aborts;
 };
 
 struct Schedule {

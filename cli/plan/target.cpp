@@ -33,10 +33,6 @@ bool has_python_reference(const std::string& manifest) {
   }
 }
 
-bool is_plugin(const fs::path& file) {
-  return file.extension() == ".so" || file.filename().string().find(".so.") != std::string::npos;
-}
-
 std::string worker_for(const TargetName& name) {
   if (name.is_python()) return python_worker;
   if (is_manifest(name.file)) return has_python_reference(name.file) ? python_worker : ":manifests";
@@ -109,7 +105,7 @@ std::vector<Target> resolve(const std::string& word) {
     return search_folder(word);
   } else if (!fs::exists(name.file)) {
     throw std::runtime_error("the target " + in_quotes(word) + " does not exist; " + kinds);
-  } else if (!name.is_python() && !is_manifest(word) && !is_plugin(word)) {
+  } else if (!name.is_python() && !is_manifest(word) && !is_plugin(name)) {
     throw std::runtime_error("cannot tell what " + in_quotes(word) + " is; " + kinds);
   }
   return {{name, worker_for(name)}};
@@ -135,6 +131,12 @@ std::vector<Target> resolve_targets(const std::vector<std::string>& words) {
     }
   }
   return targets;
+}
+
+bool is_plugin(const TargetName& name) {
+  const fs::path file = name.file;
+  return !name.is_python() && !is_manifest(name.file) &&
+         (file.extension() == ".so" || file.filename().string().find(".so.") != std::string::npos);
 }
 
 std::string identity(const TargetName& name) {

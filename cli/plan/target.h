@@ -22,6 +22,8 @@ struct Target {
 /// that is missing or of no known kind.
 std::vector<Target> resolve_targets(const std::vector<std::string>& words);
 
+bool is_plugin(const TargetName& name);
+
 /// Equal for two paths to one file.
 std::string identity(const TargetName& name);
 

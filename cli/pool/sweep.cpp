@@ -1,9 +1,12 @@
 #include "cli/pool/sweep.h"
 
 #include <map>
+#include <string>
+#include <utility>
 
 #include "cli/plan/replay.h"
 #include "cli/terminal.h"
+#include "harness/base/phrase.h"
 #include "reports/console.h"
 
 namespace gradgate {
@@ -21,16 +24,18 @@ std::vector<Batch> make_batches(const Schedule& schedule, const Settings& settin
   std::vector<Batch> batches;
   for (std::size_t i = 0; i < schedule.cases.size(); ++i) {
     const PlannedCase& planned = schedule.cases[i];
-    const Target& target = planned.remote->target;
-    const std::size_t first = batches.size();
-    batches.resize(first + settings.seeds, {target.worker});
+    std::map<std::pair<std::string, std::uint64_t>, Batch> own;
     for (const Result& blank : planned.blanks) {
+      if (planned.aborts.contains({blank.engine, blank.seed})) continue;
+      const Target& target = planned.remote->on(blank.engine).target;
       const RunOptions options = run_options(planned, blank, settings);
       const Request request{action::run,  target.name.word(), blank.case_name,
                             blank.engine, blank.contract,     options};
-      batches[first + (blank.seed - settings.seed)].jobs.push_back({entries.size(), request});
+      Batch& batch = own.try_emplace({target.worker, blank.seed}, Batch{target.worker}).first->second;
+      batch.jobs.push_back({entries.size(), request});
       entries.push_back({i, &blank});
     }
+    for (auto& [key, batch] : own) batches.push_back(std::move(batch));
   }
   return batches;
 }
@@ -44,6 +49,23 @@ Result result_of(Completion completion, const Result& blank) {
   return result;
 }
 
+/// The first contract carries the error, and the others point to it.
+std::vector<Result> aborted_results(const PlannedCase& planned) {
+  std::vector<Result> results;
+  std::map<std::pair<std::string, std::uint64_t>, std::string> carriers;
+  for (const Result& blank : planned.blanks) {
+    const auto abort = planned.aborts.find({blank.engine, blank.seed});
+    if (abort == planned.aborts.end()) continue;
+    const auto [carrier, first] = carriers.try_emplace(abort->first, blank.contract);
+    Result& result = results.emplace_back(blank);
+    result.status = first ? Status::error : Status::skipped;
+    result.reason =
+        first ? abort->second
+              : phrase("a plain forward and backward lose the worker; see the contract {}", carrier->second);
+  }
+  return results;
+}
+
 }  // namespace
 
 void sweep(const Schedule& schedule, const Settings& settings, Pool& pool,
@@ -51,14 +73,16 @@ void sweep(const Schedule& schedule, const Settings& settings, Pool& pool,
   std::vector<Entry> entries;
   std::vector<Batch> batches = make_batches(schedule, settings, entries);
   const ConsoleStyle style{.colour = use_colour()};
-  ProgressBar bar(entries.size());
+  std::size_t planned = 0;
+  for (const PlannedCase& each : schedule.cases) planned += each.blanks.size();
+  ProgressBar bar(planned);
   std::map<std::size_t, std::vector<Result>> unprinted;
   std::size_t next_line = 0;
 
-  pool.run(std::move(batches), [&](Completion completion) {
-    const auto [case_index, blank] = entries[completion.id];
-    Result& result = results.emplace_back(result_of(std::move(completion), *blank));
-    result.replay = replay_line(result, schedule.cases[case_index].remote->target.name, settings);
+  const auto record = [&](std::size_t case_index, Result ended) {
+    Result& result = results.emplace_back(std::move(ended));
+    result.replay =
+        replay_line(result, schedule.cases[case_index].remote->on(result.engine).target.name, settings);
     review(result);
     bar.advance(is_failure(result.status));
 
@@ -68,6 +92,13 @@ void sweep(const Schedule& schedule, const Settings& settings, Pool& pool,
       bar.print_above(format_case_line(unprinted[next_line], style));
       unprinted.erase(next_line++);
     }
+  };
+  for (std::size_t i = 0; i < schedule.cases.size(); ++i) {
+    for (Result& result : aborted_results(schedule.cases[i])) record(i, std::move(result));
+  }
+  pool.run(std::move(batches), [&](Completion completion) {
+    const auto [case_index, blank] = entries[completion.id];
+    record(case_index, result_of(std::move(completion), *blank));
   });
 }
 

@@ -16,11 +16,10 @@ std::unique_ptr<Subject> Trial::build(Twin twin) const {
                 .example = example,
                 .float64 = twin == Twin::float64 || twin == Twin::oracle,
                 .parameters = parameters,
-                .oracle = twin == Twin::oracle && !checked->oracle};
+                .oracle = twin == Twin::oracle};
   if (twin == Twin::reseeded) request.layer_seed = Key(seed).fork("stranger").bits() >> 33;
 
-  const bool stands_in = twin == Twin::oracle && !request.oracle;
-  std::unique_ptr<Subject> subject = (stands_in ? checked->oracle : checked->build)(request);
+  std::unique_ptr<Subject> subject = checked->build(request);
   if (!refused.empty() || !other_inputs.empty()) {
     const std::vector<Slot> slots = subject->slots();
     for (std::size_t i = 0; i < slots.size(); ++i) {

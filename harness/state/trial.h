@@ -22,7 +22,7 @@ enum class Twin {
   reseeded,  ///< The same, but the layer comes from another seed.
   host,      ///< On the host engine, in the layer's own precision.
   float64,   ///< The layer's own code on the host engine, in float64.
-  oracle,    ///< What its author meant, in float64.
+  oracle,    ///< What its author meant, in float64 if it has that.
 };
 
 /// Values in the place of an input's example.
@@ -70,7 +70,7 @@ struct Trial {
   std::unique_ptr<Subject> build(Twin twin) const;
   /// Whether there is a Twin::oracle. Its slots have the layer's names, but it may lack those that it does
   /// not read. Its outputs come in the layer's order, and claim no gradient if it has no backward.
-  bool has_oracle() const { return declared.reference || checked->oracle; }
+  bool has_oracle() const { return declared.reference; }
   Pass pass(bool autograd = true) const;
   Dtype shipped_type(const Slot& slot) const;
   /// Whether what ships is already float64 on the host, and so has no wider twin.

@@ -13,11 +13,12 @@ namespace gradgate {
 using LoadTarget = std::function<std::vector<Case>(const std::string& target)>;
 
 struct ReferenceTarget {
-  std::string target;     ///< A built-in target, or an absolute path.
+  std::string target;     ///< A built-in target, or an absolute path. Empty for an engine of the same case.
   std::string case_name;  ///< Empty means any.
+  std::string engine;     ///< Empty means the first of its own.
 };
 
-/// Throws if there are none.
+/// Throws if there are none, or if they lack the engine.
 std::vector<Case> load_candidates(const ReferenceTarget& reference, const LoadTarget& load);
 
 }  // namespace gradgate

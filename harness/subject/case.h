@@ -32,7 +32,8 @@ struct Build {
   /// The factory throws Unsupported where that cannot be done.
   bool float64 = false;
   Parameters parameters;  ///< Those that are left out keep the case's defaults.
-  /// Run the declared reference in place of the layer. Only for a case with Declarations::reference.
+  /// Run the declared reference in place of the layer, with the layer's shapes and values. Only for a case
+  /// with Declarations::reference. A reference that has no float64 comes in its own precision.
   bool oracle = false;
 };
 
@@ -63,6 +64,8 @@ struct Framework {
   /// "surrogate", "writes_inputs", "writes_parameters", "clone", "save" and "register". The keys "severed",
   /// "mismatch" and "updated" replace a hint that would speak of another language.
   std::map<std::string, std::string> how_to;
+  std::size_t default_engines = 1;    ///< How many of the first engines run when none is named.
+  std::vector<std::string> registry;  ///< The operators and layers that should each have a case.
 };
 
 using SubjectFactory = std::function<std::unique_ptr<Subject>(const Build&)>;
@@ -73,14 +76,16 @@ struct Case {
   std::shared_ptr<const Framework> framework;
   /// Throws Unsupported for an engine that this case cannot run on.
   SubjectFactory build;
-  /// What the author meant, written apart from the layer: a subject with the slots, values and outputs that
-  /// `build` gives for the same request (see harness/subject/oracle.h). Empty if the case has none.
-  SubjectFactory oracle;
   std::vector<std::string> parameters;  ///< The names that Build::parameters may hold.
   std::vector<Swept> sweep;
   /// Why this device may give results that the case was never meant to give; else empty. It is asked when
   /// values are found wrong, and makes that failure inconclusive. May be empty.
   std::function<std::string(const Build&)> device_mismatch;
+  /// The names that it counts for in coverage. If there are none, its subject's classes count.
+  std::vector<std::string> covers;
+  /// In place of `build`, for a reference that is a bare function and has no example: makes the case that
+  /// calls the function on tensors like these.
+  std::function<Case(const std::vector<Slot>&)> called_on;
 };
 
 /// Called by static initialisers, as a plugin loads.

@@ -1,4 +1,4 @@
-// The worker's loop and the loading of manifests, for gradgate.worker.
+// The worker's loop and the loading of manifests and plugins, for gradgate.worker.
 #pragma once
 
 #include "python/extension/calls.h"

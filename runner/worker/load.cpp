@@ -12,6 +12,7 @@
 #include "reports/target_name.h"
 #include "runner/worker/installation.h"
 #include "runner/worker/sanitize.h"
+#include "runner/worker/serve.h"
 
 #ifdef GRADGATE_HAS_C
 #include "adapters/c/cases.h"
@@ -40,7 +41,7 @@ std::vector<Case> in_parts(void* library, const std::vector<Case>& wholes) {
   return cases;
 }
 
-std::vector<Case> load_plugin(const std::string& path) {
+std::vector<Case> load_plugin(const std::string& path, [[maybe_unused]] const LoadTarget& load_reference) {
 #ifdef GRADGATE_HAS_STAMP
   require_matching_build(path);
 #endif
@@ -58,14 +59,14 @@ std::vector<Case> load_plugin(const std::string& path) {
 #ifdef GRADGATE_HAS_C
   // A plugin that names itself as a reference would otherwise load for ever.
   (*opened)[library] = cases;
-  for (Case& each : c_plugin_cases(library, path, load_native)) cases.push_back(std::move(each));
+  for (Case& each : c_plugin_cases(library, path, load_reference)) cases.push_back(std::move(each));
 #endif
   return (*opened)[library] = std::move(cases);
 }
 
-std::vector<Case> load_manifest(const std::string& path) {
+std::vector<Case> load_manifest(const std::string& path, [[maybe_unused]] const LoadTarget& load_reference) {
 #ifdef GRADGATE_HAS_SHADER
-  return manifest_cases(path, load_native);
+  return manifest_cases(path, load_reference);
 #else
   throw std::runtime_error("cannot check " + in_quotes(path) + ": this gradgate was built without Vulkan");
 #endif
@@ -73,11 +74,18 @@ std::vector<Case> load_manifest(const std::string& path) {
 
 }  // namespace
 
-std::vector<Case> load_native(const std::string& target) {
-  if (is_built_in(target)) return load_plugin(built_in_plugin(target));
-  if (is_manifest(target)) return load_manifest(target);
+std::vector<Case> load_native(const std::string& target, const LoadTarget& load_python) {
+  const auto load_reference = [&](const std::string& reference) {
+    if (!TargetName(reference).is_python()) return load_native(reference, load_python);
+    if (load_python) return load_python(reference);
+    if (std::getenv("GRADGATE_SANITIZE") != nullptr)
+      throw std::runtime_error("--sanitize cannot run a Python reference, such as " + in_quotes(reference));
+    throw NeedsPython("the reference " + in_quotes(reference) + " needs Python");
+  };
+  if (is_built_in(target)) return load_plugin(built_in_plugin(target), load_reference);
+  if (is_manifest(target)) return load_manifest(target, load_reference);
   require_matching_sanitizer(target);
-  return load_plugin(target);
+  return load_plugin(target, load_reference);
 }
 
 }  // namespace gradgate

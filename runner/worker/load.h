@@ -1,15 +1,15 @@
-// The targets that the native worker loads.
+// Loading the targets that are not Python.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "harness/subject/case.h"
+#include "harness/subject/candidates.h"
 
 namespace gradgate {
 
-/// The cases of `catalogue`, `faults`, a plugin or a shader manifest. Throws,
-/// naming the target and the cause.
-std::vector<Case> load_native(const std::string& target);
+/// The cases of `catalogue`, `faults`, a plugin or a shader manifest. Throws, naming the target and the
+/// cause. A Python reference goes to `load_python`; if that is empty, this throws NeedsPython.
+std::vector<Case> load_native(const std::string& target, const LoadTarget& load_python);
 
 }  // namespace gradgate

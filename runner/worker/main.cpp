@@ -31,5 +31,6 @@ int main(int count, char** arguments) {
   if (count > 2 && std::string_view(arguments[1]) == "scaffold")
     return scaffold({arguments + 2, arguments + count});
   gradgate::restart_under_sanitizer(arguments);
-  return gradgate::serve({.load = gradgate::load_native});
+  return gradgate::serve(
+      {.load = [](const std::string& target) { return gradgate::load_native(target, {}); }});
 }

@@ -19,6 +19,8 @@ void fields(auto& io, Is<ListedFramework> auto& framework) {
   io.required("versions", framework.versions);
   io.required("engines", framework.engines);
   io.required("extra_contracts", framework.extra_contracts);
+  io.required("default_engines", framework.default_engines);
+  io.optional("registry", framework.registry);
 }
 
 void fields(auto& io, Is<ListedCase> auto& listed) {
@@ -26,6 +28,7 @@ void fields(auto& io, Is<ListedCase> auto& listed) {
   io.required("tags", listed.tags);
   io.required("framework", listed.framework);
   io.optional("parameters", listed.parameters);
+  io.optional("covers", listed.covers);
 }
 
 void fields(auto& io, Is<EngineInfo> auto& engine) {
@@ -50,6 +53,7 @@ void fields(auto& io, Is<Reply> auto& reply) {
   io.optional("activity", reply.activity);
   io.optional("guessing", reply.guessing);
   io.optional("warnings", reply.warnings);
+  io.optional("needs_python", reply.needs_python);
 }
 
 namespace {

@@ -21,6 +21,8 @@ inline constexpr const char* list = "list";  ///< Load the target; reply with `f
 inline constexpr const char* describe = "describe";      ///< Load the target and open the engine; `engine`.
 inline constexpr const char* run = "run";                ///< `result`.
 inline constexpr const char* called_for = "called_for";  ///< `contracts`; see Runner::called_for.
+/// One forward and backward at the default point, to see whether the process survives. Nothing.
+inline constexpr const char* try_once = "try_once";
 inline constexpr const char* case_classes = "case_classes";        ///< `classes`.
 inline constexpr const char* package_classes = "package_classes";  ///< The target is a package; `classes`.
 }  // namespace action
@@ -38,6 +40,8 @@ struct ListedFramework {
   std::map<std::string, std::string> versions;
   std::vector<std::string> engines;
   std::vector<std::string> extra_contracts;
+  std::size_t default_engines = 1;
+  std::vector<std::string> registry;
 };
 
 struct ListedCase {
@@ -45,6 +49,7 @@ struct ListedCase {
   std::vector<std::string> tags;
   std::size_t framework = 0;  ///< An index into Reply::frameworks.
   std::vector<std::string> parameters;
+  std::vector<std::string> covers;
 };
 
 struct Reply {
@@ -61,6 +66,7 @@ struct Reply {
   std::optional<std::string> activity;  ///< What the check has turned to. Another reply will follow.
   bool guessing = false;                ///< See Activity.
   std::vector<std::string> warnings;
+  bool needs_python = false;  ///< The target has a reference that only the Python worker can load.
 };
 
 /// Lines carry gradgate's version, and reading one from another version throws.

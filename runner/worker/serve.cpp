@@ -24,6 +24,8 @@ class Server {
   Reply answer(const std::string& line) {
     try {
       return answer_in_isolation(request_from_line(line));
+    } catch (const NeedsPython& error) {
+      return {.error = error.what(), .needs_python = true};
     } catch (const Breakdown& error) {
       return {.error = error.what(), .spent = true};
     } catch (const std::exception& error) {
@@ -75,12 +77,23 @@ class Server {
     }
     if (request.action == action::called_for)
       return {.contracts = runner_.called_for(checked, request.engine, request.options)};
+    if (request.action == action::try_once) return try_once(checked, request);
     if (request.action == action::case_classes) {
       return {.classes = checked.build({.engine = request.engine})->layer_classes()};
     }
     if (std::exchange(last_checked_, &checked) != &checked) release_free_memory();
     Result result = runner_.run(checked, request.engine, request.contract, request.options);
     return {.result = std::move(result), .spent = runner_.has_broken_down()};
+  }
+
+  static Reply try_once(const Case& checked, const Request& request) {
+    const std::unique_ptr<Subject> subject = checked.build(
+        {.engine = request.engine, .seed = request.options.seed, .parameters = request.options.parameters});
+    std::vector<Values> upstream;
+    for (const Output& output : subject->forward({.mode = subject->mode().value_or(Mode::train)}).outputs)
+      upstream.emplace_back(output.values.size(), 1);
+    if (!subject->declarations().forward_only) subject->backward(upstream, {});
+    return {};
   }
 
   const Loaded& load(const std::string& target) {
@@ -111,8 +124,9 @@ class Server {
       const Framework& framework = *each.framework;
       const auto [entry, fresh] = positions.try_emplace(&framework, positions.size());
       if (fresh)
-        reply.frameworks.push_back({framework.versions, framework.engines, framework.extra_contracts});
-      reply.cases.push_back({each.name, each.tags, entry->second, each.parameters});
+        reply.frameworks.push_back({framework.versions, framework.engines, framework.extra_contracts,
+                                    framework.default_engines, framework.registry});
+      reply.cases.push_back({each.name, each.tags, entry->second, each.parameters, each.covers});
     }
     return reply;
   }

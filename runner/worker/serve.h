@@ -2,12 +2,18 @@
 #pragma once
 
 #include <functional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "harness/subject/case.h"
 
 namespace gradgate {
+
+/// Thrown by a worker that cannot load a target's Python reference. The command then asks one that can.
+struct NeedsPython : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
 
 /// What a kind of worker can load. Both throw with a message that names the target and the cause.
 struct WorkerHost {

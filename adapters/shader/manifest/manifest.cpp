@@ -40,7 +40,10 @@ Declarations read_declarations(const Node& root) {
   for (const char* key : authored_keys()) {
     if (const auto value = root.find(key)) declared[key] = value->json();
   }
-  return decode_authored(std::move(declared));
+  Declarations declarations = decode_authored(std::move(declared));
+  declarations.reference = root.find("reference").has_value();
+  declarations.forward_only |= !root.find("backward");
+  return declarations;
 }
 
 /// A misspelt name would otherwise leave its member to "*", in silence.
@@ -74,6 +77,8 @@ Program read_program(const Json& json, std::optional<std::size_t> size, Shaders&
   try {
     if (const auto constants = root.find("constants")) define(*constants, variables);
     const std::optional<Node> backward = root.find("backward");
+    if (backward && program.declarations.forward_only)
+      backward->fail(R"(the manifest also says "forward_only"; remove one of the two)");
     program.tensors = read_tensors(root["tensors"], backward.has_value());
     const std::optional<Node> shared = root.find("push_constants");
     program.forward = read_steps(root["forward"], program.tensors, false, shared, shaders);

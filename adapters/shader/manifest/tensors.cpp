@@ -102,10 +102,11 @@ int rank_in_listing(const Tensor& tensor) {
   return tensor.role == Role::buffer ? 1 : 0;
 }
 
-void add_gradients(std::vector<Tensor>& tensors) {
+/// With no backward, the outputs claim no gradient, and nothing writes those of the slots.
+void add_gradients(std::vector<Tensor>& tensors, bool has_backward) {
   for (std::size_t index = 0, declared = tensors.size(); index < declared; ++index) {
     Tensor& tensor = tensors[index];
-    const bool upstream = tensor.use == Use::output && tensor.element.is_float();
+    const bool upstream = has_backward && tensor.use == Use::output && tensor.element.is_float();
     if (!upstream && !tensor.slot().differentiable()) continue;
     tensor.gradient = tensors.size();
     tensors.push_back({.name = "grad(" + tensor.name + ")",
@@ -158,16 +159,13 @@ std::vector<Tensor> read_tensors(const Node& tensors, bool has_backward) {
   for (const auto& [name, node] : tensors.members(max_tensors)) {
     const Tensor& tensor = read.emplace_back(read_tensor(name, node));
     elements += tensor.size();
-    if (!has_backward && tensor.slot().differentiable()) {
-      node.fail(R"(it needs a gradient, so add "backward", or make its role "constant" or "frozen")");
-    }
   }
   if (elements > max_total_elements) {
     tensors.fail(phrase("{} elements in all are more than the limit of {}", elements, max_total_elements));
   }
   if (std::ranges::count(read, Use::output, &Tensor::use) == 0) tensors.fail(R"(none has the role "output")");
   std::ranges::stable_sort(read, {}, rank_in_listing);
-  if (has_backward) add_gradients(read);
+  add_gradients(read, has_backward);
   read_gradients(tensors, read);
   return read;
 }

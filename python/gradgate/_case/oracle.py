@@ -31,7 +31,7 @@ def is_case(plain: Any) -> bool:
     return all(each.default is not each.empty for each in parameters)
 
 
-class _ForwardOnly:
+class ForwardOnly:
     """A subject whose outputs claim no gradient, since the layer's own backward is not its reference's."""
 
     def __init__(self, subject: Subject) -> None:
@@ -55,7 +55,7 @@ def function_oracle(made: Layer, declared: Declarations, make: MakeSubject) -> S
         made = copy.copy(made)
         made._target = target.__self__
     subject = make(made, replace(declared, forward=cast(Callable[..., Any], declared.reference)))
-    return cast(Subject, _ForwardOnly(subject)) if declared.backward or is_black_box(target) else subject
+    return cast(Subject, ForwardOnly(subject)) if declared.backward or is_black_box(target) else subject
 
 
 def _unknown(name: str, names: list[str]) -> CaseError:

@@ -9,8 +9,8 @@ import os
 import pkgutil
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from functools import cache, partial
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -21,6 +21,7 @@ from gradgate._adapter.generators import seeded
 from gradgate._adapter.settings import default_dtype, torch_settings
 from gradgate._adapter.subject import class_name
 from gradgate._case.cases import Builder, Factory, as_layer, factory_case
+from gradgate._case.function_reference import FunctionReference, takes_tensors
 from gradgate._loading import discovery
 from gradgate._loading.discovery import Source, is_case_name, parse
 from gradgate._loading.imports import Imports, module_name
@@ -33,7 +34,8 @@ class _File(NamedTuple):
 
 _imports = Imports()
 _files: dict[Path, _File] = {}
-_references: dict[Path, Path] = {}  # The Python file that each manifest names.
+_references: dict[Path, Path] = {}  # The Python file that each manifest or plugin names.
+_plugins: set[Path] = set()
 
 
 def _execute(path: Path) -> ModuleType:
@@ -123,19 +125,44 @@ def load(target: str) -> list[_core.Case]:
     if target.endswith(".gradgate.json"):
         if not hasattr(_core, "manifest_cases"):
             raise CaseError(f"cannot check {target}: this gradgate was built without Vulkan")
-        return _core.manifest_cases(target, partial(_load_reference, _split(target)[0]))
+        return _core.manifest_cases(target, reference_loader(target))
     path, function = _split(target)
     return [_case(path, function)] if function else _file_cases(path)
 
 
-def _load_reference(manifest: Path, target: str) -> list[_core.Case]:
-    _references[manifest] = _split(target)[0]
-    return load(target)
+def is_plugin(target: str) -> bool:
+    path, _ = _split(target)
+    return path.suffix not in (".py", ".json") and ".so" in path.suffixes
+
+
+def reference_loader(owner: str) -> Callable[[str], list[_core.Case]]:
+    """For the references that a manifest or a plugin names."""
+
+    def load_reference(target: str) -> list[_core.Case]:
+        _references[_split(owner)[0]] = _split(target)[0]
+        return load(target)
+
+    return load_reference
+
+
+def function_reference(target: str) -> FunctionReference | None:
+    """If the target is file.py:function, and that function takes tensors and so is no case."""
+    path, name = _split(target)
+    function = _import(path).names.get(name) if name else None
+    if not callable(function) or not takes_tensors(function):
+        return None
+    return FunctionReference(
+        name, function, uses_torch="torch" in sys.modules and "torch" in _imported_packages(path)
+    )
 
 
 def enter(target: str) -> bool:
     """Makes a target's imports the current ones. False if it needs a process without the earlier targets."""
     path, _ = _split(target)
+    if is_plugin(target):
+        if _plugins - {path}:
+            return False  # One could change what the other links to.
+        _plugins.add(path)
     path = _references.get(path, path)
     if path.suffix != ".py":
         return True

@@ -19,7 +19,7 @@ BOOST_AUTO_TEST_CASE(an_unknown_version_is_refused_with_both_numbers) {
     plugin.version = version;
     BOOST_TEST(refusal([&] { load(); })
                    .starts_with("libscale.so: it declares version " + std::to_string(version) +
-                                " of the C interface, and this gradgate reads version 1;"));
+                                " of the C interface, and this gradgate reads version 2;"));
   }
 }
 
@@ -52,7 +52,6 @@ BOOST_AUTO_TEST_CASE(each_null_callback_is_named) {
   without(&GradgateCase::destroy, "destroy");
   without(&GradgateCase::slots, "slots");
   without(&GradgateCase::forward, "forward");
-  without(&GradgateCase::backward, "backward");
   listed.save = Scale::slots;
   BOOST_TEST(refusal([&] { load(); }).ends_with("it has save, but load is NULL"));
 }
@@ -64,9 +63,10 @@ BOOST_AUTO_TEST_CASE(an_empty_plugin_and_a_nameless_case_are_refused) {
   BOOST_TEST(refusal([&] { load(); }) == "libscale.so: it lists no cases");
 }
 
-BOOST_AUTO_TEST_CASE(a_plugins_own_engine_is_the_default_and_others_are_unsupported) {
+BOOST_AUTO_TEST_CASE(a_plugins_own_engine_is_its_only_one) {
   plugin.engine = "mine";
-  BOOST_TEST(load()[0].framework->engines == (std::vector<std::string>{"mine", "reference"}));
+  BOOST_TEST(load()[0].framework->engines == (std::vector<std::string>{"mine"}));
+  BOOST_CHECK_THROW(build({.engine = host_engine}), Unsupported);
   BOOST_CHECK_THROW(build({.engine = "vulkan"}), Unsupported);
 }
 

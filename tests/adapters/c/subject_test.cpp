@@ -126,6 +126,7 @@ BOOST_AUTO_TEST_CASE(notices_a_write_through_a_pointer_kept_from_an_earlier_back
     return Scale::backward(layer, pass, reply);
   };
   const auto subject = build();
+  kept = nullptr;  // Building tries a backward on another layer.
   step(*subject, {.watch = true});
   step(*subject);
   BOOST_TEST(subject->overwritten().size() == 1);

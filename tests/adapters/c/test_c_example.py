@@ -131,8 +131,8 @@ def test_a_missing_gradient_gets_a_hint_in_the_plugins_language(installation, tm
 @pytest.mark.parametrize(
     ("old", "new", "code", "message"),
     [
-        ("#include <stdlib.h>", "#include <stdlib.h>\n#define GRADGATE_C_VERSION 2", 2, "declares version 2"),
-        (", .backward = backward", "", 2, "the required callback backward is NULL"),
+        ("#include <stdlib.h>", "#include <stdlib.h>\n#define GRADGATE_C_VERSION 3", 2, "declares version 3"),
+        (", .forward = forward", "", 2, "the required callback forward is NULL"),
         ("VECTOR(dx)", "gradgate_floats(dx, 64, 1, (int64_t[]){2})", 1, "a gradient of shape [2]"),
     ],
 )

@@ -54,7 +54,7 @@ BOOST_AUTO_TEST_CASE(with_a_mistake_of_its_own_is_refused_with_the_place) {
       {"/tensors/x/values", "[1, 0]", "tensors.x.values: 2 values do not fit the shape [2, 5]"},
       {"/tensors/y/range", "[0, 1]", "tensors.y.range: an output or scratch tensor takes no such key"},
       {"/tensors/y/role", R"("scratch")", R"(tensors: none has the role "output")"},
-      {"/backward", "", "tensors.x: it needs a gradient"},
+      {"/forward_only", "true", R"(backward: the manifest also says "forward_only")"},
       {"/forward/0/groups/0", R"("n / 8")", R"(forward[0].groups[0]: "n / 8" is 1.25, which is not a whole)"},
       {"/forward/0/bindings/0", R"("z")", R"(forward[0].bindings[0]: there is no tensor "z")"},
       {"/forward/0/bindings/0", "\"grad(x)\"", "forward[0].bindings[0]: grad(x) exists only in backward"},
@@ -70,7 +70,7 @@ BOOST_AUTO_TEST_CASE(with_a_mistake_of_its_own_is_refused_with_the_place) {
       {"/tolerances", R"([{"bound": 2, "reason": "none"}])",
        "tolerances[0].bound: expected a relative error"},
       {"/constants", R"({"n": 1})", R"(constants.n: "sizes" defines this name too)"},
-      {"/reference", R"({"target": "scale.gradgate.json"})", "reference.target: a manifest has no float64"},
+      {"/reference", R"({"target": "scale.gradgate.json"})", "reference.target: a manifest is no reference"},
   });
 }
 

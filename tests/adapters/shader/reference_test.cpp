@@ -19,7 +19,7 @@ struct Referenced : Workbench {
   }
 
   std::unique_ptr<Subject> reference(std::size_t size = 0) const {
-    return load().at(size).oracle({.float64 = true});
+    return load().at(size).build({.float64 = true, .oracle = true});
   }
 
   ScalePlugin plugin;
@@ -64,10 +64,10 @@ BOOST_AUTO_TEST_CASE(is_given_the_swept_names_that_it_has) {
     given = build.parameters;
     return make(build);
   };
-  const SubjectFactory swept = load().at(1).oracle;
-  BOOST_TEST(swept({.float64 = true, .parameters = {{"unused", "2"}}})->slots().size() == 2);
+  const SubjectFactory swept = load().at(1).build;
+  BOOST_TEST(swept({.float64 = true, .parameters = {{"unused", "2"}}, .oracle = true})->slots().size() == 2);
   BOOST_TEST((given == Parameters{{"n", "6"}}));
-  BOOST_CHECK_THROW(swept({.float64 = true, .parameters = {{"n", "8"}}}), Unsupported);
+  BOOST_CHECK_THROW(swept({.float64 = true, .parameters = {{"n", "8"}}, .oracle = true}), Unsupported);
   BOOST_TEST(given.at("n") == "8");
 }
 
@@ -81,10 +81,23 @@ BOOST_AUTO_TEST_CASE(must_be_named_where_two_cases_fit) {
   BOOST_TEST(reference()->slots().size() == 2);
 }
 
-BOOST_AUTO_TEST_CASE(must_return_the_outputs_of_the_manifest) {
+BOOST_AUTO_TEST_CASE(keeps_the_shape_of_its_own_output_for_parity_to_compare) {
   set("/tensors/y/shape", "[6]");
-  BOOST_TEST(testing::refusal([&] { reference()->forward({}); }) ==
-             "the reference returns [2, 3] for \"y\", but the layer [6]");
+  BOOST_TEST(reference()->forward({}).outputs.at(0).shape == (Shape{2, 3}));
+}
+
+BOOST_AUTO_TEST_CASE(serves_a_manifest_that_has_no_backward_and_so_is_forward_only) {
+  set("/backward", "");
+  BOOST_TEST(build()->declarations().forward_only);
+  BOOST_TEST((build()->slots().back().role == Role::input));
+  BOOST_TEST(!build()->forward({}).outputs.at(0).claims_gradient);
+  BOOST_TEST(reference()->forward({}).outputs.size() == 1);
+}
+
+BOOST_AUTO_TEST_CASE(is_declared_by_the_subject) {
+  BOOST_TEST(build()->declarations().reference);
+  set("/reference", "");
+  BOOST_TEST(!build()->declarations().reference);
 }
 
 BOOST_AUTO_TEST_CASE(that_is_absent_says_how_to_add_one) {

@@ -12,6 +12,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "dlpack/dlpack.h"
 
@@ -19,13 +20,13 @@
 extern "C" {
 #endif
 
-#define GRADGATE_C_VERSION 1
+#define GRADGATE_C_VERSION 2
 
 /* What a callback returns. Any other number is a failure too, and is shown in the report. */
 enum {
   GRADGATE_OK = 0,
   GRADGATE_FAILED = 1,
-  GRADGATE_UNSUPPORTED = 2 /* The layer cannot do this at all: what needs it is skipped. */
+  GRADGATE_UNSUPPORTED = 2 /* The engine cannot do this, here or at all: what needs it is not measured. */
 };
 
 /* The role of a slot. */
@@ -44,7 +45,8 @@ enum {
   GRADGATE_WRITES_INPUTS = 4,     /* Forward or backward is meant to overwrite its inputs. */
   GRADGATE_WRITES_PARAMETERS = 8, /* Forward is meant to change parameters. */
   GRADGATE_WRITES_UPSTREAM = 16,  /* Backward is meant to overwrite its upstream gradients. */
-  GRADGATE_ANY_SHAPE = 32 /* Forward reads the shapes of its inputs, and fails for those it cannot take. */
+  GRADGATE_ANY_SHAPE = 32, /* Forward reads the shapes of its inputs, and fails for those it cannot take. */
+  GRADGATE_ADDS_TO_INPUT_GRADIENTS = 64 /* Backward adds to GradgatePass.input_gradients. */
 };
 
 /* How a callback answers; valid until it returns. These functions copy names, shapes and values at once. */
@@ -60,15 +62,36 @@ struct GradgateReply {
   void (*bytes)(GradgateReply* reply, const void* data, size_t size);
   /* Sets the message of a failure and returns `code`, for `return reply->fail(reply, code, "...");`. */
   int32_t (*fail)(GradgateReply* reply, int32_t code, const char* message);
+
+  /* Fills a tensor on the host, of any type, with values from `low` to `high`. They depend only on the
+   * name, and on the seed and the example that the layer was created with. */
+  void (*draw)(GradgateReply* reply, const char* name, DLTensor tensor, double low, double high);
+  /* In forward, hands over the result of one operator inside the layer, so that a failure can name it. */
+  void (*intermediate)(GradgateReply* reply, const char* name, DLTensor tensor);
+  /* Says that an operator has no kernel on this engine, and ran on the host. */
+  void (*fallback)(GradgateReply* reply, const char* name);
+  /* In GradgatePlugin.open, names the engine's device for reports. `driver` may be NULL. */
+  void (*device)(GradgateReply* reply, const char* name, const char* driver);
 };
 
-/* Which layer to create. The same request must give the same values. */
+/* The value that a sweep, an option or --set gives to a name. Will never grow. */
+typedef struct GradgateSetting {
+  const char* name;
+  const char* text;
+  double number; /* 0 if the text is no number. */
+} GradgateSetting;
+
+/* Which layer to create; valid until create returns. The same request must give the same values, on every
+ * engine. */
 typedef struct GradgateBuild {
   size_t struct_size;
-  const void* data; /* GradgateCase.data. */
-  uint64_t seed;    /* For initial values and example inputs. */
-  size_t example;   /* Below GradgateCase.examples. */
-  int32_t float64;  /* Compute in float64 if the layer can. One that cannot may ignore this. */
+  const void* data;                /* GradgateCase.data. */
+  uint64_t seed;                   /* For initial values and example inputs. */
+  size_t example;                  /* Below GradgateCase.examples. */
+  int32_t float64;                 /* Compute in float64 if the layer can. One that cannot may ignore this. */
+  size_t engine;                   /* An index into GradgatePlugin.engines. */
+  const GradgateSetting* settings; /* One for each name that the case declares; see gradgate_setting. */
+  size_t setting_count;
 } GradgateBuild;
 
 typedef struct GradgatePass {
@@ -82,6 +105,10 @@ typedef struct GradgatePass {
   uint64_t seed;          /* For every random draw of this pass. */
   int32_t training;       /* 0 in evaluation mode. */
   int32_t needs_backward; /* 0 if no backward will follow this forward. */
+  /* In backward, with GRADGATE_ADDS_TO_INPUT_GRADIENTS: the gradient that each of `inputs` has so far, dense
+   * and on the host. Backward adds to it, in place if it likes, and hands over the sum. */
+  const DLTensor* input_gradients;
+  int32_t wants_intermediates; /* 0 if reply->intermediate would be ignored. */
 } GradgatePass;
 
 /* Will never grow. */
@@ -101,7 +128,8 @@ typedef struct GradgateCase {
   int32_t (*slots)(void* layer, GradgateReply* reply);
   /* Calls reply->tensor for each output. */
   int32_t (*forward)(void* layer, const GradgatePass* pass, GradgateReply* reply);
-  /* Calls reply->tensor, with the slot's name, for each slot that gets a gradient. Once for tied slots. */
+  /* Calls reply->tensor, with the slot's name, for each slot that gets a gradient. Once for tied slots.
+   * NULL for an operator that has no backward. */
   int32_t (*backward)(void* layer, const GradgatePass* pass, GradgateReply* reply);
 
   /* Optional. With it, backward must add to the gradients of parameters; without, it must replace them. */
@@ -142,6 +170,12 @@ typedef struct GradgateCase {
   /* Optional, with GRADGATE_ANY_SHAPE. As forward, on a chunk of the axis time. It goes on from the state
    * that the layer kept of its last step, or starts anew if `first` is 1. */
   int32_t (*step)(void* layer, const GradgatePass* pass, int32_t first, GradgateReply* reply);
+
+  /* Optional: what the layer is meant to compute. As forward and backward, but pass->inputs holds every slot,
+   * in the order listed and with tied ones once. Floating ones are float64. `layer` is a layer of this case,
+   * for its settings. The second may be NULL. */
+  int32_t (*reference_forward)(void* layer, const GradgatePass* pass, GradgateReply* reply);
+  int32_t (*reference_backward)(void* layer, const GradgatePass* pass, GradgateReply* reply);
 } GradgateCase;
 
 /* It and all that it points to must last as long as the library is loaded. */
@@ -154,6 +188,17 @@ typedef struct GradgatePlugin {
   /* The name of your engine in reports, or NULL for "reference". With one, `parity` compares your layers with
    * their own float64 builds. */
   const char* engine;
+
+  /* The rest is optional. In place of `engine`, several names and then NULL. Each case runs on each, and the
+   * first is the reference of the others unless the case names another. */
+  const char* const* engines;
+  /* Gets an engine ready and calls reply->device, or fails with why it is unavailable. Called once for each
+   * engine in a process, before its first layer is created. */
+  int32_t (*open)(size_t engine, GradgateReply* reply);
+  /* The names of all your operators and layers, and then NULL. For --require-coverage. */
+  const char* const* registry;
+  /* Why the plugin could not list its cases. gradgate shows it and stops. */
+  const char* error;
 } GradgatePlugin;
 
 /* The one function that a plugin exports. */
@@ -163,16 +208,36 @@ __attribute__((visibility("default")))
 const GradgatePlugin* gradgate_c_plugin(void);
 
 /* Defines gradgate_c_plugin, given an engine's name (or NULL) and an array of GradgateCase. */
-#define GRADGATE_C_PLUGIN(engine_name, case_array)                                      \
+#define GRADGATE_C_PLUGIN(engine_name, case_array) \
+  GRADGATE_C_DEFINE(case_array, engine_name, NULL, NULL, NULL)
+
+/* The same for several engines; see GradgatePlugin. `open` and `registry` may be NULL. */
+#define GRADGATE_C_ENGINES(engine_names, open, registry, case_array) \
+  GRADGATE_C_DEFINE(case_array, NULL, engine_names, open, registry)
+
+#define GRADGATE_C_DEFINE(case_array, engine_name, engine_names, open, registry)        \
   const GradgatePlugin* gradgate_c_plugin(void) {                                       \
     static const GradgatePlugin plugin = {GRADGATE_C_VERSION,                           \
                                           sizeof(GradgatePlugin),                       \
                                           sizeof(GradgateCase),                         \
                                           (case_array),                                 \
                                           sizeof(case_array) / sizeof((case_array)[0]), \
-                                          (engine_name)};                               \
+                                          (engine_name),                                \
+                                          (engine_names),                               \
+                                          (open),                                       \
+                                          (registry),                                   \
+                                          NULL};                                        \
     return &plugin;                                                                     \
   }
+
+/* The setting of this name, or NULL if the case declares none. */
+static inline const GradgateSetting* gradgate_setting(const GradgateBuild* build, const char* name) {
+  size_t i;
+  for (i = 0; i < build->setting_count; ++i) {
+    if (strcmp(build->settings[i].name, name) == 0) return &build->settings[i];
+  }
+  return NULL; /* NOLINT(modernize-use-nullptr): this is C. */
+}
 
 /* Describes a row-major array of floats (`bits` is 32) or doubles (64). */
 static inline DLTensor gradgate_floats(void* data, uint8_t bits, int32_t rank, int64_t* shape) {

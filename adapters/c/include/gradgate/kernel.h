@@ -28,7 +28,8 @@ typedef struct GradgateArray {
 typedef struct GradgateKernel {
   /* values[i] is the array that arrays[i] describes. */
   void (*forward)(void** values);
-  /* gradients[i] holds the upstream gradient of an output. For the others it starts as zeros. */
+  /* gradients[i] holds the upstream gradient of an output. For the others it starts as zeros. NULL for a
+   * kernel that has no backward. */
   void (*backward)(void** values, void** gradients);
   GradgateArray arrays[GRADGATE_MAX_ARRAYS]; /* Ends at the first without a name. */
 } GradgateKernel;
@@ -148,6 +149,7 @@ static inline int32_t gradgate_kernel_backward(void* self, const GradgatePass* p
   void* values[GRADGATE_MAX_ARRAYS];
   void* gradients[GRADGATE_MAX_ARRAYS];
   size_t output = 0;
+  if (!layer->kernel.backward) return reply->fail(reply, GRADGATE_UNSUPPORTED, "the kernel has no backward");
   gradgate_kernel_values(layer, pass, values);
   for (size_t i = 0; i < layer->count; ++i) {
     const int upstream = layer->kernel.arrays[i].role == GRADGATE_OUTPUT;
