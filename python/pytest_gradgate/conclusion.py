@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from _pytest._code.code import ReprFileLocation, TerminalRepr
 from _pytest.reports import TestReport
 from gradgate import Checker
 from gradgate._adapter.errors import CaseError
@@ -23,6 +24,17 @@ from gradgate._library.verdicts import Judge, Run
 _UNFINISHED = "The run is incomplete: pytest has not finished."
 # These would take one of gradgate's failures for a test to count down to, or to run again.
 _NOT_TOLD = ("terminalreporter", "terminalprogress", "session", "lfplugin", "stepwiseplugin")
+
+
+class _Story(TerminalRepr):
+    """pytest shows the first line in its short summary, and the whole among the failures."""
+
+    def __init__(self, file: str, text: str) -> None:
+        self.reprcrash = ReprFileLocation(file, 0, text.partition("\n")[0])
+        self._text = text
+
+    def toterminal(self, tw: Any) -> None:
+        tw.line(self._text)
 
 
 class Conclusion:
@@ -172,7 +184,7 @@ class Conclusion:
         left_out = [plugins.get_plugin(each) for each in _NOT_TOLD if plugins.has_plugin(each)]
         tell = plugins.subset_hook_caller("pytest_runtest_logreport", left_out)
         place = (file, None, name)
-        failed = TestReport(f"{file}::{name}", place, {}, "failed", failure.text, "call")
+        failed = TestReport(f"{file}::{name}", place, {}, "failed", _Story(file, failure.text), "call")
         tell(report=failed)
         tell(report=TestReport(failed.nodeid, place, {}, "passed", None, "teardown"))
         if terminal := plugins.get_plugin("terminalreporter"):

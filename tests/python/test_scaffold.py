@@ -98,6 +98,10 @@ class Documented(nn.Module):
     def forward(self, x):
         return self.act(x.view(2, self.n, 7))
 
+class Saturated(nn.Module):
+    """>>> Saturated()(torch.ones(2))"""
+    def forward(self, x): return x.clamp(max=0.5)
+
 KINDS = ("mean", "max")
 
 class Quoted(nn.Module):
@@ -173,7 +177,8 @@ def test_guesses_follow_docstrings_and_errors_and_fill_containers(guessed, line)
     assert f"\n    {line}\n" in guessed
 
 
-def test_no_case_is_empty_or_asks_for_weights(guessed):
+def test_no_case_is_empty_or_asks_for_weights_or_takes_an_example_of_all_ones(guessed):
+    assert "torch.ones" not in guessed
     assert "lib.Hollow has no case. At best, it is an empty container" in guessed
     assert "lib.Insists has no case" in guessed
 

@@ -63,10 +63,11 @@ _BY_ANNOTATION = {
 }
 # A number in such a place may be stored without an error, and leaves a layer that wraps nothing.
 _WRAPPED = (
-    r"^((base|inner|sub|wrapped|orig|original|org)_?)?layer$|^block$"
-    r"|(^|_)(model|(sub)?module|net|network|backbone|encoder|decoder|body|trunk|fn|func|function)$"
+    r"^((base|inner|sub|wrapped|orig|original|org)_?)?layer$|^(block|inner|wrapped|teacher|student|branch)$"
+    r"|(^|_)(model|(sub)?module|net|network|backbone|encoder|decoder|body|trunk|transform|fn|func|function)$"
 )
 _WRAPPED_LIST = r"(^|_)(models|(sub)?modules|nets|networks|branches|fns|transforms)$"
+_ABOUT_MODULES = r"^(d|n|is|use|has|with)_|(^|_)(num|dims?|size|depth|width|channels)_"  # As in d_model.
 CONTENTS = [_MODULES[0], f"[{_MODULES[0]}]", _MODULES[1]]
 _LISTING = re.compile(
     r"(?i)(?:one of|either|choose from|choose between|(?:choices|options|values|types|modes)(?: are|:)"
@@ -175,15 +176,21 @@ def _resource_guesses(parameter: Parameter) -> list[str]:
     return [off] if asks else [DEFAULT]
 
 
-def _wrapped_guesses(name: str, annotation: str) -> list[str]:
+def _wrapped_guesses(parameter: Parameter) -> list[str]:
     """Empty unless the parameter takes modules."""
-    lists = [f"[{each}, {each}]" for each in _MODULES]
-    if annotation and not re.search(r"Module|Callable|Any", annotation):
+    name, annotation = parameter.name.lower(), _annotation(parameter)
+    plain = re.search(r"\b(int|float|bool|str)\b", annotation) and not re.search(
+        "Module|Callable", annotation
+    )
+    if plain or isinstance(parameter.default, int | float | str) or re.search(_ABOUT_MODULES, name):
         return []
+    lists = [f"[{each}, {each}]" for each in _MODULES]
     if re.search(_WRAPPED_LIST, name):
         return [*lists, *(f"torch.nn.ModuleList({each})" for each in lists)]
-    sized = re.search(r"^(d|dim|n|num)_", name)  # As in d_model.
-    return [*_MODULES, "torch.nn.GELU"] if re.search(_WRAPPED, name) and not sized else []
+    named = [
+        guess for guess in next(iter(_matching(_BY_NAME, name)), []) if guess.startswith(('"', "torch.nn"))
+    ]
+    return [*named, *_MODULES, "torch.nn.GELU"] if re.search(_WRAPPED, name) else []
 
 
 def constructor_guesses(parameter: Parameter, nested: bool = False) -> list[str]:
@@ -191,7 +198,7 @@ def constructor_guesses(parameter: Parameter, nested: bool = False) -> list[str]
     name, annotation, default = parameter.name.lower(), _annotation(parameter), parameter.default
     if names_a_resource(name):
         return _resource_guesses(parameter)
-    if wrapped := _wrapped_guesses(name, annotation):
+    if wrapped := _wrapped_guesses(parameter):
         guesses = [*_members(parameter.annotation, nested), *wrapped]
         return guesses if default is Parameter.empty else [DEFAULT, *guesses]
     named = next(iter(_matching(_BY_NAME, name)), [])

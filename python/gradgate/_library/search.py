@@ -240,18 +240,29 @@ def _effects(recipe: Recipe, scratch: Path) -> list[str]:
     return effects
 
 
-def _is_small(recipe: Recipe) -> bool:
-    weights = _evaluate(recipe.module).parameters()
-    inputs: int = sum(each.numel() for each in named_arrays(_example(recipe)).values())
-    return (
-        inputs <= SMALL and sum(x.numel() for x in weights if not torch.nn.parameter.is_lazy(x)) <= 16 * SMALL
-    )
+def _is_telling(recipe: Recipe) -> bool:
+    """Small, and with outputs that follow a random draw of the inputs. An example of all ones shows little."""
+    outputs = []
+    for seed in (0, 1):
+        torch.manual_seed(0)
+        module = _evaluate(recipe.module)
+        torch.manual_seed(seed)
+        args, kwargs = example = _example(recipe)
+        torch.manual_seed(0)
+        try:
+            outputs.append(floating_outputs(_evaluated(module, *args, **kwargs)))
+        except Exception:
+            return False
+    inputs = sum(each.numel() for each in named_arrays(example).values())
+    weights = sum(x.numel() for x in module.parameters() if not torch.nn.parameter.is_lazy(x))
+    small = inputs <= SMALL and weights <= 16 * SMALL
+    return bool(small and not all(map(torch.equal, *([y.to_dense() for y in each] for each in outputs))))
 
 
 def _best_recipe(cls: type) -> Recipe:
-    """The author's example shows what is typical, but guesses come first if it is large and they work."""
+    """The author's example shows what is typical, unless it is large or tells little, and guesses work."""
     shown = _Trials(cls, example).run() if (example := documented(cls)) else None
-    if shown and not shown.failure and _is_small(shown):
+    if shown and not shown.failure and _is_telling(shown):
         return shown
     guessed = _Trials(cls, Documented()).run()
     return shown if shown and not shown.failure and guessed.failure else guessed
