@@ -152,7 +152,8 @@ def is_running(process):
 
 
 def test_a_signal_leaves_no_process_and_no_folder(project):
-    child = "print(os.getpid(), subprocess.Popen(['sleep', '300']).pid, file=open(os.environ['PIDS'], 'w'))"
+    child = "subprocess.Popen(['sleep', '300'], start_new_session=True).pid"
+    child = f"print(os.getpid(), {child}, file=open(os.environ['PIDS'], 'w'))"
     project.write(hangs=layer("Hangs", f"{child}; time.sleep(300)"))
     file = project.folder / "pids"
     environment = project.environment | {"PIDS": str(file)}

@@ -13,6 +13,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <map>
 #include <system_error>
@@ -57,6 +58,20 @@ pid_t spawn(std::vector<std::string>& command, std::vector<std::string>& environ
   return id;
 }
 
+/// Also those that have left the process group. Each is stopped first, so that it starts no more.
+void kill_descendants(pid_t parent) {
+  kill(parent, SIGSTOP);
+  std::error_code gone;
+  std::filesystem::directory_iterator thread("/proc/" + std::to_string(parent) + "/task", gone);
+  for (; !gone && thread != std::filesystem::directory_iterator(); thread.increment(gone)) {
+    std::ifstream children(thread->path() / "children");
+    for (pid_t child = 0; children >> child;) {
+      kill_descendants(child);
+      kill(child, SIGKILL);
+    }
+  }
+}
+
 std::string signal_name(int signal) {
   static const std::map<int, std::string> names{
       {SIGABRT, "SIGABRT"}, {SIGALRM, "SIGALRM"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},
@@ -90,6 +105,7 @@ Process::Process(std::vector<std::string> command, std::vector<std::string> envi
 
 Process::~Process() {
   // The leader is reaped last, so that its number cannot have passed to another group.
+  kill_descendants(id_);
   kill(-id_, SIGKILL);
   kill(id_, SIGKILL);
   waitpid(id_, nullptr, 0);

@@ -17,7 +17,7 @@ namespace gradgate {
 [[noreturn]] void replace_process(std::vector<std::string> command, std::vector<std::string> environment);
 
 /// Spawned, never forked, as the leader of a process group of its own.
-/// Nothing in that group outlives this object.
+/// Nothing in that group, and no descendant of the process, outlives this object.
 class Process {
  public:
   /// `environment` is the whole of it, as NAME=VALUE. Throws if the program cannot be started.

@@ -129,7 +129,12 @@ class Watcher:
         cls = layer if isinstance(layer, type) else type(layer)
         try:
             name, before = self._name(layer, example, _autocast()), configuration(layer)
-            arguments: list[Any] = [name, argument_traits(args, kwargs), _autocast()]
+            arguments: list[Any] = [
+                name,
+                argument_traits(args, kwargs),
+                _autocast(),
+                getattr(layer, "training", None),
+            ]
         except Exception:  # An object that cannot be read equals no other.
             name, before, arguments = cls.__qualname__, {}, [id(layer)]
         if self._digest(layer, cls, before, arguments) in self._seen:

@@ -4,16 +4,18 @@ A baseline finds a case by its name, so a name must not follow what a module kee
 earlier calls, and changes with every edit of the class.
 """
 
+import dataclasses
 import hashlib
 import inspect
 import os
 import re
 import sys
 import weakref
+from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial, wraps
-from types import FrameType
+from types import FrameType, SimpleNamespace
 from typing import Any
 
 import torch
@@ -41,16 +43,18 @@ def _constructor(module: object, frame: FrameType | None) -> FrameType | None:
     return found
 
 
+def _is_default(value: object, usual: object) -> bool:
+    return value is usual or (is_atom(value) and is_atom(usual) and value == usual)
+
+
 def _given(cls: type, frame: FrameType) -> dict[str, Any]:
     """Without the arguments that are at their defaults, so that a new option renames nothing."""
     names, rest, keywords, values = inspect.getargvalues(frame)
     given = {name: values[name] for name in (*names[1:], rest) if name in values}
     given |= values.get(keywords or "") or {}
     for name, parameter in inspect.signature(cls.__init__).parameters.items():  # type: ignore[misc]
-        if name in given:
-            value, usual = given[name], parameter.default
-            if value is usual or (is_atom(value) and is_atom(usual) and value == usual):
-                del given[name]
+        if name in given and _is_default(given[name], parameter.default):
+            del given[name]
     return given
 
 
@@ -86,7 +90,7 @@ class Names:
         facts = [self._label(layer), self._label(example.args), self._label(example.kwargs), str(autocast)]
         facts += [str(getattr(each, "requires_grad", False)) for each in arrays]
         if isinstance(layer, torch.nn.Module):
-            facts += [str(layer.training), *(f"{layout_of(x)}{x.requires_grad}" for x in layer.parameters())]
+            facts += [f"{layout_of(x)}{x.requires_grad}" for x in layer.parameters()]
         digest = hashlib.sha256(repr(facts).encode(errors="replace")).hexdigest()
         sizes = ((0,) if getattr(each, "is_nested", False) else getattr(each, "shape", ()) for each in arrays)
         shapes = ",".join("x".join(map(str, each)) for each in sizes)
@@ -110,6 +114,11 @@ class Names:
         if isinstance(value, dict) and depth < _DEEPEST:
             items = ((inner(key), each) for key, each in value.items() if not _COSMETIC.search(str(key)))
             return f"{{{', '.join(sorted(f'{key}: {inner(each)}' for key, each in items))}}}"
+        if isinstance(value, SimpleNamespace | Namespace):
+            return inner(vars(value))
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            held = {each: getattr(value, each.name, None) for each in dataclasses.fields(value)}
+            return inner({each.name: x for each, x in held.items() if not _is_default(x, each.default)})
         if isinstance(value, partial):
             return inner((value.func, value.args, value.keywords))
         return (
