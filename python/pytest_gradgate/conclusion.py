@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import os
 import signal
@@ -180,7 +181,7 @@ class Conclusion:
     def _report(self, failure: Failure) -> None:
         """As a failed test of its own, so that the results of the suite's tests stay as they are."""
         plugins = self._config.pluginmanager
-        name, file = f"gradgate[{failure.title}]", failure.file or "gradgate"
+        name, file = f"gradgate[{failure.title}]", failure.test.partition("::")[0] or "gradgate"
         left_out = [plugins.get_plugin(each) for each in _NOT_TOLD if plugins.has_plugin(each)]
         tell = plugins.subset_hook_caller("pytest_runtest_logreport", left_out)
         place = (file, None, name)
@@ -188,7 +189,9 @@ class Conclusion:
         tell(report=failed)
         tell(report=TestReport(failed.nodeid, place, {}, "passed", None, "teardown"))
         if terminal := plugins.get_plugin("terminalreporter"):
-            terminal._add_stats("failed", [failed])
+            shown = copy.copy(failed)
+            shown.nodeid = failure.test or failed.nodeid  # One that can be run.
+            terminal._add_stats("failed", [shown])
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self._section:

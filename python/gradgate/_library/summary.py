@@ -15,7 +15,7 @@ Result = dict[str, Any]  # As in a JSON report.
 class Failure(NamedTuple):
     """One reason why the run is not green, for pytest to report as it does a test."""
 
-    file: str
+    test: str  # The id of one that shows it, if there is one.
     title: str
     text: str
 
@@ -106,9 +106,9 @@ class Summary:
         lines = [printable(f"{', '.join(contracts)} of {ranked[0][0]['case']}")]
         lines[0] += f" and {_count(cases - 1, 'more case')}" if cases > 1 else ""
         told: set[tuple[str, ...]] = set()
-        for contract in contracts:
-            result, why = next(each for each in ranked if each[0]["contract"] == contract)
-            story = (result["status"], result.get("reason") or contract, why)
+        for result, why in ranked:
+            error = result["status"] == "error"  # It is often the same under every contract.
+            story = (result["status"], result.get("reason", "")[:40] if error else result["contract"])
             if story in told or ("replay" not in result and told):
                 continue
             told.add(story)
@@ -116,8 +116,8 @@ class Summary:
             lines += [printable(f"  {why}")] if why else []
             lines += [printable(f"  replay: {result['replay']}")] if result.get("replay") else []
         record = self._records.get((ranked[0][0]["case"], ranked[0][0]["contract"]))
-        file = record.test.partition("::")[0] if record else ""
-        return Failure(file, printable(title.removeprefix(f"{file}::")), "\n".join(lines))
+        test = record.test if record else ""
+        return Failure(test, printable(title.partition("::")[2] or title), "\n".join(lines))
 
     def failures(self) -> list[Failure]:
         found = [
@@ -168,7 +168,7 @@ class Summary:
         if total:
             lines.append(f"Tests reached {total - len(missed)} of {total} module classes")
         if missed:
-            lines[-1] += f"; the other {len(missed)} are" + (":" if verbose else " listed with -v")
+            lines[-1] += f"; {len(missed)} not reached" + (":" if verbose else " (-v lists them)")
             lines += [f"  {name}" for name in missed if verbose]
         return list(map(printable, lines))
 
