@@ -26,7 +26,8 @@ void prepare_parts(Settings& settings) {
   if (!cuts_into_parts(settings.workers)) return;
   auto& variables = settings.workers.variables;
   variables["GRADGATE_PARTS_SET"] = dump_json(settings.parameters);
-  variables["GRADGATE_PARTS_SECONDS"] = std::to_string(std::lround(std::clamp(settings.workers.timeout, least_seconds, 1e9)));
+  variables["GRADGATE_PARTS_SECONDS"] =
+      std::to_string(std::lround(std::clamp(settings.workers.timeout, least_seconds, 1e9)));
   for (const ConfiguredFailure& known : settings.known_failures) variables[whole_cases] += known.cases + "\n";
 }
 

@@ -186,7 +186,8 @@ bool stays_whole(const std::string& name) {
   return false;
 }
 
-/// If the model crashes or hangs meanwhile, the command finds its name, and has the next worker leave it whole.
+/// If the model crashes or hangs meanwhile, the command finds its name, and has the next worker leave it
+/// whole.
 class Cutting {
  public:
   explicit Cutting(const std::string& name) {
@@ -214,8 +215,9 @@ bool is_indivisible(const Declarations& declared) {
 /// Whether it promises something that no part can answer for.
 bool needs_whole(const Declarations& declared) {
   return declared.reference || !declared.axes.empty() || declared.additive || declared.causal ||
-         !declared.padding.empty() || !declared.segments.empty() || declared.incremental || declared.sharded ||
-         declared.allocation_budget || !declared.options.empty() || declared.guess_options;
+         !declared.padding.empty() || !declared.segments.empty() || declared.incremental ||
+         declared.sharded || declared.allocation_budget || !declared.options.empty() ||
+         declared.guess_options;
 }
 
 /// Empty if the model is better checked whole.

@@ -241,7 +241,7 @@ def _effects(recipe: Recipe, scratch: Path) -> list[str]:
 
 
 def _is_telling(recipe: Recipe) -> bool:
-    """Small, and with outputs that follow a random draw of the inputs. An example of all ones shows little."""
+    """Small, and with outputs that follow a draw of the inputs. An example of all ones shows little."""
     outputs = []
     for seed in (0, 1):
         torch.manual_seed(0)

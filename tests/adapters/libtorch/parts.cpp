@@ -120,7 +120,8 @@ BOOST_AUTO_TEST_CASE(a_single_layer_or_a_model_that_throws_or_changes_its_path_s
 
 BOOST_AUTO_TEST_CASE(a_declaration_about_the_whole_model_keeps_the_whole_case) {
   std::vector<Case> parts;
-  gradgate_add_parts(case_of([] { return layer(Residual(plain), torch::arange(5)).axes("batch -> batch _"); }), parts);
+  gradgate_add_parts(
+      case_of([] { return layer(Residual(plain), torch::arange(5)).axes("batch -> batch _"); }), parts);
   BOOST_TEST(parts.size() == parts_of(plain).size() + 1);
   BOOST_TEST(parts.back().name == "test");
 }
@@ -128,7 +129,8 @@ BOOST_AUTO_TEST_CASE(a_declaration_about_the_whole_model_keeps_the_whole_case) {
 BOOST_AUTO_TEST_CASE(a_model_with_a_known_failure_is_not_cut) {
   std::vector<Case> parts;
   gradgate_add_parts(
-      case_of([] { return layer(Residual(plain), torch::arange(5)).known_failure("gradient", "a test"); }), parts);
+      case_of([] { return layer(Residual(plain), torch::arange(5)).known_failure("gradient", "a test"); }),
+      parts);
   BOOST_TEST(parts.empty());
 }
 
