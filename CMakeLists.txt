@@ -33,7 +33,7 @@ if(GRADGATE_TESTS)
 endif()
 
 set(folders
-    harness/base harness/subject harness/state harness/compare harness/slopes harness/explain
+    harness/base harness/subject harness/search harness/state harness/compare harness/slopes harness/explain
     contracts/support contracts/gradients contracts/state contracts/agreement contracts/intent contracts/resources
     reports reports/gate runner engines adapters/authored adapters/wording adapters/aten adapters/c adapters/shader)
 if(GRADGATE_LIBTORCH)
@@ -51,7 +51,7 @@ if(GRADGATE_TESTS)
     list(APPEND folders tests/adapters/libtorch tests/fixtures tests/package examples/training benchmarks)
   endif()
   if(GRADGATE_PYTHON)
-    list(APPEND folders tests/python tests/wheel)
+    list(APPEND folders tests/python tests/contracts tests/matrix tests/wheel)
     if(GRADGATE_LIBTORCH AND GRADGATE_VULKAN)
       list(APPEND folders tests/conformance tests/stored)
     endif()

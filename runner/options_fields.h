@@ -5,6 +5,18 @@
 
 namespace gradgate {
 
+void fields(auto& io, detail::Is<Activity> auto& activity) {
+  io.optional("point", activity.point);
+  io.optional("text", activity.text);
+  io.optional("guessed", activity.guessed);
+}
+
+void fields(auto& io, detail::Is<LostPoint> auto& lost) {
+  io.required("at", lost.at);
+  io.required("cause", lost.cause);
+  io.required("exhausted", lost.exhausted);
+}
+
 void fields(auto& io, detail::Is<RunOptions> auto& options) {
   io.always("seed", options.seed);
   io.always("strict", options.strict);
@@ -15,7 +27,8 @@ void fields(auto& io, detail::Is<RunOptions> auto& options) {
   io.optional("resolution", options.resolution);
   io.optional("samples", options.samples);
   io.optional("contracts", options.contracts);
-  io.optional("lost_guessing", options.lost_guessing);
+  io.always("effort", options.effort);
+  io.optional("lost", options.lost);
 }
 
 }  // namespace gradgate

@@ -41,17 +41,21 @@ std::vector<std::string> refused_inputs(Trial trial) {
   return runs ? held : std::vector<std::string>();
 }
 
-void include(Traits& traits, const Forward& forward) {
-  const Traits& seen = forward.traits;
-  traits.narrowest = coarser(traits.narrowest, seen.narrowest);
+Traits traits_of(const Forward& forward, bool forward_only) {
+  Traits traits = forward.traits;
   for (const Output& output : forward.outputs) {
-    if (output.claims_gradient) traits.narrowest = coarser(traits.narrowest, output.dtype);
+    if (output.claims_gradient || forward_only) traits.granted = coarser(traits.granted, output.dtype);
   }
-  traits.tangent_rule |= seen.tangent_rule;
-  traits.batching_rule |= seen.batching_rule;
-  traits.custom_operator |= seen.custom_operator;
-  traits.compiler_bypassed |= seen.compiler_bypassed;
-  if (traits.detaches.empty()) traits.detaches = seen.detaches;
+  traits.narrowest = coarser(traits.narrowest, traits.granted);
+  return traits;
+}
+
+std::map<std::string, Dtype> floating_types(const std::vector<Slot>& slots) {
+  std::map<std::string, Dtype> types;
+  for (const Slot& slot : slots) {
+    if (slot.dtype != Dtype::integer && slot.role != Role::buffer) types[slot.name] = slot.dtype;
+  }
+  return types;
 }
 
 void forward_and_backward(Rig& rig, const Pass& pass) {
@@ -110,15 +114,12 @@ bool is_stale(Rig& warm, TemporaryMove& elsewhere, std::optional<Rig>& cold, con
   return stale;
 }
 
-/// The start of an error, short of the types and shapes in which a twin's differs.
-std::string in_any_precision(const std::string& error) {
-  return error.substr(0, error.find_first_of("[(\n"));
-}
-
 }  // namespace
 
 Preflight::Preflight(const Case& checked, const std::string& engine, const RunOptions& options)
-    : configured_(options.known_failures), lends_(options.flush && options.contracts.size() != 1) {
+    : configured_(options.known_failures),
+      lends_(options.flush && options.contracts.size() != 1),
+      strict_(options.strict) {
   Trial trial{.checked = &checked,
               .evaluations = &evaluations_,
               .engine = engine,
@@ -131,14 +132,12 @@ Preflight::Preflight(const Case& checked, const std::string& engine, const RunOp
   std::vector<KnownFailure>& known = trial.declared.known_failures;
   // A misspelt contract would otherwise declare nothing, in silence.
   for (const KnownFailure& failure : known) contract_named(failure.contract);
+  for (const auto& [kind, reason] : trial.declared.expected_warnings) require_expectable(kind);
   known.insert(known.end(), configured_.begin(), configured_.end());
   std::erase_if(known, [&](const KnownFailure& failure) {
     return !failure.engines.empty() && std::ranges::count(failure.engines, engine) == 0;
   });
-  for (const Slot& slot : subject->slots()) {
-    if (slot.dtype != Dtype::integer && slot.role != Role::buffer)
-      trial.shipped_types[slot.name] = slot.dtype;
-  }
+  trial.shipped_types = floating_types(subject->slots());
   std::vector modes{subject->mode()};
   if (modes.front()) modes.emplace_back(modes.front() == Mode::train ? Mode::eval : Mode::train);
   for (const std::optional<Mode>& mode : modes) {
@@ -158,21 +157,24 @@ bool Preflight::is_of(const Case& checked, const std::string& engine, const RunO
   return std::ranges::equal(configured_, options.known_failures, {}, parts, parts) &&
          trial.checked == &checked && trial.engine == engine && trial.seed == options.seed &&
          trial.parameters == options.parameters && trial.flush == options.flush &&
-         trial.explain == options.explain;
+         trial.explain == options.explain && strict_ == options.strict;
 }
 
 Trials Preflight::trials_for(const Contract& contract) {
   const bool measures_slopes = contract.when_stale == WhenStale::goes_cold;
   if (contract.when_stale != WhenStale::unaffected) find_warm_behaviour();
   first_.reset();
-  if (measures_slopes && !no_float64_) no_float64_ = why_float64_is_unsound();
+  // Backwards, so that the first example's instance is the one that is handed on.
+  for (std::size_t example = declared().examples; measures_slopes && example-- > 0;) {
+    if (!no_float64_.contains(example)) no_float64_[example] = why_float64_is_unsound(trials_[example]);
+  }
   Trials trials = trials_;
   for (Trial& trial : trials) {
     if (contract.when_stale == WhenStale::unaffected) continue;
     trial.stale = stale_;
     trial.throws_when_warm = throws_when_warm_;
     if (!measures_slopes) continue;
-    trial.no_float64 = *no_float64_;
+    trial.no_float64 = no_float64_.at(trial.example);
     trial.cold = trial.flush && (stale_ || throws_when_warm_);
   }
   if (measures_slopes && ignores_mode_) trials.resize(declared().examples);
@@ -187,8 +189,8 @@ Outcome Preflight::check(const Contract& contract, const Trials& trials) {
   pool_.begin_round(lends_);
   try {
     Outcome outcome = contract.check(borrowing);
-    const bool clean =
-        !outcome.failed() && !outcome.has(Severity::warning) && !outcome.undecided && !outcome.blocked;
+    const bool clean = !outcome.failed() && !outcome.has(Severity::warning) && !outcome.undecided &&
+                       !outcome.blocked && std::ranges::none_of(outcome.escaped, counts_against);
     // One fault tends to show in several contracts, and each would be run twice.
     lends_ = lends_ && !outcome.failed();
     if (!lends_) pool_.clear();
@@ -214,28 +216,16 @@ void Preflight::require_outputs() const {
              declared().examples > 1 ? phrase(" of example {}", *example_without_outputs_ + 1) : ""));
 }
 
-std::string Preflight::with_advice(const std::string& error) const {
-  const auto found = advice_.find(in_any_precision(error));
-  return found == advice_.end() ? error : error + "\n" + found->second;
+std::string Preflight::advice_on(const Thrown& thrown) const {
+  const auto found = advice_.find(thrown.place.example.value_or(1) - 1);
+  return found == advice_.end() ? "" : found->second;
 }
 
-void Preflight::advise(const Trial& trial, const std::string& error) {
+void Preflight::advise(const Trial& trial) {
   const std::vector<std::string> inputs = refused_inputs(trial);
   if (inputs.empty()) return;
-  constexpr std::string_view positional = "input";
-  constexpr std::string_view placeholder = "position_or_keyword";
-  std::string arguments;
-  for (const std::string& name : inputs) {
-    const bool numbered = name.starts_with(positional) && name.size() > positional.size() &&
-                          name.find_first_not_of("0123456789", positional.size()) == std::string::npos;
-    arguments +=
-        (arguments.empty() ? "" : ", ") + (numbered ? name.substr(positional.size()) : '"' + name + '"');
-  }
-  std::string how = if_meant(trial, "constant");
-  if (const std::size_t at = how.find(placeholder); at != std::string::npos)
-    how.replace(at, placeholder.size(), arguments);
-  advice_[in_any_precision(error)] =
-      phrase("the backward runs if {} needs no gradient{}", listing(inputs), how);
+  advice_[trial.example] = phrase("the backward runs if {} needs no gradient{}", listing(inputs),
+                                  if_meant(trial, "constant", inputs));
 }
 
 Rig Preflight::warmed(std::size_t example) {
@@ -246,25 +236,29 @@ Rig Preflight::warmed(std::size_t example) {
 }
 
 void Preflight::find_refused_inputs(std::size_t example) {
-  bool forward_ran = false;
   try {
     Rig rig =
         example == 0 && first_ ? *std::exchange(first_, std::nullopt) : Rig(trials_[example], Twin::shipped);
     Pass first = rig.trial().pass();
     first.inspect = true;
+    const auto types = floating_types(rig.slots());
     Forward forward = rig.settle(first);
-    for (Trial& trial : trials_) include(trial.traits, forward);
-
-    forward_ran = true;
+    for (Trial& trial : trials_) {
+      if (trial.example != example) continue;
+      trial.shipped_types = types;
+      trial.traits = traits_of(forward, declared().forward_only);
+    }
     if (forward.outputs.empty()) {
       example_without_outputs_ = example;
       return;
     }
     rig.backward(random_upstream(forward, rig.trial().key()));
-    if (example != 0) return;
-    first_.emplace(std::move(rig));
-    first_forward_ = std::move(forward);
-  } catch (const Refusal&) {
+    if (example == 0) first_.emplace(std::move(rig));
+    first_forwards_[example] = std::move(forward);
+  } catch (const Refusal& refusal) {
+    // Only the framework refuses to differentiate. A backward of the layer's own that says so lacks a part.
+    if (refusal.phase == Phase::backward && refusal.raised == Raised::on_purpose)
+      return advise(trials_[example]);
     if (!trials_[example].refused.empty()) return;
     const std::vector<std::string> refused = refused_inputs(trials_[example]);
     for (Trial& trial : trials_) {
@@ -272,7 +266,7 @@ void Preflight::find_refused_inputs(std::size_t example) {
     }
     if (!refused.empty()) find_refused_inputs(example);
   } catch (const LayerError& error) {
-    if (forward_ran) advise(trials_[example], error.what());
+    if (error.phase == Phase::backward) advise(trials_[example]);
   }
 }
 
@@ -319,15 +313,17 @@ bool Preflight::examine_warm(Rig warm) {
 
 /// A kernel written for float32 may accept float64 tensors in the forward only,
 /// or read their bytes as floats.
-std::string Preflight::why_float64_is_unsound() {
-  const Trial& trial = trials_.front();
-  if (!first_forward_ || (trial.ships_wide() && trial.traits.narrowest == Dtype::float64)) return "";
+std::string Preflight::why_float64_is_unsound(const Trial& trial) {
+  if (!first_forwards_.contains(trial.example) ||
+      (trial.ships_wide() && trial.traits.narrowest == Dtype::float64))
+    return "";
   std::optional<Rig> wide;
   Forward narrow;
   Forward forward;
   try {
     std::tie(wide, forward) = pool_.build(trial, Twin::float64);
-    narrow = trial.engine == host_engine ? *first_forward_ : Rig(trial, Twin::host).settle();
+    narrow =
+        trial.engine == host_engine ? first_forwards_.at(trial.example) : Rig(trial, Twin::host).settle();
   } catch (const LayerError&) {
     return "";
   }

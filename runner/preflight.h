@@ -25,6 +25,7 @@ class Preflight {
 
   bool is_of(const Case& checked, const std::string& engine, const RunOptions& options) const;
   const Trial& first_trial() const { return trials_.front(); }
+  const Trials& trials() const { return trials_; }
   const Declarations& declared() const { return trials_.front().declared; }
 
   /// The trials that a contract should run, holding the facts that it needs.
@@ -36,34 +37,38 @@ class Preflight {
   bool misbehaves_when_warm();
   /// Throws if the forward of some example returned no tensor.
   void require_outputs() const;
-  /// An error's message, with a way out if it is the first backward's and a constant input cures it.
-  std::string with_advice(const std::string& error) const;
+  /// A way out, if a backward throws and a constant input cures it.
+  std::string advice_on(const Thrown& thrown) const;
+
+  /// The results so far, by contract, for those that a fault blocks.
+  std::map<std::string, Result> verdicts;
 
  private:
   /// An instance after one forward and backward.
   Rig warmed(std::size_t example);
   void find_refused_inputs(std::size_t example);
-  void advise(const Trial& trial, const std::string& error);
+  void advise(const Trial& trial);
   void find_warm_behaviour();
   /// Returns whether both modes compute the same, to the bit.
   bool examine_warm(Rig warm);
   /// If it is sound, the instance that showed this goes to the next contract.
-  std::string why_float64_is_unsound();
+  std::string why_float64_is_unsound(const Trial& trial);
 
   std::int64_t evaluations_ = 0;
   Trials trials_;
   std::vector<KnownFailure> configured_;
   std::optional<std::size_t> example_without_outputs_;
-  std::map<std::string, std::string> advice_;  ///< For each error.
+  std::map<std::size_t, std::string> advice_;  ///< For each example.
   std::optional<Rig> first_;  ///< Saves building another. It is dropped before any contract runs.
-  std::optional<Forward> first_forward_;
+  std::map<std::size_t, Forward> first_forwards_;  ///< For each example whose backward ran too.
   InstancePool pool_;
   bool lends_;
   bool knows_warm_behaviour_ = false;
   bool stale_ = false;
   bool throws_when_warm_ = false;
   bool ignores_mode_ = false;
-  std::optional<std::string> no_float64_;
+  std::map<std::size_t, std::string> no_float64_;
+  bool strict_;
 };
 
 }  // namespace gradgate

@@ -1,9 +1,12 @@
 #include "runner/runner.h"
 
 #include <algorithm>
+#include <chrono>
 
+#include "harness/search/search.h"
 #include "runner/preflight.h"
 #include "runner/sweep/sweep.h"
+#include "runner/verdict.h"
 
 namespace gradgate {
 namespace {
@@ -13,38 +16,66 @@ RunOptions at_point(RunOptions options, const Parameters& parameters) {
   return options;
 }
 
-std::optional<std::string> refusal_of(const Case& checked, const Build& build) {
-  try {
-    const std::unique_ptr<Subject> subject = checked.build(build);
-    subject->forward({.mode = subject->mode().value_or(Mode::train)});
-    return std::nullopt;
-  } catch (const Unsupported&) {  // NOLINT(bugprone-branch-clone): neither says anything of the point.
-    return std::nullopt;
-  } catch (const Breakdown&) {
-    return std::nullopt;
-  } catch (const std::exception& error) {
-    return error.what();
-  }
+/// Without the choices of a search, which the case knows nothing of.
+RunOptions for_case(RunOptions options) {
+  std::erase_if(options.parameters, [](const auto& choice) { return is_search_choice(choice.first); });
+  return options;
 }
 
 }  // namespace
 
 Result Runner::run(const Case& checked, const std::string& engine, const std::string& contract,
                    const RunOptions& options) {
-  const Grid grid(checked.sweep, options.parameters);
-  if (grid.axes().empty()) return run_point(checked, engine, contract, options);
-  const bool was_broken_down = broken_down_;
-  return run_sweep(grid, options,
-                   {.run =
-                        [&](const Parameters& point) {
-                          return run_point(checked, engine, contract, at_point(options, point));
-                        },
-                    .refusal =
-                        [&](const Parameters& point) {
-                          return refusal_of(checked,
-                                            {.engine = engine, .seed = options.seed, .parameters = point});
-                        },
-                    .must_stop = [&] { return broken_down_ && !was_broken_down; }});
+  contract_named(contract);
+  const auto start = std::chrono::steady_clock::now();
+  leave_point();
+  breakage_ = Breakage::none;
+  Result result{.case_name = checked.name,
+                .engine = engine,
+                .contract = contract,
+                .seed = options.seed,
+                .parameters = options.parameters};
+  try {
+    const Grid grid(checked.sweep, options.parameters);
+    // Trying again would only wait as long, or take as much.
+    if (!options.lost.empty() && options.lost.back().exhausted) {
+      conclude_loss(result, options.lost.back());
+    } else if (grid.axes().empty()) {
+      run_point(result, checked, options, /*is_default=*/true);
+    } else {
+      result = run_sweep(grid, options, result, [&](Result& at) {
+        run_point(at, checked, at_point(options, at.parameters),
+                  at.parameters == grid.parameters(grid.defaults()));
+      });
+    }
+  } catch (const DeviceLost& error) {
+    breakage_ = Breakage::device;
+    conclude_loss(result, {present_activity(), error.what()});
+  } catch (const Breakdown& error) {
+    breakage_ = Breakage::memory;
+    conclude_loss(result, {present_activity(), error.what(), /*exhausted=*/true});
+  }
+  if (breakage_ != Breakage::none) preflight_.reset();
+  result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return result;
+}
+
+void Runner::run_point(Result& result, const Case& checked, const RunOptions& options, bool is_default) {
+  Outcome unbuilt;
+  try {
+    return reach_verdict(result, preflight(checked, result.engine, options), options);
+  } catch (const LayerError& error) {
+    enter_throw(unbuilt, {error, is_default ? Chooser::user : Chooser::variation});
+  } catch (const Breakdown&) {
+    throw;
+  } catch (const std::bad_alloc&) {
+    throw OutOfMemory("out of memory");
+  } catch (const std::exception& error) {
+    unbuilt.error = error.what();
+  }
+  // It may have been cut short.
+  preflight_.reset();
+  conclude(result, std::move(unbuilt), {});
 }
 
 std::vector<std::string> Runner::called_for(const Case& checked, const std::string& engine,
@@ -54,10 +85,9 @@ std::vector<std::string> Runner::called_for(const Case& checked, const std::stri
   const Grid grid(checked.sweep, options.parameters);
   for (const GridPoint& point : points_to_run(grid, options)) {
     try {
-      const Trial& trial =
-          preflight(checked, engine, at_point(options, grid.parameters(point))).first_trial();
+      const Trials& trials = preflight(checked, engine, at_point(options, grid.parameters(point))).trials();
       for (const Contract& contract : every_contract()) {
-        if (contract.called_for != nullptr && contract.called_for(trial) &&
+        if (contract.called_for != nullptr && std::ranges::any_of(trials, contract.called_for) &&
             std::ranges::count(names, contract.name) == 0)
           names.emplace_back(contract.name);
       }
@@ -75,9 +105,10 @@ std::vector<PlanEntry> Runner::plan(const Case& checked, const std::vector<std::
 }
 
 Preflight& Runner::preflight(const Case& checked, const std::string& engine, const RunOptions& options) {
-  if (!preflight_ || !preflight_->is_of(checked, engine, options)) {
+  const RunOptions own = for_case(options);
+  if (!preflight_ || !preflight_->is_of(checked, engine, own)) {
     preflight_.reset();
-    preflight_ = std::make_shared<Preflight>(checked, engine, options);
+    preflight_ = std::make_shared<Preflight>(checked, engine, own);
   }
   return *preflight_;
 }

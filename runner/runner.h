@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "harness/search/point.h"
 #include "harness/subject/case.h"
 
 namespace gradgate {
@@ -24,8 +25,8 @@ struct RunOptions {
   std::optional<std::uint64_t> samples;  ///< How many points of a sweep to run.
   /// The contracts that were named for this run. Empty means the default ones.
   std::vector<std::string> contracts;
-  /// How an earlier worker was lost while it was guessing; see Activity. If set, nothing is guessed.
-  std::string lost_guessing;
+  std::int64_t effort = 1;      ///< Multiplies the budget of every search.
+  std::vector<LostPoint> lost;  ///< Where earlier workers were lost over this result.
 };
 
 /// Every contract, in the order of reports.
@@ -39,6 +40,9 @@ struct PlanEntry {
 };
 
 class Preflight;
+
+/// What has given out in this process, after which it is better replaced.
+enum class Breakage { none, memory, device };
 
 /// Runs contracts in this process. Those of one case, engine and seed share a preflight if they are run in a
 /// row, so the case must stay where it is meanwhile.
@@ -55,17 +59,15 @@ class Runner {
   /// As the function `plan`, with those that the case calls for.
   std::vector<PlanEntry> plan(const Case& checked, const std::vector<std::string>& engines,
                               const std::vector<std::string>& contracts, const RunOptions& options);
-  /// Whether memory ran out or a device was lost, after which the process is better replaced.
-  bool has_broken_down() const { return broken_down_; }
+  Breakage breakage() const { return breakage_; }
 
  private:
   /// One contract at one point of the case's parameters.
-  Result run_point(const Case& checked, const std::string& engine, const std::string& contract,
-                   const RunOptions& options);
+  void run_point(Result& result, const Case& checked, const RunOptions& options, bool is_default);
   Preflight& preflight(const Case& checked, const std::string& engine, const RunOptions& options);
 
   std::shared_ptr<Preflight> preflight_;
-  bool broken_down_ = false;
+  Breakage breakage_ = Breakage::none;
 };
 
 /// What to run for one case; an empty list selects the default, to which a tag adds the contract of its name.

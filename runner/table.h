@@ -21,6 +21,9 @@ struct Contract {
   std::string_view name;
   Outcome (*check)(const Trials&);
   WhenStale when_stale = WhenStale::goes_cold;
+  bool needs_backward = false;  ///< It does not apply to a case that is forward only.
+  /// Where it is blocked, these are asked beside the owner that it names, since one fault may hide another.
+  std::span<const Owner> follows;
   bool by_default = true;
   /// For one that is not run by default: whether this case has declared or written what it tests.
   bool (*called_for)(const Trial&) = nullptr;

@@ -8,6 +8,9 @@ namespace gradgate::libtorch {
 /// Throws the counterpart in harness/subject/errors.h of the exception that is being handled.
 [[noreturn]] void rethrow_typed();
 
+/// What an operator throws is an accident of the layer's. What its own code throws is meant.
+void note_throw_in_operator();
+
 template <class Action>
 decltype(auto) with_short_errors(const Action& action) {
   try {

@@ -26,9 +26,10 @@ std::shared_ptr<const Framework> framework() {
       .describe = describe,
       .take_fallbacks = take_fallbacks,
       .how_to = {
-          {"constant", "add .constant(N) to the case, with the input's position"},
+          {"constant", "add .constant(INPUTS) to the case"},
+          {"domain", "add .domain(INPUTS, low, high) to the case"},
           {"flush", "add .flush([](auto& module) { ... }) to the case"},
-          {"surrogate", "add .surrogate(\"reason\") to the case"},
+          {"surrogate", "add .surrogate(\"reason\", {TENSORS}) to the case"},
           {"tolerance", "add .tolerance(1e-3, \"reason\") to the case"},
           {"fixed_shapes", "add .fixed_shapes() to the case"},
           {"expected_warning", "add .expected_warning(KIND, \"reason\") to the case"},

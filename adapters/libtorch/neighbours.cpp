@@ -1,5 +1,7 @@
 #include "adapters/libtorch/neighbours.h"
 
+#include <ATen/autocast_mode.h>
+
 #include <algorithm>
 
 #include "adapters/libtorch/elements.h"
@@ -46,6 +48,7 @@ WithoutGradient::~WithoutGradient() {
 }
 
 void Inspector::observe(const OperatorCall& call, c10::function_ref<void()> run) {
+  ++cost.operators;
   torch::Tensor cut;
   if (call.traits.name == "aten::detach" && torch::GradMode::is_enabled())
     cut = call.arguments()[0].toTensor();
@@ -56,8 +59,12 @@ void Inspector::observe(const OperatorCall& call, c10::function_ref<void()> run)
   }
   for (const auto& result : call.results()) {
     for_each_tensor(result, [&](const torch::Tensor& tensor) {
-      if (has_derivative(tensor.scalar_type()))
-        traits.narrowest = coarser(traits.narrowest, dtype_of(tensor));
+      if (tensor.layout() == torch::kStrided && !tensor.is_view()) cost.bytes += tensor.nbytes();
+      if (!has_derivative(tensor.scalar_type())) return;
+      traits.narrowest = coarser(traits.narrowest, dtype_of(tensor));
+      if (at::autocast::is_autocast_available(tensor.device().type()) &&
+          at::autocast::is_autocast_enabled(tensor.device().type()))
+        traits.granted = coarser(traits.granted, dtype_of(tensor));
     });
   }
 }

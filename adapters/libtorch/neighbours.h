@@ -43,12 +43,13 @@ class WithoutGradient {
   std::vector<torch::Tensor> tensors_;
 };
 
-/// Notes the types that a forward computes in, and its detaches.
+/// Notes the types that a forward computes in, its detaches and its cost.
 class Inspector final : public Observer {
  public:
   void observe(const OperatorCall& call, c10::function_ref<void()> run) override;
 
   Traits traits;
+  Cost cost;
   bool undo_detaches = false;
 };
 

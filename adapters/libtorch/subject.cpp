@@ -9,6 +9,7 @@
 #include "adapters/libtorch/elements.h"
 #include "adapters/libtorch/engines.h"
 #include "adapters/libtorch/errors.h"
+#include "adapters/libtorch/graph.h"
 #include "adapters/libtorch/resident.h"
 #include "adapters/libtorch/surface/registered.h"
 #include "harness/subject/variant.h"
@@ -156,6 +157,21 @@ const detail::NamedTensors& LayerSubject::run_forward(const Pass& pass, const Te
   return outputs_;
 }
 
+namespace {
+
+bool has_custom_node(const detail::NamedTensors& outputs) {
+  std::vector<Edge> edges;
+  for (const auto& output : outputs) edges.push_back(edge_of(output.tensor));
+  bool found = false;
+  walk_graph(edges, [&](const Edge& edge) {
+    found = found || edge.function->name().find("CppNode") != std::string::npos;
+    return !found;
+  });
+  return found;
+}
+
+}  // namespace
+
 Forward LayerSubject::forward(const Pass& pass) {
   return with_short_errors([&] {
     waiting_.reset();
@@ -164,7 +180,13 @@ Forward LayerSubject::forward(const Pass& pass) {
     for (const std::size_t slot : pass.without_gradient)
       std::ranges::copy(table_.at(slot).tensors, std::back_inserter(frozen));
     const WithoutGradient for_this_pass(frozen);
-    Tensors& inputs = inputs_ = copy_inputs(pass);
+    const Tensors last = std::exchange(inputs_, copy_inputs(pass));
+    Tensors& inputs = inputs_;
+    for (std::size_t i = 0; pass.refill && i < std::min(last.size(), inputs.size()); ++i) {
+      const torch::NoGradGuard no_grad;
+      if (last[i].sizes() == inputs[i].sizes() && !last[i].is_sparse() && last[i].is_contiguous())
+        inputs[i] = last[i].copy_(inputs[i]);
+    }
     if (const auto twice = pass.passed_twice) {
       const std::size_t first_input = table_.size() - table_.added.size();
       inputs.at(twice->back() - first_input) = inputs.at(twice->front() - first_input);
@@ -172,17 +194,19 @@ Forward LayerSubject::forward(const Pass& pass) {
     Inspector inspector;
     Forward result;
     try {
-      run_forward(pass, inputs, pass.inspect ? &inspector : nullptr);
+      run_forward(pass, inputs, pass.inspect || pass.count ? &inspector : nullptr);
     } catch (const c10::Error&) {
       // A layer that refuses strided labels, as `labels.view(-1)` does, can still get strided activations.
       if (!make_integers_contiguous(inputs)) throw;
-      run_forward(pass, inputs, pass.inspect ? &inspector : nullptr);
+      run_forward(pass, inputs, pass.inspect || pass.count ? &inspector : nullptr);
     }
     for (const auto& [name, tensor] : outputs_) {
       result.outputs.push_back({name, shape_of(tensor), dtype_of(tensor),
                                 pass.autograd && tensor.requires_grad(), values_of(tensor)});
     }
     result.traits = inspector.traits;
+    if (pass.inspect) result.traits.automatic_backward = !has_custom_node(outputs_);
+    if (pass.count) result.cost = inspector.cost;
     for (std::size_t i = 0; pass.watch_inputs && i < inputs.size(); ++i) {
       const SlotEntry& input = table_.added[i];
       if (!same_bits(inputs[i], input.tensor())) result.overwritten.push_back(input.slot.name);

@@ -43,6 +43,7 @@ void fields(auto& io, Is<ConfigFile> auto& file) {
   io.optional("strict", settings.strict);
   io.optional("resolution", settings.resolution);
   io.optional("samples", settings.samples);
+  io.optional("effort", settings.effort);
   io.optional("jobs", settings.workers.jobs);
   io.optional("timeout", settings.workers.timeout);
   io.optional("memory_limit", file.memory_limit);
@@ -71,6 +72,7 @@ std::string element(const std::string& list, std::size_t index) {
 void check_values(const Settings& settings) {
   check_at("seeds", [&] { checked_count(settings.seeds); });
   check_at("samples", [&] { checked_count(settings.samples.value_or(1)); });
+  check_at("effort", [&] { checked_count(settings.effort); });
   check_at("resolution", [&] { checked_resolution(settings.resolution.value_or(1)); });
   check_at("jobs", [&] { checked_count(settings.workers.jobs.value_or(1)); });
   check_at("timeout", [&] { checked_timeout(settings.workers.timeout); });

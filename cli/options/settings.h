@@ -49,6 +49,7 @@ struct Settings {
   bool strict = false;
   std::optional<double> resolution;
   std::optional<std::uint64_t> samples;
+  std::uint64_t effort = 1;
   bool flush = true;
   bool explain = false;
   std::optional<Shard> shard;

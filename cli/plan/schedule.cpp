@@ -46,7 +46,7 @@ void require_known_parameters(const std::vector<RemoteCase>& cases, const Parame
       known.insert(each.on(engine).stand_in.parameters.begin(), each.on(engine).stand_in.parameters.end());
   }
   for (const auto& [name, value] : given) {
-    if (known.contains(name)) continue;
+    if (known.contains(name) || is_search_choice(name)) continue;
     throw std::runtime_error(
         "--set: no selected case has the parameter " + in_quotes(name) +
         (known.empty() ? "" : "; they have " + listed(std::vector(known.begin(), known.end()))));
@@ -94,7 +94,7 @@ PlannedCase plan_case(const RemoteCase& remote, const std::vector<std::string>& 
   for (const std::string& engine : engines) {
     const Case& stand_in = remote.on(engine).stand_in;
     Parameters parameters = settings.parameters;
-    std::erase_if(parameters, [&](const auto& given) { return !contains(stand_in.parameters, given.first); });
+    std::erase_if(parameters, [&](const auto& given) { return !contains(stand_in.parameters, given.first) && !is_search_choice(given.first); });
     for (const PlanEntry& entry : plan(stand_in, {engine}, named_contracts(remote, settings), called_for)) {
       if (!seen.emplace(entry.engine, entry.contract).second) continue;
       for (std::uint64_t i = 0; i < settings.seeds; ++i) {
@@ -187,7 +187,8 @@ RunOptions run_options(const PlannedCase& planned, const Result& blank, const Se
           .parameters = blank.parameters,
           .resolution = settings.resolution,
           .samples = settings.samples,
-          .contracts = named_contracts(*planned.remote, settings)};
+          .contracts = named_contracts(*planned.remote, settings),
+          .effort = static_cast<std::int64_t>(settings.effort)};
 }
 
 Schedule make_schedule(const std::vector<RemoteCase>& cases, const Settings& settings, Pool& pool) {

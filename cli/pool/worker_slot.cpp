@@ -15,14 +15,16 @@ namespace {
 /// A short --timeout must not cut off an import.
 constexpr double least_start_up_limit = 300;
 
+/// A search gives up shrinking a crash well before this.
+constexpr std::size_t most_resumptions = 24;
+
 bool builds_a_layer(const Request& request) {
   return request.action == action::run || request.action == action::called_for ||
          request.action == action::case_classes;
 }
 
 bool lacks_device_memory(const Reply& reply) {
-  return reply.spent && reply.result && reply.result->engine != host_engine &&
-         reply.result->reason.find("memory") != std::string::npos;
+  return reply.breakage == Breakage::memory && reply.result && reply.result->engine != host_engine;
 }
 
 std::string explain_ending(const std::string& ending, const std::string& engine) {
@@ -86,8 +88,7 @@ void WorkerSlot::send(const Request& request, Phase phase, double limit) {
   phase_ = phase;
   limit_ = limit;
   confirmed_.reset();
-  activity_.clear();
-  guessing_ = false;
+  activity_ = {};
   sent_ = std::chrono::steady_clock::now();
 }
 
@@ -104,7 +105,6 @@ std::optional<Completion> WorkerSlot::accept(const std::string& line, bool crowd
   }
   if (reply.activity) {
     activity_ = std::move(*reply.activity);
-    guessing_ = reply.guessing;
     return std::nullopt;
   }
   if (reply.interim) {
@@ -121,15 +121,22 @@ std::optional<Completion> WorkerSlot::accept(const std::string& line, bool crowd
   }
   starved_ = crowded && lacks_device_memory(reply);
   if (starved_) return start_afresh();
+  if (reply.breakage == Breakage::device && reply.result) {
+    // The reason starts with the point, which a lost point keeps apart.
+    const std::string& reason = reply.result->reason;
+    const std::size_t lead = activity_.text.empty() ? 0 : std::min(activity_.text.size() + 2, reason.size());
+    if (resume_after(reason.substr(lead), /*exhausted=*/false)) return start_afresh();
+  }
   has_worked_ = true;
-  if (reply.spent) discard_process();
+  if (reply.breakage != Breakage::none) discard_process();
   return finish(std::move(reply), /*lost=*/false);
 }
 
 std::optional<Completion> WorkerSlot::over_memory() {
   if (!has_worked_) {
     return lose(phrase("the worker passed the memory limit of {} MiB (--memory-limit), and was killed",
-                       *settings_->memory_limit >> 20U));
+                       *settings_->memory_limit >> 20U),
+                /*exhausted=*/true);
   }
   // The memory may be what earlier jobs left behind, so only a new process can be blamed for it.
   return start_afresh();
@@ -137,7 +144,7 @@ std::optional<Completion> WorkerSlot::over_memory() {
 
 std::optional<Completion> WorkerSlot::over_time() {
   const std::string cause = phrase("timed out after {:g} s (--timeout), and the worker was killed", limit_);
-  if (!confirmed_) return lose(cause);
+  if (!confirmed_) return lose(cause, /*exhausted=*/true);
   confirmed_->seconds = elapsed();
   confirmed_->findings.insert(
       confirmed_->findings.begin(),
@@ -154,15 +161,19 @@ std::optional<Completion> WorkerSlot::start_afresh() {
   return std::nullopt;
 }
 
-std::optional<Completion> WorkerSlot::lose(const std::string& cause) {
-  const std::string reason = (phase_ == Phase::preparing ? "while starting up, "
-                              : activity_.empty()        ? ""
-                                                         : activity_ + ", ") +
-                             cause + last_words(process_->output_tail());
-  if (guessing_) {
-    queue_.front().request.options.lost_guessing = reason.substr(0, reason.find('\n'));
-    return start_afresh();
-  }
+bool WorkerSlot::resume_after(const std::string& cause, bool exhausted) {
+  if (activity_.point.empty() && !activity_.guessed) return false;
+  std::vector<LostPoint>& lost = queue_.front().request.options.lost;
+  if (lost.size() >= most_resumptions) return false;
+  lost.push_back({activity_, cause, exhausted});
+  return true;
+}
+
+std::optional<Completion> WorkerSlot::lose(const std::string& cause, bool exhausted) {
+  std::string reason = cause + last_words(process_->output_tail());
+  if (resume_after(reason, exhausted)) return start_afresh();
+  if (phase_ == Phase::preparing) reason = "while starting up, " + reason;
+  if (!activity_.text.empty()) reason = activity_.text + ", " + reason;
   auto completion = finish({.error = reason}, /*lost=*/true);
   discard_process();
   return completion;

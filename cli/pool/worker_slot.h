@@ -64,7 +64,9 @@ class WorkerSlot {
   std::optional<Completion> over_time();
   /// Leaves the job at the head of the queue, for a new process.
   std::optional<Completion> start_afresh();
-  std::optional<Completion> lose(const std::string& cause);
+  std::optional<Completion> lose(const std::string& cause, bool exhausted = false);
+  /// At a point of a search, has a new worker go on from there. Returns false anywhere else.
+  bool resume_after(const std::string& cause, bool exhausted);
   std::optional<Completion> finish(Reply reply, bool lost);
   void discard_process();
 
@@ -76,8 +78,7 @@ class WorkerSlot {
   bool has_worked_ = false;
   bool starved_ = false;
   std::optional<Result> confirmed_;  ///< The failure that the present job has announced.
-  std::string activity_;             ///< What the worker last said that it was doing.
-  bool guessing_ = false;            ///< See Activity.
+  Activity activity_;                ///< Where the worker last said that it was.
   std::deque<Job> queue_;
   Phase phase_ = Phase::idle;
   std::chrono::steady_clock::time_point sent_;

@@ -8,6 +8,7 @@ namespace gradgate {
 Outcome check_parity(const Trials& trials);
 Outcome check_context(const Trials& trials);
 Outcome check_shapes(const Trials& trials);
+Outcome check_values(const Trials& trials);
 Outcome check_pipeline(const Trials& trials);
 
 }  // namespace gradgate

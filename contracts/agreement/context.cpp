@@ -57,27 +57,22 @@ class Situations {
     if (!compare(alone_, gradients(upstream_), rounding()).same()) {
       return {.blocked = Blocked{Owner::purity, "the gradients do not repeat under one seed"}};
     }
-    attempt("its tensors are shared with a neighbour", [&] { share_tensors(); });
+    attempt("its tensors are shared with a neighbour", kinds::overwritten, [&] { share_tensors(); });
     // What it overwrites would spoil the other situations too.
     if (outcome_.failed()) return std::move(outcome_);
-    attempt("a second instance runs before backward", [&] { run_second_instance(); });
+    attempt("a second instance runs before backward", kinds::second_instance, [&] { run_second_instance(); });
     if (rig_.subject().has_tape()) {
-      attempt("the layer is called twice before backward", [&] { call_twice(); });
+      attempt("the layer is called twice before backward", kinds::called_twice, [&] { call_twice(); });
       leave_outputs_unused();
       ask_for_fewer_gradients();
       pass_one_tensor_twice();
-      attempt("its graph is differentiated twice", [&] { differentiate_twice(); });
+      attempt("its graph is differentiated twice", kinds::differentiated_twice,
+              [&] { differentiate_twice(); });
       // Last, since an output may be a tensor that the layer keeps.
-      attempt("the caller changes an output in place", [&] { change_outputs(); });
+      attempt("the caller changes an output in place", kinds::output_changed, [&] { change_outputs(); });
     }
-    if (cut_short_) {
-      outcome_.findings.push_back(
-          {.severity = Severity::note,
-           .kind = kinds::budgeted,
-           .message =
-               "the layer has many or large tensors, so only some of them were tried in each situation"});
-    }
-    outcome_.vacuous = "the layer refuses every situation";
+    if (cut_short_)
+      outcome_.skip(Reason::budget, "some tensors in each situation", "the layer has many or large tensors");
     return std::move(outcome_);
   }
 
@@ -92,18 +87,10 @@ class Situations {
     return nudged(rig_, [this] { return gradients(upstream_); });
   }
 
-  /// A framework's loud refusal is no fault.
-  template <class Situation>
-  void attempt(std::string when, const Situation& situation) {
+  void attempt(std::string when, Kind kind, const std::function<void()>& situation) {
     when_ = std::move(when);
-    try {
-      situation();
-    } catch (const LayerError& error) {
-      if (!trial_.explain) return;
-      outcome_.findings.push_back({.severity = Severity::note,
-                                   .kind = kinds::refused,
-                                   .message = phrase("it throws when {}: {}", when_, error.what())});
-    }
+    if (std::ranges::count(outcome_.findings, kind.name, &Finding::kind) == 0)
+      gradgate::attempt(outcome_, "when " + when_, situation, {.kind = kind});
   }
 
   /// One failure of each kind is enough.
@@ -142,7 +129,7 @@ class Situations {
     // Without a tape, a layer may own the memory of its gradients, and fill it again.
     if (subject.has_tape()) {
       if (trial_.declared.flush) subject.flush_caches();
-      attempt(when_, [&] { call_again(subject, false); });
+      attempt(when_, kinds::called_twice, [&] { call_again(subject, false); });
     }
     for (const Shared& shared : subject.overwritten()) {
       Finding finding{.tensor = shared.name, .kind = kinds::overwritten};
@@ -214,12 +201,13 @@ class Situations {
           absent[other].clear();
         }
         const std::string& name = forward_.outputs[output].name;
-        attempt(alone ? phrase("only {} is used", name) : phrase("{} is not used", name), [&] {
-          const auto look = [&] { return gradients(zeros); };
-          const Observation expected = look();
-          expect(expected, gradients(absent), kinds::unused_output,
-                 "treat an upstream gradient that is missing as zeros", nudged(rig_, look));
-        });
+        attempt(alone ? phrase("only {} is used", name) : phrase("{} is not used", name),
+                kinds::unused_output, [&] {
+                  const auto look = [&] { return gradients(zeros); };
+                  const Observation expected = look();
+                  expect(expected, gradients(absent), kinds::unused_output,
+                         "treat an upstream gradient that is missing as zeros", nudged(rig_, look));
+                });
       }
     }
   }
@@ -252,33 +240,49 @@ class Situations {
       std::vector<std::string> names(frozen.size());
       std::ranges::transform(frozen, names.begin(),
                              [&](std::size_t slot) { return rig_.slots()[slot].name; });
-      attempt(phrase("{} need{} no gradient", listing(names), names.size() == 1 ? "s" : ""), [&] {
-        Pass pass = trial_.pass();
-        pass.without_gradient = frozen;
-        const Forward forward = rig_.forward(pass);
-        rig_.backward(upstream_);
-        Observation expected = alone_;
-        Observation actual = gradients_of(rig_);
-        const auto is_frozen = [&](const Reading& reading) {
-          return std::ranges::count(names, reading.name) > 0;
-        };
-        std::erase_if(actual, is_frozen);
-        // A gradient that a first layer loses altogether is the business of `tape`.
-        const bool first_layer = std::ranges::count(frozen, first_input) > 0;
-        std::erase_if(expected, [&](const Reading& reading) {
-          return is_frozen(reading) ||
-                 (first_layer && std::ranges::count(actual, reading.name, &Reading::name) == 0);
-        });
-        // Another kernel may be chosen, and draw other numbers.
-        const auto look = [&] { return outputs_of(rig_.forward()); };
-        if (expected.empty() ||
-            !compare(outputs_of(forward_), outputs_of(forward), nudged(rig_, look)).same())
-          return;
-        expect(expected, actual, kinds::partial_gradient,
-               "look for a value that only the branch of another tensor's gradient computes, or a wrong "
-               "index into needs_input_grad",
-               rounding());
-      });
+      attempt(
+          phrase("{} need{} no gradient", listing(names), names.size() == 1 ? "s" : ""),
+          kinds::partial_gradient, [&] {
+            Pass pass = trial_.pass();
+            pass.without_gradient = frozen;
+            const Forward forward = rig_.forward(pass);
+            // What goes wrong only in a model's first layer is the business of `tape`.
+            const bool first_layer = std::ranges::count(frozen, first_input) > 0;
+            try {
+              rig_.backward(upstream_);
+            } catch (const LayerError& error) {
+              if (!first_layer || !counts_against({error})) throw;
+              outcome_.blocked = {Owner::tape, phrase("the backward throws when {}", when_)};
+              return;
+            }
+            Observation expected = alone_;
+            Observation actual = gradients_of(rig_);
+            const auto is_frozen = [&](const Reading& reading) {
+              return std::ranges::count(names, reading.name) > 0;
+            };
+            std::erase_if(actual, is_frozen);
+            std::erase_if(expected, [&](const Reading& reading) {
+              return is_frozen(reading) ||
+                     (first_layer && std::ranges::count(actual, reading.name, &Reading::name) == 0);
+            });
+            // Another kernel may be chosen, and draw other numbers.
+            const auto look = [&] { return outputs_of(rig_.forward()); };
+            if (expected.empty()) return;
+            if (const Comparison outputs =
+                    compare(outputs_of(forward_), outputs_of(forward), nudged(rig_, look));
+                !outputs.same()) {
+              if (draws(rig_))
+                return outcome_.skip(Reason::random, "when " + when_, "the layer then draws other numbers");
+              outcome_.findings.push_back(about(
+                  outputs.differences.front(), kinds::partial_gradient, "the forward differs when " + when_,
+                  "look for a branch on requires_grad that computes something else"));
+              return;
+            }
+            expect(expected, actual, kinds::partial_gradient,
+                   "look for a value that only the branch of another tensor's gradient computes, or a wrong "
+                   "index into needs_input_grad",
+                   rounding());
+          });
     }
   }
 
@@ -299,7 +303,7 @@ class Situations {
       rig_.assign(pair[1], rig_.point(pair[0]));
       attempt(phrase("one tensor is passed as both {} and {}", rig_.slots()[pair[0]].name,
                      rig_.slots()[pair[1]].name),
-              [&] { compare_with_copies(pair); });
+              kinds::aliased_inputs, [&] { compare_with_copies(pair); });
       rig_.assign(pair[1], kept);
     }
   }
@@ -358,7 +362,9 @@ class Situations {
 };
 
 Outcome check_trial(const Trial& trial) {
-  if (trial.stale) return {.blocked = Blocked{Owner::cache, "a warm instance differs from a cold one"}};
+  if (trial.stale)
+    return {.blocked = Blocked{Owner::cache, "a warm instance differs from a cold one",
+                               Blocked::Otherwise::not_measured}};
   if (trial.throws_when_warm) return {.blocked = Blocked{Owner::purity, "the layer throws once it is warm"}};
   return Situations(trial).run();
 }

@@ -44,7 +44,7 @@ Outcome check_capture(const Trial& trial, std::string_view what) {
 
     eager.assign(slot, kept);
     if (comparison.same()) continue;
-    outcome.findings.push_back(about(tensor, Severity::failure, kinds::baked,
+    outcome.findings.push_back(about(tensor, kinds::baked,
                                      phrase("{}, it does not follow a change of this tensor: {}", lead,
                                             comparison.differences.front().description),
                                      "its values were baked in at capture: look for item(), tolist(), a "
@@ -65,7 +65,9 @@ Outcome check_route(const Trial& trial, const Way& route) {
   Rig other(trial, Twin::shipped);
   other.settle();
   if (route.kind.name == kinds::compiled.name || route.kind.name == kinds::mapped.name) {
-    if (draws(eager)) throw Unsupported("it draws random numbers, which this route draws in its own way");
+    if (draws(eager))
+      return {.not_tried = {{Reason::random, route.how,
+                             "it draws random numbers, which this route draws in its own way"}}};
   }
   // The values come first, so that they pass through the checkpoint of a layer that is materialised.
   jitter(eager, first_point(trial));
@@ -84,7 +86,6 @@ Outcome check_route(const Trial& trial, const Way& route) {
   Finding twice =
       about(first, kinds::recomputed, "recomputation updates a buffer twice",
             "the forward runs again inside backward, so a sum or a running mean counts the batch twice");
-  twice.severity = Severity::warning;
   return {.findings = {twice}, .verified = true};
 }
 
@@ -117,16 +118,14 @@ std::vector<Way> ways_for(const Trial& trial, const Rig& rig) {
   return routes;
 }
 
-/// A route that throws is listed.
-template <class Follow>
-void follow(Outcome& outcome, const std::string& how, const Follow& route) {
+void follow(Outcome& outcome, const std::string& how, const std::function<Outcome()>& route,
+            bool runs_own_rule = false) {
   try {
     outcome.absorb(route());
-  } catch (const LayerError& error) {
-    if (outcome.vacuous.empty()) outcome.vacuous = error.what();
-    outcome.findings.push_back({.severity = Severity::note,
-                                .kind = kinds::unchecked,
-                                .message = phrase("not checked {}: {}", how, error.what())});
+  } catch (LayerError& error) {
+    // The backward of a route is mostly the framework's machinery, whose throws are refusals.
+    if (!runs_own_rule) error.phase = Phase::other;
+    enter_throw(outcome, {error, runs_own_rule ? Chooser::own_rule : Chooser::gradgate, how});
   }
 }
 
@@ -143,7 +142,9 @@ Outcome check_trial(const Trial& trial) {
   }
   for (const Way& route : ways_for(trial, rig)) {
     if (std::ranges::count(outcome.findings, std::string(route.kind), &Finding::kind) == 0)
-      follow(outcome, route.how, [&] { return check_route(trial, route); });
+      follow(
+          outcome, route.how, [&] { return check_route(trial, route); },
+          route.kind.name == kinds::mapped.name && trial.traits.batching_rule);
   }
   return outcome;
 }

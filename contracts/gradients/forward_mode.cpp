@@ -40,7 +40,14 @@ Outcome check_trial(const Trial& trial) {
       continue;
     }
     const double size = point.predictions.size(slot);
-    const double apart = distance(point.predictions.all(slot), products(point, slot));
+    double apart = 0;
+    try {
+      apart = distance(point.predictions.all(slot), products(point, slot));
+    } catch (const LayerError& error) {
+      enter_throw(outcome,
+                  {error, trial.traits.tangent_rule ? Chooser::own_rule : Chooser::user, "in forward mode"});
+      return outcome;
+    }
     // A gradient that cancels to zero keeps the rounding of the others.
     if (std::max(apart, size) <= rounding_allowance(epsilon) * largest) continue;
     if (apart <= std::max(allowed, trial.tolerance_of(rig.slots()[slot])) * size +
@@ -49,7 +56,7 @@ Outcome check_trial(const Trial& trial) {
       outcome.resolve(point.projector.precision(), resolution_of(apart / size, epsilon));
     } else if (!is_surrogate(trial, rig.slots()[slot])) {
       outcome.findings.push_back(about(
-          rig.slots()[slot], Severity::failure, kinds::mismatch,
+          rig.slots()[slot], kinds::mismatch,
           size > 0 ? phrase("its Jacobian-vector product differs from backward by {}", percent(apart / size))
                    : "its Jacobian-vector product is not zero, and backward is",
           "if the contract gradient passes, the forward-mode rule is the wrong one"));

@@ -86,7 +86,7 @@ class Inspection {
     });
     if (slots.empty() || projector_.measured() == 0) return outcome;
 
-    Finding summary{.severity = Severity::note, .kind = kinds::kinks};
+    Finding summary{.kind = kinds::kinks};
     const bool clean = !look(slots, projector_.direction_key(0), outcome, summary);
     if (!clean || kinks() > 0 || !outcome.verified) {
       for (const std::size_t slot : slots) inspect(slot, outcome);
@@ -127,7 +127,7 @@ class Inspection {
 
   void inspect(std::size_t slot, Outcome& outcome) {
     Finding finding =
-        about(rig_.slots()[slot], Severity::warning, kinds::outside_bracket,
+        about(rig_.slots()[slot], kinds::outside_bracket,
               "at the point as built backward is not between the one-sided slopes, though it is right nearby",
               "look at what the backward returns exactly at a kink or a tie; kinks that cancel, as in "
               "relu(x) - relu(-x), do this with a correct backward too");
@@ -135,6 +135,10 @@ class Inspection {
     // which exposes a backward that credits each of them in full.
     if (look({slot}, projector_.direction_key(0), outcome, finding) ||
         (kinks() > 0 && look({slot}, std::nullopt, outcome, finding))) {
+      const auto [low, high] = *finding.bracket;
+      if (high - low > 0.1 * std::max(low - *finding.analytic, *finding.analytic - high))
+        finding.exemption = exemptions::on_kink;
+      if (rig_.trial().traits.automatic_backward) finding.exemption = exemptions::automatic_backward;
       outcome.findings.push_back(std::move(finding));
     }
   }
@@ -153,7 +157,7 @@ void drop_if_wrong_nearby(Outcome& outcome, Rig& rig, Rig& shipped) {
   const Projector& projector = survey.point().projector;
   const Predictions predictions(shipped, projector);
   std::erase_if(outcome.findings, [&](const Finding& finding) {
-    if (finding.severity != Severity::warning) return false;
+    if (finding.kind != kinds::outside_bracket) return false;
     const std::size_t slot = *rig.find(finding.tensor);
     const std::size_t twin = *shipped.find(finding.tensor);
     const SpotCheck seen = spot_check(projector, survey.point().through({&slot, 1}, 0),
@@ -161,7 +165,8 @@ void drop_if_wrong_nearby(Outcome& outcome, Rig& rig, Rig& shipped) {
     if (seen.error <= std::max(slack, close_agreement(epsilon_of(shipped))) * seen.size) return false;
     outcome.blocked = {
         Owner::gradient,
-        phrase("backward does not match the slope of {} at a nearby point either", finding.tensor)};
+        phrase("backward does not match the slope of {} at a nearby point either", finding.tensor),
+        Blocked::Otherwise::not_measured};
     return true;
   });
 }
@@ -169,13 +174,15 @@ void drop_if_wrong_nearby(Outcome& outcome, Rig& rig, Rig& shipped) {
 Outcome check_trial(const Trial& trial) {
   std::optional<Rig> wide = settled_wide(trial);
   std::optional<Rig> own;
-  if (!wide || trial.engine != host_engine) own = settled(trial, Twin::shipped);
+  if (!wide || wide->twin() == Twin::oracle || trial.engine != host_engine)
+    own = settled(trial, Twin::shipped);
   Rig& rig = wide ? *wide : *own;
   Rig& shipped = own ? *own : *wide;
-  if (is_16_bit(epsilon_of(rig))) return {.vacuous = "16 bits are too few to measure a slope"};
+  if (is_16_bit(epsilon_of(rig)))
+    return not_measured(Reason::rounding, "16 bits are too few to measure a slope");
   if (wide && own) wide->adopt(*own);
   Outcome outcome = Inspection(rig, shipped).run();
-  if (outcome.has(Severity::warning)) drop_if_wrong_nearby(outcome, rig, shipped);
+  if (outcome.failed() || outcome.has(Severity::warning)) drop_if_wrong_nearby(outcome, rig, shipped);
   return outcome;
 }
 

@@ -30,17 +30,29 @@ class Coverage {
     outcome.measures["reached"] =
         static_cast<double>(std::ranges::count_if(tensors_, &TensorCoverage::reached));
     outcome.measures["total"] = static_cast<double>(tensors_.size());
-    if (!outcome.verified) return;
+    if (!has_measured || outcome.failed()) return;
+    const bool some_train = std::ranges::any_of(
+        tensors_, [](const TensorCoverage& tensor) { return tensor.live && !tensor.slot.is_input(); });
     for (const TensorCoverage& tensor : tensors_) {
       if (tensor.live) continue;
-      // A mask or a shape given as an input is not expected to train.
-      outcome.findings.push_back(about(
-          tensor.slot, tensor.slot.is_input() ? Severity::note : Severity::warning, kinds::inert,
-          tensor.reached ? "its gradient is zero and it does not move the outputs, in any example"
-                         : "it gets no gradient and does not move the outputs, in any example",
-          tensor.slot.is_input() ? "" : "it will never train; add an example that uses it, or remove it"));
+      Finding& finding = outcome.findings.emplace_back(
+          about(tensor.slot, kinds::inert,
+                tensor.reached ? "its gradient is zero and it does not move the outputs, in any example"
+                               : "it gets no gradient and does not move the outputs, in any example"));
+      if (tensor.slot.is_input()) {
+        finding.exemption = exemptions::unused_input;
+      } else if (some_train) {
+        finding.exemption = exemptions::others_train;
+        finding.hint = "it will never train; add an example that uses it, or remove it";
+      } else {
+        finding.hint =
+            "no parameter of this layer trains; look for a sign, a rounding or a comparison with no "
+            "estimator, or for weights that the forward does not use";
+      }
     }
   }
+
+  bool has_measured = false;  ///< Some trial has shown which tensors move the outputs.
 
  private:
   std::vector<TensorCoverage> tensors_;
@@ -49,11 +61,11 @@ class Coverage {
 
 Finding severed(const Trial& trial, const Slot& slot) {
   return about(
-      slot, Severity::failure, kinds::severed, "it moves the outputs but gets no gradient",
+      slot, kinds::severed, "it moves the outputs but gets no gradient",
       trial.how_to(
           "severed",
           "look for a detach, a no_grad block, or values copied out of a tensor and into a new one") +
-          if_meant(trial, slot.is_input() ? "constant" : "surrogate"));
+          if_meant(trial, slot.is_input() ? "constant" : "surrogate", {slot.name}));
 }
 
 /// Returns the names of the tensors that got no gradient, or only zeros.
@@ -93,6 +105,7 @@ Outcome find_cuts(Rig& shipped, Coverage& coverage) {
   slots.reserve(silent.size());
   for (const std::string& name : silent) slots.push_back(*rig.find(name));
   const Judgements judgements = survey.run(slots);
+  coverage.has_measured = true;
   std::vector<Finding> cuts;
   for (std::size_t i = slots.size(); i-- > 0;) {
     const Slot& slot = rig.slots()[slots[i]];
@@ -100,7 +113,7 @@ Outcome find_cuts(Rig& shipped, Coverage& coverage) {
     if (judgement.verdict == Verdict::inert) continue;
     coverage.of(slot).live = true;
     // Zeros in place of a slope are a wrong gradient, not a cut.
-    if (reached[i] || is_surrogate(trial, slot)) continue;
+    if (reached[i] || may_be_cut(trial, slot)) continue;
     if (judgement.verdict == Verdict::inconclusive) {
       outcome.undecided = {judgement.obstacle, slot.name + " gets no gradient, and "};
     } else {
@@ -114,12 +127,13 @@ Outcome find_cuts(Rig& shipped, Coverage& coverage) {
   return outcome;
 }
 
-std::vector<std::size_t> reached_slots(Rig& rig, const Pass& pass) {
+std::vector<std::size_t> reached_slots(Rig& rig, const Pass& pass, bool& reentrant) {
   Forward forward;
   try {
     forward = rig.forward(pass);
   } catch (const Unsupported&) {
     // A reentrant checkpoint refuses such a pass. Constants show what it loses, and use the instance up.
+    reentrant = true;
     for (const std::size_t input : pass.without_gradient)
       rig.alter([input](Subject& subject) { subject.hold_constant(input); });
     forward = rig.forward();
@@ -137,21 +151,24 @@ std::vector<Finding> lost_as_first_layer(Rig& rig) {
   std::erase_if(inputs, [&](std::size_t slot) { return !rig.slots()[slot].is_input(); });
   if (inputs.empty()) return {};
   Pass pass = rig.trial().pass();
-  std::vector<std::size_t> expected = reached_slots(rig, pass);
+  bool reentrant = false;
+  std::vector<std::size_t> expected = reached_slots(rig, pass, reentrant);
   std::vector<Finding> lost;
   for (const std::size_t input : inputs) {
     std::erase(expected, input);
     if (expected.empty() || !lost.empty()) break;
     pass.without_gradient.push_back(input);
     if (input != inputs.front() && input != inputs.back()) continue;
-    const std::vector<std::size_t> reached = reached_slots(rig, pass);
+    const std::vector<std::size_t> reached = reached_slots(rig, pass, reentrant);
     for (const std::size_t slot : expected) {
       if (std::ranges::count(reached, slot) > 0) continue;
       lost.push_back(about(
-          rig.slots()[slot], Severity::warning, kinds::needs_input_gradient,
+          rig.slots()[slot], kinds::needs_input_gradient,
           phrase("it loses its gradient when {}, so it will not train in a model's first layer",
                  input == inputs.front() ? rig.slots()[input].name + " needs none" : "no input needs one"),
-          "look for a wrong index into needs_input_grad, or a reentrant checkpoint"));
+          reentrant ? "a reentrant checkpoint does this; pass use_reentrant=False"
+                    : "look for a wrong index into needs_input_grad"));
+      if (reentrant) lost.back().exemption = exemptions::reentrant_checkpoint;
     }
   }
   return lost;
@@ -172,7 +189,7 @@ std::vector<Finding> detached_outputs(Rig& rig) {
     const Output& output = forward.outputs[i];
     if (!is_detached(output) || same(outputs_of({{output}}), outputs_of({{moved.outputs[i]}}))) continue;
     findings.push_back(
-        about({.name = output.name, .shape = output.shape}, Severity::warning, kinds::detached,
+        about(Slot{.name = output.name, .shape = output.shape}, kinds::detached,
               "this output moves with the parameters, but carries no gradient",
               "a loss that is made from it trains nothing; a statistic that is only logged is fine"));
   }
@@ -184,15 +201,11 @@ Outcome check_trial(const Trial& trial, Coverage& coverage) {
   Outcome outcome = find_cuts(shipped, coverage);
   // Only a subject with a tape knows which gradients are wanted.
   if (!outcome.verified || outcome.failed() || !shipped.subject().has_tape()) return outcome;
-  try {
-    outcome.absorb({.findings = detached_outputs(shipped)});
-    outcome.absorb({.findings = lost_as_first_layer(shipped)});
-  } catch (const LayerError& error) {
-    // A layer may differentiate its own inputs, as one that models a force does.
-    outcome.findings.push_back({.severity = Severity::note,
-                                .kind = kinds::unchecked,
-                                .message = phrase("not checked with constant inputs: {}", error.what())});
-  }
+  attempt(outcome, "with other weights", [&] { outcome.absorb({.findings = detached_outputs(shipped)}); });
+  attempt(outcome, "as a model's first layer",
+          [&] { outcome.absorb({.findings = lost_as_first_layer(shipped)}); },
+          {.hint = "there the inputs need no gradient; look for a value that only their branch of the "
+                   "backward sets"});
   return outcome;
 }
 

@@ -61,7 +61,7 @@ std::vector<Finding> lost_updates(Rig& rig, const std::vector<Update>& updates) 
   std::vector<Finding> findings;
   for (const Update& update : updates) {
     if (rig.holds_point(update.slot) || rig.read(update.slot)->first_difference(*update.before)) continue;
-    findings.push_back(about(rig.slots()[update.slot], Severity::failure, kinds::not_updated,
+    findings.push_back(about(rig.slots()[update.slot], kinds::not_updated,
                              "a gradient step was written to it, and after the next forward it is as before",
                              "the layer puts back an old copy of it, or the write went to a temporary"));
   }
@@ -90,10 +90,12 @@ Outcome check_trial(const Trial& trial) {
     if (change < 0) return {.verified = true, .measures = {{"step", std::pow(widest_step, rung)}}};
   }
 
-  const Outcome slopes = check_gradient({trial});
-  if (slopes.failed() || slopes.blocked || slopes.undecided || trial.declared.surrogate) {
-    return {.blocked = Blocked{Owner::gradient,
-                               "no step lowers the loss, but the gradient is not known to be right"}};
+  if (trial.declared.surrogate)
+    return not_measured(Reason::declared, "no step against a surrogate gradient lowers the loss");
+  if (!trial.vouched) {
+    return {.blocked =
+                Blocked{Owner::gradient, "no step lowers the loss, but the gradient is not known to be right",
+                        Blocked::Otherwise::resume}};
   }
   // Where every parameter is inert, its gradient is rounding and leads nowhere.
   Survey survey(rig);
@@ -102,7 +104,7 @@ Outcome check_trial(const Trial& trial) {
   for (const Update& update : updates) slots.push_back(update.slot);
   for (const auto& [slot, judgement] : probe(survey.point(), slots)) {
     if (judgement.verdict != Verdict::pass) continue;
-    outcome.findings.push_back(about(rig.slots()[slot], Severity::failure, kinds::no_descent,
+    outcome.findings.push_back(about(rig.slots()[slot], kinds::no_descent,
                                      "no step against the gradient lowers the loss",
                                      "the forward may not see the update: look for a copy of the weights"));
   }

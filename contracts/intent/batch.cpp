@@ -50,10 +50,6 @@ bool records_statistics(const LabelledRig& layer, const Frame& frame) {
   }
 }
 
-Finding note(Kind kind, std::string message) {
-  return {.severity = Severity::note, .kind = kind, .message = std::move(message)};
-}
-
 /// Single samples, and two uneven parts.
 std::vector<Pieces> splits_of(std::int64_t size) {
   if (size < 2) return {};
@@ -77,31 +73,19 @@ Outcome check_splits(LabelledRig& layer, std::int64_t size) {
             "sample, or a scale that depends on the size of the batch";
   Outcome outcome;
   for (const Pieces& pieces : declared.fixed_shapes ? std::vector<Pieces>() : splits_of(size)) {
-    try {
-      outcome.absorb(reassembly.check(
-          pieces, {kinds::split, phrase("with the batch run in parts of {}", sizes_of(pieces)), hint}));
-    } catch (const LayerError& refusal) {
-      outcome.findings.push_back(note(kinds::refused, phrase("the batch was not run in parts of {}: {}",
-                                                             sizes_of(pieces), refusal.what())));
-    }
+    const std::string lead = phrase("with the batch run in parts of {}", sizes_of(pieces));
+    attempt(outcome, lead, [&] { outcome.absorb(reassembly.check(pieces, {kinds::split, lead, hint})); });
     if (outcome.failed()) return outcome;
   }
-  if (outcome.verified || !outcome.vacuous.empty() || size < 2) return outcome;
-  if (declared.additive) {
-    outcome.findings.push_back(
-        {.severity = Severity::warning,
-         .kind = kinds::unchecked,
-         .message = "the batch cannot be split, so no sum over its parts was checked"});
-  }
+  if (outcome.verified || std::ranges::count(outcome.not_tried, Reason::random, &NotTried::reason) > 0)
+    return outcome;
+  if (declared.additive)
+    outcome.skip(Reason::refused, "the sum over parts of the batch", "the batch cannot be split");
   // A layer that takes one size of batch can still be given its samples in another order.
   Indices order = span_of(0, size);
   std::ranges::rotate(order, order.begin() + 1);
-  try {
-    outcome.absorb(reassembly.check({order}, {kinds::split, "with each sample moved one place up", hint}));
-  } catch (const LayerError& refusal) {
-    outcome.findings.push_back(
-        note(kinds::refused, phrase("the samples were not reordered: {}", refusal.what())));
-  }
+  const std::string lead = "with each sample moved one place up";
+  attempt(outcome, lead, [&] { outcome.absorb(reassembly.check({order}, {kinds::split, lead, hint})); });
   return outcome;
 }
 
@@ -111,7 +95,8 @@ Outcome check_labelled(LabelledRig& layer) {
   if (frame.size() < 2) return {.vacuous = "the batch holds only one sample"};
   if (records_statistics(layer, frame)) {
     if (!layer.try_variant(variants::recorded_statistics) || records_statistics(layer, frame))
-      return {.vacuous = "samples move each other through statistics that buffers record"};
+      return not_measured(Reason::unsupported,
+                          "samples move each other through statistics that buffers record");
   }
   const Indices samples = span_of(0, frame.size());
   Outcome outcome = seek_leak(
@@ -124,7 +109,7 @@ Outcome check_labelled(LabelledRig& layer) {
   if (outcome.failed()) return outcome;
   Outcome splits = check_splits(layer, frame.size());
   if (outcome.verified && !splits.verified && !splits.vacuous.empty())
-    outcome.findings.push_back(note(kinds::unchecked, "no sample was run alone: " + splits.vacuous));
+    outcome.skip(Reason::empty, "each sample alone", splits.vacuous);
   outcome.vacuous.clear();
   outcome.absorb(std::move(splits));
   return outcome;

@@ -4,6 +4,8 @@
 
 #include "contracts/intent/intent.h"
 #include "contracts/intent/leak.h"
+#include "contracts/intent/shortened.h"
+#include "harness/base/phrase.h"
 
 namespace gradgate {
 namespace {
@@ -35,7 +37,24 @@ Outcome check_labelled(LabelledRig& layer) {
     std::fill(later.begin() + at, later.end(), true);
     independence.partitions.push_back({later, inverse(later)});
   }
-  return seek_leak(layer, independence);
+  Outcome outcome = seek_leak(layer, independence);
+  // Integers without the axis may be lengths or offsets, which a prefix would contradict.
+  for (std::size_t i = 0; i < layer.rig.slots().size(); ++i) {
+    const Slot& slot = layer.rig.slots()[i];
+    if (slot.is_input() && slot.dtype == Dtype::integer &&
+        std::ranges::count(layer.axes.inputs.at(slot.name), "time") == 0 &&
+        layer.rig.point(i)->summarise().largest > 1)
+      return outcome;
+  }
+  if (outcome.failed() || independence.frame.size() < 2) return outcome;
+  const std::int64_t length = (independence.frame.size() + 1) / 2;
+  expect_same_when_shortened(
+      outcome, layer, {"time", length},
+      {kinds::leak,
+       phrase("the first {} positions alone give other outputs than inside the whole sequence", length),
+       "no later value leaks, but the number of later positions does; look for a count, a scale or a mask "
+       "that is mixed after it was applied"});
+  return outcome;
 }
 
 }  // namespace

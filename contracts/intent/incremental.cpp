@@ -40,7 +40,7 @@ Outcome check_labelled(LabelledRig& layer) {
   if (!reassembly.has_outputs()) return {.vacuous = "no output has the axis time"};
   if (length < 2) return {.vacuous = "time has only one position"};
   Outcome outcome;
-  std::string refusal;
+  std::optional<Thrown> refusal;
   for (const Pieces& pieces : cuttings_of(length, layer.rig.trial().key().fork("cuttings"))) {
     // One step over everything carries no state, so it proves nothing by itself.
     if (pieces.size() == 1 && !outcome.verified) break;
@@ -54,18 +54,21 @@ Outcome check_labelled(LabelledRig& layer) {
                             : "look for a position that does not advance, a cache that is updated too early "
                               "or too late, or a part of the state that is not carried"}));
     } catch (const LayerError& error) {
-      if (refusal.empty()) refusal = phrase("{}, the step throws: {}", lead, error.what());
+      // A step may refuse some cuttings on purpose.
+      if (!refusal || (refusal->error.raised != Raised::by_accident && error.raised == Raised::by_accident))
+        refusal = {error, Chooser::variation, lead};
     }
     if (outcome.failed()) return outcome;
   }
-  if (refusal.empty()) return outcome;
-  if (outcome.verified) {
-    outcome.findings.push_back({.severity = Severity::warning, .kind = kinds::refused, .message = refusal});
-    return outcome;
-  }
+  if (!refusal) return outcome;
   // A step may be meant for inference alone.
-  if (layer.rig.trial().mode == Mode::train) throw Unsupported(refusal);
-  throw LayerError(refusal);
+  if (layer.rig.trial().mode == Mode::train) {
+    refusal->chooser = Chooser::gradgate;
+  } else if (!outcome.verified) {
+    refusal->chooser = Chooser::user;
+  }
+  enter_throw(outcome, *refusal);
+  return outcome;
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "harness/base/phrase.h"
 #include "harness/base/text.h"
+#include "harness/compare/repeats.h"
 #include "harness/slopes/survey.h"
 #include "harness/state/jitter.h"
 #include "harness/subject/variant.h"
@@ -15,7 +16,6 @@ namespace gradgate::intent {
 namespace {
 
 constexpr int seeds_to_notice_dropout = 3;
-constexpr int points_to_confirm = 2;
 
 /// Names an output that is not a function of the layer's tensors and the seed.
 std::optional<Blocked> unrepeatable(LabelledRig& layer) {
@@ -34,11 +34,21 @@ Outcome check_on(LabelledRig& layer, const std::function<Outcome(LabelledRig&)>&
   const auto is_numeric = [](const Finding& finding) { return finding.index.has_value(); };
   if (layer.rig.precision() == Dtype::float64 || std::ranges::none_of(outcome.findings, is_numeric))
     return outcome;
-  for (int point = 0; point < points_to_confirm; ++point) {
-    layer.move_on();
-    if (Outcome again = check(layer); again.verified && !again.failed()) return again;
-  }
-  return outcome;
+  Outcome agreement;
+  const Repetition repetition = repeat_nearby([&](int point) {
+    if (point > 0) {
+      layer.move_on();
+      agreement = check(layer);
+      if (!agreement.failed()) return AtPoint::agrees;
+    }
+    layer.nudge_reach = kink_reach;
+    const bool explained = !check(layer).failed();
+    layer.nudge_reach = 1;
+    return explained ? AtPoint::explained : AtPoint::differs;
+  });
+  if (repetition == Repetition::agreed) return agreement;
+  if (repetition == Repetition::confirmed) return outcome;
+  return {.undecided = Undecided{Obstacle::intermittent, outcome.findings.front().message + "; "}};
 }
 
 }  // namespace
@@ -105,7 +115,16 @@ PositionLabels LabelledRig::labels(const std::string& input, std::string_view de
       frame.names.push_back(names[axis]);
       frame.lengths.push_back(slot.shape[axis]);
     }
-    return {frame, values_of(*rig.point(index))};
+    const Values values = values_of(*rig.point(index));
+    const bool holds_lengths = declaration == "padding" && slot.dtype == Dtype::integer &&
+                               frame.names.size() == 1 && frame.names.front() != "time" &&
+                               rig.point(index)->summarise().largest > 1;
+    if (!holds_lengths) return {frame, values};
+    const std::int64_t length = this->frame("time", "padding by lengths").size();
+    Values mask(values.size() * length);
+    for (std::int64_t i = 0; i < std::ssize(mask); ++i)
+      mask[i] = static_cast<double>(i % length) < values[i / length];
+    return {{{frame.names.front(), "time"}, {frame.lengths.front(), length}}, mask};
   }
   throw std::invalid_argument(
       phrase("{} names the input {}; choose from {}", declaration, in_quotes(input), listed(inputs)));
@@ -170,7 +189,7 @@ Observation LabelledRig::prepared(Observation observation) const {
 
 RoundingSamples LabelledRig::rounding(const Pass& run, std::span<const Values> upstream) {
   const auto look_again = [this, run, upstream] { return look(run, upstream); };
-  return [measure = nudged(rig, look_again, epsilon(floor())),
+  return [measure = nudged(rig, look_again, nudge_reach * epsilon(floor())),
           samples = std::make_shared<std::vector<Observation>>()] {
     if (samples->empty()) *samples = measure();
     return *samples;

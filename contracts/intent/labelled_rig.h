@@ -28,6 +28,7 @@ class LabelledRig {
   Pass pass;
   /// False where float64 has vouched for them: in a narrow type, one rounding can flip a kink.
   bool judges_gradients;
+  double nudge_reach = 1;  ///< Of the rounding samples, in units of the precision's epsilon.
 
   /// The forward at the point.
   const Forward& whole() const { return whole_; }
@@ -77,8 +78,7 @@ struct PassOptions {
   bool keeps_dropout = false;  ///< Else it drops nothing, where the subject can see to that.
 };
 
-/// Runs `check` in float64 where the layer has it, and as it ships. There a difference counts only if two
-/// more points repeat it.
+/// Runs `check` in float64 where the layer has it, and as it ships. There a difference must repeat nearby.
 Outcome in_each_precision(const Trial& trial, const std::function<Outcome(LabelledRig&)>& check,
                           PassOptions options = {});
 

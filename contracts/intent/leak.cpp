@@ -321,17 +321,13 @@ Outcome seek_leak(LabelledRig& layer, const Independence& independence) {
       if (outcome.failed()) return outcome;
     }
   }
-  if (!outcome.verified) {
-    outcome.vacuous = refused > 0 ? "the layer refuses other values for its inputs"
-                                  : phrase(
-                                        "no input can be changed in one part of {} while an output is "
-                                        "watched in another",
-                                        independence.frame.label());
-  } else if (refused > 0) {
-    outcome.findings.push_back({.severity = Severity::warning,
-                                .kind = kinds::refused,
-                                .message = phrase("the layer refuses other values in some parts of {}",
-                                                  independence.frame.label())});
+  if (refused > 0) {
+    outcome.skip(Reason::refused, "some parts of " + independence.frame.label(),
+                 "the layer refuses other values for its inputs");
+  } else if (!outcome.verified) {
+    outcome.vacuous =
+        phrase("no input can be changed in one part of {} while an output is watched in another",
+               independence.frame.label());
   }
   return outcome;
 }

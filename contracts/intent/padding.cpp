@@ -1,6 +1,9 @@
 // Padding moves nothing that is real, and no segment moves another.
 #include "contracts/intent/intent.h"
+
+#include <algorithm>
 #include "contracts/intent/leak.h"
+#include "contracts/intent/shortened.h"
 #include "harness/base/phrase.h"
 
 namespace gradgate {
@@ -8,12 +11,32 @@ namespace {
 
 using namespace intent;
 
+/// Takes the first sample whose padding is all at its end. Elsewhere, trimming would move the real positions.
+void compare_with_trimmed(Outcome& outcome, LabelledRig& layer, const Frame& frame, const Flags& real) {
+  if (frame.names.size() != 2 || frame.names.front() != "batch") return;
+  const std::int64_t length = frame.lengths.back();
+  for (std::int64_t sample = 0; sample < frame.lengths.front(); ++sample) {
+    const auto begin = real.begin() + sample * length;
+    const auto padding = std::find(begin, begin + length, false);
+    if (padding == begin || padding == begin + length ||
+        std::find(padding, begin + length, true) != begin + length)
+      continue;
+    return expect_same_when_shortened(
+        outcome, layer, {frame.names.back(), padding - begin, sample},
+        {kinds::leak,
+         phrase("sample {} gives other outputs with its padding than trimmed to {} positions", sample,
+                padding - begin),
+         "no padded value leaks, but their number does; look for a mean over the padded length, or a softmax "
+         "that gives padding some weight"});
+  }
+}
+
 Outcome check_mask(LabelledRig& layer, const std::string& input) {
   const auto [frame, values] = layer.labels(input, "padding");
   const Flags real(values.begin(), values.end());
   if (!any(real) || !any(inverse(real)))
     return {.vacuous = phrase("{} must mark some positions as real, and some as padding", input)};
-  return seek_leak(
+  Outcome outcome = seek_leak(
       layer,
       {.frame = frame,
        .partitions = {{inverse(real), real}},
@@ -22,6 +45,8 @@ Outcome check_mask(LabelledRig& layer, const std::string& input) {
        .breach = "which is padding",
        .hint = "look for a mean, maximum, norm or convolution that ignores the mask, or a mask that is "
                "inverted: the declared one is true at real positions"});
+  if (!outcome.failed()) compare_with_trimmed(outcome, layer, frame, real);
+  return outcome;
 }
 
 Outcome check_segments(LabelledRig& layer, const std::string& input) {
@@ -44,8 +69,7 @@ Outcome check_labelled(LabelledRig& layer) {
   if (!declared.padding.empty()) outcome.absorb(check_mask(layer, declared.padding));
   if (!declared.segments.empty()) outcome.absorb(check_segments(layer, declared.segments));
   if (outcome.verified && !outcome.vacuous.empty())
-    outcome.findings.push_back(
-        {.severity = Severity::warning, .kind = kinds::unchecked, .message = outcome.vacuous});
+    outcome.skip(Reason::empty, "padding or segments", outcome.vacuous);
   return outcome;
 }
 

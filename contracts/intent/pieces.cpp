@@ -170,7 +170,9 @@ Outcome Reassembly::check(const Pieces& pieces, const Complaint& complaint) {
     const Comparison comparison = layer_.expect(outcome, expected_, run(pieces), rounding_);
     if (comparison.same()) return outcome;
     if (layer_.is_random(seeds_to_rule_out_chance, upstream_))
-      return {.vacuous = "the outputs depend on the seed, and a piece draws other numbers than the whole"};
+      return {
+          .not_tried = {{Reason::random, "in pieces",
+                         "the outputs depend on the seed, and a piece draws other numbers than the whole"}}};
     outcome.findings.push_back(
         about(comparison.differences.front(), complaint.kind, complaint.lead, complaint.hint));
   } catch (const Misshapen& misfit) {

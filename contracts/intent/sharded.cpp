@@ -45,7 +45,7 @@ class RankComparison {
     }
     if (outcome.failed()) return outcome;
     for (std::size_t rank = 0; rank < ranks.size(); ++rank) judge_rank(ranks, rank, outcome);
-    warn_of_gaps(ranks, outcome);
+    list_gaps(ranks, outcome);
     outcome.measures["ranks"] = static_cast<double>(ranks.size());
     return outcome;
   }
@@ -147,7 +147,7 @@ class RankComparison {
     return {kinds::sharded, "", "the backward of each collective must be its mirror image"};
   }
 
-  void warn_of_gaps(const std::vector<Rank>& ranks, Outcome& outcome) const {
+  void list_gaps(const std::vector<Rank>& ranks, Outcome& outcome) const {
     std::set<std::string> unknown;
     std::map<std::string, std::set<std::int64_t>> held;
     for (const Rank& rank : ranks) {
@@ -157,13 +157,14 @@ class RankComparison {
     }
     for (const Slot& slot : layer_.rig.slots()) {
       if (slot.role != Role::parameter || std::ssize(held[slot.name]) == slot.size()) continue;
-      outcome.findings.push_back(about(
-          slot, Severity::warning, kinds::unchecked,
-          phrase("no rank trains {} of its {} elements", slot.size() - std::ssize(held[slot.name]),
-                 slot.size()),
-          unknown.empty() ? "a rank's share must be a parameter that asks for a gradient"
-                          : phrase("shares are found by their values, and none of the whole layer's is in {}",
-                                   listing({unknown.begin(), unknown.end()}))));
+      outcome.skip(
+          Reason::empty, "the gradient of " + slot.name,
+          phrase("no rank trains {} of its {} elements; {}", slot.size() - std::ssize(held[slot.name]),
+                 slot.size(),
+                 unknown.empty()
+                     ? "a rank's share must be a parameter that asks for a gradient"
+                     : phrase("shares are found by their values, and none of the whole layer's is in {}",
+                              listing({unknown.begin(), unknown.end()}))));
     }
   }
 
@@ -176,7 +177,9 @@ Outcome check_labelled(LabelledRig& layer) {
   if (layer.rig.subject().sharding() == nullptr)
     throw Unsupported("only PyTorch layers in Python can be sharded");
   if (layer.is_random(seeds_to_notice_chance))
-    return {.vacuous = "the outputs depend on the seed, and a rank draws other numbers than the whole layer"};
+    return not_measured(
+        Reason::random,
+        "the outputs depend on the seed, and a rank draws other numbers than the whole layer");
   const std::vector<Values> upstream = layer.upstream();
   RankComparison comparison(layer, upstream);
   return comparison.judge(layer.rig.subject().sharding()->run_sharded(layer.pass, upstream));

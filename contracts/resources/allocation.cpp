@@ -8,7 +8,9 @@ namespace gradgate {
 
 Outcome check_allocation(const Trials& trials) {
   return over(trials, [](const Trial& trial) {
-    const std::int64_t bytes = steady_usage(trial).allocated_bytes;
+    const std::optional<Usage> usage = steady_usage(trial);
+    if (!usage) return Outcome{.vacuous = cannot_meter};
+    const std::int64_t bytes = usage->allocated_bytes;
     Outcome outcome{.verified = true, .measures = {{"allocated_bytes", bytes}}};
     if (const auto budget = trial.declared.allocation_budget; budget && bytes > *budget) {
       outcome.findings.push_back(

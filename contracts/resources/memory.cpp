@@ -10,7 +10,16 @@ Outcome check_memory(const Trials& trials) {
     if (audit == nullptr)
       return Outcome{.vacuous = "only the memory of shaders and C plugins can be guarded"};
     const std::vector<Values> upstream = random_upstream(rig.settle(), trial.key());
-    return Outcome{.findings = audit->audit_memory(trial.pass(), upstream), .verified = true};
+    Outcome outcome{.verified = true};
+    for (Finding& finding : audit->audit_memory(trial.pass(), upstream)) {
+      if (kinds::unsearched == finding.kind) {
+        outcome.skip(Reason::budget, "some accesses" + (finding.stage.empty() ? "" : " of " + finding.stage),
+                     finding.message);
+      } else {
+        outcome.findings.push_back(std::move(finding));
+      }
+    }
+    return outcome;
   });
 }
 

@@ -9,7 +9,9 @@ namespace {
 
 Outcome check_trial(const Trial& trial) {
   if (trial.engine == host_engine) return {.vacuous = "the reference engine keeps its tensors on the host"};
-  const Usage usage = steady_usage(trial);
+  const std::optional<Usage> metered = steady_usage(trial);
+  if (!metered) return {.vacuous = cannot_meter};
+  const Usage& usage = *metered;
   if (!usage.on_device) return {.vacuous = "this engine keeps its tensors on the host"};
   Outcome outcome{.verified = true,
                   .measures = {{"uploads", usage.uploads},
@@ -26,8 +28,7 @@ Outcome check_trial(const Trial& trial) {
   }
   for (const auto& [name, calls] : usage.fallbacks) {
     outcome.findings.push_back(
-        {.severity = Severity::warning,
-         .kind = kinds::fallback,
+        {.kind = kinds::fallback,
          .message = phrase("{} has no kernel on this engine, and ran on the host", name),
          .stage = name});
   }

@@ -18,14 +18,14 @@ std::vector<Finding> compare_structure(Rig& original, Rig& copy) {
     if (!index || slot.is_input()) continue;
     const Slot& twin = copy.slots()[*index];
     if (twin.role != slot.role) {
-      findings.push_back(about(slot, Severity::failure, kinds::role,
+      findings.push_back(about(slot, kinds::role,
                                slot.role == Role::frozen ? "it is frozen, and in the clone it is not"
                                                          : "it is not trained alike in the clone",
                                "copy each tensor's requires_grad flag"));
     }
     if (!std::ranges::is_permutation(slot.aliases, twin.aliases)) {
       findings.push_back(
-          about(slot, Severity::failure, kinds::tie,
+          about(slot, kinds::tie,
                 slot.aliases.size() > twin.aliases.size()
                     ? phrase("it is tied to {}, and in the clone it is not", listing(slot.aliases))
                     : phrase("only in the clone is it tied to {}", listing(twin.aliases)),
@@ -57,7 +57,7 @@ std::vector<Finding> shared_state(Rig& writer, Rig& reader, const std::string& l
   const std::string hint = "the two hold the same memory; copy it, or copy it at the first write";
   for (std::size_t i = 0; i < reader.slots().size(); ++i) {
     if (reader.slots()[i].is_input() || reader.holds_point(i)) continue;
-    findings.push_back(about(reader.slots()[i], Severity::failure, kinds::shared, leak, hint));
+    findings.push_back(about(reader.slots()[i], kinds::shared, leak, hint));
   }
   if (findings.empty()) {
     const Comparison after = compare(before, look(), nullptr);

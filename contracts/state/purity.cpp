@@ -6,6 +6,7 @@
 #include "harness/base/phrase.h"
 #include "harness/slopes/survey.h"
 #include "harness/state/jitter.h"
+#include "harness/subject/variant.h"
 
 namespace gradgate {
 namespace {
@@ -20,7 +21,7 @@ void check_writes(Rig& rig, Outcome& outcome) {
     for (const std::size_t slot : rig.notice_written_weights()) {
       if (trial.declared.writes_parameters) break;
       found.findings.push_back(
-          about(rig.slots()[slot], Severity::failure, kinds::overwritten,
+          about(rig.slots()[slot], kinds::overwritten,
                 "the forward changes this parameter, after the first call too",
                 "keep state that a forward updates in a buffer" + if_meant(trial, "writes_parameters")));
     }
@@ -28,7 +29,7 @@ void check_writes(Rig& rig, Outcome& outcome) {
       const auto slot = rig.find(name);
       if (trial.declared.writes_inputs || !slot) continue;
       found.findings.push_back(
-          about(rig.slots()[*slot], Severity::failure, kinds::overwritten,
+          about(rig.slots()[*slot], kinds::overwritten,
                 "the forward writes to this input, so the caller's tensor changes",
                 "use an operator that is not in place" + if_meant(trial, "writes_inputs")));
     }
@@ -75,6 +76,18 @@ void check_without_autograd(Rig& rig, Outcome& outcome) {
                     "the path that runs under no_grad computes something else than the one that trains")});
 }
 
+/// Whether a dropout is active: the outputs change when every dropout keeps all of its elements.
+bool drops_out(const Rig& rig, const Observation& usual) {
+  Rig other = cold_twin(rig);
+  other.adopt(rig);
+  try {
+    other.subject().variant(variants::undropped, rig.trial().pass());
+    return !same(usual, outputs_of(other.forward()));
+  } catch (const Unsupported&) {
+    return false;
+  }
+}
+
 void check_seed(Rig& rig, const Observation& first, Outcome& outcome) {
   Pass reseeded = rig.trial().pass();
   ++reseeded.seed;
@@ -83,7 +96,10 @@ void check_seed(Rig& rig, const Observation& first, Outcome& outcome) {
   outcome.findings.push_back(about(
       comparison.differences.front(), kinds::random_in_eval, "in eval mode the forward depends on the seed",
       "look for a dropout that is not told the mode, such as the one of a fused attention"));
-  outcome.findings.back().severity = Severity::warning;
+  if (!drops_out(rig, first)) {
+    outcome.findings.back().exemption = exemptions::not_dropout;
+    outcome.findings.back().hint = "a layer that samples on purpose can declare this warning as expected";
+  }
 }
 
 Outcome check_trial(const Trial& trial) {

@@ -4,6 +4,7 @@
 #include "contracts/state/state.h"
 #include "contracts/support/registered_state.h"
 #include "harness/base/phrase.h"
+#include "harness/compare/error_model.h"
 #include "harness/slopes/survey.h"
 #include "harness/state/jitter.h"
 
@@ -73,10 +74,42 @@ Outcome compare_restored(Rig& source, Rig& restored) {
   return outcome;
 }
 
+/// State that the checkpoint lacks may act only later, as a count of steps does in a running mean.
+void train_on(Outcome& outcome, Rig& source, Rig& restored) {
+  constexpr int steps = 3;
+  if (std::ranges::count(source.slots(), Role::buffer, &Slot::role) == 0) return;
+  const Trial& trial = source.trial();
+  attempt(outcome, "when training goes on after the load", [&] {
+    Pass pass = trial.pass();
+    for (int step = 1; step <= steps + 1 && !outcome.failed(); ++step) {
+      // The last look is in eval mode, which reads what training has recorded.
+      if (step > steps && trial.mode) pass.mode = Mode::eval;
+      for (Rig* rig : {&source, &restored}) {
+        displace(*rig, trial.key().fork("training").fork(step), {.parameters = 0, .inputs = 0.01});
+      }
+      const Observation expected = outputs_of(source.settle(pass));
+      const Observation actual = outputs_of(restored.settle(pass));
+      const Comparison comparison = compare(expected, actual, nullptr);
+      if (comparison.same() || largest_gap(expected, actual) <= 16 * rounding_allowance(epsilon_of(source)))
+        continue;
+      outcome.findings = compare_registered(
+          source, restored, phrase("{} steps after the load, the restored layer", std::min(step, steps)));
+      for (Finding& finding : outcome.findings)
+        finding.hint = "the checkpoint leaves out something that acts only later, such as a count of steps";
+      if (outcome.findings.empty())
+        outcome.findings =
+            blame_unregistered(source, restored, comparison.differences.front(),
+                               phrase("{} steps after the load, the restored layer computes something else",
+                                      std::min(step, steps)));
+    }
+  });
+}
+
 Outcome check_trial(const Trial& trial) {
   Rig source = trained(trial);
   Saving* saving = source.subject().saving();
-  if (saving == nullptr) return {.vacuous = "the layer cannot be saved; " + trial.how_to("save")};
+  if (saving == nullptr)
+    return not_measured(Reason::unsupported, "the layer cannot be saved; " + trial.how_to("save"));
   // A new instance has nothing to flush: loading alone must make it right.
   Trial unflushed = trial;
   unflushed.flush = false;
@@ -96,7 +129,10 @@ Outcome check_trial(const Trial& trial) {
     const auto twin = restored.find(source.slots()[i].name);
     if (twin && source.slots()[i].role == Role::input) restored.assign(*twin, source.point(i));
   }
-  return compare_restored(source, restored);
+  Outcome outcome = compare_restored(source, restored);
+  if (outcome.verified && !outcome.failed() && !outcome.blocked && trial.mode != Mode::eval)
+    train_on(outcome, source, restored);
+  return outcome;
 }
 
 }  // namespace

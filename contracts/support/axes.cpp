@@ -5,6 +5,7 @@
 #include <charconv>
 #include <limits>
 #include <stdexcept>
+#include <utility>
 
 #include "harness/base/phrase.h"
 #include "harness/base/text.h"
@@ -43,14 +44,18 @@ bool is_name(std::string_view word) {
   return std::ranges::all_of(word, fits) && !std::isdigit(static_cast<unsigned char>(word.front()));
 }
 
+bool is_number(std::string_view word) {
+  return !word.empty() && word.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
 std::vector<Entry> entries_in(std::string_view side) {
   std::vector<Entry> entries;
   for (std::size_t begin = 0; begin <= side.size();) {
     const std::size_t end = std::min(side.find(',', begin), side.size());
     const Entry& entry = entries.emplace_back(words_in(side.substr(begin, end - begin), blanks));
     for (const std::string& word : entry) {
-      if (word != ellipsis && !is_name(word))
-        throw std::invalid_argument(phrase("{} is neither a name, _ nor ...", in_quotes(word)));
+      if (word != ellipsis && !is_name(word) && !is_number(word))
+        throw std::invalid_argument(phrase("{} is neither a name, a number, _ nor ...", in_quotes(word)));
     }
     if (std::ranges::count(entry, ellipsis) > 1) throw std::invalid_argument("an entry has ... twice");
     begin = end + 1;
@@ -94,16 +99,27 @@ class Fitting {
     }
     std::map<std::string, AxisNames> fitted;
     for (std::size_t i = 0; i < tensors.size(); ++i) {
-      const AxisNames names = fit_entry(entries[i], tensors[i]);
-      for (std::size_t axis = 0; axis < names.size(); ++axis) measure(names[axis], tensors[i], axis);
+      AxisNames names = fit_entry(entries[i], tensors[i]);
+      for (std::size_t axis = 0; axis < names.size(); ++axis) {
+        if (is_number(names[axis])) pin(std::exchange(names[axis], ""), tensors[i], axis);
+        measure(names[axis], tensors[i], axis);
+      }
       fitted.try_emplace(tensors[i].name, names);
     }
     return fitted;
   }
 
   std::map<std::string, std::int64_t> lengths;
+  std::set<std::pair<std::string, std::size_t>> pinned;
 
  private:
+  void pin(const std::string& length, const Described& tensor, std::size_t axis) {
+    if (length != std::to_string(tensor.shape[axis]))
+      throw std::invalid_argument(
+          phrase("axis {} of {} has length {}, not {}", axis, tensor.place, tensor.shape[axis], length));
+    pinned.emplace(tensor.name, axis);
+  }
+
   void measure(const std::string& name, const Described& tensor, std::size_t axis) {
     if (name.empty()) return;
     const std::int64_t length = lengths.try_emplace(name, tensor.shape[axis]).first->second;
@@ -154,7 +170,7 @@ Axes fit_axes(std::string_view declared, std::span<const Slot> slots, std::span<
     }
     Fitting fitting;
     return {fitting.fit(before, inputs_among(slots, before.size()), "tensor input"),
-            fitting.fit(after, floating, "floating output"), fitting.lengths};
+            fitting.fit(after, floating, "floating output"), fitting.lengths, fitting.pinned};
   } catch (const std::invalid_argument& misfit) {
     throw std::invalid_argument(phrase("axes {}: {}", in_quotes(declared), misfit.what()));
   }

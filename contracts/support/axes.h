@@ -2,11 +2,13 @@
 // ...".
 //
 // There is an entry for each input slot and then, after the arrow, for each floating output. `_` is an axis
-// of no interest, `...` any number of them, and an empty entry a scalar.
+// of no interest, a number one that must keep that length, `...` any number of axes, and an empty entry a
+// scalar.
 #pragma once
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -20,9 +22,10 @@ namespace gradgate {
 using AxisNames = std::vector<std::string>;
 
 struct Axes {
-  std::map<std::string, AxisNames> inputs;      ///< By the slot's name.
-  std::map<std::string, AxisNames> outputs;     ///< By the output's name. Integer ones are left out.
-  std::map<std::string, std::int64_t> lengths;  ///< By the axis's name.
+  std::map<std::string, AxisNames> inputs;               ///< By the slot's name.
+  std::map<std::string, AxisNames> outputs;              ///< By the output's name. Integer ones are left out.
+  std::map<std::string, std::int64_t> lengths;           ///< By the axis's name.
+  std::set<std::pair<std::string, std::size_t>> pinned;  ///< Each as its tensor and its place.
 };
 
 /// Fits a declaration to the inputs among `slots` and to a forward's outputs. Throws std::invalid_argument,

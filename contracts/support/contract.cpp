@@ -19,110 +19,66 @@ std::string name_of(const Trial& trial) {
          (mode.empty() ? "" : " in " + mode);
 }
 
-Finding passed_over(const Trial& trial, const std::string& why) {
-  return {.severity = Severity::note,
-          .kind = kinds::passed_over,
-          .message = phrase("{} was not checked: {}", name_of(trial), why)};
-}
-
-Outcome attempt(const Trial& trial, bool as_built, const Check& check) {
-  try {
-    return check(trial);
-  } catch (const Unsupported& lack) {
-    return {.vacuous = lack.what()};
-  } catch (const LayerError& error) {
-    if (as_built) throw;
-    return {.findings = {{.severity = Severity::warning,
-                          .kind = kinds::unchecked,
-                          .message = phrase("{} mode was not checked, because it threw: {}",
-                                            to_string(*trial.mode), error.what())}}};
-  }
+/// A layer is for training, so in train mode a backward must follow a forward that ran, however it was built.
+Chooser chooser_of(const LayerError& error, const Trial& trial, bool as_built) {
+  if (as_built) return Chooser::user;
+  if (error.phase != Phase::backward) return Chooser::variation;
+  return trial.mode == Mode::train ? Chooser::user : Chooser::gradgate;
 }
 
 }  // namespace
 
-std::string_view to_string(Owner owner) {
-  constexpr std::array names{"gradient", "tape", "finite", "cache", "purity"};
-  return names.at(static_cast<std::size_t>(owner));
-}
-
-std::string Blocked::reason() const { return phrase("{}; see the contract {}", fault, to_string(owner)); }
-
-bool Outcome::has(Severity severity) const {
-  return std::ranges::count(findings, severity, &Finding::severity) > 0;
-}
-
-void Outcome::resolve(Dtype dtype, double relative_error) {
-  resolutions[dtype] = std::max(resolutions[dtype], relative_error);
-}
-
-std::optional<double> Outcome::resolution() const {
-  std::optional<double> coarsest;
-  for (const auto& [dtype, resolution] : resolutions) coarsest = std::max(coarsest.value_or(0), resolution);
-  return coarsest;
-}
-
-void Outcome::absorb(Outcome other) {
-  const auto known = std::ssize(findings);
-  for (Finding& finding : other.findings) {
-    const auto end = findings.begin() + known;
-    const auto repeated = std::find_if(findings.begin(), end, [&](const Finding& earlier) {
-      return earlier.severity == finding.severity && earlier.kind == finding.kind &&
-             earlier.tensor == finding.tensor &&
-             (!finding.tensor.empty() || earlier.message == finding.message);
-    });
-    if (repeated == end) {
-      findings.push_back(std::move(finding));
-    } else if (finding.error && repeated->error && *finding.error > 2 * *repeated->error) {
-      *repeated = std::move(finding);
-    }
-  }
-  verified = verified || other.verified;
-  if (!undecided) undecided = std::move(other.undecided);
-  if (!blocked) blocked = std::move(other.blocked);
-  if (vacuous.empty()) vacuous = std::move(other.vacuous);
-  for (const auto& [dtype, resolution] : other.resolutions) resolve(dtype, resolution);
-  for (const auto& [name, value] : other.measures) measures[name] = std::max(measures[name], value);
-}
-
 Outcome in_trial(const Trial& trial, const Trials& trials, const Check& check) {
-  Outcome outcome = attempt(trial, trial.mode == trials.front().mode, check);
-
-  for (Finding& finding : outcome.findings) {
+  Outcome outcome;
+  const bool as_built = trial.mode == trials.front().mode;
+  try {
+    outcome = check(trial);
+  } catch (const LayerError& error) {
+    const bool is_plain = as_built && trial.declared.examples == 1;
+    outcome.escaped.push_back(
+        {error, chooser_of(error, trial, as_built), is_plain ? "" : "in " + name_of(trial)});
+  }
+  const auto mark = [&](Finding& finding) {
     if (trial.mode) finding.mode = to_string(*trial.mode);
-    if (trial.declared.examples > 1 && finding.severity != Severity::note) {
-      finding.message += phrase(" (example {} of {})", trial.example + 1, trial.declared.examples);
-    }
+    if (trial.declared.examples > 1) finding.example = trial.example + 1;
+  };
+  std::ranges::for_each(outcome.findings, mark);
+  for (Thrown& thrown : outcome.escaped) mark(thrown.place);
+  for (NotTried& gap : outcome.not_tried) {
+    if (gap.what.empty() && !name_of(trial).empty()) gap.what = "in " + name_of(trial);
   }
   return outcome;
 }
 
 Outcome over(const Trials& trials, const Check& check) {
   Outcome total;
-  std::vector<Finding> unchecked;
+  Outcome empty;
   // A failure does not end the search, since one that is known would hide those of later trials.
   for (const Trial& trial : trials) {
-    try {
-      Outcome outcome = in_trial(trial, trials, check);
-      if (!outcome.verified && !outcome.failed() && !outcome.undecided && !outcome.blocked &&
-          !outcome.vacuous.empty())
-        unchecked.push_back(passed_over(trial, outcome.vacuous));
-      total.absorb(std::move(outcome));
-    } catch (const LayerError& error) {
-      if (!total.failed()) throw;
-      total.findings.push_back({.kind = kinds::throws,
-                                .message = phrase("{} throws: {}", name_of(trial), error.what()),
-                                .mode = trial.mode ? std::string(to_string(*trial.mode)) : ""});
-    }
+    Outcome outcome = in_trial(trial, trials, check);
+    if (!outcome.verified && !outcome.failed() && !outcome.undecided && !outcome.blocked &&
+        !outcome.vacuous.empty())
+      empty.skip(Reason::empty, "in " + name_of(trial), outcome.vacuous);
+    total.absorb(std::move(outcome));
     if (total.failed()) Listener<std::vector<Finding>>::announce(total.findings);
   }
-  if (total.verified) total.absorb({.findings = std::move(unchecked)});
+  if (total.verified) total.absorb(std::move(empty));
   return total;
 }
 
-Finding about(const Slot& slot, Severity severity, Kind kind, std::string message, std::string hint) {
-  return {.severity = severity,
-          .tensor = slot.name,
+bool attempt(Outcome& outcome, const std::string& situation, const std::function<void()>& run,
+             Finding place) {
+  try {
+    run();
+    return true;
+  } catch (const LayerError& error) {
+    enter_throw(outcome, {error, Chooser::gradgate, situation, std::move(place)});
+    return false;
+  }
+}
+
+Finding about(const Slot& slot, Kind kind, std::string message, std::string hint) {
+  return {.tensor = slot.name,
           .kind = kind,
           .message = std::move(message),
           .hint = std::move(hint),
@@ -164,8 +120,23 @@ std::string listing(const std::vector<std::string>& names) {
   return names.size() > most ? phrase("{} and {} more", text, names.size() - most) : text;
 }
 
-std::string if_meant(const Trial& trial, const std::string& declaration) {
-  const std::string how = trial.how_to(declaration);
+std::string if_meant(const Trial& trial, const std::string& declaration,
+                     const std::vector<std::string>& tensors) {
+  std::string how = trial.how_to(declaration);
+  std::string names;
+  std::string inputs;
+  for (const std::string& name : tensors) {
+    constexpr std::string_view prefix = "input";
+    const bool numbered = name.starts_with(prefix) && name.size() > prefix.size() &&
+                          name.find_first_not_of("0123456789", prefix.size()) == std::string::npos;
+    names += phrase("{}\"{}\"", names.empty() ? "" : ", ", name);
+    inputs += (inputs.empty() ? "" : ", ") + (numbered ? name.substr(prefix.size()) : '"' + name + '"');
+  }
+  for (const auto& [placeholder, text] :
+       {std::pair<std::string_view, std::string>{"TENSORS", names}, {"INPUTS", inputs}}) {
+    if (const std::size_t at = how.find(placeholder); at != std::string::npos)
+      how.replace(at, placeholder.size(), text);
+  }
   return how.empty() ? "" : "; if that is meant, " + how;
 }
 

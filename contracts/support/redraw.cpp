@@ -23,7 +23,67 @@ bool is_sorted(const Slot& slot, const Values& values) {
   return rises != falls && (slot.dtype == Dtype::integer || steps >= 4);
 }
 
+/// Each element is the nearest of the example's, with the ends of each axis kept.
+Values stretch(const Values& example, const Shape& from, const Shape& to) {
+  Values stretched(element_count(to));
+  for (std::int64_t i = 0; i < std::ssize(stretched); ++i) {
+    const Shape index = unravel(i, to);
+    std::int64_t source = 0;
+    for (std::size_t axis = 0; axis < to.size(); ++axis) {
+      const std::int64_t gaps = std::max<std::int64_t>(to[axis] - 1, 1);
+      source = source * from[axis] + (2 * index[axis] * (from[axis] - 1) + gaps) / (2 * gaps);
+    }
+    stretched[i] = example[source];
+  }
+  return stretched;
+}
+
+/// Square matrices with one value below the diagonal, one on it and one above, as a causal mask has.
+Values banded(const Values& example, std::int64_t example_side, const Shape& shape) {
+  const std::int64_t side = shape.back();
+  Values values(element_count(shape));
+  for (std::int64_t i = 0; i < std::ssize(values); ++i) {
+    const std::int64_t offset = i % side - i / side % side;
+    values[i] = example[offset == 0 ? 0 : offset > 0 ? 1 : example_side];
+  }
+  return values;
+}
+
 }  // namespace
+
+bool is_offsets(const Slot& slot, std::span<const Slot> slots, const Snapshot& values) {
+  if (slot.dtype != Dtype::integer || !has_order(slot, values)) return false;
+  const auto largest = static_cast<std::int64_t>(values.summarise().largest);
+  return largest > 1 && std::ranges::any_of(slots, [&](const Slot& input) {
+           return input.is_input() && std::ranges::count(input.shape, largest) > 0;
+         });
+}
+
+bool is_mask(const Values& values) {
+  const auto other = std::ranges::find_if(values, [&](double value) { return value != values.front(); });
+  return std::all_of(other, values.end(),
+                     [&](double value) { return value == values.front() || value == *other; });
+}
+
+std::optional<Values> resize(const Slot& slot, const Snapshot& example, const Shape& shape, Key key) {
+  const Values values = values_of(example);
+  const bool mask = is_mask(values) && (slot.dtype == Dtype::integer || values.size() > 2);
+  if (mask && may_have_form(slot.shape) && values[1] != values[slot.shape.back()] &&
+      values == banded(values, slot.shape.back(), slot.shape)) {
+    if (shape.back() != shape[shape.size() - 2]) return std::nullopt;
+    return banded(values, slot.shape.back(), shape);
+  }
+  const bool ordered = has_order(slot, example);
+  if (ordered && !mask && form_of(slot, example) != Form::none) return std::nullopt;
+  if (mask || (ordered && slot.dtype == Dtype::integer)) return stretch(values, slot.shape, shape);
+  Values drawn = redraw(values, element_count(shape), slot.dtype == Dtype::integer, key);
+  round_to(slot.dtype, drawn);
+  for (auto row = drawn.begin(); ordered && row != drawn.end(); row += shape.back()) {
+    std::sort(row, row + shape.back());
+    if (values.front() > values[slot.shape.back() - 1]) std::reverse(row, row + shape.back());
+  }
+  return drawn;
+}
 
 bool has_order(const Slot& slot, const Snapshot& values) {
   if (slot.shape.empty() || slot.size() == 0) return false;

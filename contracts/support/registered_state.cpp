@@ -12,7 +12,7 @@ std::optional<Finding> compare_values(const Slot& slot, const Snapshot& expected
   const std::optional<std::int64_t> position = expected.first_difference(found);
   if (!position) return std::nullopt;
   const Shape index = unravel(*position, slot.shape);
-  Finding finding = about(slot, Severity::failure, kinds::differs,
+  Finding finding = about(slot, kinds::differs,
                           phrase("{} holds {:.7g} at {} instead of {:.7g}", copy_is, found.at(*position),
                                  to_string(index), expected.at(*position)));
   finding.index = index;
@@ -36,18 +36,17 @@ std::vector<Finding> compare_registered(const Rig& original, const Rig& copy, co
     known.insert(known.end(), slot.aliases.begin(), slot.aliases.end());
     const auto twin = copy.find(slot.name);
     if (!twin) {
-      findings.push_back(
-          about(slot, Severity::failure, kinds::missing, copy_is + " has no tensor of this name"));
+      findings.push_back(about(slot, kinds::missing, copy_is + " has no tensor of this name"));
     } else if (const Shape& shape = copy.slots()[*twin].shape; shape != slot.shape) {
-      findings.push_back(about(slot, Severity::failure, kinds::shape,
-                               phrase("in {} it has shape {}", copy_is, to_string(shape))));
+      findings.push_back(
+          about(slot, kinds::shape, phrase("in {} it has shape {}", copy_is, to_string(shape))));
     } else if (auto finding = compare_values(slot, *original.point(i), *copy.point(*twin), copy_is)) {
       findings.push_back(std::move(*finding));
     }
   }
   for (const Slot& slot : copy.slots()) {
     if (slot.is_input() || std::ranges::count(known, slot.name) > 0) continue;
-    findings.push_back(about(slot, Severity::failure, kinds::extra, "only " + copy_is + " has this tensor"));
+    findings.push_back(about(slot, kinds::extra, "only " + copy_is + " has this tensor"));
   }
   return findings;
 }

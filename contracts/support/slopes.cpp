@@ -34,7 +34,7 @@ Outcome blame_cache(const Rig& rig, const Judgements& judgements) {
     if (judgement.verdict == Verdict::inconclusive) outcome.undecided = {Obstacle::stale};
     if (found_cached ? !never_moves(judgement) : judgement.verdict != Verdict::fail) continue;
     outcome.findings.push_back(
-        about(rig.slots()[slot], Severity::failure, kinds::flat,
+        about(rig.slots()[slot], kinds::flat,
               "stale cache: the forward does not follow its weights, so slopes cannot be measured",
               "the backward is not to blame; run with the flush, and see the contract cache"));
   }
@@ -45,6 +45,10 @@ Outcome blame_cache(const Rig& rig, const Judgements& judgements) {
 
 bool is_surrogate(const Trial& trial, const Slot& slot) {
   return trial.declared.surrogate && slot.is_among(trial.declared.surrogate->tensors);
+}
+
+bool may_be_cut(const Trial& trial, const Slot& slot) {
+  return is_surrogate(trial, slot) && (slot.is_input() || !trial.declared.surrogate->tensors.empty());
 }
 
 std::vector<std::size_t> failures_in(const Rig& rig, const Judgements& judgements) {
@@ -63,8 +67,6 @@ std::vector<Finding> record(Outcome& outcome, Point& point, const Judgements& ju
     outcome.absorb(blame_cache(point.rig, judgements));
     if (outcome.failed() || outcome.undecided) return {};
   }
-  std::vector<std::string> inert;
-  std::vector<std::string> excused;
   double passed = 0;
   for (const auto& [index, judgement] : judgements) {
     const Slot& slot = point.rig.slots()[index];
@@ -73,38 +75,27 @@ std::vector<Finding> record(Outcome& outcome, Point& point, const Judgements& ju
       ++passed;
       outcome.resolve(point.projector.precision(), judgement.resolution);
       if (!trial.explain || judgement.ladder.empty()) continue;
-      outcome.findings.push_back(about(slot, Severity::note, kinds::ladder,
-                                       phrase("agrees, at a resolution of {:.1e}", judgement.resolution)));
+      outcome.findings.push_back(
+          about(slot, kinds::ladder, phrase("agrees, at a resolution of {:.1e}", judgement.resolution)));
       outcome.findings.back().ladder = judgement.ladder;
     } else if (judgement.verdict == Verdict::inert) {
-      inert.push_back(slot.name);
+      outcome.vacuous = "no tensor moves the outputs, so there is no slope to check";
     } else if (is_surrogate(trial, slot)) {
-      excused.push_back(slot.name);
+      outcome.skip(Reason::declared, "the gradient of " + slot.name,
+                   "the case declares a surrogate gradient: " + trial.declared.surrogate->reason);
     } else if (judgement.verdict == Verdict::inconclusive) {
       if (!outcome.undecided) outcome.undecided = {judgement.obstacle, slot.name + ": "};
-      outcome.findings.push_back(
-          about(slot, Severity::note, kinds::inconclusive, std::string(describe(judgement.obstacle))));
+      outcome.findings.push_back(about(slot, kinds::inconclusive, std::string(describe(judgement.obstacle))));
       outcome.findings.back().ladder = judgement.ladder;
     }
   }
   if (passed > 0) outcome.measures["tensors"] = std::max(outcome.measures["tensors"], passed);
-  if (!inert.empty()) {
-    outcome.vacuous = "no tensor moves the outputs, so there is no slope to check";
-    outcome.findings.push_back(
-        {.severity = Severity::note,
-         .kind = kinds::inert,
-         .message = "not verified, as the outputs do not depend on it: " + listing(inert)});
-  }
-  if (!excused.empty()) {
-    outcome.vacuous = "the case declares a surrogate gradient: " + trial.declared.surrogate->reason;
-    outcome.findings.push_back({.severity = Severity::note,
-                                .kind = kinds::surrogate,
-                                .message = phrase("not verified, as declared ({}): {}",
-                                                  trial.declared.surrogate->reason, listing(excused))});
-  }
 
   std::vector<std::size_t> failed = failures_in(point.rig, judgements);
   std::erase_if(failed, [&](std::size_t slot) { return is_surrogate(trial, point.rig.slots()[slot]); });
+  std::vector<std::string> names(failed.size());
+  std::ranges::transform(failed, names.begin(),
+                         [&](std::size_t slot) { return point.rig.slots()[slot].name; });
   std::vector<Finding> failures;
   failures.reserve(failed.size());
   for (const std::size_t slot : failed)
@@ -115,8 +106,9 @@ std::vector<Finding> record(Outcome& outcome, Point& point, const Judgements& ju
     // Explaining may take longer than there is time for.
     Listener<std::vector<Finding>>::announce(failures);
     Finding& failure = failures[rank] = diagnose(point, failed[rank], judgements.at(failed[rank]), depth);
-    if (failure.kind != kinds::localised && failure.kind != kinds::transposed)
-      failure.hint += if_meant(trial, "surrogate");
+    // Nobody means a wrong tail or a transpose.
+    if (failure.kind != kinds::localised && failure.kind != kinds::transposed && names.size() <= 8)
+      failure.hint += if_meant(trial, "surrogate", names);
   }
   if (!failures.empty()) Listener<std::vector<Finding>>::announce(failures);
   return failures;
@@ -138,10 +130,8 @@ std::optional<Outcome> unmeasurable(const Point& point) {
 }
 
 void note_left_out(Outcome& outcome, const Projector& projector) {
-  if (projector.left_out().empty()) return;
-  outcome.findings.push_back({.severity = Severity::note,
-                              .kind = kinds::left_out,
-                              .message = "not measured: " + listing(projector.left_out())});
+  if (!projector.left_out().empty())
+    outcome.skip(Reason::masked, "some outputs", listing(projector.left_out()));
 }
 
 }  // namespace gradgate

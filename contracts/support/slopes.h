@@ -12,11 +12,14 @@ namespace gradgate {
 /// Whether the case declares that this tensor's gradient is not meant to be its slope.
 bool is_surrogate(const Trial& trial, const Slot& slot);
 
+/// Whether it may also get no gradient at all. A surrogate that names no tensor excuses that of inputs alone.
+bool may_be_cut(const Trial& trial, const Slot& slot);
+
 /// The slots that failed, nearest to the outputs first: parameters from last to first, then inputs.
 std::vector<std::size_t> failures_in(const Rig& rig, const Judgements& judgements);
 
-/// Records the passes, inert tensors and undecided ones, and diagnoses the failures at the point. Failures
-/// that a surrogate excuses become notes. Returns the findings of the others,
+/// Records the passes, inert tensors and undecided ones, and diagnoses the failures at the point. Those
+/// that a surrogate excuses are listed as not measured. Returns the findings of the others,
 /// which are not added to the outcome.
 std::vector<Finding> record(Outcome& outcome, Point& point, const Judgements& judgements);
 

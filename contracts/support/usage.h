@@ -5,12 +5,14 @@
 
 namespace gradgate {
 
+inline constexpr const char* cannot_meter =
+    "this kind of case does not count what it allocates and transfers";
+
 /// Meters a forward and backward after three others, so that lazy parts and caches are not counted.
-inline Usage steady_usage(const Trial& trial) {
+inline std::optional<Usage> steady_usage(const Trial& trial) {
   Rig rig = settled(trial, Twin::shipped);
   Metering* metering = rig.subject().metering();
-  if (metering == nullptr)
-    throw Unsupported("this kind of case does not count what it allocates and transfers");
+  if (metering == nullptr) return std::nullopt;
   const std::vector<Values> upstream = random_upstream(rig.forward(), trial.key());
   if (trial.declared.flush) rig.subject().flush_caches();
   metering->meter(trial.pass(), upstream);

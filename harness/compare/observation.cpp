@@ -168,6 +168,32 @@ Comparison compare(const Observation& expected, const Observation& actual, const
   return comparison;
 }
 
+double largest_gap(const Observation& expected, const Observation& actual) {
+  const double largest_gradient = largest_gradient_level(expected);
+  const Observation renamed = named_like(expected, actual);
+  double largest = 0;
+  for (const Reading& reading : expected) {
+    const bool is_output = reading.quantity == Quantity::output;
+    const Reading* twin = find_twin(renamed, reading);
+    if (twin == nullptr ? is_output : twin->shape != reading.shape) return INFINITY;
+    if (twin == nullptr || reading.dtype == Dtype::integer) continue;
+    const double level =
+        std::max(reading.values->summarise().level, is_output ? 1e-3 : 0.05 * largest_gradient + 1e-6);
+    const double gap = reading.values->compare(*twin->values, level, INFINITY).overall;
+    if (std::isnan(gap)) return INFINITY;
+    largest = std::max(largest, gap);
+  }
+  return largest;
+}
+
+Observation named_like(const Observation& model, Observation observation) {
+  for (std::size_t i = 0; i < std::min(model.size(), observation.size()); ++i) {
+    if (model[i].quantity == Quantity::output && observation[i].quantity == Quantity::output)
+      observation[i].name = model[i].name;
+  }
+  return observation;
+}
+
 RoundingSamples nudged(Rig& rig, std::function<Observation()> look, double epsilon) {
   return [&rig, look = std::move(look), epsilon] {
     std::vector<Observation> samples;
@@ -179,11 +205,54 @@ RoundingSamples nudged(Rig& rig, std::function<Observation()> look, double epsil
   };
 }
 
+std::vector<Observation> reference_rounding(Rig& wide, double epsilon,
+                                            const std::function<Observation(Rig&)>& look) {
+  std::vector<Observation> samples = nudged(wide, [&] { return look(wide); }, epsilon)();
+  if (wide.twin() != Twin::oracle) return samples;
+  try {
+    Rig narrow = settled(wide.trial(), Twin::narrow_oracle);
+    narrow.adopt(wide);
+    samples.push_back(look(narrow));
+  } catch (const LayerError&) {  // NOLINT(bugprone-empty-catch): a reference may exist in float64 only.
+  }
+  return samples;
+}
+
 bool draws(Rig& rig) {
   Pass reseeded = rig.trial().pass();
   ++reseeded.seed;
   const Observation first = outputs_of(rig.forward());
   return !same(first, outputs_of(rig.forward(reseeded)));
+}
+
+bool draw_differently(Rig& one, Rig& other) {
+  // With the same draws, another seed moves both rigs' outputs the same way, even if one of them is wrong.
+  const auto movements = [](Rig& rig) {
+    const Forward first = rig.forward();
+    Values moved;
+    Pass pass = rig.trial().pass();
+    for (int seeds = 0; seeds < 8; ++seeds) {
+      ++pass.seed;
+      const Forward next = rig.forward(pass);
+      for (std::size_t i = 0; i < std::min(first.outputs.size(), next.outputs.size()); ++i) {
+        const Values& values = next.outputs[i].values;
+        for (std::size_t j = 0; j < std::min(values.size(), first.outputs[i].values.size()); ++j)
+          moved.push_back(ordinary(values[j]) ? values[j] : 0);
+      }
+    }
+    // Less their mean over the seeds, which both share whatever they draw.
+    const std::size_t size = moved.size() / 8;
+    for (std::size_t j = 0; j < size; ++j) {
+      double mean = 0;
+      for (std::size_t k = j; k < 8 * size; k += size) mean += moved[k] / 8;
+      for (std::size_t k = j; k < 8 * size; k += size) moved[k] -= mean;
+    }
+    return moved;
+  };
+  if (!draws(one) || !draws(other)) return false;
+  const Values ours = movements(one);
+  const Values theirs = movements(other);
+  return ours.size() != theirs.size() || std::abs(dot(ours, theirs)) < 0.7 * norm(ours) * norm(theirs);
 }
 
 double epsilon_of(const Rig& rig) { return epsilon(rig.precision()); }

@@ -63,6 +63,13 @@ struct Comparison {
 /// difference exceeds the allowance.
 using RoundingSamples = std::function<std::vector<Observation>()>;
 
+/// With e the error of an element over its expected magnitude, or over the tensor's level if that is more,
+/// and r the same figure between `expected` and the rounding samples, a tensor agrees if
+///
+///     max e <= max(rounding_allowance, 16 max r)   and   rms e <= allowance_for(...).overall
+///
+/// NaN against a number is an infinite error. The samples must come from the side of `expected`, and never
+/// from the side under test, which could otherwise measure its own excuse.
 Comparison compare(const Observation& expected, const Observation& actual, const RoundingSamples& rounding);
 
 /// Whether two records are the same within the allowance of their types, with no rounding measured.
@@ -70,11 +77,24 @@ inline bool same(const Observation& expected, const Observation& actual) {
   return compare(expected, actual, nullptr).same();
 }
 
+/// The largest root mean square error of a tensor, relative to its level. It is for a quick look, so small
+/// gradients are judged beside the largest, and outputs are matched by their places.
+double largest_gap(const Observation& expected, const Observation& actual);
+/// Gives outputs the names that they have in `model`, since a reference may name its own in another way.
+Observation named_like(const Observation& model, Observation observation);
+
 /// Samples taken by repeating `look` with the rig nudged, by default in its own precision.
 RoundingSamples nudged(Rig& rig, std::function<Observation()> look, double epsilon = 0);
 
+/// What rounding to a type with this epsilon does to a float64 twin, without a look at the layer under test:
+/// nudges, and for a reference its own run in the narrow type.
+std::vector<Observation> reference_rounding(Rig& wide, double epsilon,
+                                            const std::function<Observation(Rig&)>& look);
+
 /// Whether the outputs depend on the seed.
 bool draws(Rig& rig);
+/// Whether two rigs at one point get different random numbers from one seed.
+bool draw_differently(Rig& one, Rig& other);
 
 /// That of the narrowest type that the rig computes in.
 double epsilon_of(const Rig& rig);

@@ -60,8 +60,7 @@ class Comparer {
     TwinTensor tensor;
     double level = 0;
     double neighbours =
-        0;  ///< The level that it would have if it mattered as much as the largest of its kind.
-    double tolerance = 0;
+        0;             ///< The level that it would have if it mattered as much as the largest of its kind.
     double scale = 1;  ///< Of a step in the slot of a gradient.
     Tally tally;
     bool open = true;
@@ -132,8 +131,8 @@ class Comparer {
     Entry& entry = entries_.emplace_back(Entry{.tensor = {std::move(pair.expected), std::move(pair.actual)}});
     Reading& expected = entry.tensor.expected;
     entry.level = expected.values->summarise().level;
-    entry.tolerance = wide_.trial().tolerance_of(is_output(entry) ? Slot{.name = expected.name}
-                                                                  : wide_.slots()[pair.wide_slot]);
+    entry.tensor.tolerance = wide_.trial().tolerance_of(is_output(entry) ? Slot{.name = expected.name}
+                                                                         : wide_.slots()[pair.wide_slot]);
     elements_ += expected.values->size();
     if (is_output(entry)) return;
     entry.scale = wide_.typical(pair.wide_slot);
@@ -162,7 +161,9 @@ class Comparer {
     }
   }
 
-  double floor_of(const Entry& entry) const { return std::max(bias_floor(precision_), entry.tolerance); }
+  double floor_of(const Entry& entry) const {
+    return std::max(bias_floor(precision_), entry.tensor.tolerance);
+  }
 
   bool settle_at_once(Entry& entry) const {
     TwinTensor& tensor = entry.tensor;

@@ -15,6 +15,7 @@ struct TwinTensor {
   SnapshotPtr actual;  ///< Null if it is missing, or has another shape.
   Discrepancy found;
   double allowed = 0;     ///< The lasting error that rounding explains.
+  double tolerance = 0;   ///< What the case declares.
   double resolution = 0;  ///< The most that it can be wrong, if it does not depart.
   bool finite = true;     ///< False if it is not where the expected one is.
   bool departs = false;

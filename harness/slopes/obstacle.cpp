@@ -33,8 +33,14 @@ std::string_view describe(Obstacle obstacle) {
              "layer quantises, declare a surrogate gradient";
     case Obstacle::coarser_than_asked:
       return "which is coarser than --resolution allows";
+    case Obstacle::no_gradient:
+      return "no gradient could be measured; if the layer has none, declare it forward only";
+    case Obstacle::unowned:
+      return "the contract that should name the cause finds none; try more seeds";
+    case Obstacle::exhausted:
+      return "nothing is known of that point";
     case Obstacle::intermittent:
-      return "backward was wrong at one point and not at two nearby, so the fault may lie in a rarely taken "
+      return "it was wrong at one point and not at two nearby, so the fault may lie in a rarely taken "
              "branch; try more seeds or larger inputs";
   }
   return "";

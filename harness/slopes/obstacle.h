@@ -18,6 +18,9 @@ enum class Obstacle {
   staircase,
   intermittent,
   coarser_than_asked,
+  no_gradient,
+  unowned,
+  exhausted,
 };
 
 /// The cause, and what to try.

@@ -1,1 +1,1 @@
-gradgate_library(state PUBLIC gradgate_subject)
+gradgate_library(state PUBLIC gradgate_search)

@@ -9,6 +9,20 @@
 
 namespace gradgate {
 
+namespace {
+
+template <class Run>
+auto in_phase(Phase phase, const Run& run) {
+  try {
+    return run();
+  } catch (LayerError& error) {
+    error.phase = phase;
+    throw;
+  }
+}
+
+}  // namespace
+
 Rig::Rig(Trial trial, Twin twin) : trial_(std::move(trial)), twin_(twin) {
   if (trial_.pool != nullptr) trial_.pool->make_room();
   subject_ = trial_.build(twin);
@@ -110,11 +124,11 @@ std::vector<std::size_t> Rig::resync() {
 
 Forward Rig::settle(const Pass& pass) {
   restore({});
-  const std::size_t slots_before = slots_.size();
+  const std::vector<Slot> before = slots_;
   Forward result = evaluate(pass);
   const std::vector<std::size_t> changed = resync();
   if (!std::exchange(settled_, true)) {
-    initialises_itself_ = slots_.size() != slots_before ||
+    initialises_itself_ = !std::ranges::equal(slots_, before, {}, &Slot::shape, &Slot::shape) ||
                           std::ranges::any_of(changed, [&](auto slot) { return slots_[slot].is_weight(); });
   }
   unusual_outputs_ = count_unusual(result);
@@ -189,7 +203,8 @@ std::vector<std::size_t> Rig::notice_written_weights() {
 }
 
 void Rig::backward(std::span<const Values> upstream, const Backward& options) {
-  subject_->backward(upstream, options);
+  if (trial_.declared.forward_only) return;
+  in_phase(Phase::backward, [&] { subject_->backward(upstream, options); });
   // A declared cache may hold a result whose graph is now spent.
   unflushed_ = unflushed_ || trial_.declared.flush;
 }
@@ -248,7 +263,7 @@ void Rig::begin_evaluation() {
 
 Forward Rig::evaluate(const Pass& pass) {
   begin_evaluation();
-  return subject_->forward(pass);
+  return in_phase(Phase::forward, [&] { return subject_->forward(pass); });
 }
 
 Rig settled(const Trial& trial, Twin twin) {
@@ -262,7 +277,8 @@ std::optional<Rig> settled_wide(const Trial& trial, std::string* reason) {
   for (const Twin twin : {Twin::float64, Twin::oracle}) {
     if (twin == Twin::oracle && !trial.has_oracle()) break;
     try {
-      return settled(trial, twin);
+      Rig rig = settled(trial, twin);
+      if (twin == Twin::float64 || rig.precision() == Dtype::float64) return rig;
     } catch (const LayerError& error) {
       // A kernel may exist in float32 only. A layer that is broken in any precision throws again in its own.
       if (reason != nullptr) *reason = error.what();
@@ -273,7 +289,8 @@ std::optional<Rig> settled_wide(const Trial& trial, std::string* reason) {
 
 Rig settled_widest(const Trial& trial) {
   if (trial.engine == host_engine) {
-    if (std::optional<Rig> wide = settled_wide(trial)) return std::move(*wide);
+    std::optional<Rig> wide = settled_wide(trial);
+    if (wide && wide->twin() == Twin::float64) return std::move(*wide);
   }
   return settled(trial, Twin::shipped);
 }

@@ -62,7 +62,7 @@ class Rig {
   Forward settle(const Pass& pass);
   Forward settle() { return settle(trial_.pass()); }
   bool is_settled() const { return settled_; }
-  /// Whether the first forward made or changed a parameter.
+  /// Whether the first forward made or resized a tensor, or changed a parameter.
   bool initialises_itself() const { return initialises_itself_; }
   /// How many outputs of the last settling forward were not ordinary numbers.
   std::int64_t unusual_outputs() const { return unusual_outputs_; }
@@ -79,12 +79,14 @@ class Rig {
   Forward forward(const Direction& direction, double step);
   /// The change of each output along the key's direction through a slot, by the subject's forward mode.
   std::vector<Values> push_forward(Key key, std::size_t slot);
-  /// Differentiates the last forward.
+  /// Differentiates the last forward. It does nothing for a case that is forward only.
   void backward(std::span<const Values> upstream, const Backward& options = {});
 
   // What the last pass left.
 
-  bool has_gradient(std::size_t slot) { return subject_->has_gradient(slot); }
+  bool has_gradient(std::size_t slot) {
+    return !trial_.declared.forward_only && subject_->has_gradient(slot);
+  }
   /// Zeros if there is none.
   SnapshotPtr gradient(std::size_t slot);
   /// The gradient's dot product with each key's direction through the slot.

@@ -9,14 +9,15 @@ namespace gradgate {
 
 std::unique_ptr<Subject> Trial::build(Twin twin) const {
   if (twin == Twin::float64 && !no_float64.empty()) throw Unsupported(no_float64);
-  if (twin == Twin::oracle && !has_oracle()) throw Unsupported("the case has no reference");
+  const bool is_oracle = twin == Twin::oracle || twin == Twin::narrow_oracle;
+  if (is_oracle && !has_oracle()) throw Unsupported("the case has no reference");
   const bool on_own_engine = twin == Twin::shipped || twin == Twin::reseeded;
   Build request{.engine = on_own_engine ? engine : host_engine,
                 .seed = seed,
                 .example = example,
                 .float64 = twin == Twin::float64 || twin == Twin::oracle,
                 .parameters = parameters,
-                .oracle = twin == Twin::oracle};
+                .oracle = is_oracle};
   if (twin == Twin::reseeded) request.layer_seed = Key(seed).fork("stranger").bits() >> 33;
 
   std::unique_ptr<Subject> subject = checked->build(request);
@@ -25,7 +26,12 @@ std::unique_ptr<Subject> Trial::build(Twin twin) const {
     for (std::size_t i = 0; i < slots.size(); ++i) {
       if (std::ranges::count(refused, slots[i].name) > 0) subject->hold_constant(i);
       const auto other = std::ranges::find(other_inputs, slots[i].name, &OtherInput::name);
-      if (other != other_inputs.end()) subject->replace_input(i, other->shape, values_of(*other->values));
+      if (other == other_inputs.end()) continue;
+      if (other->shape == slots[i].shape) {
+        subject->restore(i, *other->values, {0, slots[i].size()}, Route::in_place);
+      } else {
+        subject->replace_input(i, other->shape, values_of(*other->values));
+      }
     }
   }
   return keeps_forms ? within_forms(std::move(subject)) : std::move(subject);
@@ -34,7 +40,7 @@ std::unique_ptr<Subject> Trial::build(Twin twin) const {
 Pass Trial::pass(bool autograd) const {
   // 31 bits, which every generator accepts.
   return {.mode = mode.value_or(Mode::train),
-          .autograd = autograd,
+          .autograd = autograd && !declared.forward_only,
           .seed = key().fork("pass").bits() >> 33,
           .inputs = inputs};
 }

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "harness/base/result.h"
+#include "harness/search/point.h"
 #include "harness/subject/case.h"
 #include "harness/subject/noise.h"
 
@@ -18,11 +19,12 @@ namespace gradgate {
 
 /// Which of a trial's subjects to build.
 enum class Twin {
-  shipped,   ///< On the trial's engine, in the layer's own precision.
-  reseeded,  ///< The same, but the layer comes from another seed.
-  host,      ///< On the host engine, in the layer's own precision.
-  float64,   ///< The layer's own code on the host engine, in float64.
-  oracle,    ///< What its author meant, in float64 if it has that.
+  shipped,        ///< On the trial's engine, in the layer's own precision.
+  reseeded,       ///< The same, but the layer comes from another seed.
+  host,           ///< On the host engine, in the layer's own precision.
+  float64,        ///< The layer's own code on the host engine, in float64.
+  oracle,         ///< What its author meant, in float64 if it has that.
+  narrow_oracle,  ///< The same in its own precision.
 };
 
 /// Values in the place of an input's example.
@@ -54,13 +56,15 @@ struct Trial {
 
   /// The contract was named, by a flag or a tag, and not only called for by the case.
   bool asked_for = false;
-  std::string lost_guessing;  ///< See RunOptions.
-  bool keeps_forms = false;   ///< Symmetric and triangular inputs move only within their form.
+  SearchOptions search;
+  /// The contracts that this one follows have found nothing, so what is amiss at the example is noise.
+  bool vouched = false;
+  bool keeps_forms = false;  ///< Symmetric and triangular inputs move only within their form.
   /// The wrong slopes that earlier trials of this result have reported.
   const std::vector<Finding>* reported = nullptr;
 
   // What the preflight found.
-  Traits traits;                     ///< Over all examples, in the mode as built.
+  Traits traits;                     ///< Of this example, in the mode as built.
   std::vector<std::string> refused;  ///< Inputs that the layer refuses to differentiate.
   std::string no_float64;            ///< If set, why float64 is not to be used.
   bool stale = false;                ///< A warm instance differs from a cold one.

@@ -11,6 +11,7 @@ enum class Raised {
   by_accident,
   on_purpose,   ///< By a `raise`, an `assert` or a check macro.
   by_autograd,  ///< As its refusal of a change in place, or of a second backward.
+  unsupported,  ///< See Unsupported.
 };
 
 enum class Phase { other, forward, backward };
@@ -26,7 +27,7 @@ struct LayerError : std::runtime_error {
 
 /// The subject or engine cannot do this at all. The message says what would enable it.
 struct Unsupported : LayerError {
-  explicit Unsupported(const std::string& message) : LayerError(message, Raised::on_purpose) {}
+  explicit Unsupported(const std::string& message) : LayerError(message, Raised::unsupported) {}
 };
 
 /// The layer will not differentiate one of its inputs, as a loss will not its target.

@@ -35,6 +35,10 @@ struct Pass {
   Layout inputs = Layout::contiguous;  ///< Applies to floating inputs.
   bool watch_inputs = false;           ///< Fill in Forward::overwritten.
   bool inspect = false;                ///< Fill in Forward::traits.
+  bool count = false;                  ///< Fill in Forward::cost.
+  bool trace_effects = false;          ///< Fill in Forward::dropped.
+  /// Pass the very tensors that the last forward got, refilled with the inputs' present values.
+  bool refill = false;
 
   // For a subject that has a tape.
   /// The last forward goes on waiting for its backward, which comes after this one's.
@@ -56,18 +60,38 @@ struct Output {
 struct Traits {
   Dtype narrowest =
       Dtype::float64;              ///< Of all that it computed, which autocast makes narrower than its slots.
+  Dtype granted = Dtype::float64;  ///< The narrowest that its caller knows of: autocast's, or an output's.
   bool tangent_rule = false;       ///< The user wrote a forward-mode rule.
   bool batching_rule = false;      ///< The user wrote a rule for mapping over a new axis.
   bool custom_operator = false;    ///< The user registered an operator.
   bool compiler_bypassed = false;  ///< It is meant to run compiled, and could not be.
-  bool automatic_backward = false;    ///< The framework derives all of the backward.
-  std::vector<std::string> detaches;  ///< Where it cuts a result off the tape, such as "model.py:12".
+  bool automatic_backward = false;            ///< The framework derives all of the backward.
+  std::vector<std::string> detaches;          ///< Where it cuts a result off the tape, such as "model.py:12".
+  std::vector<std::string> straight_through;  ///< Where it does so in a straight-through estimator.
+};
+
+/// What a forward took, in figures that are the same on every machine.
+struct Cost {
+  std::int64_t operators = 0;
+  std::int64_t bytes = 0;  ///< Of the tensors that it made.
+  bool compiles = false;   ///< Each new shape of the inputs is compiled.
+};
+
+/// An operator whose result reaches no output, no state and no backward.
+struct DroppedWork {
+  std::string operation;
+  std::string place;                 ///< The line that called it, such as "model.py:12".
+  std::string stage;                 ///< The submodule that it ran in.
+  std::vector<std::string> tensors;  ///< The slots that it was computed from.
+  bool by_wrapper = false;           ///< A submodule returned it, and its caller used only another part.
 };
 
 struct Forward {
   std::vector<Output> outputs;           ///< Every tensor returned, integer ones too.
   std::vector<std::string> overwritten;  ///< Inputs whose copy the layer changed.
   Traits traits;
+  std::optional<Cost> cost;  ///< Empty if the adapter cannot count.
+  std::vector<DroppedWork> dropped;
 };
 
 struct Backward {

@@ -21,11 +21,12 @@ void throw_for_harness(const py::error_already_set& error) {
   // The frames quote the user's source, whose words must not decide what kind of error this is.
   const auto frames = errors.attr("trace")(error.value()).cast<std::string>();
   try {
-    throw_by_torch_wording(message);
-  } catch (const Refusal&) {
-    throw Refusal(message + frames);
-  } catch (const LayerError&) {
-    throw LayerError(message + frames);
+    const bool deliberate = errors.attr("is_deliberate")(error.value()).cast<bool>();
+    throw_by_torch_wording(message, deliberate ? Raised::on_purpose : Raised::by_accident);
+  } catch (const Refusal& refusal) {
+    throw Refusal(message + frames, refusal.raised);
+  } catch (const LayerError& other) {
+    throw LayerError(message + frames, other.raised);
   }
 }
 

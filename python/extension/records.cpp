@@ -28,11 +28,19 @@ const std::map<std::string, Dtype> dtypes{{"float64", Dtype::float64},
 Traits to_traits(py::handle record) {
   if (record.is_none()) return {};
   return {.narrowest = dtypes.at(field<std::string>(record, "narrowest")),
+          .granted = dtypes.at(field<std::string>(record, "granted")),
           .tangent_rule = field<bool>(record, "tangent_rule"),
           .batching_rule = field<bool>(record, "batching_rule"),
           .custom_operator = field<bool>(record, "custom_operator"),
           .compiler_bypassed = field<bool>(record, "compiler_bypassed"),
+          .automatic_backward = field<bool>(record, "automatic_backward"),
           .detaches = field<Names>(record, "detaches")};
+}
+
+std::optional<Cost> to_cost(py::handle record) {
+  if (record.is_none()) return std::nullopt;
+  return Cost{field<std::int64_t>(record, "operators"), field<std::int64_t>(record, "bytes"),
+              field<bool>(record, "compiles")};
 }
 
 Output to_output(py::handle record) {
@@ -72,7 +80,8 @@ Slot to_slot(py::handle record) {
 Forward to_forward(py::handle record) {
   return {.outputs = each(record.attr("outputs"), to_output),
           .overwritten = field<Names>(record, "overwritten"),
-          .traits = to_traits(record.attr("traits"))};
+          .traits = to_traits(record.attr("traits")),
+          .cost = to_cost(record.attr("cost"))};
 }
 
 Declarations to_declarations(py::handle text) {

@@ -150,6 +150,9 @@ void bind_pass(py::module_& module) {
       .def_property_readonly("inputs", [](const Pass& pass) { return name_of(pass.inputs); })
       .def_readonly("watch_inputs", &Pass::watch_inputs)
       .def_readonly("inspect", &Pass::inspect)
+      .def_readonly("count", &Pass::count)
+      .def_readonly("trace_effects", &Pass::trace_effects)
+      .def_readonly("refill", &Pass::refill)
       .def_readonly("keep_last", &Pass::keep_last)
       .def_readonly("without_gradient", &Pass::without_gradient)
       .def_readonly("passed_twice", &Pass::passed_twice);

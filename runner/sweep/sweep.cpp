@@ -2,191 +2,212 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <map>
 #include <set>
-#include <utility>
 
 #include "harness/base/phrase.h"
+#include "harness/base/result.h"
 #include "harness/base/text.h"
-#include "harness/subject/kinds.h"
+#include "harness/search/search.h"
 #include "harness/subject/listener.h"
+#include "runner/verdict.h"
 
 namespace gradgate {
 namespace {
 
 constexpr std::size_t default_samples = 32;
-/// A long list is searched from its small end this far, and beyond that only at its telling values.
+/// A long list is shrunk from its small end this far, and beyond that from its telling values.
 constexpr std::size_t smallest_values_tried = 20;
 constexpr std::size_t most_values_shown = 8;
-
 constexpr std::array gravest_first{Status::fail,          Status::error, Status::inconclusive,
                                    Status::known_failure, Status::pass,  Status::skipped};
 
-struct Visit {
-  Result result;
-  bool refused = false;
-};
+bool passes_unexpectedly(const Result& result) {
+  return result.status == Status::fail && kinds::unexpected_pass == result.findings.front().kind;
+}
+
+bool shows_a_fault(const Result& result) { return is_failure(result.status) && !passes_unexpectedly(result); }
+
+/// A kind may follow the size, as a wrong tail that is all of a short tensor does, so only tensors count.
+Sighting sighting_of(const Result& result) {
+  if (!shows_a_fault(result)) return {result.status == Status::skipped ? Seen::refused : Seen::agreed};
+  return {Seen::suspect, result.status == Status::error ? "" : "fails in " + result.findings.front().tensor};
+}
 
 class Sweeper {
  public:
-  Sweeper(const Grid& grid, const RunOptions& options, const PointRunner& runner)
-      : grid_(grid), options_(options), runner_(runner) {}
+  Sweeper(const Grid& grid, const RunOptions& options, const Result& blank, const PointRunner& run)
+      : grid_(grid),
+        options_(options),
+        blank_(blank),
+        run_(run),
+        search_(
+            {.describe = [this](const Parameters& point) { return Activity{.text = "at " + name_of(point)}; },
+             .screen = [this](const Parameters& point) { return screen(point); }},
+            {}, options.lost, 0) {
+    for (std::size_t axis = 0; axis < grid.axes().size(); ++axis) {
+      const Swept& swept = grid.axes()[axis];
+      const std::vector<std::size_t> telling = grid.telling_values(axis);
+      Choice& choice = choices_.emplace_back(Choice{swept.name, swept.values});
+      for (std::size_t rank = 0; rank < swept.values.size(); ++rank) {
+        if (rank < smallest_values_tried || std::ranges::binary_search(telling, rank))
+          choice.landmarks.push_back(rank);
+      }
+    }
+  }
 
   Result run() {
-    const Status first = visit(grid_.defaults()).status;
-    if (first == Status::error) return conclude(grid_.defaults());
-    for (const GridPoint& point : points_to_run(grid_, options_)) {
-      if (!runner_.must_stop()) visit(point);
+    const Parameters defaults = grid_.parameters(grid_.defaults());
+    if (visit(defaults).status == Status::error) return conclude(defaults, Stop::failure);
+    const std::vector<GridPoint> points = points_to_run(grid_, options_);
+    for (const GridPoint& point : points) {
+      // Each further crash would cost a process, and run every point before it again.
+      if (!has_crashed_) visit(grid_.parameters(point));
     }
-    excuse_passes();
-    const GridPoint gravest = gravest_point();
-    const Result& found = visits_.at(gravest).result;
-    if (!is_failure(found) || passes_unexpectedly(found) || runner_.must_stop()) return conclude(gravest);
-    const GridPoint smallest = shrink(gravest);
+    forgive_passes();
+    const Parameters gravest = gravest_point(defaults);
+    if (!shows_a_fault(results_.at(gravest))) {
+      double size = 1;
+      for (const Swept& axis : grid_.axes()) size *= static_cast<double>(axis.values.size());
+      return conclude(gravest, static_cast<double>(points.size()) < size ? Stop::budget : Stop::complete);
+    }
+    const Parameters smallest = search_.shrink(gravest, choices_);
+    visit(smallest);
     const Finding summary = what_matters(smallest);
-    excuse_passes();
-    Result result = conclude(smallest);
+    forgive_passes();
+    Result result = conclude(smallest, Stop::failure);
     result.findings.push_back(summary);
     return result;
   }
 
  private:
-  static bool is_failure(const Result& result) {
-    return result.status == Status::fail || result.status == Status::error;
-  }
-
-  static bool passes_unexpectedly(const Result& result) {
-    return result.status == Status::fail && kinds::unexpected_pass == result.findings.front().kind;
-  }
-
-  const Result& visit(const GridPoint& point) {
-    if (const auto known = visits_.find(point); known != visits_.end()) return known->second.result;
-    const Parameters parameters = grid_.parameters(point);
-    Visit visit{runner_.run(parameters)};
-    Result& result = visit.result;
-    if (!visits_.empty() && result.status != Status::pass && !runner_.must_stop()) {
-      if (const std::optional<std::string> why = runner_.refusal(parameters)) {
-        visit.refused = true;
-        result.status = Status::skipped;
-        result.reason = "refused: " + why->substr(0, why->find('\n'));
-        result.findings.clear();
-      }
-    }
+  Sighting screen(const Parameters& point) {
+    Result& result = results_[point] = blank_;
+    result.parameters = point;
+    run_(result);
     // In case there is no time for the other points.
     if (result.status == Status::fail && !passes_unexpectedly(result)) Listener<Result>::announce(result);
-    return visits_.emplace(point, std::move(visit)).first->second.result;
+    return sighting_of(result);
+  }
+
+  const Result& visit(const Parameters& point) {
+    if (search_.visit(point) == Seen::lost) {
+      conclude_loss(results_[point] = blank_, *search_.loss_at(point));
+      has_crashed_ = true;
+    }
+    return results_.at(point);
   }
 
   /// A known failure need not show at every point.
-  void excuse_passes() {
+  void forgive_passes() {
     const auto shows = [](const auto& entry) {
-      const Result& result = entry.second.result;
-      return result.status == Status::known_failure || (is_failure(result) && !passes_unexpectedly(result));
+      return entry.second.status == Status::known_failure || shows_a_fault(entry.second);
     };
-    if (std::ranges::none_of(visits_, shows)) return;
-    for (auto& [point, visit] : visits_) {
-      if (!passes_unexpectedly(visit.result)) continue;
-      visit.result.status = Status::pass;
-      visit.result.findings.erase(visit.result.findings.begin());
+    if (std::ranges::none_of(results_, shows)) return;
+    for (auto& [point, result] : results_) {
+      if (!passes_unexpectedly(result)) continue;
+      result.status = Status::pass;
+      result.findings.erase(result.findings.begin());
     }
+  }
+
+  std::vector<std::int64_t> ranks_of(const Parameters& point) const {
+    std::vector<std::int64_t> ranks(choices_.size());
+    std::ranges::transform(choices_, ranks.begin(),
+                           [&](const Choice& choice) { return choice.rank(point.at(choice.name)); });
+    return ranks;
+  }
+
+  /// From small to large.
+  std::vector<Parameters> points_run() const {
+    std::vector<Parameters> points;
+    points.reserve(results_.size());
+    for (const auto& [point, result] : results_) points.push_back(point);
+    std::ranges::sort(points, {}, [&](const Parameters& point) { return ranks_of(point); });
+    return points;
   }
 
   /// Among equals the defaults if they are no failure, and else the smallest.
-  GridPoint gravest_point() const {
-    const auto rank = [](const auto& entry) {
-      return std::ranges::find(gravest_first, entry.second.result.status);
-    };
-    const auto& [point, visit] = *std::ranges::min_element(visits_, {}, rank);
-    const bool as_grave = visits_.at(grid_.defaults()).result.status == visit.result.status;
-    return as_grave && !is_failure(visit.result) ? grid_.defaults() : point;
-  }
-
-  bool fails_alike(const GridPoint& point, Status status) {
-    if (runner_.must_stop()) return false;
-    const Result& result = visit(point);
-    return result.status == status && !passes_unexpectedly(result);
-  }
-
-  /// Until no one parameter can be made smaller.
-  GridPoint shrink(GridPoint point) {
-    const Status status = visits_.at(point).result.status;
-    for (GridPoint before; before != point;) {
-      before = point;
-      for (std::size_t axis = 0; axis < point.size(); ++axis) {
-        const std::vector<std::size_t> telling = grid_.telling_values(axis);
-        GridPoint smaller = point;
-        for (smaller[axis] = 0; smaller[axis] < point[axis]; ++smaller[axis]) {
-          if (smaller[axis] >= smallest_values_tried && !std::ranges::binary_search(telling, smaller[axis]))
-            continue;
-          if (fails_alike(smaller, status)) point = smaller;
-        }
-      }
-    }
-    return point;
+  Parameters gravest_point(const Parameters& defaults) const {
+    const Parameters gravest = std::ranges::min(points_run(), {}, [&](const Parameters& point) {
+      return std::ranges::find(gravest_first, results_.at(point).status);
+    });
+    const Status status = results_.at(gravest).status;
+    return results_.at(defaults).status == status && !is_failure(status) ? defaults : gravest;
   }
 
   /// Varies one parameter at a time. The values that are shown are the nearest.
-  Finding what_matters(const GridPoint& failing) {
-    const Status status = visits_.at(failing).result.status;
+  Finding what_matters(const Parameters& failing) {
+    const Status status = results_.at(failing).status;
     std::string text;
-    for (std::size_t axis = 0; axis < failing.size(); ++axis) {
-      const Swept& swept = grid_.axes()[axis];
+    for (std::size_t axis = 0; axis < choices_.size() && !has_crashed_; ++axis) {
+      const Choice& choice = choices_[axis];
       const std::vector<std::size_t> telling = grid_.telling_values(axis);
-      std::set<std::size_t> values(telling.begin(), telling.end());
-      values.insert({failing[axis], failing[axis] - (failing[axis] > 0)});
+      const std::size_t own = choice.rank(failing.at(choice.name));
+      std::set<std::size_t> ranks(telling.begin(), telling.end());
+      ranks.insert({own, own - (own > 0)});
       std::vector<std::string> fails;
       std::vector<std::string> passes;
-      GridPoint point = failing;
-      for (const std::size_t value : values) {
-        if (fails.size() >= most_values_shown || runner_.must_stop()) break;
-        point[axis] = value;
-        if (fails_alike(point, status)) {
-          fails.push_back(swept.values[value]);
-        } else if (visit(point).status == Status::pass || passes_unexpectedly(visit(point))) {
-          passes.push_back(swept.values[value]);
+      Parameters point = failing;
+      for (const std::size_t rank : ranks) {
+        if (fails.size() >= most_values_shown || has_crashed_) break;
+        const std::string& value = point[choice.name] = choice.values[rank];
+        const Result& result = visit(point);
+        if (result.status == Status::pass || passes_unexpectedly(result)) {
+          passes.push_back(value);
+        } else if (result.status == status) {
+          fails.push_back(value);
         }
       }
       if (passes.empty()) continue;
-      text += phrase("{}fails for {} {}; passes for {}", text.empty() ? "" : ". It ", swept.name,
+      text += phrase("{}fails for {} {}; passes for {}", text.empty() ? "" : ". It ", choice.name,
                      listed(fails, most_values_shown), listed(passes, 2 * most_values_shown));
     }
-    return {.severity = Severity::note,
+    if (!text.empty()) text = ". From there it " + text;
+    if (text.empty() && !has_crashed_) text = ". No change of one parameter makes it pass";
+    return {.severity = kinds::sweep.severity,
             .kind = kinds::sweep,
-            .message =
-                phrase("the smallest failing point is {}. {}", name_of(failing),
-                       text.empty() ? "No change of one parameter makes it pass" : "From there it " + text)};
+            .message = phrase("the smallest failing point is {}{}", name_of(failing), text)};
   }
 
-  std::string name_of(const GridPoint& point) const {
+  std::string name_of(const Parameters& point) const {
     std::vector<std::string> settings;
-    settings.reserve(point.size());
-    for (std::size_t axis = 0; axis < point.size(); ++axis)
-      settings.push_back(grid_.axes()[axis].name + "=" + grid_.axes()[axis].values[point[axis]]);
+    settings.reserve(grid_.axes().size());
+    for (const Swept& axis : grid_.axes()) settings.push_back(axis.name + "=" + point.at(axis.name));
     return listed(settings);
   }
 
-  void take_warnings(Result& total, const GridPoint& point, const Result& result) const {
+  void take_warnings(Result& total, const Parameters& point, const Result& result) const {
     for (Finding finding : result.findings) {
       const auto repeats = [&](const Finding& known) {
         return known.kind == finding.kind && known.tensor == finding.tensor;
       };
-      if (finding.severity != Severity::warning || std::ranges::any_of(total.findings, repeats)) continue;
-      finding.message += phrase(" (at {})", name_of(point));
+      const bool is_record = finding.fingerprint != nullptr;
+      if (!is_record &&
+          (finding.severity != Severity::warning || std::ranges::any_of(total.findings, repeats)))
+        continue;
+      if (!is_record) finding.message += phrase(" (at {})", name_of(point));
+      finding.point.insert(point.begin(), point.end());
       total.findings.push_back(std::move(finding));
+    }
+    for (NotMeasured gap : result.not_measured) {
+      if (result.status == Status::skipped && total.status != Status::skipped)
+        gap.what = "at " + name_of(point);
+      if (std::ranges::count(total.not_measured, gap.what, &NotMeasured::what) == 0)
+        total.not_measured.push_back(std::move(gap));
     }
   }
 
-  Result conclude(const GridPoint& chosen) const {
-    Result total = visits_.at(chosen).result;
+  Result conclude(const Parameters& chosen, Stop stop) const {
+    Result total = results_.at(chosen);
     const bool passes = total.status == Status::pass;
     if (passes || total.status == Status::skipped) total.parameters = options_.parameters;
-    std::vector<std::string> refusals;
-    for (const auto& [point, visit] : visits_) {
-      const Result& result = visit.result;
-      total.sweep.push_back(
-          {grid_.parameters(point), result.status, result.reason.substr(0, result.reason.find('\n'))});
-      if (visit.refused) refusals.push_back(phrase("{} was {}", name_of(point), result.reason));
+    for (Finding& finding : total.findings) {
+      if (finding.severity == Severity::failure) finding.point.insert(chosen.begin(), chosen.end());
+    }
+    for (const Parameters& point : points_run()) {
+      const Result& result = results_.at(point);
+      total.sweep.push_back({point, result.status, result.reason.substr(0, result.reason.find('\n'))});
       if (point == chosen) continue;
       total.evaluations += result.evaluations;
       for (const auto& [name, calls] : result.fallbacks) total.fallbacks[name] += calls;
@@ -196,37 +217,30 @@ class Sweeper {
       for (const auto& [type, resolution] : result.resolutions)
         total.resolutions[type] = std::max(total.resolutions[type], resolution);
     }
-    if (!refusals.empty()) {
-      const bool only_the_first_ran = refusals.size() + 1 == visits_.size();
-      const Severity grave = options_.strict ? Severity::failure : Severity::warning;
-      total.findings.push_back(
-          {.severity = only_the_first_ran ? grave : Severity::note,
-           .kind = kinds::refused,
-           .message = phrase("{} of {} points threw in the case function or the forward; {}", refusals.size(),
-                             visits_.size(), refusals.front())});
-      if (passes && total.findings.back().severity == Severity::failure) total.status = Status::fail;
-    }
     std::ranges::stable_sort(total.findings, {}, &Finding::severity);
-    total.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+    total.stopped = to_string(stop);
     return total;
   }
 
   const Grid& grid_;
   const RunOptions& options_;
-  const PointRunner& runner_;
-  std::map<GridPoint, Visit> visits_;
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  const Result& blank_;
+  const PointRunner& run_;
+  Search search_;
+  std::vector<Choice> choices_;
+  std::map<Parameters, Result> results_;
+  bool has_crashed_ = false;
 };
 
 }  // namespace
 
 std::vector<GridPoint> points_to_run(const Grid& grid, const RunOptions& options) {
-  return grid.sample(std::max<std::size_t>(options.samples.value_or(default_samples), 1),
+  return grid.sample(std::max<std::size_t>(options.samples.value_or(default_samples * options.effort), 1),
                      Key(options.seed).fork("sweep"));
 }
 
-Result run_sweep(const Grid& grid, const RunOptions& options, const PointRunner& runner) {
-  return Sweeper(grid, options, runner).run();
+Result run_sweep(const Grid& grid, const RunOptions& options, const Result& blank, const PointRunner& run) {
+  return Sweeper(grid, options, blank, run).run();
 }
 
 }  // namespace gradgate

@@ -13,14 +13,11 @@ namespace gradgate {
 /// The same for every contract and engine.
 std::vector<GridPoint> points_to_run(const Grid& grid, const RunOptions& options);
 
-struct PointRunner {
-  std::function<Result(const Parameters&)> run;
-  /// What the case function or the forward throws there, if either does.
-  std::function<std::optional<std::string>(const Parameters&)> refusal;
-  std::function<bool()> must_stop;
-};
+/// Fills in a result that has its names and parameters.
+using PointRunner = std::function<void(Result&)>;
 
-/// The result is that of the gravest point, shrunk if it fails, with the warnings of the others.
-Result run_sweep(const Grid& grid, const RunOptions& options, const PointRunner& runner);
+/// The result is that of the gravest point, shrunk if it fails, with the warnings of the others. `blank` has
+/// its names.
+Result run_sweep(const Grid& grid, const RunOptions& options, const Result& blank, const PointRunner& run);
 
 }  // namespace gradgate

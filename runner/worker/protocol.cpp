@@ -47,11 +47,13 @@ void fields(auto& io, Is<Reply> auto& reply) {
   io.optional("classes", reply.classes);
   io.optional("result", reply.result);
   io.optional("contracts", reply.contracts);
-  io.optional("spent", reply.spent);
+  auto breakage = static_cast<int>(reply.breakage);
+  io.always("breakage", breakage);
+  if constexpr (!std::is_const_v<std::remove_reference_t<decltype(reply)>>)
+    reply.breakage = static_cast<Breakage>(breakage);
   io.optional("declined", reply.declined);
   io.optional("interim", reply.interim);
   io.optional("activity", reply.activity);
-  io.optional("guessing", reply.guessing);
   io.optional("warnings", reply.warnings);
   io.optional("needs_python", reply.needs_python);
 }

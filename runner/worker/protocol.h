@@ -60,11 +60,10 @@ struct Reply {
   std::optional<Result> result;
   std::vector<std::string> classes;
   std::vector<std::string> contracts;
-  bool spent = false;     ///< The worker ran out of memory or lost its device, and must be replaced.
-  bool declined = false;  ///< What it has loaded would get in the way; a new worker must be asked.
-  bool interim = false;   ///< `result` is the failure so far, and another reply will follow.
-  std::optional<std::string> activity;  ///< What the check has turned to. Another reply will follow.
-  bool guessing = false;                ///< See Activity.
+  Breakage breakage = Breakage::none;  ///< With any other, the worker must be replaced.
+  bool declined = false;             ///< What it has loaded would get in the way; a new worker must be asked.
+  bool interim = false;              ///< `result` is the failure so far, and another reply will follow.
+  std::optional<Activity> activity;  ///< The point that the check has turned to. Another reply will follow.
   std::vector<std::string> warnings;
   bool needs_python = false;  ///< The target has a reference that only the Python worker can load.
 };

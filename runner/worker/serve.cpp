@@ -9,7 +9,6 @@
 #include "harness/base/os/channel.h"
 #include "harness/base/os/self.h"
 #include "harness/base/text.h"
-#include "harness/subject/activity.h"
 #include "harness/subject/listener.h"
 #include "runner/runner.h"
 #include "runner/worker/protocol.h"
@@ -26,8 +25,10 @@ class Server {
       return answer_in_isolation(request_from_line(line));
     } catch (const NeedsPython& error) {
       return {.error = error.what(), .needs_python = true};
+    } catch (const DeviceLost& error) {
+      return {.error = error.what(), .breakage = Breakage::device};
     } catch (const Breakdown& error) {
-      return {.error = error.what(), .spent = true};
+      return {.error = error.what(), .breakage = Breakage::memory};
     } catch (const std::exception& error) {
       return {.error = error.what()};
     }
@@ -83,7 +84,7 @@ class Server {
     }
     if (std::exchange(last_checked_, &checked) != &checked) release_free_memory();
     Result result = runner_.run(checked, request.engine, request.contract, request.options);
-    return {.result = std::move(result), .spent = runner_.has_broken_down()};
+    return {.result = std::move(result), .breakage = runner_.breakage()};
   }
 
   static Reply try_once(const Case& checked, const Request& request) {
@@ -156,8 +157,7 @@ int serve(const WorkerHost& host) {
     if (own_process_id() == self) send_line(socket, to_line(Reply{.result = so_far, .interim = true}));
   });
   const Listener<Activity> follower([&](const Activity& activity) {
-    if (own_process_id() == self)
-      send_line(socket, to_line(Reply{.activity = activity.text, .guessing = activity.guessing}));
+    if (own_process_id() == self) send_line(socket, to_line(Reply{.activity = activity}));
   });
   LineBuffer requests;
   while (requests.fill(socket)) {

@@ -8,7 +8,8 @@ from gradgate._case.cases import Builder
 
 
 def a_pass(mode="train", autograd=True, seed=0, inputs="contiguous", watch_inputs=False):
-    alone = {"inspect": False, "keep_last": False, "without_gradient": [], "passed_twice": None}
+    alone = dict.fromkeys(["inspect", "count", "trace_effects", "refill"], False)
+    alone |= {"keep_last": False, "without_gradient": [], "passed_twice": None}
     return SimpleNamespace(
         **alone, mode=mode, autograd=autograd, seed=seed, inputs=inputs, watch_inputs=watch_inputs
     )

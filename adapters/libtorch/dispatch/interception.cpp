@@ -12,6 +12,7 @@
 #include "adapters/libtorch/dispatch/cuda.h"
 #include "adapters/libtorch/dispatch/draws.h"
 #include "adapters/libtorch/dispatch/strays.h"
+#include "adapters/libtorch/errors.h"
 #include "adapters/libtorch/surface/registered.h"
 #include "harness/subject/unwritten.h"
 
@@ -113,7 +114,12 @@ void Interception::dispatch(const c10::OperatorHandle& op, c10::DispatchKeySet k
                             torch::jit::Stack* stack) {
   // LibTorch hands the key on to the threads that a layer starts through it.
   if (current == nullptr) return op.redispatchBoxed(keys & keys_below, stack);
-  current->handle({op, traits_of(op), *stack}, keys & keys_below);
+  try {
+    current->handle({op, traits_of(op), *stack}, keys & keys_below);
+  } catch (const std::exception&) {
+    note_throw_in_operator();
+    throw;
+  }
 }
 
 void Interception::promote_types(const OperatorCall& call) const {

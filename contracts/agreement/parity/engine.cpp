@@ -3,8 +3,9 @@
 #include <cmath>
 
 #include "contracts/agreement/parity/parts.h"
-#include "contracts/gradients/gradients.h"
 #include "harness/base/phrase.h"
+#include "harness/compare/repeats.h"
+#include "harness/compare/twins.h"
 #include "harness/slopes/survey.h"
 #include "harness/state/jitter.h"
 #include "harness/subject/errors.h"
@@ -12,30 +13,37 @@
 namespace gradgate {
 namespace {
 
-/// What rounding alone does: how far the reference moves under a nudge, and its own error in the narrow type.
+/// What rounding alone does: how far the float64 build moves under a nudge, and the host's own noise in the
+/// narrow type. The host counts only if it has no bias of its own, since it may share the engine's fault.
 RoundingSamples rounding_of(Rig& wide, double epsilon) {
   return [&wide, epsilon] {
     std::vector<Observation> samples = nudged(wide, [&] { return observe(wide); }, epsilon)();
     try {
       Rig narrow = settled(wide.trial(), Twin::host);
-      narrow.adopt(wide);
-      samples.push_back(observe(narrow));
-    } catch (const Unsupported&) {  // NOLINT(bugprone-empty-catch): a reference may exist in float64 only.
+      const Twins twins = compare_twins(wide, narrow);
+      if (twins.outputs_agree() && std::ranges::none_of(twins.gradients, &TwinTensor::departs))
+        samples.push_back(observe(narrow));
+    } catch (const Unsupported&) {  // NOLINT(bugprone-empty-catch): the host may have float64 only.
     }
     return samples;
   };
 }
 
-Comparison compare_at_point(Outcome& outcome, Rig& wide, Rig& shipped) {
+/// Returns the differences that no declared tolerance covers.
+std::vector<Difference> compare_at_point(Outcome& outcome, Rig& wide, Rig& shipped, double reach = 1) {
   shipped.adopt(wide);
-  Observation expected = observe(wide);
-  Observation actual = observe(shipped);
-  // A reference written apart from the kernel may name its outputs in its own way.
-  for (std::size_t i = 0; i < std::min(expected.size(), actual.size()); ++i) {
-    if (expected[i].quantity == Quantity::output && actual[i].quantity == Quantity::output)
-      actual[i].name = expected[i].name;
-  }
-  return expect_same(outcome, expected, actual, rounding_of(wide, epsilon_of(shipped)));
+  const Observation expected = observe(wide);
+  std::vector<Difference> differences =
+      expect_same(outcome, expected, observe(shipped), rounding_of(wide, reach * epsilon_of(shipped)))
+          .differences;
+  std::erase_if(differences, [&](const Difference& difference) {
+    const double tolerance = shipped.trial().tolerance_of({.name = difference.name});
+    if (!(difference.relative.value_or(INFINITY) <= tolerance)) return false;
+    outcome.verified = true;
+    outcome.resolve(shipped.precision(), tolerance);
+    return true;
+  });
+  return differences;
 }
 
 /// The first operator that departs from the reference when both get the same arguments.
@@ -54,26 +62,26 @@ std::optional<OperatorError> first_departure(Rig& shipped) {
 
 Outcome compare_engine(Rig& wide, Rig& shipped) {
   const Trial& trial = shipped.trial();
-  // Rounding can put the two on different sides of a kink, at one point or even two.
-  constexpr int points = 3;
   std::vector<Difference> lasting;
-  for (int point = 0; point < points; ++point) {
+  Outcome agreement;
+  const Repetition repetition = repeat_nearby([&](int point) {
     jitter(wide, first_point(trial).fork(point), point == 0 ? Reach{} : short_reach);
-    Outcome agreement;
-    const Comparison comparison = compare_at_point(agreement, wide, shipped);
-    if (comparison.same()) return agreement;
-    lasting = comparison.differences;
-  }
-
-  if (std::ranges::none_of(lasting,
-                           [](const Difference& difference) { return std::isfinite(difference.error); })) {
-    Trial on_reference = trial;
-    on_reference.engine = host_engine;
-
-    if (check_finite({on_reference}).failed()) {
-      return {.blocked = Blocked{Owner::finite, "the reference is not finite in this precision either"}};
-    }
-  }
+    agreement = {};
+    const std::vector<Difference> differences = compare_at_point(agreement, wide, shipped);
+    if (differences.empty()) return AtPoint::agrees;
+    lasting = differences;
+    Outcome unused;
+    return compare_at_point(unused, wide, shipped, kink_reach).empty() ? AtPoint::explained
+                                                                       : AtPoint::differs;
+  });
+  if (repetition == Repetition::agreed) return agreement;
+  if (repetition == Repetition::intermittent)
+    return {.undecided = Undecided{Obstacle::intermittent, lasting.front().description + "; "}};
+  const auto is_finite = [](const Difference& difference) {
+    return std::isfinite(difference.error) || !difference.index;
+  };
+  if (!trial.vouched && std::ranges::none_of(lasting, is_finite))
+    return {.blocked = Blocked{Owner::finite, lasting.front().description, Blocked::Otherwise::resume}};
 
   const std::optional<OperatorError> culprit = first_departure(shipped);
   const std::string hint =

@@ -43,7 +43,7 @@ Outcome check_trial(const Trial& trial) {
 
   std::string why_not;
   std::optional<Rig> wide = on_host ? own_float64(trial, why_not) : settled_wide(trial, &why_not);
-  if (!wide) return {.vacuous = why_not};
+  if (!wide) return not_measured(Reason::unsupported, why_not);
   if (!on_host && !is_16_bit(epsilon_of(shipped))) return compare_engine(*wide, shipped);
   return wide->twin() == Twin::oracle ? compare_with_oracle(*wide, shipped)
                                       : compare_with_float64(*wide, shipped);

@@ -8,12 +8,15 @@
 #include "harness/slopes/survey.h"
 #include "harness/state/jitter.h"
 #include "harness/subject/errors.h"
+#include "harness/slopes/thresholds.h"
 
 namespace gradgate {
 namespace {
 
 /// The forward may be approximated this far in a type of its own, as a fast GELU is, with only a warning.
 constexpr double widest_approximation = 2e-3;
+/// Another algorithm may round this many times as much as the reference does.
+constexpr double noise_margin = 32;
 
 Finding complain(const TwinTensor& tensor, const std::string& lead, std::string hint) {
   Finding finding = departure(tensor);
@@ -23,6 +26,7 @@ Finding complain(const TwinTensor& tensor, const std::string& lead, std::string 
 }
 
 bool is_far(const TwinTensor& output) {
+  if (output.found.apart <= output.tolerance) return false;
   // What is left of a cancellation is mostly rounding, at every point anew.
   const bool rounding = output.found.bias <= output.allowed && output.found.growth > output.found.apart / 4;
   return !(output.found.apart <= widest_agreement) && !rounding;
@@ -34,6 +38,9 @@ void verify(Outcome& outcome, const Twins& twins, const TwinTensor& tensor) {
   } else if (tensor.resolution < 1) {
     outcome.verified = true;
     outcome.resolve(twins.precision, tensor.resolution);
+  } else {
+    outcome.skip(Reason::rounding, phrase("some tensors in {}", to_string(twins.precision)),
+                 tensor.expected.label() + " is mostly rounding");
   }
 }
 
@@ -43,8 +50,10 @@ void judge_gradients(Outcome& outcome, Rig& wide, Rig& narrow, const Twins& twin
                      const Hint& hint) {
   const std::vector<std::string> excused = lost_to_rounding(wide, narrow, twins.gradients);
   for (const TwinTensor& gradient : twins.gradients) {
-    if (std::ranges::count(excused, gradient.expected.name) > 0) continue;
-    if (!gradient.finite) {
+    if (std::ranges::count(excused, gradient.expected.name) > 0) {
+      outcome.skip(Reason::rounding, phrase("some tensors in {}", to_string(twins.precision)),
+                   gradient.expected.label() + " is lost to rounding");
+    } else if (!gradient.finite) {
       outcome.blocked = {Owner::finite, gradient.expected.label() + " is not finite"};
     } else if (gradient.departs) {
       outcome.findings.push_back(complain(gradient, lead, hint(*wide.find(gradient.expected.name))));
@@ -57,6 +66,11 @@ void judge_gradients(Outcome& outcome, Rig& wide, Rig& narrow, const Twins& twin
 /// A kernel written for float32 may read the bytes of float64 tensors as floats.
 bool has_true_slopes(Rig& wide) {
   try {
+    if (wide.trial().declared.forward_only) {
+      const Observation outputs = outputs_of(wide.forward());
+      return largest_gap(outputs,
+                         nudged(wide, [&] { return outputs_of(wide.forward()); }, 1e-10)().front()) < 1e-4;
+    }
     Survey survey(wide);
     if (unmeasurable(survey.point())) return false;
     const Judgements judgements = survey.run(wide.differentiable());
@@ -90,6 +104,73 @@ void blame_submodule(Outcome& outcome, Rig& wide, Rig& narrow, Dtype precision) 
   }
 }
 
+/// That of a rig's tensors, its outputs and autocast. A kernel does not choose its own by casting inside.
+Dtype granted_precision(const Rig& rig) {
+  Dtype stored = Dtype::float64;
+  for (const Slot& slot : rig.slots()) {
+    if (slot.is_weight() || slot.differentiable()) stored = coarser(stored, slot.dtype);
+  }
+  return stored == Dtype::float64 && rig.twin() != Twin::shipped
+             ? stored
+             : coarser(stored, rig.trial().traits.granted);
+}
+
+constexpr const char* too_noisy =
+    "it is right on average, but far noisier than the reference in this type; look for a sum or a product "
+    "that is kept in a narrower type, or for a race";
+
+/// How far one tensor of a sample lies from the expected one, relative to its norm.
+double gap_of(const Reading& tensor, const Observation& expected, const Observation& sample) {
+  const auto is_it = [&](const Reading& reading) {
+    return reading.label() == tensor.label() && reading.shape == tensor.shape;
+  };
+  const auto ours = std::ranges::find_if(expected, is_it);
+  const auto theirs = std::ranges::find_if(sample, is_it);
+  if (ours == expected.end() || theirs == sample.end()) return 0;
+  const double gap =
+      ours->values->compare(*theirs->values, ours->values->summarise().level, INFINITY).overall;
+  return std::isfinite(gap) ? gap : 0;
+}
+
+/// What the reference's own rounding does to each tensor, measured when it is first asked for.
+class ReferenceRounding {
+ public:
+  ReferenceRounding(Rig& oracle, Rig& layer, Dtype precision)
+      : oracle_(oracle), layer_(layer), precision_(precision) {}
+
+  /// Averaging over points forgives noise, so its size is held to the reference's.
+  bool is_exceeded_by(const TwinTensor& tensor) {
+    const double floor = std::max({4 * bias_floor(precision_), tensor.tolerance, 2 * tensor.found.bias});
+    return !tensor.departs && !tensor.cancels && tensor.found.apart > floor &&
+           tensor.found.apart > noise_margin * of(tensor);
+  }
+
+  /// A cancellation rounds alike at all nearby points, and does so in the reference's own float32 too.
+  bool explains(const TwinTensor& tensor) {
+    return !is_16_bit(epsilon(precision_)) && tensor.actual && tensor.finite && !tensor.factor() &&
+           !is_far(tensor) && tensor.found.bias <= 2 * of(tensor);
+  }
+
+ private:
+  double of(const TwinTensor& tensor) {
+    if (samples_.empty()) {
+      expected_ = observe(oracle_);
+      samples_ = reference_rounding(oracle_, epsilon(precision_), observe);
+      expected_ = named_like(outputs_of(layer_.forward()), expected_);
+    }
+    double rounding = 0;
+    for (const Observation& sample : samples_)
+      rounding = std::max(rounding, gap_of(tensor.expected, expected_, named_like(expected_, sample)));
+    return rounding;
+  }
+
+  Rig& oracle_;
+  Rig& layer_;
+  Dtype precision_;
+  Observation expected_;
+  std::vector<Observation> samples_;
+};
+
 std::string which_side(Rig& oracle, std::size_t slot) {
   switch (Survey(oracle).run({slot}).at(slot).verdict) {
     case Verdict::pass:
@@ -99,7 +180,7 @@ std::string which_side(Rig& oracle, std::size_t slot) {
     case Verdict::fail:
       return "the reference's own gradient does not match its measured slopes, so look there first";
     default:
-      return "the outputs agree, so one of the two backwards is wrong; see the contract gradient";
+      return "the outputs agree, so one of the two backwards is wrong";
   }
 }
 
@@ -123,33 +204,32 @@ Outcome compare_with_float64(Rig& wide, Rig& shipped) {
                                           "look for a branch of this type's own, or for a position, a count "
                                           "or a long sum that is kept in it"));
       if (plain) continue;
-      outcome.findings.back().severity = Severity::warning;
       outcome.findings.back().kind = kinds::drift;
       outcome.verified = true;
       outcome.resolve(twins.precision, 2 * output.found.bias);
     }
   }
   if (!outcome.findings.empty()) {
-    if (draws(shipped))
-      return {.vacuous = "the layer's random draws may differ in float64, and so do its outputs"};
-    if (!outcome.failed()) return outcome;
-    return has_true_slopes(wide) ? outcome
-                                 : Outcome{.vacuous =
-                                               "in float64 the layer computes something else, whose slopes "
-                                               "its backward does not give"};
+    if (draw_differently(wide, shipped))
+      return not_measured(Reason::random, "the layer draws other numbers in float64");
+    if (!outcome.failed() || has_true_slopes(wide)) return outcome;
+    return not_measured(
+        Reason::unsupported,
+        "in float64 the layer computes something else, whose slopes its backward does not give");
   }
   if (outcome.blocked) return outcome;
   judge_gradients(outcome, wide, shipped, twins, lead,
-                  [](std::size_t) { return "see the contract gradient for which of the two is right"; });
+                  [](std::size_t) { return "look for a backward of this type's own"; });
   // On the host, `gradient` makes the same comparison for every tensor whose gradient is meant to be its
   // slope.
-  const bool is_gradients =
-      trial.engine == host_engine && std::ranges::any_of(outcome.findings, [&](const Finding& finding) {
-        return !is_surrogate(trial, wide.slots()[*wide.find(finding.tensor)]);
-      });
+  const bool is_gradients = !trial.vouched && trial.engine == host_engine &&
+                            std::ranges::any_of(outcome.findings, [&](const Finding& finding) {
+                              return !is_surrogate(trial, wide.slots()[*wide.find(finding.tensor)]);
+                            });
   if (is_gradients)
     return {.blocked =
-                Blocked{Owner::gradient, "the gradients differ from those of the layer's float64 build"}};
+                Blocked{Owner::gradient, "the gradients differ from those of the layer's float64 build",
+                        Blocked::Otherwise::resume}};
   return outcome;
 }
 
@@ -158,8 +238,15 @@ Outcome compare_with_oracle(Rig& oracle, Rig& layer) {
   const bool moves = !trial.declared.reference_as_built;
   jitter(oracle, first_point(trial), {.parameters = moves ? Reach().parameters : 0});
   // Constants may be written no longer than the type that ships needs.
-  const Dtype precision = trial.ships_wide() ? Dtype::float64 : coarser(layer.precision(), Dtype::float32);
-  const Twins twins = compare_twins(oracle, layer, {.precision = precision, .move_parameters = moves});
+  const Dtype least = trial.ships_wide() ? Dtype::float64 : Dtype::float32;
+  const Dtype precision = coarser(coarser(least, granted_precision(layer)), granted_precision(oracle));
+  Twins twins = compare_twins(oracle, layer, {.precision = precision, .move_parameters = moves});
+  ReferenceRounding rounding(oracle, layer, precision);
+  for (TwinTensor& output : twins.outputs) {
+    if (!output.departs || !rounding.explains(output)) continue;
+    output.departs = false;
+    output.resolution = std::max(output.resolution, 4 * output.found.bias);
+  }
   const std::string lead = layer.twin() == Twin::float64
                                ? "beside the reference"
                                : phrase("in {}, beside the reference", to_string(precision));
@@ -168,13 +255,24 @@ Outcome compare_with_oracle(Rig& oracle, Rig& layer) {
     if (output.departs || is_far(output)) {
       outcome.findings.push_back(
           complain(output, lead, "the forward computes something else than the reference"));
+    } else if (rounding.is_exceeded_by(output)) {
+      outcome.findings.push_back(complain(output, lead, too_noisy));
     } else {
       verify(outcome, twins, output);
     }
   }
   if (outcome.failed()) {
+    if (draw_differently(oracle, layer)) {
+      for (Finding& finding : outcome.findings)
+        finding.hint =
+            "the two draw different random numbers; compare them in eval mode, or with the draws passed as "
+            "inputs";
+    }
     blame_submodule(outcome, oracle, layer, precision);
     return outcome;
+  }
+  for (const TwinTensor& gradient : twins.gradients) {
+    if (rounding.is_exceeded_by(gradient)) outcome.findings.push_back(complain(gradient, lead, too_noisy));
   }
   std::size_t explained = 0;
   judge_gradients(outcome, oracle, layer, twins, lead,

@@ -15,7 +15,7 @@ namespace {
 
 Finding wrong_integral(const Rig& rig, const Slot& slot, const Integral& integral, const std::string& where) {
   Finding finding =
-      about(slot, Severity::failure, kinds::mismatch,
+      about(slot, kinds::mismatch,
             phrase("backward differs from the change of the outputs by {}", percent(integral.error)),
             rig.trial().how_to("mismatch", hints::mismatch));
   if (integral.factor && std::abs(*integral.factor) < 0.01) {
@@ -37,8 +37,9 @@ Finding wrong_integral(const Rig& rig, const Slot& slot, const Integral& integra
 }
 
 /// Gives integrals the tensors that the ladder could not fail. In float32 they sharpen its passes, and in 16
-/// bits, where there is no ladder, they decide. Those that they fail or cannot resolve leave `found`.
-Outcome integrate_slots(Point& point, Findings& found) {
+/// bits, where there is no ladder, they decide. Those that they fail leave `found`, and those that rounding
+/// hides move to `hidden`.
+Outcome integrate_slots(Point& point, Findings& found, std::vector<std::string>& hidden) {
   Rig& rig = point.rig;
   const Dtype dtype = point.projector.precision();
   const bool decides = is_16_bit(epsilon(dtype));
@@ -79,12 +80,36 @@ Outcome integrate_slots(Point& point, Findings& found) {
     outcome.findings.push_back(wrong_integral(rig, slot, part, weak.description));
     return true;
   });
-  list_unresolved(outcome, dtype, unresolved, "rounding hides their effect on the outputs");
-  const bool any_passed = std::ranges::any_of(
-      found.judgements, [](const auto& entry) { return entry.second.verdict == Verdict::pass; });
-  if (!unresolved.empty() && !any_passed)
-    outcome.undecided = {Obstacle::precision, unresolved.front() + ": "};
+  if (!unresolved.empty()) outcome.undecided = {Obstacle::precision, unresolved.front() + ": "};
+  hidden = std::move(unresolved);
   return outcome;
+}
+
+/// A layer scale of 1e-5 hides all that lies behind it. The backward must be right at any weights, so these
+/// tensors are measured where the tiny weights are of ordinary size. Returns whether there were any.
+bool enlarge_tiny_weights(Rig& rig) {
+  bool found = false;
+  for (std::size_t slot = 0; slot < rig.slots().size(); ++slot) {
+    const double level = rig.point(slot)->summarise().level;
+    if (!rig.slots()[slot].is_weight() || rig.slots()[slot].dtype == Dtype::integer ||
+        !(level > 0 && level < 0.1))
+      continue;
+    // A matrix that is scaled to its fan-in is not tiny.
+    const Shape& shape = rig.slots()[slot].shape;
+    const double usual =
+        shape.size() < 2
+            ? 1
+            : std::sqrt(static_cast<double>(shape.front()) / static_cast<double>(rig.slots()[slot].size()));
+    if (level > usual / 8) continue;
+    rig.subject().displace(
+        slot, *rig.point(slot),
+        {.direction = rig.direction_in(std::nullopt, rig.whole(slot)), .factor = usual / level},
+        Route::in_place);
+    found = true;
+  }
+  rig.resync();
+  rig.subject().flush_caches();
+  return found;
 }
 
 }  // namespace
@@ -112,11 +137,14 @@ Outcome check_alone(Rig& rig, const std::optional<std::vector<std::string>>& nam
   const bool sound = found.severed.empty() && !(rig.trial().stale && !rig.trial().flush) &&
                      failures_in(rig, found.judgements).empty();
   Outcome integrals;
+  std::vector<std::string> hidden;
   if (!is_float64(epsilon) && (sound || is_16_bit(epsilon)))
-    integrals = integrate_slots(survey.point(), found);
+    integrals = integrate_slots(survey.point(), found, hidden);
   Outcome outcome = report(survey.point(), found);
+  add_layouts(integrals.failed() ? integrals : outcome, rig, survey.point().projector);
+  if (!hidden.empty() && !outcome.failed() && !integrals.failed() && enlarge_tiny_weights(rig))
+    integrals = check_alone(rig, hidden);
   outcome.absorb(std::move(integrals));
-  add_layouts(outcome, rig, survey.point().projector);
   return outcome;
 }
 

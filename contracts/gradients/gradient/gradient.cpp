@@ -12,6 +12,15 @@
 namespace gradgate {
 namespace {
 
+/// Outputs that are all integers move with the tensors, and no gradient of theirs can be measured.
+Outcome without_slopes(Outcome outcome, Rig& rig) {
+  if (outcome.verified || outcome.vacuous.empty() || rig.differentiable().empty()) return outcome;
+  const std::vector<Output> outputs = rig.forward().outputs;
+  if (std::ranges::count(outputs, Dtype::integer, &Output::dtype) == std::ssize(outputs))
+    outcome.undecided = {Obstacle::no_gradient, "no output is floating, so "};
+  return outcome;
+}
+
 Outcome measure(const Trial& trial) {
   std::string why_not;
   std::optional<Rig> wide = trial.ships_wide() ? std::nullopt : settled_wide(trial, &why_not);
@@ -19,17 +28,14 @@ Outcome measure(const Trial& trial) {
     Survey survey(*wide);
     const std::optional<Outcome> nothing = unmeasurable(survey.point());
     if (!nothing) return check_with_twin(survey);
-    if (wide->twin() != Twin::oracle) return *nothing;
+    if (wide->twin() != Twin::oracle) return without_slopes(*nothing, *wide);
     why_not = "the reference cannot be measured";
   }
   Rig shipped = settled(trial, Twin::shipped);
   Outcome outcome = check_alone(shipped);
-  if (!trial.ships_wide()) {
-    outcome.findings.push_back({.severity = Severity::note,
-                                .kind = kinds::no_float64,
-                                .message = "measured in the layer's own precision only: " + why_not});
-  }
-  return outcome;
+  if (!trial.ships_wide() && trial.engine == host_engine)
+    outcome.skip(Reason::unsupported, "float64", why_not);
+  return without_slopes(std::move(outcome), shipped);
 }
 
 /// A factorisation reads one triangle of a covariance, and its gradient is meant for moves that keep the
@@ -46,10 +52,9 @@ void retry_within_forms(Outcome& outcome, const Trial& trial) {
     const Form form = form_of(slot, *rig.point(index));
     if (form == Form::none || std::ranges::count(outcome.findings, slot.name, &Finding::tensor) == 0)
       continue;
-    warnings.findings.push_back(
-        about(slot, Severity::warning, kinds::form,
-              phrase("its gradient is right only for moves that keep it {}", to_string(form)),
-              "that is enough if whatever makes this input keeps it so"));
+    warnings.findings.push_back(about(
+        slot, kinds::form, phrase("its gradient is right only for moves that keep it {}", to_string(form)),
+        "that is enough if whatever makes this input keeps it so"));
   }
   if (warnings.findings.empty()) return;
   Trial formed = trial;
@@ -62,8 +67,7 @@ void retry_within_forms(Outcome& outcome, const Trial& trial) {
 }
 
 bool is_wrong_slope(const Finding& finding) {
-  return finding.severity == Severity::failure && finding.kind != kinds::precision &&
-         finding.kind != kinds::layout;
+  return is_failure(finding) && finding.kind != kinds::precision && finding.kind != kinds::layout;
 }
 
 /// Names the detach, where the gradient is right without it.
@@ -85,16 +89,20 @@ void blame_detaches(Outcome& outcome, const Trial& trial) {
   } catch (const LayerError&) {
     return;
   }
+  std::vector<std::string> names;
+  for (const Finding& finding : outcome.findings) {
+    if (is_wrong_slope(finding)) names.push_back(finding.tensor);
+  }
   for (Finding& finding : outcome.findings) {
     if (!is_wrong_slope(finding)) continue;
     finding.hint = phrase("the gradient is right without the detach at {}{}", listing(trial.traits.detaches),
-                          if_meant(trial, "surrogate"));
+                          if_meant(trial, "surrogate", names));
   }
 }
 
 void list_limits(Outcome& outcome, const Trial& trial) {
   const auto note = [&](Kind kind, std::string message) {
-    outcome.findings.push_back({.severity = Severity::note, .kind = kind, .message = std::move(message)});
+    outcome.findings.push_back({.kind = kind, .message = std::move(message)});
   };
   for (const auto& tolerance : trial.declared.tolerances) {
     note(kinds::tolerance,
@@ -106,32 +114,8 @@ void list_limits(Outcome& outcome, const Trial& trial) {
          "precision");
 }
 
-/// Training is what a layer is for, so there a backward must follow a forward that ran.
-std::optional<Finding> backward_throws(const Trial& trial) {
-  Rig rig = settled(trial, Twin::shipped);
-  const Forward forward = rig.forward();
-  try {
-    rig.backward(random_upstream(forward, trial.key()));
-    return std::nullopt;
-  } catch (const Unsupported&) {
-    return std::nullopt;
-  } catch (const LayerError& error) {
-    return Finding{
-        .kind = kinds::throws,
-        .message = phrase("in train mode the forward runs, and the backward throws: {}", error.what()),
-        .hint = "look at what only training does, such as a dropout in place"};
-  }
-}
-
-Outcome check_trial(const Trial& trial, bool as_built) {
-  Outcome outcome;
-  try {
-    outcome = measure(trial);
-  } catch (const LayerError&) {
-    const auto failure = !as_built && trial.mode == Mode::train ? backward_throws(trial) : std::nullopt;
-    if (!failure) throw;
-    return {.findings = {*failure}};
-  }
+Outcome check_trial(const Trial& trial) {
+  Outcome outcome = measure(trial);
   if (outcome.failed() || outcome.undecided) retry_within_forms(outcome, trial);
   if (outcome.failed()) blame_detaches(outcome, trial);
   list_limits(outcome, trial);
@@ -144,7 +128,7 @@ Outcome check_gradient(const Trials& trials) {
   std::vector<Finding> reported;
   return over(trials, [&](Trial trial) {
     trial.reported = &reported;
-    Outcome outcome = check_trial(trial, trial.mode == trials.front().mode);
+    Outcome outcome = check_trial(trial);
     std::ranges::copy_if(outcome.findings, std::back_inserter(reported), is_wrong_slope);
     return outcome;
   });

@@ -6,6 +6,7 @@
 
 #include "contracts/support/slopes.h"
 #include "harness/base/phrase.h"
+#include "harness/compare/repeats.h"
 #include "harness/state/jitter.h"
 #include "harness/subject/magnitude.h"
 
@@ -90,11 +91,13 @@ class LayoutCheck {
     }
   }
 
-  std::vector<Difference> differences(const std::vector<Values>& upstream, Arrangement arrangement) {
+  std::vector<Difference> differences(const std::vector<Values>& upstream, Arrangement arrangement,
+                                      double reach = 1) {
     const auto contiguous = [&] { return look(upstream, {}); };
     const Observation expected = contiguous();
     std::vector<Difference> found =
-        compare(expected, look(upstream, arrangement), nudged(rig_, contiguous)).differences;
+        compare(expected, look(upstream, arrangement), nudged(rig_, contiguous, reach * epsilon_of(rig_)))
+            .differences;
     // Under a uniform upstream whole gradients cancel, as after a softmax, and only rounding is left of them.
     std::erase_if(found, [&](const Difference& difference) { return is_negligible(difference, expected); });
     return found;
@@ -131,12 +134,6 @@ class LayoutCheck {
     return found.empty() ? std::nullopt : std::optional(found.front());
   }
 
-  void list_unchecked(Arrangement arrangement, const std::string& why) {
-    outcome_.findings.push_back({.severity = Severity::note,
-                                 .kind = kinds::unchecked,
-                                 .message = phrase("not checked when {}: {}", describe(arrangement), why)});
-  }
-
   /// In this layout the forward computes something else. It may be meant to, as as_strided is, so what
   /// decides is whether backward matches the slopes of what it does compute.
   void examine_other_function(Arrangement arrangement, const Difference& difference) {
@@ -150,40 +147,43 @@ class LayoutCheck {
          repeats ? failures_in(rig, survey.run(rig.differentiable())) : std::vector<std::size_t>()) {
       if (is_surrogate(trial, rig.slots()[slot])) continue;
       outcome_.findings.push_back(
-          about(rig.slots()[slot], Severity::failure, kinds::layout,
+          about(rig.slots()[slot], kinds::layout,
                 phrase("{}, and backward does not match its slopes: {}", lead, difference.description),
                 ignores_strides));
     }
-    if (outcome_.failed() || (repeats && (outcome_.has(Severity::warning) || is_random()))) return;
+    if (outcome_.failed()) return;
+    if (repeats && is_random()) {
+      return outcome_.skip(Reason::random, "when " + describe(arrangement),
+                           "the layer's draws follow the layout");
+    }
     outcome_.findings.push_back(
         about(difference, kinds::layout, repeats ? lead : lead + ", and does not repeat", ignores_strides));
-    if (repeats) outcome_.findings.back().severity = Severity::warning;
   }
 
   void examine(const std::vector<Values>& upstream, Arrangement arrangement) {
     std::vector<Difference> found;
-    try {
-      found = differences(upstream, arrangement);
-    } catch (const LayerError& error) {
-      if (arrangement.inputs != Layout::contiguous) return list_unchecked(arrangement, error.what());
-      outcome_.findings.push_back(
-          {.kind = kinds::layout,
-           .message = phrase("backward throws when {}: {}", describe(arrangement), error.what()),
-           .hint = "a later sum, slice or transpose sends such a gradient; make it contiguous first"});
-      return;
-    }
+    attempt(
+        outcome_, "when " + describe(arrangement), [&] { found = differences(upstream, arrangement); },
+        {.kind = kinds::layout,
+         .hint = "a sum, slice or transpose beside the layer makes such a tensor; make it contiguous first"});
     if (found.empty()) return;
     if (found.front().quantity == Quantity::output) return examine_other_function(arrangement, found.front());
     // In 16 bits the measured rounding of an output can be wide enough to hide other random draws.
     if (const auto difference = other_outputs(arrangement); difference && is_random()) {
       return examine_other_function(arrangement, *difference);
     }
-    // Another order of summation can land on the other side of a kink, but not at two points.
-    jitter(rig_, rig_.trial().key().fork("layout").fork(++points_), short_reach);
-    look_contiguous();
-    const std::vector<Difference> again = differences(upstream, arrangement);
+    const Repetition repetition = repeat_nearby([&](int point) {
+      if (point > 0) {
+        jitter(rig_, rig_.trial().key().fork("layout").fork(++points_), short_reach);
+        look_contiguous();
+        if (differences(upstream, arrangement).empty()) return AtPoint::agrees;
+      }
+      return differences(upstream, arrangement, kink_reach).empty() ? AtPoint::explained : AtPoint::differs;
+    });
+    if (repetition == Repetition::intermittent)
+      outcome_.undecided = {Obstacle::intermittent, phrase("when {}, ", describe(arrangement))};
+    if (repetition != Repetition::confirmed) return;
     for (const Difference& difference : found) {
-      if (std::ranges::count(again, difference.name, &Difference::name) == 0) continue;
       outcome_.findings.push_back(about(difference, kinds::layout,
                                         "right for contiguous tensors, but not when " + describe(arrangement),
                                         ignores_strides));

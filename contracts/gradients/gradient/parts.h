@@ -26,9 +26,8 @@ Outcome report(Point& point, const Findings& found);
 /// Unless the outcome has already failed.
 void add_layouts(Outcome& outcome, Rig& shipped, const Projector& projector);
 
-/// Warns that the named tensors have no verdict in a narrow type.
-void list_unresolved(Outcome& outcome, Dtype dtype, const std::vector<std::string>& names,
-                     std::string_view why);
+/// Lists tensors that float64 has verified, and that have no verdict in a narrow type.
+void list_unresolved(Outcome& outcome, Dtype dtype, const std::vector<std::string>& names);
 
 /// Judges the named tensors or, given none, all, in the rig's own precision.
 Outcome check_alone(Rig& rig, const std::optional<std::vector<std::string>>& names = {});

@@ -46,7 +46,7 @@ Findings survey_slots(Survey& survey, std::vector<std::size_t> slots) {
   std::erase_if(found.judgements, [&](const auto& entry) {
     const auto& [slot, judgement] = entry;
     if (survey.point().predictions.reached(slot) || judgement.verdict == Verdict::inert) return false;
-    if (is_surrogate(rig.trial(), rig.slots()[slot])) return false;
+    if (may_be_cut(rig.trial(), rig.slots()[slot])) return false;
     if (judgement.verdict == Verdict::fail) found.severed.push_back(rig.slots()[slot].name);
     return true;
   });
@@ -58,8 +58,7 @@ Outcome report(Point& point, const Findings& found) {
   note_left_out(outcome, point.projector);
   for (const Slot& slot : point.rig.slots()) {
     if (slot.float8)
-      outcome.findings.push_back(
-          about(slot, Severity::note, kinds::constant, "held constant, as float8 has no slope"));
+      outcome.findings.push_back(about(slot, kinds::constant, "held constant, as float8 has no slope"));
   }
   std::vector<Finding> failures = record(outcome, point, found.judgements);
   const bool custom = blame_stages(point, failures);
@@ -71,7 +70,7 @@ Outcome report(Point& point, const Findings& found) {
     // What the cut spoils on its way is the same bug, unless a hand-written backward is wrong as well.
     if (!custom && !expects_failure(point.rig.trial(), "tape")) {
       for (Finding& finding : failures) {
-        finding.severity = Severity::note;
+        finding.exemption = exemptions::behind_cut;
         finding.hint = "the cut in the tape is the likely cause";
       }
     }
@@ -85,14 +84,11 @@ void add_layouts(Outcome& outcome, Rig& shipped, const Projector& projector) {
   if (!outcome.failed() && !outcome.blocked) outcome.absorb(check_layouts(shipped, projector));
 }
 
-void list_unresolved(Outcome& outcome, Dtype dtype, const std::vector<std::string>& names,
-                     std::string_view why) {
+void list_unresolved(Outcome& outcome, Dtype dtype, const std::vector<std::string>& names) {
   if (names.empty()) return;
-  outcome.findings.push_back(
-      {.severity = Severity::warning,
-       .kind = kinds::coarse,
-       .message = phrase("not verified in {}, where {}: {}", to_string(dtype), why, listing(names)),
-       .hint = "inputs that make these tensors matter more would show their gradients"});
+  outcome.skip(
+      Reason::rounding, phrase("some gradients in {}", to_string(dtype)),
+      phrase("verified in float64, but in {} mostly rounding: {}", to_string(dtype), listing(names)));
 }
 
 }  // namespace gradgate

@@ -17,17 +17,14 @@ Outcome check_apart(Rig& shipped) {
   const Dtype dtype = shipped.precision();
   Outcome outcome = check_alone(shipped);
   for (Finding& finding : outcome.findings) {
-    if (finding.severity != Severity::failure || finding.kind == kinds::layout) continue;
+    if (!is_failure(finding) || finding.kind == kinds::layout) continue;
     finding.kind = kinds::precision;
     finding.message = phrase("right in float64, but in {} {}", to_string(dtype), finding.message);
     finding.hint = precision_hint;
   }
   if (outcome.undecided) {
-    outcome.findings.push_back(
-        {.severity = Severity::warning,
-         .kind = kinds::coarse,
-         .message = phrase("verified in float64 only: {} gives other results, and is too coarse to measure",
-                           to_string(dtype))});
+    outcome.skip(Reason::rounding, std::string(to_string(dtype)),
+                 "it gives other results than float64, and is too coarse to measure");
     outcome.undecided.reset();
   }
   return outcome;
@@ -61,7 +58,7 @@ void hold_to_twin(Outcome& outcome, Rig& wide, Rig& shipped, const std::vector<T
       outcome.resolve(dtype, gradient.resolution);
     }
   }
-  list_unresolved(outcome, dtype, unresolved, "the gradient is mostly rounding");
+  list_unresolved(outcome, dtype, unresolved);
 }
 
 Outcome check_own_twin(Survey& survey, const Findings& found) {
@@ -111,6 +108,8 @@ Outcome check_other_twin(Survey& survey, Findings found) {
   }
   Outcome outcome = report(survey.point(), found);
   if (!outcome.failed() && !outcome.blocked) hold_to_twin(outcome, wide, shipped, twins.gradients);
+  // The float64 that was measured is the twin's, and says nothing of this engine.
+  if (shipped.precision() != Dtype::float64) outcome.resolutions.erase(Dtype::float64);
   if (doubted.empty()) {
     add_layouts(outcome, shipped, survey.point().projector);
   } else {

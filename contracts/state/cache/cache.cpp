@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <map>
 
+#include "contracts/state/cache/histories.h"
 #include "contracts/state/cache/screen.h"
 #include "contracts/state/state.h"
 #include "contracts/support/cold_twin.h"
@@ -17,6 +18,7 @@ struct WeightUpdate {
   std::string name;
   Route route = Route::in_place;
   std::function<void(Rig&)> apply;
+  bool loads = false;
 };
 
 /// Doubles the given weights, and moves them a little,
@@ -41,11 +43,16 @@ std::optional<WeightUpdate> reload(const Trial& trial) {
     Saving* saving = donor.subject().saving();
     if (saving == nullptr) return std::nullopt;
     const std::string checkpoint = saving->save();
-    Rig(trial, Twin::shipped).subject().saving()->load(checkpoint);
-    return WeightUpdate{"a load", Route::in_place, [checkpoint](Rig& rig) {
+    // Into an instance that has run, since a lazy one may have nowhere to put it before.
+    Rig taker(trial, Twin::shipped);
+    taker.settle();
+    taker.subject().saving()->load(checkpoint);
+    return WeightUpdate{"a load", Route::in_place,
+                        [checkpoint](Rig& rig) {
                           rig.subject().saving()->load(checkpoint);
                           rig.resync();
-                        }};
+                        },
+                        /*loads=*/true};
   } catch (const LayerError&) {
     return std::nullopt;  // For `serialize` to report.
   }
@@ -67,7 +74,7 @@ class CacheCheck {
     Outcome outcome;
     std::vector<WeightUpdate> changes{rewrite(names, Route::in_place, 1), rewrite(names, Route::raw, 1)};
     // A layer that is told of each write may drop a copy only on hearing of some other tensor.
-    if (!trial_.how_to("updated").empty()) {
+    if (trial_.declared.told_of_writes) {
       for (const std::string& name : names) changes.push_back(rewrite({name}, Route::in_place, 1));
     }
     if (load) changes.push_back(*load);
@@ -105,6 +112,9 @@ class CacheCheck {
     Rig cold = cold_twin(sample);
     cold.adopt(sample);
     change.apply(cold);
+    // A lazy layer has had to run, and may have made a copy that a load leaves alone.
+    for (const std::size_t slot : sample.initialises_itself() ? weights_of(cold) : std::vector<std::size_t>())
+      cold.assign(slot, cold.point(slot));
     cold.subject().flush_caches();
     const auto look = [&] { return outputs_of(cold.forward(pass_)); };
     const Observation expected = look();
@@ -136,13 +146,13 @@ class CacheCheck {
                                       "alone, such as an address, a version counter or the mode" +
                                           if_meant(trial_, "flush"));
     if (found.cured_by_flush) {
-      finding.severity = Severity::warning;
+      finding.exemption = exemptions::declared_flush;
       finding.hint = "the declared flush cures it, so call it after every change of the weights";
     }
     // The layer was told of this change, so it is not enough that the flush cures it.
-    if (const std::string told = trial_.how_to("updated"); !told.empty() && change.name != "a load") {
-      finding.severity = Severity::failure;
-      finding.hint = told;
+    if (trial_.declared.told_of_writes && !change.loads) {
+      finding.exemption.clear();
+      finding.hint = trial_.how_to("updated");
     }
     return finding;
   }
@@ -205,7 +215,7 @@ std::vector<Finding> baked_weights(Trial trial) {
     rig.assign(slot, kept);
     if (moved) continue;
     findings.push_back(
-        about(rig.slots()[slot], Severity::failure, kinds::baked,
+        about(rig.slots()[slot], kinds::baked,
               "stale cache: it has a gradient, but doubling it gives an output ratio of exactly 1",
               "its values were baked in when a kernel or graph was built; pass them as an argument"));
   }
@@ -226,6 +236,8 @@ Outcome check_trial(const Trial& trial, const std::optional<Outcome>& screened) 
   if (outcome.verified && !outcome.failed() && !trial.declared.surrogate) {
     outcome.absorb({.findings = baked_weights(trial)});
   }
+  if (outcome.failed() || outcome.blocked || trial.throws_when_warm) return outcome;
+  outcome.absorb(check_histories(trial, outcome.findings.empty()));
   return outcome;
 }
 

@@ -95,7 +95,7 @@ std::vector<std::size_t> weights_of(const Rig& rig) {
 
 std::optional<Outcome> screen_for_caches(const Trial& trial, const Trials& trials) {
   // A layer that is told of each write needs its weights changed one at a time.
-  if (trial.stale || trial.throws_when_warm || !trial.how_to("updated").empty()) return std::nullopt;
+  if (trial.stale || trial.throws_when_warm || trial.declared.told_of_writes) return std::nullopt;
   std::vector<Pass> passes;
   for (const Trial& each : trials) {
     if (each.example == trial.example) passes.insert(passes.end(), {each.pass(true), each.pass(false)});

@@ -87,7 +87,7 @@ class ViewCheck {
   static std::int64_t share(const Owners& view, std::size_t index) { return std::ranges::count(view, index); }
 
   void fail(std::size_t index, Kind kind, std::string message, std::string hint) {
-    findings_.push_back(about(slot(index), Severity::failure, kind, std::move(message), std::move(hint)));
+    findings_.push_back(about(slot(index), kind, std::move(message), std::move(hint)));
   }
 
   void compare_views(const Owners& flat, const Owners& stream) {

@@ -1,5 +1,6 @@
 """Exceptions as the harness sees them."""
 
+import dis
 import os
 from itertools import groupby
 from pathlib import Path
@@ -28,6 +29,18 @@ class CaseError(ValueError):
 def is_out_of_memory(error: BaseException) -> bool:
     """By Python's, NumPy's and JAX's account. The extension knows PyTorch's."""
     return isinstance(error, MemoryError) or str(error).startswith("RESOURCE_EXHAUSTED")
+
+
+def is_deliberate(error: BaseException) -> bool:
+    """Whether a `raise` or an `assert` outside gradgate threw it."""
+    innermost = error.__traceback__
+    while innermost is not None and innermost.tb_next is not None:
+        innermost = innermost.tb_next
+    if innermost is None:
+        return False
+    code = innermost.tb_frame.f_code
+    raises = dis.opname[code.co_code[innermost.tb_lasti]] == "RAISE_VARARGS"
+    return raises and not code.co_filename.startswith(_OURS[0])
 
 
 def describe(error: BaseException) -> str:

@@ -43,17 +43,27 @@ class Output(NamedTuple):
 @dataclass
 class Traits:
     narrowest: str = "float64"
+    granted: str = "float64"
     tangent_rule: bool = False
     batching_rule: bool = False
     custom_operator: bool = False
     compiler_bypassed: bool = False
+    automatic_backward: bool = False
     detaches: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Cost:
+    operators: int = 0
+    bytes: int = 0
+    compiles: bool = False
 
 
 class Forward(NamedTuple):
     outputs: list[Output]
     overwritten: list[str]
     traits: Traits | None = None
+    cost: Cost | None = None
 
 
 class Shared(NamedTuple):

@@ -35,10 +35,11 @@ def black_box_subject(layer: Any, declared: Declarations, example: int, float64:
         from gradgate._black_box.jax.subject import JaxSubject
 
         return JaxSubject(layer, declared, given, float64)
-    if not by_hand:
+    if not by_hand and not declared.facts.get("forward_only"):
         raise CaseError(
             "the inputs are neither PyTorch's nor JAX's, so the case must give the backward: "
-            "gradgate.layer(function, *inputs).backward(lambda upstream, *inputs: ...)"
+            "gradgate.layer(function, *inputs).backward(lambda upstream, *inputs: ...), "
+            "or say that there is none with .forward_only()"
         )
     if declared.flush is None and hasattr(layer, "flush"):
         declared = replace(declared, flush=methodcaller("flush"))

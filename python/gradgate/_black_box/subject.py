@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -16,6 +16,7 @@ from gradgate._adapter.generators import globals_of, seeded, streams_among
 from gradgate._adapter.subject import (
     BACKWARD_SEED,
     Capsule,
+    Cost,
     Forward,
     NextBackward,
     Output,
@@ -25,6 +26,7 @@ from gradgate._adapter.subject import (
     class_name,
 )
 from gradgate._black_box import arrays
+from gradgate._black_box.counting import peak_bytes
 from gradgate._black_box.places import Places
 from gradgate._black_box.programs import Arrays, HandWritten, Program, float64_enabled, full_float32
 from gradgate._case import tree
@@ -180,19 +182,29 @@ class BlackBoxSubject(Subject):
     def _differentiable(self) -> list[str]:
         return [name for name in self._inputs.masters if name not in self._constants]
 
+    def _counting(self, cost: Cost) -> AbstractContextManager[None]:
+        return peak_bytes(cost)
+
     def forward(self, run: Pass) -> Forward:
         if self.mode() not in (None, run.mode):
             self._switch_mode(run.mode)
         masters = self._inputs.masters
         differentiable = self._differentiable() if run.autograd else []
+        cost = Cost() if run.count else None
         with self._running(run.seed):
             copies = {name: arrays.laid_out(master, run.inputs) for name, master in masters.items()}
-            self._outputs, self._seed = self._program.forward(copies, differentiable), run.seed
+            for name, last in self._copies.items() if run.refill else ():
+                if isinstance(last, numpy.ndarray) and last.shape == copies[name].shape:
+                    last[...], copies[name] = copies[name], last
+            with self._counting(cost) if cost else nullcontext():
+                self._outputs, self._seed = self._program.forward(copies, differentiable), run.seed
         self._copies = copies
         changed = [name for name in masters if run.watch_inputs and not _same(masters[name], copies[name])]
         outputs = self._outputs.items()
         return Forward(
-            [Output(n, arrays.export(y), run.autograd and arrays.is_floating(y)) for n, y in outputs], changed
+            [Output(n, arrays.export(y), run.autograd and arrays.is_floating(y)) for n, y in outputs],
+            changed,
+            cost=cost,
         )
 
     def backward(self, upstream: list[Values], layout: str, accumulate: bool) -> None:

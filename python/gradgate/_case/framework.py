@@ -14,9 +14,10 @@ from gradgate._adapter.versions import supported_versions
 
 _DECLARE = "return gradgate.layer(module, *inputs)"
 _HOW_TO = {
-    "constant": f"{_DECLARE}.constant(position_or_keyword)",
+    "constant": f"{_DECLARE}.constant(INPUTS)",
+    "domain": f"{_DECLARE}.domain(INPUTS, low, high)",
     "flush": f"{_DECLARE}.flush(lambda module: module.drop_caches())",
-    "surrogate": f'{_DECLARE}.surrogate("the reason")',
+    "surrogate": f'{_DECLARE}.surrogate("the reason", [TENSORS])',
     "tolerance": f'{_DECLARE}.tolerance(1e-3, "the reason")',
     "fixed_shapes": f"{_DECLARE}.fixed_shapes()",
     "expected_warning": f'{_DECLARE}.expected_warning(KIND, "the reason")',

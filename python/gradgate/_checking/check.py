@@ -85,10 +85,13 @@ class Checker:
     explain: bool = False
     resolution: float | None = None
     samples: int | None = None
+    effort: int = 1
 
     def __post_init__(self) -> None:
         if not isinstance(self.seed, int) or not 0 <= self.seed < 2**64:
             raise ValueError(f"the seed must be a whole number from 0 to 2**64 - 1, not {self.seed!r}")
+        if not isinstance(self.effort, int) or not 1 <= self.effort <= 10000:
+            raise ValueError(f"effort must be a whole number from 1 to 10000, not {self.effort!r}")
         object.__setattr__(self, "contracts", tuple(names_in(self.contracts)))
         object.__setattr__(self, "engines", tuple(names_in(self.engines)))
 
@@ -132,7 +135,8 @@ class Checker:
             "explain": bool(self.explain),
         }
         return json.dumps(
-            switches | {name: getattr(self, name) for name in ("seed", "contracts", "resolution", "samples")}
+            switches
+            | {name: getattr(self, name) for name in ("seed", "contracts", "resolution", "samples", "effort")}
         )
 
     def _plan(self, runner: _core.Runner, case: _core.Case) -> list[tuple[str, str]]:

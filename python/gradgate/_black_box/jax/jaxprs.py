@@ -131,3 +131,19 @@ def _apply(equation: Any, operands: list[Any], widening: Widening) -> Any:
         parameters = {name: _widened_parameter(name, value, widening) for name, value in parameters.items()}
     results = primitive.bind(*operands, **parameters)
     return results if primitive.multiple_results else [results]
+
+
+def size_of(program: Any) -> tuple[int, int]:
+    """How many equations a program has, and how many bytes their results take."""
+    equations, size = 0, 0
+    for equation in getattr(program, "jaxpr", program).eqns:
+        inner = [
+            size_of(each)
+            for each in equation.params.values()
+            if hasattr(getattr(each, "jaxpr", each), "eqns")
+        ]
+        equations += 1 + sum(count for count, _ in inner)
+        size += sum(8 * getattr(each.aval, "size", 0) for each in equation.outvars) + sum(
+            held for _, held in inner
+        )
+    return equations, size

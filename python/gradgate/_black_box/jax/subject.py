@@ -2,6 +2,8 @@
 
 import inspect
 import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +12,7 @@ import jax.numpy as jnp
 import numpy
 
 from gradgate._adapter.errors import Unsupported, describe
-from gradgate._adapter.subject import Forward, Traits, class_name
+from gradgate._adapter.subject import Cost, Forward, Traits, class_name
 from gradgate._black_box import arrays
 from gradgate._black_box.jax import jaxprs
 from gradgate._black_box.jax.holdings import Holdings, is_state
@@ -137,6 +139,13 @@ class JaxSubject(BlackBoxSubject):
         result = super().forward(run)
         return result._replace(traits=self._traits()) if run.inspect else result
 
+    @contextmanager
+    def _counting(self, cost: Cost) -> Iterator[None]:
+        yield
+        cost.compiles = True
+        with suppress(Exception):  # A layer that needs concrete values cannot be traced.
+            cost.operators, cost.bytes = jaxprs.size_of(self._jax.traced())
+
     def _traits(self) -> Traits:
         try:
             with self._running(0):
@@ -147,6 +156,7 @@ class JaxSubject(BlackBoxSubject):
         narrowest = min((t.name for t in floating), key=_NARROWEST_FIRST.index, default="float64")
         return Traits(
             narrowest="float64" if self._float64 else narrowest,
+            automatic_backward=not any(isinstance(t, str) and t.startswith("custom_v") for t in tokens),
             batching_rule=any(isinstance(token, str) and token == "custom_vmap_call" for token in tokens),
         )
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from gradgate._adapter.errors import Unsupported, describe
+from gradgate._adapter.errors import Unsupported, describe, is_deliberate, user_frames
 from gradgate._adapter.subject import OperatorFinding
 from gradgate._core import Pass
 from gradgate._torch.dispatch.inspection import Inspector, Undetached
@@ -116,8 +116,9 @@ def _has_fake_kernel(operator: Any, args: Any, kwargs: Any) -> bool:
     on_meta = torch.utils._pytree.tree_map_only(Tensor, lambda x: x.to("meta"), (args, kwargs))
     try:
         operator(*on_meta[0], **on_meta[1])
-    except Exception:  # A compiler refuses such an operator loudly.
-        return False
+    except Exception as error:
+        # A compiler loudly refuses an operator that has none. One that throws is the user's to mend.
+        return bool(user_frames(error)) and not is_deliberate(error)
     return True
 
 

@@ -51,6 +51,10 @@ def _compile_wrapper() -> CodeType:
     return torch.compile(lambda: None, backend="eager").__code__
 
 
+def _is_autocast(device: str) -> bool:
+    return bool(torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device))
+
+
 def _is_under_compile() -> bool:
     if (dynamo := sys.modules.get("torch._dynamo.eval_frame")) is None:
         return False
@@ -98,11 +102,14 @@ class Inspector(TorchFunctionMode):
         result = func(*args, **(kwargs or {}))
         if isinstance(result, Tensor) and result.dtype in memory.FLOATING:
             traits.narrowest = max(traits.narrowest, memory.FLOATING[result.dtype], key=_BY_WIDTH.index)
+            if _is_autocast(result.device.type):
+                traits.granted = max(traits.granted, memory.FLOATING[result.dtype], key=_BY_WIDTH.index)
         return result
 
     def traits(self, functions: Iterable[Any]) -> Traits:
         """`functions` are the custom autograd Functions on the forward's tape."""
         own = [each for each in functions if not each.__module__.startswith("torch.")]
+        self._traits.automatic_backward = not own and not self.operator_calls
         self._traits.tangent_rule = any(each.jvp is not Function.jvp for each in own)
         self._traits.batching_rule = any(each.vmap is not Function.vmap for each in own)
         for operator, _, _ in self.operator_calls:

@@ -26,6 +26,7 @@ from gradgate._case.inputs import Inputs
 from gradgate._case.layer import Declarations
 from gradgate._core import Pass
 from gradgate._torch.abilities import neighbours
+from gradgate._torch.dispatch.counting import Counter
 from gradgate._torch.dispatch.fallbacks import Fallbacks
 from gradgate._torch.dispatch.inspection import Inspector
 from gradgate._torch.instance import graph, memory
@@ -118,6 +119,15 @@ class ModuleSubject(Subject):
                 for name, master in self.inputs.masters.items()
             }
 
+    def _refilled(self, run: Pass) -> Tensors:
+        """The tensors that the last forward got, with the inputs' present values."""
+        copies = self.copy_inputs(run)
+        with torch.no_grad():
+            for name, last in self._copies.items():
+                if last.shape == copies[name].shape and memory.address(last) and last.is_contiguous():
+                    copies[name] = last.copy_(copies[name])
+        return copies
+
     @contextmanager
     def running(self, run: Pass) -> Iterator[None]:
         """The conditions of a forward."""
@@ -159,12 +169,14 @@ class ModuleSubject(Subject):
         watched = self.conditions.watches(run.inputs)
         may_compile = not self._modules and "torch._dynamo" in sys.modules and not self.conditions.promoted
         inspector = Inspector() if run.inspect or (watched and may_compile) else None
+        counter = Counter() if run.count else None
         with self._frozen(run):
-            self._copies = copies = self.copy_inputs(run)
+            self._copies = copies = self._refilled(run) if run.refill else self.copy_inputs(run)
             if run.passed_twice:
                 first, second = (self.binding(slot).key for slot in run.passed_twice)
                 copies[second] = copies[first]
-            self.evaluate(run, copies, inspector)
+            with counter or nullcontext():
+                self.evaluate(run, copies, inspector)
         if run.inputs != "contiguous" and any(map(memory.is_freed, copies.values())):
             # Backward would restore as much memory as a contiguous tensor takes, and write past its end.
             raise RuntimeError("the layer frees the storage of an input, so it cannot be given a view")
@@ -187,6 +199,7 @@ class ModuleSubject(Subject):
             ],
             [name for name, master in originals if not memory.same_values(master, copies[name])],
             traits,
+            counter.cost if counter else None,
         )
 
     def upstream_tensors(self, upstream: list[Values], layout: str = "contiguous") -> Tensors:

@@ -9,8 +9,8 @@
 
 namespace gradgate {
 
-struct Example {
-  explicit Example(Rig& rig)
+struct ExampleTensors {
+  explicit ExampleTensors(Rig& rig)
       : slots(rig.slots()), outputs(rig.forward().outputs), precision(rig.precision()) {
     for (std::size_t i = 0; i < slots.size(); ++i)
       values.push_back(slots[i].is_input() ? rig.point(i) : nullptr);

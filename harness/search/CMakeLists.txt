@@ -1,0 +1,1 @@
+gradgate_library(search PUBLIC gradgate_subject)

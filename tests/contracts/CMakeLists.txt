@@ -1,0 +1,1 @@
+gradgate_pytest(contracts)

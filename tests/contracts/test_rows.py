@@ -1,0 +1,285 @@
+"""Each row of the verdict table: a correct case that needs it, and a fault that it must not excuse."""
+
+import gradgate
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+
+
+class Around(nn.Module):
+    def __init__(self, call):
+        super().__init__()
+        self.call, self.first, self.second = call, nn.Linear(6, 6), nn.Linear(6, 6)
+
+    def forward(self, x):
+        return self.call(self, x)
+
+
+def around(call, dtype=torch.float32):
+    return gradgate.layer(Around(call).to(dtype), torch.randn(4, 6, dtype=dtype))
+
+
+def by_hand(forward, backward):
+    """A custom function of one tensor. `backward` takes the context, the input and the upstream gradient."""
+
+    class Function(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            return forward(x)
+
+        @staticmethod
+        def backward(ctx, upstream):
+            return backward(*ctx.saved_tensors, upstream)
+
+    return Function.apply
+
+
+def result_of(make, contract, **options):
+    return gradgate.Checker(contracts=[contract], **options).check(make)[contract]
+
+
+def refuse(message="not for this"):
+    raise ValueError(message)
+
+
+def stumble():
+    return {}["missing"]
+
+
+class FirstLayer(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, weight):
+        ctx.save_for_backward(x, weight)
+        return x * weight
+
+    @staticmethod
+    def backward(ctx, upstream):
+        x, weight = ctx.saved_tensors
+        return upstream * weight, (upstream * x).sum(0) if ctx.needs_input_grad[0] else None
+
+
+class Packed(nn.Linear):
+    kept = None
+
+    def forward(self, x):
+        if self.kept is None:
+            self.kept = self.weight.detach().clone()
+        return F.linear(x, self.weight + (self.kept - self.weight).detach(), self.bias)
+
+
+def packed(flush):
+    return gradgate.layer(Packed(3, 3), torch.randn(2, 3)).flush(flush)
+
+
+def at_zero(call):
+    return gradgate.layer(call, torch.zeros(5))
+
+
+def squash(x):
+    return x * x.square().sum(-1, keepdim=True).sqrt()
+
+
+# The exemption, its contract, the case that needs it, and the fault that it must not excuse.
+EXEMPTIONS = [
+    ("others_train", "tape", lambda: around(lambda m, x: m.first(x)), lambda: around(lambda m, x: x.sin())),
+    (
+        "unused_input",
+        "tape",
+        lambda: gradgate.layer(lambda x, like: x.view_as(like).sin(), torch.randn(4), torch.randn(2, 2)),
+        lambda: gradgate.layer(lambda x, y: x * y.detach(), torch.randn(4), torch.randn(4)),
+    ),
+    (
+        "reentrant_checkpoint",
+        "tape",
+        lambda: around(lambda m, x: checkpoint(m.first, x, use_reentrant=True) + m.second(x)),
+        lambda: around(lambda m, x: FirstLayer.apply(x, m.first.bias) + m.second(x)),
+    ),
+    (
+        "not_dropout",
+        "purity",
+        lambda: around(lambda m, x: m.first(x) + torch.randn_like(x)),
+        lambda: around(lambda m, x: F.dropout(m.first(x), 0.3) + torch.randn_like(x)),
+    ),
+    (
+        "automatic_backward",
+        "subgradient",
+        lambda: at_zero(lambda x: x.relu() - (-x).relu()),
+        lambda: at_zero(by_hand(torch.sin, lambda x, u: u * x.cos() * (x != 0))),
+    ),
+    (
+        "on_kink",
+        "subgradient",
+        lambda: at_zero(by_hand(torch.abs, lambda x, u: u * torch.where(x == 0, 9, x.sign()))),
+        lambda: at_zero(by_hand(torch.sin, lambda x, u: u * torch.where(x == 0, 9, x.cos()))),
+    ),
+    (
+        "declared_flush",
+        "cache",
+        lambda: packed(lambda layer: setattr(layer, "kept", None)),
+        lambda: packed(lambda layer: None),
+    ),
+    (
+        "undefined_in_float64",
+        "values",
+        lambda: gradgate.layer(lambda x: x / x.norm(), 2 * torch.randn(3, 4)),
+        lambda: gradgate.layer(squash, 2 * torch.randn(3, 4)),
+    ),
+    (
+        "extreme_values",
+        "values",
+        lambda: gradgate.layer(lambda x: x**3 / (1 + x**2), 2 * torch.randn(3, 4).half()),
+        lambda: gradgate.layer(lambda x: x.exp().log1p(), 2 * torch.randn(3, 4)),
+    ),
+    (
+        "no_float64",
+        "values",
+        lambda: gradgate.layer(lambda x: (30 - x.abs()).sqrt(), 2 * torch.randn(3, 4)),
+        lambda: gradgate.layer(
+            lambda x: (e := (x**2).exp()) / (1 + e), torch.linspace(-2, 2, 12)[torch.randperm(12)]
+        ),
+    ),
+    (
+        "declared",
+        "purity",
+        lambda: around(lambda m, x: F.dropout(m.first(x), 0.3)).expected_warning("random_in_eval", "meant"),
+        lambda: around(lambda m, x: m.first(x.mul_(2))).expected_warning("overwritten", "not expectable"),
+    ),
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "contract", "correct", "faulty"), EXEMPTIONS, ids=[row[0] for row in EXEMPTIONS]
+)
+def test_an_exemption(name, contract, correct, faulty):
+    excused = result_of(correct, contract)
+    assert excused.status == "pass" and name in [finding.exemption for finding in excused.findings], excused
+    assert result_of(faulty, contract).status == "fail"
+
+
+def test_a_cut_excuses_the_slopes_that_it_spoils_but_no_wrong_backward():
+    def cut(activation):
+        return lambda: around(lambda m, x: activation(x) + m.first(x).detach() + m.second(x))
+
+    behind = gradgate.Checker(contracts=["gradient", "tape"]).check(cut(torch.sin))
+    assert behind["gradient"].status == "skipped" and behind["tape"].status == "fail"
+    assert "behind_cut" in [finding.exemption for finding in behind["gradient"].findings]
+    wrong = by_hand(torch.sin, lambda x, u: -u * x.cos())
+    both = gradgate.Checker(contracts=["gradient", "tape"]).check(
+        lambda: around(lambda m, x: wrong(m.second(x)) + m.first(x).detach())
+    )
+    assert both["gradient"].status == "fail"
+
+
+def in_eval(act):
+    return lambda: around(lambda m, x: m.first(x) + m.second(x) if m.training else act())
+
+
+def when_long(act):
+    return lambda: gradgate.layer(
+        by_hand(torch.sin, lambda x, u: act() if len(x) > 4 else u * x.cos()), torch.randn(4)
+    )
+
+
+def forward_when_long(act):
+    return lambda: gradgate.layer(lambda x: act() if len(x) > 4 else x.sin(), torch.randn(4))
+
+
+def swept(act, in_forward):
+    @gradgate.sweep(n=[1, 2])
+    def case(n=1):
+        if n == 2 and not in_forward:
+            act()
+        return gradgate.layer(lambda x: act() if n == 2 else x.sin(), torch.randn(3))
+
+    return case
+
+
+THROWS = {
+    "backward_at_the_example": (
+        lambda: at_zero(by_hand(torch.sin, lambda x, u: refuse())),
+        "gradient",
+        "fail",
+    ),
+    "backward_worded_as_a_refusal": (
+        lambda: around(
+            lambda m, x: by_hand(torch.sin, lambda x, u: refuse("is not implemented"))(x) + m.first(x)
+        ),
+        "gradient",
+        "fail",
+    ),
+    "forward_at_the_example": (lambda: at_zero(lambda x: refuse()), "gradient", "error"),
+    "other_mode_on_purpose": (in_eval(refuse), "gradient", "pass"),
+    "other_mode_by_accident": (in_eval(stumble), "gradient", "error"),
+    "backward_at_another_size_on_purpose": (when_long(refuse), "shapes", "pass"),
+    "backward_at_another_size_by_accident": (when_long(stumble), "shapes", "fail"),
+    "forward_at_another_size": (forward_when_long(stumble), "shapes", "pass"),
+    "swept_value_refused_as_it_is_built": (swept(refuse, in_forward=False), "gradient", "pass"),
+    "swept_value_breaks_the_build": (swept(stumble, in_forward=False), "gradient", "error"),
+    "swept_value_in_the_forward": (swept(refuse, in_forward=True), "gradient", "error"),
+}
+
+
+@pytest.mark.parametrize("name", THROWS)
+def test_a_throw(name):
+    make, contract, status = THROWS[name]
+    result = result_of(make, contract)
+    assert result.status == status, result
+    if status == "pass" and contract != "shapes":
+        assert [gap.reason for gap in result.not_measured] == ["refused"]
+
+
+def test_a_backward_that_throws_is_one_failure_and_fails_whichever_contract_is_asked_for():
+    make = THROWS["backward_at_the_example"][0]
+    assert [result.contract for result in gradgate.check(make).failures] == ["gradient"]
+    assert result_of(make, "purity").status == "fail"
+
+
+def test_autograds_own_refusal_is_not_measured_and_a_backward_of_ones_own_fails():
+    assert "refused" in [gap.reason for gap in result_of(lambda: at_zero(torch.tanh), "context").not_measured]
+
+    class Spent(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.slopes = [x.cos()]
+            return x.sin()
+
+        @staticmethod
+        def backward(ctx, upstream):
+            return upstream * ctx.slopes.pop()
+
+    assert result_of(lambda: at_zero(Spent.apply), "context").status == "fail"
+
+
+def test_a_case_with_no_measurable_gradient_is_inconclusive_unless_it_is_forward_only():
+    def make():
+        return gradgate.layer(torch.argsort, torch.randn(5))
+
+    assert gradgate.check(make)["gradient"].status == "inconclusive"
+    assert gradgate.check(lambda: make().forward_only()).ok
+
+
+def test_forward_only_needs_no_backward_and_still_compares():
+    def make(factor):
+        layer = gradgate.layer(lambda x: factor * np.sin(x), np.random.randn(5).astype(np.float32))
+        return layer.reference(lambda layer, x: np.sin(x)).forward_only()
+
+    assert gradgate.check(lambda: make(1)).ok
+    assert gradgate.check(lambda: make(-1))["parity"].status == "fail"
+
+
+def test_an_expected_warning_must_exist():
+    result = result_of(lambda: at_zero(torch.sin).expected_warning("innert", "misspelt"), "gradient")
+    assert result.status == "error" and "'innert', which does not exist" in result.reason
+
+
+def test_a_tolerance_applies_to_outputs_and_to_parity():
+    def make(error):
+        layer = gradgate.layer(lambda x: (1 + error) * x.sin(), torch.randn(4, 5))
+        return layer.reference(lambda layer, x: x.sin()).tolerance(0.01, "a short table")
+
+    assert gradgate.check(lambda: make(0.005)).ok
+    assert result_of(lambda: make(0.05), "parity").status == "fail"

@@ -1,0 +1,17 @@
+# Each plugin is one road of test_matrix.py.
+function(gradgate_matrix_plugin name source)
+  add_library(matrix_${name} MODULE ${source})
+  target_compile_definitions(matrix_${name} PRIVATE ${ARGN})
+  target_link_libraries(matrix_${name} PRIVATE gradgate_c_interface m)
+  set_target_properties(matrix_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endfunction()
+
+gradgate_matrix_plugin(c_host layers.c)
+gradgate_matrix_plugin(c_named_engine layers.c ENGINE="mine")
+gradgate_matrix_plugin(c_named_engine_with_reference layers.c ENGINE="mine" REFERENCE FLOAT32_ONLY=1)
+if(GRADGATE_LIBTORCH)
+  gradgate_matrix_plugin(libtorch layers.cpp)
+  target_link_libraries(matrix_libtorch PRIVATE gradgate_libtorch)
+  gradgate_precompiled_torch(matrix_libtorch)
+endif()
+gradgate_pytest(matrix)
