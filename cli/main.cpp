@@ -4,6 +4,7 @@
 #include "cli/conclusion.h"
 #include "cli/options/arguments.h"
 #include "cli/pool/parts.h"
+#include "cli/ranks.h"
 #include "cli/scaffold.h"
 #include "cli/terminal.h"
 #include "harness/base/os/interrupt.h"
@@ -15,7 +16,7 @@ int dispatch(Invocation invocation) {
   prepare_parts(invocation.settings);
   switch (invocation.command) {
     case Command::check:
-      return run_check(invocation.settings);
+      return run_check_as_rank(invocation.settings);
     case Command::list:
       return run_list(invocation.settings);
     case Command::engines:

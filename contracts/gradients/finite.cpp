@@ -6,6 +6,7 @@
 #include "harness/slopes/survey.h"
 #include "harness/state/jitter.h"
 #include "harness/subject/errors.h"
+#include "harness/subject/unwritten.h"
 
 namespace gradgate {
 namespace {
@@ -39,6 +40,14 @@ bool has_only_masks(Rig& rig, const Forward& forward) {
   return stay;
 }
 
+void blame_unwritten_memory(Finding& finding, const Snapshot& values) {
+  const Occurrences nan = values.summarise().nan;
+  if (nan.count == 0 || !is_unwritten(values.at(nan.first))) return;
+  finding.hint =
+      "it comes from memory that the layer allocates with empty and never writes, which gradgate fills with "
+      "NaN";
+}
+
 Outcome inspect(Rig& rig, const Forward& forward, std::string_view where) {
   rig.backward(random_upstream(forward, rig.trial().key()));
   const Observation outputs = outputs_of(forward);
@@ -59,6 +68,7 @@ Outcome inspect(Rig& rig, const Forward& forward, std::string_view where) {
         summary.nan.count > 0
             ? "look for 0/0, a root or logarithm outside its domain, or a softmax over a fully masked row"
             : "look for a logarithm of zero, a division by zero, or an exponential that overflows";
+    blame_unwritten_memory(*finding, *output.values);
     outcome.findings.push_back(std::move(*finding));
   }
   const bool only_infinite = std::ranges::count(outcome.findings, kinds::nan.name, &Finding::kind) == 0;
@@ -71,6 +81,7 @@ Outcome inspect(Rig& rig, const Forward& forward, std::string_view where) {
           masks ? ", though every output is finite or masked" : ", though every output is finite";
       finding->hint = gradient_not_finite_hint;
     }
+    blame_unwritten_memory(*finding, *gradient.values);
     outcome.findings.push_back(std::move(*finding));
   }
   return outcome;

@@ -41,3 +41,23 @@ def test_each_rank_takes_a_device_of_its_own(monkeypatch):
     assert engines._chosen(["A100", "H100"], None) == 1
     monkeypatch.setenv("GRADGATE_DEVICE", "a100")
     assert engines._chosen(["A100", "H100"], None) == 0
+
+
+MISALIGNED = """
+import sys, torch
+
+def four_at_a_time(x):
+    if x.shape[-1] % 4:
+        sys.modules["mock_gpu"].fault("misaligned address")
+    return x.sin()
+
+def case_a(): return four_at_a_time, torch.randn(3, 8).to("gpu")
+def case_b(): return torch.cos, torch.randn(3).to("gpu")
+"""
+
+
+def test_a_size_that_loses_the_device_is_named_and_the_next_case_passes(tmp_path):
+    (tmp_path / "cases.py").write_text(MISALIGNED)
+    run = run_check(tmp_path, "cases.py", *MOCK, "--contract", "shapes")
+    assert [each["status"] for each in run.results] == ["error", "pass"], run.text
+    assert "length" in run.text and "misaligned address" in run.text

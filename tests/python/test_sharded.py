@@ -166,12 +166,18 @@ def test_two_launchers_run_one_check_on_the_ranks_that_they_give(tmp_path):
     finally:
         for launcher in launchers:
             launcher.terminate()
-    for node in range(2):
-        results = json.loads((tmp_path / f"{node}.json").read_text())["results"]
-        seen = {
-            each["case"]: [each["status"], *(found["kind"] for found in each["findings"])] for each in results
-        }
-        assert seen == {
-            "tensor_parallel:case": ["pass"],
-            "tensor_parallel:broken": ["fail", "partial_gradient"],
-        }
+    assert not (tmp_path / "1.json").exists()
+    results = json.loads((tmp_path / "0.json").read_text())["results"]
+    seen = {
+        each["case"]: [each["status"], *(found["kind"] for found in each["findings"])] for each in results
+    }
+    assert seen == {"tensor_parallel:case": ["pass"], "tensor_parallel:broken": ["fail", "partial_gradient"]}
+
+
+def test_a_later_rank_neither_writes_a_report_nor_ends_the_first(tmp_path):
+    (tmp_path / "cases.py").write_text("def case(): raise ValueError")
+    for rank, code in (("1", 0), ("0", 1)):
+        environment = os.environ | {"TORCHELASTIC_RUN_ID": "none", "RANK": rank, "LOCAL_RANK": rank}
+        command = ["gradgate", "check", "cases.py", "--contract=gradient", "--jobs=1", "--json=r.json"]
+        assert subprocess.run(command, cwd=tmp_path, env=environment).returncode == code
+        assert (tmp_path / "r.json").exists() == (rank == "0")

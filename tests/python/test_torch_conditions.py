@@ -128,7 +128,9 @@ def copying(forward_rows, backward_rows):
 
 @pytest.mark.parametrize(("rows", "status"), [((4, 4), "pass"), ((3, 4), "fail"), ((4, 3), "fail")])
 def test_memory_that_is_never_written_is_nan(rows, status):
-    assert result_of(copying(*rows), "finite").status == status
+    result = result_of(copying(*rows), "finite")
+    assert result.status == status
+    assert all("never writes" in each.hint for each in result.findings)
 
 
 def test_that_nan_can_be_told_from_others():
@@ -207,3 +209,23 @@ def test_a_custom_operator_may_take_float8():
     factor = torch.ones(3).to(torch.float8_e4m3fn)
     subject = Driver.of(lambda: (scale, (torch.randn(3), factor))).subject
     assert subject.audit_custom_operators(a_pass()) == []
+
+
+@pytest.mark.parametrize("is_tf32", [True, False])
+def test_tf32_is_named_only_where_a_kernel_insists_on_it(is_tf32):
+    def operand(x):
+        coarse = (
+            (x.detach().view(torch.int32) & ~0x1FFF).view(torch.float32) if is_tf32 else 0.9993 * x.detach()
+        )
+        return coarse + (x - x.detach())
+
+    def product(a, b):
+        return a @ b if a.dtype is torch.float64 else operand(a) @ operand(b)
+
+    def case():
+        return gradgate.layer(product, torch.randn(16, 32), torch.randn(32, 16)).reference(
+            lambda _, a, b: a @ b
+        )
+
+    result = result_of(case, "parity")
+    assert (result.status, "TF32" in result.findings[0].hint) == ("fail", is_tf32), str(result)

@@ -1,6 +1,7 @@
 // What ships matches a twin in float64: the reference if there is one, and else its own code.
 #include "contracts/agreement/agreement.h"
 #include "contracts/agreement/parity/parts.h"
+#include "contracts/support/tf32.h"
 #include "harness/slopes/thresholds.h"
 #include "harness/subject/errors.h"
 
@@ -51,6 +52,12 @@ Outcome check_trial(const Trial& trial) {
 
 }  // namespace
 
-Outcome check_parity(const Trials& trials) { return over(trials, check_trial); }
+Outcome check_parity(const Trials& trials) {
+  return over(trials, [](const Trial& trial) {
+    Outcome outcome = check_trial(trial);
+    blame_tf32(outcome, trial);
+    return outcome;
+  });
+}
 
 }  // namespace gradgate

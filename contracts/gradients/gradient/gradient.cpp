@@ -4,6 +4,7 @@
 #include "contracts/gradients/gradient/parts.h"
 #include "contracts/gradients/gradients.h"
 #include "contracts/support/slopes.h"
+#include "contracts/support/tf32.h"
 #include "harness/base/phrase.h"
 #include "harness/state/form.h"
 #include "harness/subject/errors.h"
@@ -21,9 +22,29 @@ Outcome without_slopes(Outcome outcome, Rig& rig) {
   return outcome;
 }
 
+/// For a kernel that runs only on its device, as Triton's do.
+std::optional<Rig> float64_on_engine(const Trial& trial) {
+  if (trial.engine == host_engine || trial.cold) return std::nullopt;
+  Case on_engine = *trial.checked;
+  on_engine.build = [&trial](Build request) {
+    request.engine = trial.engine;
+    return trial.checked->build(request);
+  };
+  Trial builder = trial;
+  builder.checked = &on_engine;
+  try {
+    Rig rig(trial, builder.build(Twin::float64));
+    rig.backward(random_upstream(rig.settle(), trial.key()));
+    return rig;
+  } catch (const LayerError&) {
+    return std::nullopt;
+  }
+}
+
 Outcome measure(const Trial& trial) {
   std::string why_not;
   std::optional<Rig> wide = trial.ships_wide() ? std::nullopt : settled_wide(trial, &why_not);
+  if (!wide) wide = float64_on_engine(trial);
   if (wide) {
     Survey survey(*wide);
     const std::optional<Outcome> nothing = unmeasurable(survey.point());
@@ -118,6 +139,7 @@ Outcome check_trial(const Trial& trial) {
   Outcome outcome = measure(trial);
   if (outcome.failed() || outcome.undecided) retry_within_forms(outcome, trial);
   if (outcome.failed()) blame_detaches(outcome, trial);
+  blame_tf32(outcome, trial);
   list_limits(outcome, trial);
   return outcome;
 }

@@ -20,7 +20,9 @@ _TABLES = (dict, set)
 
 
 def is_array(value: object) -> bool:
-    return hasattr(type(value), "__dlpack__") or isinstance(value, array.array | memoryview)
+    if hasattr(type(value), "__dlpack__"):  # One that holds objects, as JAX's Mesh does devices, is none.
+        return not getattr(getattr(value, "dtype", None), "hasobject", False)
+    return isinstance(value, array.array | memoryview)
 
 
 def is_module(value: object) -> bool:

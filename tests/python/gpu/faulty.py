@@ -24,3 +24,7 @@ class Kernel(torch.autograd.Function):
 
 def case_kernel_built_on_the_device():
     return Kernel, (torch.randn(3, 4).to(GPU),)
+
+
+def case_kernel_built_on_the_host():
+    return Kernel, (torch.randn(3, 4),)

@@ -101,6 +101,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 mesh, rows = Mesh(np.array(jax.devices()), ("d",)), PartitionSpec("d")
 spread = NamedSharding(mesh, rows)
 for function, place in [
+    (jax.shard_map(jnp.sin, mesh=mesh, in_specs=rows, out_specs=rows), jnp.asarray),
     (lambda x: jax.lax.with_sharding_constraint(jnp.sin(x), spread), jnp.asarray),
     (jnp.sin, lambda x: jax.device_put(jnp.asarray(x), spread)),
     (lambda x: x * jax.lax.stop_gradient(x), lambda x: jax.device_put(jnp.asarray(x), spread)),
@@ -113,4 +114,4 @@ for function, place in [
 def test_arrays_that_are_sharded_over_devices_are_checked():
     environment = os.environ | {"XLA_FLAGS": "--xla_force_host_platform_device_count=2"}
     printed = subprocess.check_output([sys.executable, "-c", SHARDED], env=environment, text=True)
-    assert printed.split() == ["pass", "pass", "fail"]
+    assert printed.split() == ["pass", "pass", "pass", "fail"]
