@@ -5,6 +5,7 @@
 #include <set>
 
 #include "cli/conclusion.h"
+#include "cli/gate.h"
 #include "cli/plan/coverage.h"
 #include "cli/plan/inventory.h"
 #include "cli/plan/schedule.h"
@@ -15,7 +16,6 @@
 #include "harness/base/phrase.h"
 #include "reports/console.h"
 #include "reports/findings.h"
-#include "reports/gate/baseline.h"
 #include "reports/gate/merge.h"
 #include "reports/gate/stored_report.h"
 #include "reports/json.h"
@@ -25,22 +25,6 @@
 
 namespace gradgate {
 namespace {
-
-std::optional<Baseline> read_baseline(const Settings& settings) {
-  const std::string& path = settings.baseline;
-  if (path.empty()) return std::nullopt;
-  Report report = read_report("baseline", path);
-  const Shard theirs = report.shard.value_or(Shard{});
-  const Shard ours = settings.shard.value_or(Shard{});
-  if (theirs.count > 1 && (theirs.count != ours.count || theirs.index != ours.index)) {
-    throw std::runtime_error(
-        phrase("the baseline {} is only shard {}/{} of a run, so it would not miss the cases of the "
-               "others; join them "
-               "with gradgate merge",
-               in_quotes(path), theirs.index, theirs.count));
-  }
-  return Baseline(std::move(report), path);
-}
 
 void warn_of_default_target(const Settings& settings) {
   if (!settings.selection.targets.empty()) return;
@@ -83,6 +67,29 @@ std::vector<RemoteCase> select(std::vector<RemoteCase> cases, const Selection& s
   return cases;
 }
 
+/// A case that was red may since have been deleted.
+std::vector<RemoteCase> select_red(std::vector<RemoteCase> cases, const Selection& selection,
+                                   const Settings& settings) {
+  std::set<std::string> gone;
+  for (const ResultKey& red : settings.rerun) gone.insert(red.case_name);
+  std::erase_if(cases, [&](const RemoteCase& each) {
+    return gone.erase(each.name()) == 0 || !selects(selection, each.record());
+  });
+  if (!gone.empty())
+    log_warning("--rerun: the targets do not have " + listed(std::vector(gone.begin(), gone.end())));
+  if (cases.empty()) throw std::runtime_error("--rerun: the selection has none of the cases that were red");
+  return cases;
+}
+
+void keep_only_red(Schedule& schedule, const Settings& settings) {
+  for (PlannedCase& planned : schedule.cases) {
+    std::erase_if(planned.blanks, [&](const Result& blank) {
+      return !settings.rerun.contains({blank.case_name, blank.engine, blank.contract, blank.seed});
+    });
+  }
+  std::erase_if(schedule.cases, [](const PlannedCase& planned) { return planned.blanks.empty(); });
+}
+
 void warn_of_idle_known_failures(const std::vector<RemoteCase>& inventory, const Settings& settings) {
   for (const ConfiguredFailure& known : settings.known_failures) {
     if (std::ranges::none_of(inventory,
@@ -94,13 +101,16 @@ void warn_of_idle_known_failures(const std::vector<RemoteCase>& inventory, const
 
 /// Fills in the report as it goes, so that what is known survives an interruption.
 void fill_report(Report& report, const std::vector<Target>& targets, const Settings& settings,
-                 const std::optional<Baseline>& baseline) {
+                 const Gate& gate) {
   Pool pool(settings.workers);
   const std::vector<RemoteCase> inventory = list_cases(targets, pool);
   record_targets(report.selection, targets, inventory);
-  const std::vector<RemoteCase> selected = select(inventory, report.selection);
+  const std::vector<RemoteCase> selected = settings.rerun.empty()
+                                               ? select(inventory, report.selection)
+                                               : select_red(inventory, report.selection, settings);
   if (settings.targets_are_configured) warn_of_idle_known_failures(inventory, settings);
-  const Schedule schedule = make_schedule(selected, settings, pool);
+  Schedule schedule = make_schedule(selected, settings, pool);
+  if (!settings.rerun.empty()) keep_only_red(schedule, settings);
   report.versions = versions_of(selected);
   report.engines = schedule.engines;
   report.plan = schedule.digest;
@@ -110,10 +120,21 @@ void fill_report(Report& report, const std::vector<Target>& targets, const Setti
     *report.planned += planned.blanks.size();
   }
   report.coverage = measure_coverage(inventory, settings.coverage, pool);
-  const auto review = [&](Result& result) {
-    if (baseline) baseline->limit_allocation(result);
-  };
+  const auto review = [&](Result& result) { gate.review(result, report); };
   sweep(schedule, settings, pool, review, report.results);
+}
+
+/// A baseline that cannot be written does not cost the reports.
+ExitCode judge_and_conclude(Report& report, Gate& gate, const Settings& settings) {
+  try {
+    gate.judge(report);
+  } catch (const std::runtime_error&) {
+    conclude(report, settings);
+    throw;
+  }
+  const ExitCode code = conclude(report, settings);
+  gate.offer_to_accept(report);
+  return code;
 }
 
 std::string describe(const EngineInfo& engine) {
@@ -131,23 +152,28 @@ std::string describe(const EngineInfo& engine) {
 }  // namespace
 
 int run_check(const Settings& settings) {
+  if (!settings.rerun_report.empty() && settings.rerun.empty()) {
+    log_warning("nothing was red in " + in_quotes(settings.rerun_report) +
+                ", so nothing was run or verified");
+    return exit_inconclusive;
+  }
   require_report_paths(settings);
-  const std::optional<Baseline> baseline = read_baseline(settings);
+  Gate gate(settings);
   const std::vector<Target> targets = resolve_targets(settings.selection.targets);
   warn_of_default_target(settings);
   Report report = blank_report(settings);
   defer_interrupts();
   std::optional<Interrupted> interruption;
   try {
-    fill_report(report, targets, settings, baseline);
+    fill_report(report, targets, settings, gate);
   } catch (const Interrupted& caught) {
     interruption = caught;
     report.complete = false;
   }
   sort_results(report.results, contract_names());
-  if (baseline && report.complete) report.baseline = baseline->compare(report);
   print("\n");
-  const ExitCode code = conclude(report, settings);
+  const ExitCode code =
+      report.complete ? judge_and_conclude(report, gate, settings) : conclude(report, settings);
   if (interruption) throw Interrupted(*interruption);
   return code;
 }
@@ -200,17 +226,14 @@ int run_merge(const std::vector<std::string>& paths, const Settings& settings) {
     throw std::runtime_error("the baseline " + in_quotes(settings.baseline) +
                              " is also a report to merge, so it would be judged against itself");
   }
-  const std::optional<Baseline> baseline = read_baseline(settings);
+  Gate gate(settings);
   std::vector<ShardFile> files;
   files.reserve(paths.size());
   for (const std::string& path : paths) files.push_back({path, read_report("report", path)});
   Report report = merge_shards(std::move(files), contract_names());
-  if (baseline) {
-    for (Result& result : report.results) baseline->limit_allocation(result);
-    report.baseline = baseline->compare(report);
-  }
+  for (Result& result : report.results) gate.review(result, report);
   defer_interrupts();
-  return conclude(report, settings);
+  return judge_and_conclude(report, gate, settings);
 }
 
 }  // namespace gradgate

@@ -37,8 +37,9 @@ std::string objection(const std::string& path, const Settings& settings,
       std::filesystem::path(path).filename() == default_config)
     return "is named like one of gradgate's inputs";
   const auto is_it = [&](const std::string& input) { return same_file(path, input); };
-  if (is_it(settings.baseline))
-    return "is the baseline that judges it; to renew the baseline, leave out --baseline";
+  if (is_it(settings.baseline) ||
+      (!settings.accept.empty() && destination_of(path) == destination_of(settings.baseline)))
+    return "is the baseline that judges it; to renew the baseline, use --accept";
   if (is_it(settings.config) || std::ranges::any_of(settings.coverage.lists, is_it) ||
       std::ranges::any_of(shards, is_it))
     return "is one of this command's inputs";

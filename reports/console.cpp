@@ -153,6 +153,7 @@ std::string format_group(const Group& group, const ConsoleStyle& style, bool wit
   if (!result.reason.empty()) text += "  " + hanging(result.reason, 2) + "\n";
   if (result.status == Status::known_failure && !style.explain) return text;
   std::vector<Finding> findings = result.findings;
+  std::erase_if(findings, [](const Finding& finding) { return finding.fingerprint != nullptr; });
   if (!style.explain && result.status != Status::inconclusive) {
     std::erase_if(findings, [](const Finding& finding) {
       return finding.severity == Severity::note && finding.kind != kinds::sweep;
@@ -304,15 +305,13 @@ std::string format_case_line(std::span<const Result> results, const ConsoleStyle
   return line + "\n";
 }
 
-std::string format_comparison(const BaselineChanges& comparison, const ConsoleStyle& style) {
+std::string format_changes(const BaselineChanges& comparison, const ConsoleStyle& style) {
   constexpr std::size_t lines_per_group = 30;
   const auto name = [](const std::optional<Status>& status) {
     return status ? to_string(*status) : "absent";
   };
   std::string lines;
-  std::vector<std::string> counts;
   for (const auto& [group, changes] : change_groups(comparison)) {
-    counts.push_back(phrase("{} {}", group, changes.size()));
     const auto folded = group_by(pointers_to(changes), [](const Change& change) {
       return std::tuple(change.case_name, change.before, change.now, change.detail);
     });
@@ -326,8 +325,15 @@ std::string format_comparison(const BaselineChanges& comparison, const ConsoleSt
     if (folded.size() > lines_per_group)
       lines += phrase("  {}: and {} more\n", group, folded.size() - lines_per_group);
   }
+  return lines;
+}
+
+std::string format_comparison(const BaselineChanges& comparison, const ConsoleStyle& style) {
+  std::vector<std::string> counts;
+  for (const auto& [group, changes] : change_groups(comparison))
+    counts.push_back(phrase("{} {}", group, changes.size()));
   if (comparison.unselected > 0) counts.push_back(phrase("outside the selection {}", comparison.unselected));
-  return "against the baseline: " + listed(counts) + "\n" + lines;
+  return "against the baseline: " + listed(counts) + "\n" + format_changes(comparison, style);
 }
 
 std::string format_coverage(const Coverage& coverage, const ConsoleStyle& style) {

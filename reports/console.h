@@ -24,6 +24,8 @@ std::string format_results(std::span<const Result> results, const ConsoleStyle& 
 /// One line for all the results of one case.
 std::string format_case_line(std::span<const Result> results, const ConsoleStyle& style = {});
 
+/// A line for each change. format_comparison puts their counts first.
+std::string format_changes(const BaselineChanges& comparison, const ConsoleStyle& style = {});
 std::string format_comparison(const BaselineChanges& comparison, const ConsoleStyle& style = {});
 std::string format_coverage(const Coverage& coverage, const ConsoleStyle& style = {});
 

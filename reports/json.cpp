@@ -1,6 +1,7 @@
 #include "reports/json.h"
 
 #include "harness/base/json/codec.h"
+#include "reports/baseline_file.h"
 #include "reports/result_fields.h"
 #include "reports/upgrade.h"
 
@@ -118,9 +119,12 @@ void check_format(const Json& json) {
 
 std::string to_json(const Report& report) { return dump_json(encode(report), 1) + "\n"; }
 
+std::string to_baseline_json(const Report& report) { return to_baseline_file(encode(report)); }
+
 Report report_from_json(std::string_view text) {
-  const Json json = parse_json(text);
+  Json json = parse_json(text);
   check_format(json);
+  expand_baseline_file(json);
   auto report = decode<Report>(json);
   upgrade_report(report, json);
   if (report.shard && (report.shard->index < 1 || report.shard->index > report.shard->count)) {

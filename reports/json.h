@@ -14,6 +14,8 @@ inline constexpr int report_revision = 3;
 
 /// For results alone, pass `Report{.seed = seed, .results = results}`.
 std::string to_json(const Report& report);
+/// The form that --accept writes, which report_from_json reads too.
+std::string to_baseline_json(const Report& report);
 /// Upgrades the report of an earlier release. Throws std::runtime_error, naming the place, for text that is
 /// not a report of this format.
 Report report_from_json(std::string_view text);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "harness/base/json/codec.h"
+#include "reports/fingerprint_fields.h"
 
 namespace gradgate {
 
@@ -53,6 +54,17 @@ void fields(auto& io, Is<Finding> auto& finding) {
   io.optional("example", finding.example);
   io.optional("point", finding.point);
   io.optional("exemption", finding.exemption);
+  std::optional<Json> fingerprint;
+  if (finding.fingerprint) fingerprint = encode_fingerprint(*finding.fingerprint);
+  io.optional("fingerprint", fingerprint);
+  if constexpr (requires { finding.fingerprint.reset(); }) {
+    try {
+      if (fingerprint)
+        finding.fingerprint = std::make_shared<const Fingerprint>(decode_fingerprint(*fingerprint));
+    } catch (const BadValue& error) {
+      throw error.inside("fingerprint");
+    }
+  }
 }
 
 void fields(auto& io, Is<NotMeasured> auto& gap) {

@@ -34,6 +34,7 @@ constexpr auto contracts = std::to_array<Contract>({
     {.name = "allocation", .check = check_allocation, .when_stale = WhenStale::unaffected},
     {.name = "shapes", .check = check_shapes, .follows = wrong_at_the_example},
     {.name = "values", .check = check_values, .follows = wrong_at_the_example},
+    {.name = "fingerprint", .check = check_fingerprint},
     {.name = "memory", .check = check_memory, .when_stale = WhenStale::unaffected, .by_default = false},
     {.name = "second_order", .check = check_second_order, .needs_backward = true, .by_default = false},
     {.name = "forward_mode",

@@ -10,6 +10,7 @@
 #include "cli/conclusion.h"
 #include "cli/options/config.h"
 #include "cli/options/flags.h"
+#include "cli/options/rerun.h"
 #include "cli/terminal.h"
 #include "harness/base/text.h"
 #include "reports/selection.h"
@@ -139,6 +140,9 @@ Invocation interpret(const CLI::App& parser, Command command, const std::vector<
   Invocation invocation{command, configured(parser, command)};
   Settings& settings = invocation.settings;
   drop_configured_selection(parser, settings);
+  std::map<std::string, std::vector<std::string>> repeated;
+  if (const CLI::Option* rerun = parser.get_option_no_throw(rerun_flag); rerun != nullptr && !rerun->empty())
+    repeated = select_rerun(rerun->results().back(), settings);
   if (command == Command::merge || command == Command::scaffold) {
     invocation.operands = operands;
   } else if (!operands.empty()) {
@@ -150,8 +154,11 @@ Invocation interpret(const CLI::App& parser, Command command, const std::vector<
     settings.targets_are_configured = false;
   }
   for (const Flag& flag : flags_of(command)) {
-    if (const CLI::Option* option = parser.get_option(flag.name); !option->empty())
+    if (const CLI::Option* option = parser.get_option(flag.name); !option->empty()) {
       apply(flag, option->results(), settings);
+    } else if (repeated.contains(flag.name) && flag.value.empty() == repeated.at(flag.name).empty()) {
+      apply(flag, repeated.at(flag.name), settings);
+    }
   }
   std::string engines;
   for (const std::string& engine : settings.selection.engines)
@@ -186,7 +193,9 @@ std::optional<Invocation> parse_arguments(int count, const char* const* argument
   discard_old_shard(*app.get_subcommand("check"));
   for (const Subcommand& subcommand : subcommands) {
     if (app.got_subcommand(subcommand.name) && app.remaining().empty()) {
-      return interpret(*app.get_subcommand(subcommand.name), subcommand.command, operands);
+      Invocation invocation = interpret(*app.get_subcommand(subcommand.name), subcommand.command, operands);
+      invocation.settings.words.assign(arguments + 1, arguments + count);
+      return invocation;
     }
   }
   refuse_command(app);

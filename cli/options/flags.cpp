@@ -78,6 +78,12 @@ std::vector<Flag> selection_flags() {
          s.selection.contracts = split_at_commas(v);
          std::ranges::for_each(s.selection.contracts, require_contract);
        }},
+      // Read before any other flag is applied, since they override it.
+      {rerun_flag,
+       "REPORT",
+       "Only what was red in this JSON report",
+       {check},
+       [](Settings&, const Words&) {}},
       {"--shard",
        "I/N",
        "Only the Ith of N parts, counting from 1",
@@ -136,6 +142,11 @@ std::vector<Flag> verdict_flags() {
        "Fail only on what got worse since this JSON report",
        {check, merge},
        [](Settings& s, const Words& v) { s.baseline = v.back(); }},
+      {"--accept",
+       "GLOB",
+       "Write the results of the matching cases to the baseline; may be repeated",
+       {check, merge},
+       [](Settings& s, const Words& v) { s.accept = v; }},
       {"--coverage",
        "PACKAGE",
        "List this Python package's layer classes that have no case",

@@ -10,6 +10,7 @@
 namespace gradgate {
 
 inline constexpr const char* config_flag = "--config";
+inline constexpr const char* rerun_flag = "--rerun";
 
 struct Flag {
   /// Every value that was given, in order. Throws std::invalid_argument for a bad one.

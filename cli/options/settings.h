@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -41,6 +42,14 @@ struct ConfiguredFailure {
   KnownFailure failure;
 };
 
+struct ResultKey {
+  std::string case_name;
+  std::string engine;
+  std::string contract;
+  std::uint64_t seed = 0;
+  auto operator<=>(const ResultKey&) const = default;
+};
+
 struct Settings {
   Selection selection;
   std::uint64_t seed = 0;
@@ -54,12 +63,16 @@ struct Settings {
   bool explain = false;
   std::optional<Shard> shard;
   std::string baseline;
-  std::string config;  ///< The file that these came from, if any.
+  std::vector<std::string> accept;  ///< Globs of the cases whose results go into the baseline.
+  std::string rerun_report;
+  std::set<ResultKey> rerun;  ///< What was red in it.
+  std::string config;         ///< The file that these came from, if any.
   WorkerSettings workers;
   ReportPaths reports;
   CoverageSettings coverage;
   std::vector<ConfiguredFailure> known_failures;
 
+  std::vector<std::string> words;         ///< The command line, after the program's name.
   std::vector<std::string> replay_flags;  ///< The words that a replay line must repeat.
   std::map<std::string, std::vector<std::string>> recorded_flags;  ///< See Report::flags.
   bool targets_are_configured = true;  ///< False if the command line replaced them.

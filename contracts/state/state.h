@@ -10,5 +10,6 @@ Outcome check_clone(const Trials& trials);
 Outcome check_serialize(const Trials& trials);
 Outcome check_cache(const Trials& trials);
 Outcome check_purity(const Trials& trials);
+Outcome check_fingerprint(const Trials& trials);
 
 }  // namespace gradgate

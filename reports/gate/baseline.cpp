@@ -8,6 +8,7 @@
 #include "harness/base/text.h"
 #include "harness/subject/kinds.h"
 #include "reports/gate/baseline_reach.h"
+#include "reports/gate/fingerprints.h"
 #include "reports/gate/worsening.h"
 #include "reports/selection.h"
 
@@ -16,7 +17,27 @@ namespace {
 
 constexpr double allocation_ratio = 2.5;
 constexpr const char* allocated_bytes = "allocated_bytes";
-const std::string allocation_kind = kinds::regression;
+
+/// Returns whether it made the result fail.
+bool limit_allocation(Result& result, const Result& before) {
+  if (result.contract != "allocation" || !result.measures.contains(allocated_bytes) ||
+      !before.measures.contains(allocated_bytes))
+    return false;
+  const double bytes = result.measures.at(allocated_bytes);
+  const double bytes_before = before.measures.at(allocated_bytes);
+  if (bytes <= allocation_ratio * bytes_before) return false;
+  result.status = Status::fail;
+  result.reason.clear();
+  result.findings.push_back(
+      {.kind = kinds::regression,
+       .message =
+           phrase("one forward and backward allocate {:.0f} bytes, more than {} times the baseline's {:.0f}",
+                  bytes, allocation_ratio, bytes_before),
+       .hint =
+           "look for a tensor that is now copied or rebuilt on every call; if the growth is meant, accept it "
+           "with --accept"});
+  return true;
+}
 
 Change change_of(const Result& now, const Result* before) {
   return {.case_name = now.case_name,
@@ -25,6 +46,10 @@ Change change_of(const Result& now, const Result* before) {
           .seed = now.seed,
           .before = before != nullptr ? std::optional(before->status) : std::nullopt,
           .now = now.status};
+}
+
+std::string summary_of(const Finding& finding) {
+  return (finding.tensor.empty() ? "" : finding.tensor + ": ") + finding.message;
 }
 
 void classify(const Result& now, const Result* before, const EarlierRelease* release,
@@ -51,6 +76,7 @@ void classify(const Result& now, const Result* before, const EarlierRelease* rel
       if (!add_if(comparison.new_failures, other_error(now, *before))) add(comparison.known, false);
       return;
     case Status::fail:
+      if (!unchanged && is_only_a_change(now)) change.detail = summary_of(now.findings.front());
       if (!unchanged) return add(comparison.new_failures, true);
       if (!has_worse_failure() && !is_weakened()) add(comparison.known, false);
       return;
@@ -75,9 +101,21 @@ void classify(const Result& now, const Result* before, const EarlierRelease* rel
 
 }  // namespace
 
+bool is_only_a_change(const Result& result) {
+  Result alone = result;
+  Baseline::forget_review(alone);
+  return result.status == Status::fail && alone.status != Status::fail;
+}
+
 Baseline::Baseline(Report report, std::string path) : report_(std::move(report)), path_(std::move(path)) {
   for (std::size_t i = 0; i < report_.results.size(); ++i) {
-    const Result& result = report_.results[i];
+    Result& result = report_.results[i];
+    // How it fared against an older baseline no longer matters, and a fingerprint is there to be verified.
+    forget_review(result);
+    if (has_fingerprint(result) && result.status == Status::skipped) {
+      result.status = Status::pass;
+      fingerprints_.try_emplace(result.case_name, i);
+    }
     positions_[key_of(result)].push_back(i);
     for (const Finding& finding : result.findings) {
       // Under --strict a warning was a failure.
@@ -87,25 +125,41 @@ Baseline::Baseline(Report report, std::string path) : report_(std::move(report))
   }
 }
 
-void Baseline::limit_allocation(Result& result) const {
+void Baseline::forget_review(Result& result) {
+  forget_comparison(result);
+  const bool regressed =
+      std::erase_if(result.findings, [](const Finding& each) { return each.kind == kinds::regression; }) > 0;
+  if (regressed && std::ranges::count(result.findings, Severity::failure, &Finding::severity) == 0)
+    result.status = Status::pass;
+}
+
+void Baseline::review(Result& result, const Report& run) const {
+  // A shard may have been held to a baseline before it was merged.
+  const Status reviewed = result.status;
+  forget_review(result);
+  const std::string flag = " --baseline ";
+  if (result.status != reviewed) result.replay = result.replay.substr(0, result.replay.rfind(flag));
   const Result* const before = counterpart(result);
-  if (before == nullptr || result.contract != "allocation") return;
-  if (!result.measures.contains(allocated_bytes) || !before->measures.contains(allocated_bytes)) return;
-  const double bytes = result.measures.at(allocated_bytes);
-  const double bytes_before = before->measures.at(allocated_bytes);
-  if (bytes <= allocation_ratio * bytes_before) return;
-  // A shard may have been held to the baseline before it was merged.
-  if (std::ranges::count(result.findings, allocation_kind, &Finding::kind) > 0) return;
-  result.status = Status::fail;
-  result.reason.clear();
-  result.replay += " --baseline " + shell_word(path_);
-  result.findings.push_back(
-      {.kind = allocation_kind,
-       .message =
-           phrase("one forward and backward allocate {:.0f} bytes, more than {} times the baseline's {:.0f}",
-                  bytes, allocation_ratio, bytes_before),
-       .hint = "look for a tensor that is now copied or rebuilt on every call; if the growth is meant, renew "
-               "the baseline"});
+  if (before == nullptr) return;
+  bool needs_baseline = limit_allocation(result, *before);
+  if (has_fingerprint(*before) && has_fingerprint(result)) {
+    compare_fingerprints(result, *before, run.strict, other_circumstances(result, *before, run));
+    needs_baseline = true;
+  }
+  // Another program, such as pytest, has flags of its own.
+  if (needs_baseline && result.replay.starts_with("gradgate ")) result.replay += flag + shell_word(path_);
+}
+
+std::string Baseline::other_circumstances(const Result& result, const Result& before,
+                                          const Report& run) const {
+  std::vector<std::string> differences;
+  if (before.engine != result.engine)
+    differences.push_back(phrase("the engine {} (now {})", before.engine, result.engine));
+  for (const auto& [name, version] : report_.versions) {
+    if (run.versions.contains(name) && run.versions.at(name) != version)
+      differences.push_back(phrase("{} {} (now {})", name, version, run.versions.at(name)));
+  }
+  return differences.empty() ? "" : ". The baseline was written with " + listed(differences);
 }
 
 BaselineChanges Baseline::compare(const Report& report) const {
@@ -160,7 +214,12 @@ std::vector<std::string> Baseline::new_warnings(const Result& result, const Resu
 
 const Result* Baseline::counterpart(const Result& result) const {
   const auto found = positions_.find(key_of(result));
-  if (found == positions_.end()) return nullptr;
+  if (found == positions_.end()) {
+    const auto other_engine = fingerprints_.find(result.case_name);
+    if (other_engine == fingerprints_.end()) return nullptr;
+    const Result& before = report_.results[other_engine->second];
+    return before.contract == result.contract ? &before : nullptr;
+  }
   const Result* same_status = nullptr;
   for (const std::size_t position : found->second) {
     const Result& before = report_.results[position];

@@ -26,7 +26,7 @@ bool lies_in(const std::string& file, const std::string& folder) {
 bool covers_name(const std::string& name, const std::vector<std::string>& named_now,
                  const std::vector<std::string>& named_before, const std::set<std::string>* ran) {
   if (!named_now.empty()) return contains(named_now, name);
-  return named_before.empty() || ran == nullptr || ran->contains(name);
+  return !contains(named_before, name) || ran == nullptr || ran->contains(name);
 }
 
 }  // namespace

@@ -65,7 +65,7 @@ void fuzz(const std::string& sample, const auto& damage, const auto& use) {
 void use_report(const std::string& text) {
   Report report = report_from_json(text);
   const Baseline baseline(report, "old.json");
-  for (Result& result : report.results) baseline.limit_allocation(result);
+  for (Result& result : report.results) baseline.review(result, report);
   BOOST_REQUIRE(baseline.compare(report).missing.empty());
   baseline.compare(testing::sample_report());
   const std::string console = format_results(report.results, {.explain = true}) + to_junit(report);

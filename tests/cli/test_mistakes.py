@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 
@@ -243,15 +244,14 @@ def test_a_pass_that_became_much_coarser_is_a_change_from_any_baseline(project):
     check(project, "a.py", *GRADIENT)
     for baseline in ["base.json", "first.json"]:
         run = project.run("merge", "report.json", "--baseline", baseline)
-        assert (run.code, "resolution fell" in run.out) == (1, True)
+        assert run.code == 1 and re.search("resolution fell|no longer measures", run.out), run.out
 
 
 def test_a_case_without_a_verified_gradient_says_so_on_its_line(project):
     project.write("a.py", sine().replace("np.sin", "lambda x: x.argsort()"))
     run = check(project, "a.py")
-    assert run.out.splitlines()[0].endswith("warning: unverified")
-    assert "fail" not in run.statuses.values()
-    assert check(project, "a.py", "--strict").code == 1
+    assert re.fullmatch(r"inconclusive .*; \d+ not measured", run.out.splitlines()[0])
+    assert (run.code, "fail" in run.statuses.values()) == (3, False)
 
 
 @pytest.mark.parametrize("flag", ["--json", "--junit", "--html"])
@@ -321,7 +321,7 @@ def test_a_healthy_case_prints_one_line(project):
 
 
 def test_a_check_that_runs_out_of_time_reports_what_it_had_confirmed(project):
-    hangs_on_six = "lambda x: np.sin(x) if len(x) < 6 or x.dtype != float else time.sleep(99)"
+    hangs_on_six = "lambda x: np.sin(x) if len(x) < 6 or x.dtype != float or all(x == 1) else time.sleep(99)"
     text = sine(2).replace("np.sin", hangs_on_six).replace("randn(4)", "randn(4).astype('f')").rstrip()
     project.write("a.py", f"import time\n{text}.example(np.ones(6, 'f'))\n")
     (result,) = check(project, "a.py", *GRADIENT, "--timeout", "3").results
