@@ -267,11 +267,12 @@ MODULE_EDITS = {
 
 def test_edits_of_a_torch_module_are_told_from_a_refactor(project):
     cases = (f"def case_{edit}(): return Block({edit!r}), torch.randint(30, (16,))" for edit in MODULE_EDITS)
-    project.write("checks/blocks.py", "\n".join([MODULES, *cases]))
+    pinned = "def case_fixed_seed(): return torch.manual_seed(0) and case_harmless()"
+    project.write("checks/blocks.py", "\n".join([MODULES, *cases, pinned]))
     check(project, *BASELINE, "--accept", "*", contracts="fingerprint")
     seen = {}
     for result in check(project, *BASELINE, edits="new", contracts="fingerprint").results:
         found = result["findings"][0]
         blamed = found["kind"], found["tensor"], found.get("stage")
         seen[result["case"].removeprefix("blocks:case_")] = None if result["status"] == "pass" else blamed
-    assert seen == MODULE_EDITS
+    assert seen == MODULE_EDITS | {"fixed_seed": None}

@@ -271,9 +271,15 @@ std::vector<Recipe> recipes_for(const Instance& own, const Instance& other) {
     const bool one_value = all.spread == 0 && all.mask == 0;
     if (slot.dtype == Dtype::integer ||
         (all.whole && !slot.is_weight() && !(slot.role == Role::input && one_value))) {
-      if (varies) choose_discrete(recipe, slot, seen[i], all);
+      if (recipe.random) choose_discrete(recipe, slot, seen[i], all);
+      // Under a fixed seed, tokens are likely to be random, and masks and short lists to be written out.
+      const bool like_tokens = slot.is_input() && recipe.draw == Draw::index && all.count >= 8;
+      if (!varies && !like_tokens) recipe.draw = Draw::kept;
     } else if (slot.is_weight()) {
       recipe.draw = Draw::weight;
+    } else if (!recipe.random && !one_value && seeded.contains(Role::input)) {
+      // A table beside a random input, such as one of sines, may have a structure that the layer relies on.
+      recipe.draw = Draw::kept;
     } else if (slot.role == Role::input || (slot.role == Role::constant && varies)) {
       choose_input(recipe, slot, *own.initial[i], all, own.rig.trial().declared);
     } else if (varies) {
