@@ -46,7 +46,8 @@ def backward(space, fault, x, weight, upstream):
 
 class Function(torch.autograd.Function):
     @staticmethod
-    def forward(ctx, x, weight, used, fault):
+    def forward(ctx, x, weight, kept, fault):
+        used = weight if kept is None else kept
         ctx.save_for_backward(x.clone(), used)
         ctx.fault = fault
         return forward(torch, fault, x, used)
@@ -65,9 +66,10 @@ class Module(torch.nn.Module):
 
     def forward(self, x, planted=True):
         fault = self.fault if planted else ""
-        if self.kept is None or fault != "stale_cache":
+        if self.kept is None and fault == "stale_cache":
             self.kept = self.weight.detach().clone()
-        y = Function.apply(x, self.weight, self.kept.to(x), fault) + self.shift
+        kept = self.kept.to(x) if fault == "stale_cache" else None
+        y = Function.apply(x, self.weight, kept, fault) + self.shift
         if fault == "overwrites_input":
             x.detach().mul_(0.5)
         return y

@@ -147,7 +147,7 @@ def test_gradcheck(fault):
     inputs = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in ((3, 4), (4,))]
 
     def function(x, weight):
-        return Function.apply(x, weight, weight.detach(), fault)
+        return Function.apply(x, weight, None, fault)
 
     if fault == "healthy":
         assert gradgate.gradcheck(function, inputs)

@@ -102,8 +102,9 @@ BOOST_AUTO_TEST_CASE(an_example_that_cannot_be_checked_is_listed) {
   unsupported.forward = [](toy::Tensors&) -> Values { throw Unsupported("it is too small"); };
   const Result result = check({toy::dense(3, 4), unsupported}, {.strict = true});
   BOOST_TEST((result.status == Status::pass));
-  BOOST_TEST((result.findings.at(0).severity == Severity::warning));
-  BOOST_TEST(result.findings.at(0).message == "example 2 of 2 was not checked: it is too small");
+  BOOST_TEST(result.not_measured.at(0).reason == "unsupported");
+  BOOST_TEST(result.not_measured.at(0).what.find("example 2") != std::string::npos);
+  BOOST_TEST(result.not_measured.at(0).detail == "it is too small");
 }
 
 BOOST_AUTO_TEST_CASE(a_failure_is_announced_before_it_is_explained_unless_it_is_known) {

@@ -44,7 +44,7 @@ def test_with_threads_only_a_read_that_is_dropped_goes_unseen_and_that_is_said(i
     run = installation.check(compiled(installation, tmp_path, "-DTHREADED"), "--contract", "memory")
     assert blamed(run) == {case: found for case, found in FOUND.items() if case != "drops_a_read"}, run.output
     (unseen,) = (result for result in run.results if result["case"] == "drops_a_read")
-    assert [finding["kind"] for finding in unseen["findings"]] == ["unsearched"]
+    assert len(unseen["not_measured"]) == 1 and "thread" in unseen["not_measured"][0]["detail"]
 
 
 def test_one_flag_finds_an_overrun_of_the_plugins_own_memory(installation, tmp_path):
