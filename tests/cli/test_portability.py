@@ -29,4 +29,6 @@ def test_only_the_folder_os_calls_linux():
     callers = {file.relative_to(ROOT) for file in files if SYSTEM.search(file.read_text())}
     assert Path("harness/base/os/process.cpp") in callers
     # The hint for huge pages is compiled on Linux alone.
-    assert {file for file in callers if file.parts[0] != "os"} == {Path("harness/subject/host_snapshot.cpp")}
+    assert {file for file in callers if file.parent.name != "os"} == {
+        Path("harness/subject/host_snapshot.cpp")
+    }

@@ -93,7 +93,7 @@ def test_soft_margin_loss_overflows():
     def case():
         return torch.nn.SoftMarginLoss(), (2 * torch.randn(4, 3), torch.randn(4, 3).sign())
 
-    assert [finding.kind for finding in result_of(case, "values").findings] == ["range"]
+    assert [each.kind for each in result_of(case, "values").findings if each.severity != "note"] == ["range"]
 
 
 def test_a_number_pins_an_axis():

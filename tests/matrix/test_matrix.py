@@ -138,7 +138,8 @@ def test_the_pytest_plugin(tmp_path):
     assert_row_by_row(
         results,
         lambda case: case.removeprefix("zoo.").partition("(")[0],
-        NEEDS_REFERENCE | {"forward_throws"},
+        # A watched layer is not built again, so nothing can differ in a new one.
+        NEEDS_REFERENCE | IN_THE_CONSTRUCTOR | {"forward_throws"},
     )
 
 

@@ -153,7 +153,9 @@ class LayoutCheck {
     }
     if (outcome_.failed()) return;
     if (repeats && is_random()) {
-      return outcome_.skip(Reason::random, "when " + describe(arrangement),
+      // The slopes agree, and eval mode compares the forwards.
+      if (trial.mode == Mode::train) return;
+      return outcome_.skip(Reason::random, "the forward when " + describe(arrangement),
                            "the layer's draws follow the layout");
     }
     outcome_.findings.push_back(

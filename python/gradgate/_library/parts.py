@@ -141,6 +141,7 @@ class _Cut:
         self._held: set[int] = set()  # The parameters of the modules that were called.
         self._reached: set[int] = set()  # Those that the graph of the outputs leads to.
         self._fitted: dict[str, Layer] = {}
+        self._wrote_inputs = False
         counts: Counter[str] = Counter()
         for call in () if self.is_indivisible else self._watch():
             counts[path := self._path(call)] += 1
@@ -155,7 +156,10 @@ class _Cut:
             return True
         trained = {id(x) for root in self._roots for x in root.parameters() if x.requires_grad}
         named = any(each["tensors"] for each in _excuses(self._whole._declared))
-        return self.weights <= _LARGE and (named or not trained <= self._held & self._reached)
+        # A part is a copy, so only the whole can be built anew to show what a checkpoint leaves out.
+        unsaved = any(dict(root.named_buffers()).keys() - root.state_dict().keys() for root in self._roots)
+        unseen = named or unsaved or self._wrote_inputs or not trained <= self._held & self._reached
+        return self.weights <= _LARGE and unseen
 
     def part(self, name: str) -> Layer:
         if name not in self.calls:
@@ -192,7 +196,9 @@ class _Cut:
             with watcher.watching_modules(), functions.routed(watcher.around), saving:
                 for example in range(len(whole._declared.examples)):
                     with seeded(0), torch_settings(whole._declared.default_dtype):
-                        self._reached |= _leaves(_call(whole, example))
+                        returned, wrote = _call(whole, example)
+                        self._reached |= _leaves(returned)
+                        self._wrote_inputs |= wrote and not whole._declared.facts.get("writes_inputs")
             return watcher.calls
 
         try:
@@ -242,22 +248,22 @@ def _not_saved(nothing: None) -> Any:
     raise RuntimeError("the forward differentiates")
 
 
-def _call(whole: Layer, example: int) -> object:
+def _call(whole: Layer, example: int) -> tuple[object, bool]:
+    """What the model returns, and whether it wrote to an input."""
     import torch
 
     declared, target = whole._declared, whole._target
     inputs = Inputs(declared.examples[example], lambda x: x.detach() if isinstance(x, torch.Tensor) else None)
     constants = constant_names(declared)
-    args, kwargs = inputs.bind(
-        {
-            name: x.requires_grad_(
-                name not in constants and (x.is_floating_point() or x.is_complex())
-            ).clone()
-            for name, x in inputs.masters.items()
-        }
-    )
+    copies = {
+        name: x.requires_grad_(name not in constants and (x.is_floating_point() or x.is_complex())).clone()
+        for name, x in inputs.masters.items()
+    }
+    versions = [x._version for x in copies.values()]
+    args, kwargs = inputs.bind(copies)
     layer: Any = target.apply if isinstance(target, type) else target  # type: ignore[attr-defined]
-    return (partial(declared.forward, layer) if declared.forward else layer)(*args, **kwargs)
+    returned = (partial(declared.forward, layer) if declared.forward else layer)(*args, **kwargs)
+    return returned, versions != [x._version for x in copies.values()]
 
 
 def _excuses(declared: Declarations) -> list[dict[str, Any]]:

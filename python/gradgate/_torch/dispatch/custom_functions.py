@@ -2,14 +2,15 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from types import BuiltinMethodType, MethodType
+from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
 from torch.autograd import Function
 
 Around = Callable[[type, Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]
+_Alias = tuple[Callable[[Any], None], Any]  # How to bind the name, and what it holds.
 
 
 def _is_apply(value: Any) -> bool:
@@ -18,17 +19,30 @@ def _is_apply(value: Any) -> bool:
     return isinstance(value.__self__, type) and issubclass(value.__self__, Function)
 
 
+def _attributes(holder: object) -> dict[str, Any]:
+    namespace = getattr(holder, "__dict__", None)
+    return namespace if isinstance(namespace, dict) else {}
+
+
+def _aliases_in(holder: object) -> list[_Alias]:
+    namespace = _attributes(holder)
+    return [(partial(namespace.__setitem__, name), x) for name, x in list(namespace.items()) if _is_apply(x)]
+
+
+def _aliases_closed_over(holder: object) -> Iterator[_Alias]:
+    for function in (holder, *_attributes(holder).values()):
+        for cell in (function.__closure__ or ()) if type(function) is FunctionType else ():
+            with suppress(ValueError):  # The cell is empty.
+                if _is_apply(cell.cell_contents):
+                    yield partial(setattr, cell, "cell_contents"), cell.cell_contents
+
+
 class CustomFunctions:
     def __init__(self, holders: Iterable[object]) -> None:
         """Names bound earlier, as in `swish = Swish.apply`, are sought in globals and in `holders`."""
-        namespaces = [getattr(each, "__dict__", None) for each in (*sys.modules.values(), *holders)]
-        self._aliases = [
-            (namespace, name, value)
-            for namespace in namespaces
-            if isinstance(namespace, dict)
-            for name, value in list(namespace.items())
-            if _is_apply(value)
-        ]
+        self._aliases = [alias for each in list(sys.modules.values()) for alias in _aliases_in(each)]
+        for holder in holders:
+            self._aliases += [*_aliases_in(holder), *_aliases_closed_over(holder)]
 
     @contextmanager
     def routed(self, around: Around) -> Iterator[None]:
@@ -40,7 +54,7 @@ class CustomFunctions:
         with ExitStack() as stack:
             stack.callback(setattr, Function, "apply", original)
             Function.apply = classmethod(apply)
-            for namespace, name, value in self._aliases:
-                stack.callback(namespace.update, {name: value})
-                namespace[name] = partial(apply, value.__self__)
+            for bind, value in self._aliases:
+                stack.callback(bind, value)
+                bind(partial(apply, value.__self__))
             yield
