@@ -32,6 +32,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--gradgate-seed", type=int, default=0, metavar="N", help="the seed of the checks")
     add("--gradgate-timeout", metavar="SECONDS", help="the limit for one result (default 300)")
     add("--gradgate-baseline", metavar="FILE", help="fail only on what got worse since this JSON report")
+    add_list("--gradgate-accept", "GLOB", "write the results of the matching cases to the baseline")
     for kind in ("json", "junit", "html"):
         add(f"--gradgate-{kind}", metavar="FILE", help=f"write gradgate's {kind} report")
 

@@ -46,7 +46,9 @@ class Conclusion:
     ) -> None:
         self._config = config
         folder, baseline = config.invocation_params.dir, options.gradgate_baseline
-        if baseline and not (folder / baseline).is_file():
+        if options.gradgate_accept and not baseline:
+            raise pytest.UsageError("--gradgate-accept needs --gradgate-baseline FILE, the file to write")
+        if baseline and not options.gradgate_accept and not (folder / baseline).is_file():
             raise pytest.UsageError(f"--gradgate-baseline: {baseline!r} is not a file")
         replay = ["--gradgate", *(f"--gradgate-package={name}" for name in packages)]
         replay += [f"--gradgate-skip={glob}" for glob in options.gradgate_skip]
@@ -57,7 +59,7 @@ class Conclusion:
         self._judge = Judge(
             seed=checker.seed,
             baseline=folder / baseline if baseline else None,
-            accepted=(),
+            accepted=options.gradgate_accept,
             reports={kind: folder / path for kind, path in paths.items() if path},
             replay_flags=replay,
             argument=self._argument,

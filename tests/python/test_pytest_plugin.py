@@ -97,6 +97,7 @@ def test_without_its_flags_the_plugin_imports_nothing(tmp_path):
     ("flag", "cause"),
     [
         ("--gradgate-contract=nope", "no contract 'nope'"),
+        ("--gradgate-accept=*", "needs --gradgate-baseline"),
         ("--gradgate-timeout=2m", "expected a number of seconds"),
         ("--gradgate-json=test_a.py", "will not write a report"),
         ("--gradgate-baseline=nope", "'nope' is not a file"),
@@ -271,6 +272,22 @@ def test_names_outlast_another_order_a_new_attribute_and_xdist(tmp_path):
     assert again.returncode == 0, again.stdout
     assert verdicts(tmp_path / "r.json") == verdicts(folder / "r.json")
     assert "1 of 3 module classes" in again.stdout
+
+
+def test_accept_writes_the_matching_cases_of_a_complete_run_whatever_values_the_tests_draw(tmp_path):
+    (tmp_path / "moods.py").write_text(MOODS)
+    (tmp_path / "test_a.py").write_text(
+        f"{HEAD}def test_a():\n    torch.seed()\n"
+        "    for layer in (moods.M('wrong'), moods.Other('wrong')): layer(torch.randn(9))\n"
+        "def test_stop(): raise KeyboardInterrupt\n"
+    )
+    flags = ["--gradgate-package=moods", "--gradgate-baseline=base.json", "--gradgate-json=r.json"]
+    run_pytest(tmp_path, *flags, "--gradgate-accept=*", "--gradgate-contract=gradient")
+    assert not (tmp_path / "base.json").exists()
+    first = run_pytest(tmp_path, *flags, "-k", "not stop", "--gradgate-accept=moods.M(*")
+    assert (first.returncode, "added 1 case: moods.M(9)" in first.stdout) == (1, True), first.stdout
+    again = run_pytest(tmp_path, *flags, "-k", "not stop", "--gradgate-accept=moods.Other*")
+    assert again.returncode == 0, again.stdout
 
 
 def test_the_copies_that_wait_do_not_grow_with_the_shapes_and_come_back_whole():

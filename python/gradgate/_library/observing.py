@@ -189,6 +189,9 @@ class Observer:
         # Planning runs the layer. The plan's first contract answers for that.
         first = next(iter(checker.contracts or _core.contract_names()))
         for entry in attempt(first, lambda: checker._plan(runner, case)) or ():
+            # It would take a test's random weights and inputs for the layer's own, and find them changed.
+            if entry[1] == "fingerprint" and not checker.contracts:
+                continue
             if (report := attempt(entry[1], partial(checker._report, runner, case, [entry]))) is not None:
                 (result,) = json.loads(report.to_json())["results"]
                 records.append(Record(number, self.test, cls, result, str(report.results[0])))

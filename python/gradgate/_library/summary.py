@@ -49,6 +49,7 @@ def _tally(results: list[Result]) -> str:
 class Summary:
     def __init__(self, run: Run, judgement: Judgement) -> None:
         self._run, self._code, self._report = run, judgement.code, judgement.report
+        self._accepted = judgement.accepted
         self._records = run.gravest()
         self._results = {(r["case"], r["contract"]): r for r in self._report["results"] if r["case"] != RUN}
         self._entries: dict[str, _Entry] = defaultdict(_Entry)
@@ -158,7 +159,9 @@ class Summary:
         lines.append(f"{_count(len(results), 'result')}: {_tally(results)}" if results else _NOTHING)
         if counts := [f"{name} {len(changes)}" for name, changes in self._changes().items() if changes]:
             lines.append(f"against the baseline: {', '.join(counts)}")
-        return "\n".join([*lines, *self._reach(verbose), *filter(None, [self._run.incomplete])])
+        return "\n".join(
+            [*lines, *self._reach(verbose), *filter(None, [self._accepted, self._run.incomplete])]
+        )
 
     def _reach(self, verbose: bool) -> list[str]:
         total, missed = len(self._run.classes), self._run.unreached()

@@ -48,6 +48,7 @@ class Run:
 class Judgement(NamedTuple):
     code: int  # The command's exit code.
     report: dict[str, Any]
+    accepted: str  # What the command says that it wrote to the baseline.
 
 
 @dataclass
@@ -60,20 +61,22 @@ class Judge:
     argument: Callable[[str], str]  # From a test's id to the word that names it to pytest.
 
     def judge(self, run: Run) -> Judgement:
-        """Writes the reports too. Raises CaseError if the command refuses a path or the baseline."""
-        flags = [f"--baseline={self.baseline}"] if self.baseline else []
-        flags += [f"--accept={glob}" for glob in self.accepted if run.records]
+        """Also accepts, and writes the reports. Raises CaseError if the command refuses to."""
+        accepts = bool(self.accepted and run.records and not run.incomplete)
+        exists = self.baseline and self.baseline.exists()
+        flags = [f"--baseline={self.baseline}"] if accepts or exists else []
+        writing = [f"--{kind}={path}" for kind, path in self.reports.items()]
+        writing += [f"--accept={glob}" for glob in self.accepted if accepts]
         with tempfile.TemporaryDirectory(prefix="gradgate-") as folder:
             given, judged = Path(folder, "given.json"), Path(folder, "judged.json")
             given.write_text(json.dumps(self._report(run)))
-            if self.reports:
-                _merge([str(given), *flags, *(f"--{kind}={path}" for kind, path in self.reports.items())])
-            code = _merge([str(given), *flags, f"--json={judged}"])
+            printed = _merge([str(given), *flags, *writing]).stdout if writing else ""
+            code = _merge([str(given), *flags, f"--json={judged}"]).returncode
             report = json.loads(judged.read_bytes())
         # The command merges only complete reports.
         if run.incomplete and (path := self.reports.get("json")) and path.is_file():
             path.write_text(json.dumps(report | {"complete": False}, indent=1) + "\n")
-        return Judgement(code, report)
+        return Judgement(code, report, printed.partition("\n\n")[0] if accepts else "")
 
     def _report(self, run: Run) -> dict[str, Any]:
         records = run.gravest().values()
@@ -107,9 +110,9 @@ def _by_test(records: Iterable[Record]) -> list[Record]:
     return sorted(records, key=lambda record: record.test, reverse=True)
 
 
-def _merge(arguments: list[str]) -> int:
+def _merge(arguments: list[str]) -> subprocess.CompletedProcess[str]:
     command = [command_path(), "merge", *arguments]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if done.returncode not in (0, 1, 3):
         raise CaseError(done.stderr.strip() or f"gradgate merge exited with {done.returncode}")
-    return done.returncode
+    return done
