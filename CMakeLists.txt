@@ -35,6 +35,7 @@ endif()
 set(folders
     harness/base harness/subject harness/search harness/state harness/compare harness/slopes harness/explain
     contracts/support contracts/gradients contracts/state contracts/agreement contracts/intent contracts/resources
+    contracts/trajectory
     reports reports/gate runner engines adapters/authored adapters/wording adapters/aten adapters/c adapters/shader)
 if(GRADGATE_LIBTORCH)
   list(APPEND folders adapters/libtorch fixtures)

@@ -104,11 +104,15 @@ std::vector<PlanEntry> plan(const Case& checked, const std::vector<std::string>&
   std::vector<std::string> extra = framework.extra_contracts;
   extra.insert(extra.end(), called_for.begin(), called_for.end());
   extra.insert(extra.end(), checked.tags.begin(), checked.tags.end());
+  std::vector<std::string> defaults = default_contracts(extra);
+  if (std::ranges::count(called_for, no_other_contracts) > 0)
+    std::erase_if(defaults,
+                  [&](const std::string& name) { return std::ranges::count(called_for, name) == 0; });
   std::vector<PlanEntry> entries;
   const std::vector usual(framework.engines.begin(), framework.engines.begin() + framework.default_engines);
   for (const std::string& engine : engines.empty() ? usual : engines) {
     require_available(framework, engine);
-    for (const std::string& name : contracts.empty() ? default_contracts(extra) : contracts) {
+    for (const std::string& name : contracts.empty() ? defaults : contracts) {
       entries.push_back({engine, std::string(contract_named(name).name)});
     }
   }

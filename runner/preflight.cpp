@@ -137,6 +137,12 @@ Preflight::Preflight(const Case& checked, const std::string& engine, const RunOp
   std::erase_if(known, [&](const KnownFailure& failure) {
     return !failure.engines.empty() && std::ranges::count(failure.engines, engine) == 0;
   });
+  if (dynamic_cast<Trainer*>(subject.get()) != nullptr) {
+    trial.declared.options.clear();  // Its contract `options` runs each value itself.
+    trials_ = {trial};
+    trainer_ = std::move(subject);
+    return;
+  }
   trial.shipped_types = floating_types(subject->slots());
   std::vector modes{subject->mode()};
   if (modes.front()) modes.emplace_back(modes.front() == Mode::train ? Mode::eval : Mode::train);

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "harness/state/instance_pool.h"
+#include "harness/subject/trainer.h"
 #include "runner/runner.h"
 #include "runner/table.h"
 
@@ -27,6 +28,8 @@ class Preflight {
   const Trial& first_trial() const { return trials_.front(); }
   const Trials& trials() const { return trials_; }
   const Declarations& declared() const { return trials_.front().declared; }
+  /// Null unless the case is an optimiser or a training loop, to which nothing below applies.
+  Trainer* trainer() const { return dynamic_cast<Trainer*>(trainer_.get()); }
 
   /// The trials that a contract should run, holding the facts that it needs.
   Trials trials_for(const Contract& contract);
@@ -56,6 +59,7 @@ class Preflight {
 
   std::int64_t evaluations_ = 0;
   Trials trials_;
+  std::unique_ptr<Subject> trainer_;
   std::vector<KnownFailure> configured_;
   std::optional<std::size_t> example_without_outputs_;
   std::map<std::size_t, std::string> advice_;  ///< For each example.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "contracts/trajectory/trajectory.h"
 #include "harness/search/search.h"
 #include "runner/preflight.h"
 #include "runner/sweep/sweep.h"
@@ -85,7 +86,13 @@ std::vector<std::string> Runner::called_for(const Case& checked, const std::stri
   const Grid grid(checked.sweep, options.parameters);
   for (const GridPoint& point : points_to_run(grid, options)) {
     try {
-      const Trials& trials = preflight(checked, engine, at_point(options, grid.parameters(point))).trials();
+      const Preflight& facts = preflight(checked, engine, at_point(options, grid.parameters(point)));
+      if (facts.trainer() != nullptr) {
+        names = trajectory_contracts(*facts.trainer());
+        names.emplace_back(no_other_contracts);
+        return names;
+      }
+      const Trials& trials = facts.trials();
       for (const Contract& contract : every_contract()) {
         if (contract.called_for != nullptr && std::ranges::any_of(trials, contract.called_for) &&
             std::ranges::count(names, contract.name) == 0)

@@ -29,6 +29,9 @@ struct Contract {
   bool (*called_for)(const Trial&) = nullptr;
 };
 
+/// Among the contracts that a case calls for, this says that they replace the default ones.
+inline constexpr std::string_view no_other_contracts = "and no others";
+
 std::span<const Contract> every_contract();
 
 /// Throws std::invalid_argument, listing the choices, for an unknown name.

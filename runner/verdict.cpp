@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "contracts/trajectory/trajectory.h"
 #include "harness/base/phrase.h"
 #include "harness/subject/listener.h"
 #include "runner/known_failures.h"
@@ -87,6 +88,12 @@ class Judge {
   }
 
   Outcome gather(const Contract& contract, Result& result, bool vouched) {
+    if (Trainer* trainer = facts_.trainer()) {
+      Trial trial = facts_.first_trial();
+      trial.evaluations = &result.evaluations;
+      trial.search.effort = options_.effort;
+      return check_trajectory(contract.name, *trainer, trial);
+    }
     if (contract.needs_backward && facts_.declared().forward_only)
       return {.vacuous = "the case is forward only"};
     facts_.require_outputs();

@@ -4,6 +4,7 @@
 #include <array>
 #include <stdexcept>
 
+#include "contracts/support/trajectory_exemptions.h"
 #include "harness/base/phrase.h"
 #include "harness/base/text.h"
 
@@ -93,6 +94,9 @@ void decide(Result& result, const Outcome& outcome) {
 Severity severity_of(const Finding& finding) {
   const auto exemption = std::ranges::find(every_exemption, finding.exemption, &Exemption::name);
   if (exemption != every_exemption.end()) return exemption->severity;
+  for (const Exemption& row : exemptions::of_optimizers) {
+    if (row.name == finding.exemption) return row.severity;
+  }
   const Kind* kind = kind_named(finding.kind);
   return kind != nullptr ? kind->severity : Severity::failure;
 }

@@ -9,6 +9,7 @@
 #include "python/extension/arrays.h"
 #include "python/extension/records.h"
 #include "python/extension/slot_access.h"
+#include "python/extension/trainer.h"
 
 namespace gradgate::python {
 namespace {
@@ -139,6 +140,7 @@ class PythonSubject final : public SlotAccess,
 }  // namespace
 
 std::unique_ptr<Subject> wrap_subject(py::object subject) {
+  if (py::hasattr(subject, "is_loop")) return wrap_trainer(std::move(subject));
   return std::make_unique<PythonSubject>(std::move(subject));
 }
 

@@ -11,6 +11,7 @@ from gradgate._checking.gradcheck import gradcheck
 from gradgate._checking.report import Report
 from gradgate._core import Finding, Result
 from gradgate._core import version as __version__
+from gradgate._training.declared import Loop, Optimizer, loop, optimizer
 
 _defaults = Checker()
 check = _defaults.check
@@ -21,6 +22,8 @@ __all__ = [
     "Checker",
     "Finding",
     "Layer",
+    "Loop",
+    "Optimizer",
     "Report",
     "Result",
     "__version__",
@@ -28,6 +31,8 @@ __all__ = [
     "check",
     "gradcheck",
     "layer",
+    "loop",
+    "optimizer",
     "parametrize",
     "sweep",
     "tags",

@@ -21,6 +21,10 @@ from gradgate._case.layer import Declarations, Example, Layer, layer
 from gradgate._case.oracle import case_oracle, function_oracle, is_case
 from gradgate._case.parameters import parameters_of
 from gradgate._case.sweep import arguments_at, sweep_of
+from gradgate._training.declared import Loop, Optimizer, Training
+from gradgate._training.loops import LoopTrainer
+from gradgate._training.optimizers import OptimizerTrainer
+from gradgate._training.trainer import Trainer
 
 Factory = Callable[..., object]
 F = TypeVar("F", bound=Callable[..., object])
@@ -42,7 +46,7 @@ def is_layer(value: object) -> bool:
 
 def _parse(returned: object) -> Layer | None:
     if isinstance(returned, Layer):
-        return returned if is_layer(returned._target) else None
+        return returned if isinstance(returned, Training) or is_layer(returned._target) else None
     if not isinstance(returned, tuple | list) or len(returned) < 2 or not is_layer(returned[0]):
         return None
     match returned:
@@ -120,10 +124,14 @@ class Builder:
         self._examples: tuple[object, list[Example]] = (None, [])  # Of the latest seed and arguments.
         self._streams = streams_among(globals_of(factory))
 
-    def __call__(self, build: _core.Build) -> Subject:
+    def __call__(self, build: _core.Build) -> Subject | Trainer:
         engine, example, float64 = build.engine, build.example, build.float64
         arguments = arguments_at(self.sweep, build.parameters)
         made = self._fresh_layer(build.seed if build.layer_seed is None else build.layer_seed, arguments)
+        if isinstance(made, Optimizer):
+            return OptimizerTrainer(made, engine)
+        if isinstance(made, Loop):
+            return LoopTrainer(made, lambda seed: self.run_factory(seed, arguments), engine, self._streams)
         origin = f"{getattr(self._factory, '__qualname__', '')} {build.parameters} {build.seed} {example}"
         declared = replace(made._declared, origin=origin)
         request = (build.seed, build.parameters)
@@ -174,6 +182,8 @@ class Builder:
 
     def _fresh_layer(self, seed: int, arguments: Mapping[str, object]) -> Layer:
         made = self.run_factory(seed, arguments)
+        if isinstance(made, Training):
+            return made
         if self._shares_state is None:
             # The second call is also the first that is seeded, if the factory itself imports torch.
             first, made = made, self.run_factory(seed, arguments)

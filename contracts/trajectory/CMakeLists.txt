@@ -1,0 +1,1 @@
+gradgate_library(contracts_trajectory PUBLIC gradgate_contracts_support)

@@ -1,0 +1,235 @@
+#include "contracts/trajectory/trajectory.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <exception>
+#include <utility>
+
+#include "contracts/support/trajectory_exemptions.h"
+#include "contracts/trajectory/checks.h"
+#include "harness/base/phrase.h"
+
+namespace gradgate {
+namespace {
+
+/// The first of these that the optimiser takes: matrices and a vector, matrices alone, or sparse gradients.
+/// Two weights have one shape, so that state that is kept by shape shows. Throws what the first one threw.
+UsualRun usual_run(Trainer& trainer, const Trial& trial, const Parameters& options) {
+  const std::vector<Shape> mixed{{6, 4}, {5}, {6, 4}};
+  const std::vector<Shape> matrices{{6, 4}, {3, 5}, {6, 4}};
+  std::optional<LayerError> first;
+  std::exception_ptr thrown;
+  for (const auto& [shapes, sparse] : {std::pair{mixed, false}, {matrices, false}, {mixed, true}}) {
+    Script script{.trainer = &trainer,
+                  .setup = {.groups = {{}}, .options = options, .sparse = sparse, .seed = trial.seed},
+                  .key = trial.key()};
+    for (const Shape& shape : shapes)
+      script.weights().push_back(script.weight(script.weights().size(), shape));
+    try {
+      GroupSettings settings = trainer.start(script.setup)->settings();
+      if (settings.contains("maximize") && settings.at("maximize") != Values{0}) script.scale = -1;
+      return {trial, Baseline(std::move(script), trial), std::move(settings), sparse ? std::nullopt : first};
+    } catch (const LayerError& error) {
+      if (!first) {
+        first = error;
+        thrown = std::current_exception();
+      }
+      if (shapes == matrices && first->raised != Raised::on_purpose) break;
+    }
+  }
+  std::rethrow_exception(thrown);
+}
+
+Outcome check_finite_steps(UsualRun& usual) {
+  Outcome outcome{.verified = true};
+  const auto with = [&](const std::string& situation, const std::string& hint, const auto& change) {
+    Script script = usual.script();
+    change(script);
+    expect_finite(outcome, situation, script, usual.trial, hint);
+  };
+  const std::string no_epsilon = "look for a division by a norm or a moment that has no epsilon";
+  with("when the first gradients are zero", no_epsilon,
+       [](Script& script) { script.zero_gradients = {0, late_step}; });
+  with("when later gradients are zero", no_epsilon,
+       [](Script& script) { script.zero_gradients = {late_step, 2 * late_step}; });
+  with("when a parameter starts at zero", no_epsilon,
+       [](Script& script) { std::ranges::fill(script.weights()[1].values, 0); });
+  with("in a warm-up from a rate of 0", "look for a division by the learning rate, or by a sum of rates",
+       [](Script& script) { script.warm_up = true; });
+  return outcome;
+}
+
+Outcome check_descent(UsualRun& usual) {
+  Script script = usual.script();
+  script.steady = true;
+  script.steps = 60;
+  Outcome outcome;
+  const std::optional<Trajectory> run = expect_finite(outcome, "on a quadratic bowl", script, usual.trial);
+  const auto height = [&](std::int64_t step) {
+    double sum = 0;
+    for (std::size_t w = 0; w < script.weights().size(); ++w) {
+      const Bowl bowl = script.bowl(script.weights()[w], 0);
+      const Values& values = run->weights.at(step).at(w).values;
+      for (std::size_t i = 0; i < values.size(); ++i)
+        sum += std::abs(bowl.curvature[i]) * std::pow(values[i] - bowl.centre[i], 2) / 2;
+    }
+    return sum;
+  };
+  if (run && !(height(script.steps) < height(0))) {
+    outcome.findings.push_back(
+        {.message = phrase("{} steps on a quadratic bowl take the loss from {:.6g} to {:.6g}", script.steps,
+                           height(0), height(script.steps)),
+         .hint = "check the sign of the update, and that the learning rate suits gradients of about 1"});
+  }
+  for (Finding& finding : outcome.findings) {
+    finding.kind = kinds::no_descent;
+    finding.exemption = exemptions::on_bowl;
+  }
+  outcome.verified = outcome.not_tried.empty();
+  return outcome;
+}
+
+struct OptimizerContract {
+  std::string_view name;
+  Outcome (*check)(UsualRun&);
+};
+
+constexpr auto optimizer_contracts = std::to_array<OptimizerContract>({{"finite", check_finite_steps},
+                                                                       {"serialize", check_optimizer_resume},
+                                                                       {"parity", check_optimizer_parity},
+                                                                       {"context", check_optimizer_context},
+                                                                       {"training", check_descent}});
+constexpr std::string_view options_contract = "options";
+
+/// Gives `check` the usual run. Ordinary steps that throw or overflow are the fault of `finite` alone.
+Outcome on_usual_run(Trainer& trainer, const Trial& trial, const Parameters& options, bool reports,
+                     const std::function<Outcome(UsualRun&)>& check) {
+  std::optional<UsualRun> usual;
+  std::optional<Finding> fault;
+  try {
+    usual.emplace(usual_run(trainer, trial, options));
+    fault = first_not_finite(usual->baseline.trajectory());
+  } catch (const StepError& error) {
+    if (error.raised == Raised::unsupported) throw;
+    fault = {.kind = kinds::throws, .message = error.what()};
+  }
+  if (!fault) return check(*usual);
+  if (!reports) return {.blocked = Blocked{Owner::finite, "ordinary steps throw or are not finite"}};
+  fault->message = "with ordinary gradients, " + fault->message;
+  return {.findings = {std::move(*fault)}};
+}
+
+Outcome check_every_contract(UsualRun& usual) {
+  Outcome outcome;
+  for (const OptimizerContract& contract : optimizer_contracts) outcome.absorb(contract.check(usual));
+  return outcome;
+}
+
+/// One value of an option. What the case's own options show too is left to the contract that reports it.
+Outcome check_value(UsualRun& usual, const std::string& name, const std::string& value,
+                    std::optional<Outcome>& as_built) {
+  const std::string situation = phrase("with {}={}", name, value);
+  Outcome outcome;
+  if (usual.trial.declared.guess_options) {
+    Script script = usual.script();
+    script.setup.options = {{name, value}};
+    expect_finite(outcome, situation, script, usual.trial);
+    return outcome;
+  }
+  try {
+    outcome = on_usual_run(*usual.script().trainer, usual.trial, {{name, value}}, /*reports=*/true,
+                           check_every_contract);
+  } catch (const LayerError& error) {
+    enter_throw(outcome, {error, Chooser::user, situation});
+    return outcome;
+  }
+  if (!outcome.findings.empty() && !as_built) as_built = check_every_contract(usual);
+  std::erase_if(outcome.findings, [&](const Finding& finding) {
+    return as_built && std::ranges::any_of(as_built->findings, [&](const Finding& known) {
+             return known.kind == finding.kind && known.message == finding.message;
+           });
+  });
+  for (Finding& finding : outcome.findings) finding.message = situation + ", " + finding.message;
+  for (NotTried& gap : outcome.not_tried) gap.what = situation + ", " + gap.what;
+  return outcome;
+}
+
+Outcome check_options(UsualRun& usual) {
+  Outcome outcome{.vacuous = "the case names no options"};
+  std::optional<Outcome> as_built;
+  const Declarations declared = usual.script().trainer->declarations();
+  for (const detail::Option& option : declared.options) {
+    Outcome own;
+    for (const std::string& value : option.values)
+      own.absorb(check_value(usual, option.name, value, as_built));
+    if (!own.failed() && own.error.empty()) own.absorb(check_option_acts(usual, option));
+    outcome.absorb(std::move(own));
+  }
+  return outcome;
+}
+
+Outcome check_optimizer(std::string_view contract, Trainer& trainer, const Trial& trial) {
+  if (contract == options_contract) return on_usual_run(trainer, trial, {}, /*reports=*/false, check_options);
+  const auto found = std::ranges::find(optimizer_contracts, contract, &OptimizerContract::name);
+  if (found == optimizer_contracts.end()) return {.vacuous = "it does not apply to an optimiser"};
+  return on_usual_run(trainer, trial, {}, contract == to_string(Owner::finite), found->check);
+}
+
+}  // namespace
+
+bool UsualRun::is_random() const {
+  Script reseeded = script();
+  ++reseeded.step_seed;
+  ++reseeded.setup.seed;
+  return !identical(baseline.trajectory(), play(reseeded, trial));
+}
+
+bool try_situation(Outcome& outcome, const std::string& situation, const std::function<void()>& run) {
+  try {
+    run();
+    return true;
+  } catch (const LayerError& error) {
+    if (error.raised == Raised::on_purpose || error.raised == Raised::unsupported) {
+      enter_throw(outcome, {error, Chooser::gradgate, situation});
+    } else {
+      outcome.findings.push_back({.kind = kinds::throws, .message = situation + ", " + error.what()});
+    }
+    return false;
+  }
+}
+
+std::optional<Trajectory> expect_finite(Outcome& outcome, const std::string& situation, const Script& script,
+                                        const Trial& trial, const std::string& hint) {
+  Trajectory trajectory;
+  if (!try_situation(outcome, situation, [&] { trajectory = play(script, trial); })) return std::nullopt;
+  std::optional<Finding> bad = first_not_finite(trajectory);
+  if (!bad) return trajectory;
+  bad->message = situation + ", " + bad->message;
+  bad->hint = hint;
+  outcome.findings.push_back(std::move(*bad));
+  return std::nullopt;
+}
+
+std::vector<std::string> trajectory_contracts(Trainer& trainer) {
+  if (trainer.is_loop()) return {"serialize"};
+  std::vector<std::string> names(optimizer_contracts.size());
+  std::ranges::transform(optimizer_contracts, names.begin(), &OptimizerContract::name);
+  const Declarations declared = trainer.declarations();
+  if (!declared.options.empty() || declared.guess_options) names.emplace_back(options_contract);
+  return names;
+}
+
+Outcome check_trajectory(std::string_view contract, Trainer& trainer, const Trial& trial) {
+  Outcome outcome;
+  try {
+    if (!trainer.is_loop()) return check_optimizer(contract, trainer, trial);
+    if (contract != "serialize") return {.vacuous = "it does not apply to a training loop"};
+    return check_loop_resume(trainer, trial);
+  } catch (const LayerError& error) {
+    enter_throw(outcome, {error, Chooser::user});
+  }
+  return outcome;
+}
+
+}  // namespace gradgate
