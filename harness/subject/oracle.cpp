@@ -100,7 +100,7 @@ class StandIn final : public Subject {
   }
 
   void backward(std::span<const Values> upstream, const Backward& options) override {
-    inner_->backward(upstream, options);
+    if (!signature_.declarations.forward_only) inner_->backward(upstream, options);
   }
 
   bool has_gradient(std::size_t slot) override {
@@ -128,6 +128,7 @@ class StandIn final : public Subject {
  private:
   Pass for_inner(Pass pass) {
     if (!signature_.mode) pass.mode = inner_->mode().value_or(pass.mode);
+    pass.autograd = pass.autograd && !signature_.declarations.forward_only;
     return pass;
   }
 
