@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 #include <stdexcept>
+#include <utility>
 
 #include "adapters/c/settings.h"
 #include "harness/base/phrase.h"
@@ -79,6 +80,7 @@ TensorView& Layer::view(const std::string& slot) {
 DLTensor Layer::tensor(const std::string& slot) {
   TensorView& listed = view(slot);
   if (!listed.on_device()) return listed.tensor();
+  if (std::exchange(latest_, handle_.get()) != handle_.get()) mirrors_.clear();
   if (!mirrors_.contains(slot)) mirrors_.emplace(slot, download(listed.tensor()));
   return mirrors_.at(slot).tensor();
 }

@@ -29,6 +29,7 @@ class Layer {
   Answer invoke(std::string_view name, Callback callback, Arguments... arguments) {
     listed_.reset();
     mirrors_.clear();
+    latest_ = handle_.get();
     return call(
         name, [&](GradgateReply* reply) { return callback(handle_.get(), arguments..., reply); },
         downloader(), key_);
@@ -56,6 +57,8 @@ class Layer {
   Key key_;
   std::optional<std::vector<ListedSlot>> listed_;
   std::map<std::string, HostTensor> mirrors_;
+  /// The layer that was last called or read. Another's mirrors may be stale, since a faulty copy shares memory.
+  static inline const void* latest_ = nullptr;
 };
 
 }  // namespace gradgate::c
