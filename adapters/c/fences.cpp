@@ -184,8 +184,7 @@ std::vector<Finding> audit_fences(const FencedRun& run) {
     }
   }
   if (!finished) {
-    findings.push_back({.severity = Severity::note,
-                        .kind = kinds::unsearched,
+    findings.push_back({.kind = kinds::unsearched,
                         .message = "a read just past the end of a tensor shows only if it reaches a result, "
                                    "because the plugin keeps threads or needs aligned tensors",
                         .hint = "--sanitize finds the others too"});

@@ -57,7 +57,8 @@ class Layer {
   Key key_;
   std::optional<std::vector<ListedSlot>> listed_;
   std::map<std::string, HostTensor> mirrors_;
-  /// The layer that was last called or read. Another's mirrors may be stale, since a faulty copy shares memory.
+  /// The layer that was last called or read. Another's mirrors may be stale, since a faulty copy shares
+  /// memory.
   static inline const void* latest_ = nullptr;
 };
 

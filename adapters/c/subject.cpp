@@ -124,8 +124,8 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
   }
 
   void backward(std::span<const Values> upstream, const Backward& options) override {
-    if (!std::exchange(awaits_backward_, false)) throw std::logic_error("no forward awaits a backward");
     if (declared_.forward_only) return;
+    if (!std::exchange(awaits_backward_, false)) throw std::logic_error("no forward awaits a backward");
     std::vector<HostTensor> memory;
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
       TensorCopy& gradient = outputs_[i].copy;

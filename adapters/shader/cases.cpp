@@ -29,6 +29,7 @@ std::shared_ptr<const Framework> shader_framework() {
       .extra_contracts = {"memory"},
       .how_to = {
           {"constant", R"(give the tensor the role "constant" in the manifest)"},
+          {"domain", R"(add "domains" to the manifest)"},
           {"surrogate", R"(add "surrogate": "REASON" to the manifest)"},
           {"writes_inputs", R"(add "writes_inputs": true to the manifest)"},
           {"writes_parameters", R"(add "writes_parameters": true to the manifest)"},

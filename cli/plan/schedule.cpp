@@ -94,7 +94,9 @@ PlannedCase plan_case(const RemoteCase& remote, const std::vector<std::string>& 
   for (const std::string& engine : engines) {
     const Case& stand_in = remote.on(engine).stand_in;
     Parameters parameters = settings.parameters;
-    std::erase_if(parameters, [&](const auto& given) { return !contains(stand_in.parameters, given.first) && !is_search_choice(given.first); });
+    std::erase_if(parameters, [&](const auto& given) {
+      return !contains(stand_in.parameters, given.first) && !is_search_choice(given.first);
+    });
     for (const PlanEntry& entry : plan(stand_in, {engine}, named_contracts(remote, settings), called_for)) {
       if (!seen.emplace(entry.engine, entry.contract).second) continue;
       for (std::uint64_t i = 0; i < settings.seeds; ++i) {

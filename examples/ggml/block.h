@@ -64,7 +64,7 @@ inline gradgate::engine::Case<Graph> declare_block(gradgate::engine::Plugin<Grap
   block.input("x", {5, block_width})
       .constant("positions", {5}, {.low = 0, .high = 30, .type = gradgate::engine::int32});
   block.parameter("attention_gain", {block_width}, gain);
-  for (const char* matrix : {"query", "key", "value", "output"})
+  for (const char* matrix : {"query", "key", "value", "projection"})
     block.parameter(matrix, {block_width, block_width}, weight);
   block.parameter("feed_forward_gain", {block_width}, gain);
   block.parameter("gate", {hidden, block_width}, weight).parameter("up", {hidden, block_width}, weight);

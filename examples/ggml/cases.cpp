@@ -6,14 +6,28 @@ namespace {
 
 using gradgate::engine::int32;
 using gradgate::engine::Values;
+using Case = gradgate::engine::Case<Graph>;
 using Plugin = gradgate::engine::Plugin<Graph>;
 using T = ggml_tensor*;
 
 template <class Function>
-auto op(Plugin& plugin, const std::string& name, Function function) {
+Case op(Plugin& plugin, const std::string& name, Function function) {
   std::string reference = name;
   std::ranges::replace(reference, '/', '_');
   return plugin.op(name, function).reference("reference.py:" + reference);
+}
+
+void wrong_gradients_on_cpu(Case faulty, const std::string& reason, const Case::Names& tensors) {
+  for (const char* contract : {"gradient", "parity"})
+    faulty.known_failure(contract, reason, {"cpu"}, tensors);
+}
+
+/// For a case with a mul_mat. `contract` is the one that reaches more than eight rows.
+void with_products(Case product, const char* contract) {
+  product.tolerance(2e-3, "Vulkan multiplies matrices in float16");
+  if (vulkan_is_lavapipe())
+    product.known_failure(contract, "with lavapipe's cooperative matrices, rows past the eighth are wrong",
+                          {"vulkan"});
 }
 
 const Values wide{.low = -4, .high = 4};
@@ -28,7 +42,7 @@ void add_elementwise(Plugin& plugin) {
   unary("sqr", ggml_sqr);
   unary("sqrt", ggml_sqrt, positive).domain("x", 0.01);
   unary("log", ggml_log, positive).domain("x", 0.01);
-  unary("exp", ggml_exp).domain("x", -20, 20);
+  unary("exp", ggml_exp);
   unary("sin", ggml_sin);
   unary("cos", ggml_cos);
   unary("relu", ggml_relu);
@@ -62,11 +76,16 @@ void add_reductions(Plugin& plugin) {
   op(plugin, "soft_max", ggml_soft_max).input("x", {3, 13}, wide);
   // The upstream gradient has a second reader here, so the allocator puts soft_max's gradient over its
   // output.
-  op(plugin, "soft_max/branch", [](Graph& g, T x) {
-    return ggml_add(g, ggml_sin(g, x), ggml_soft_max(g, x));
-  }).input("x", {3, 13});
-  op(plugin, "rms_norm", [](Graph& g, T x) { return ggml_rms_norm(g, x, 1e-5F); }).input("x", {3, 13});
-  op(plugin, "norm", [](Graph& g, T x) { return ggml_norm(g, x, 1e-5F); }).input("x", {3, 13}).forward_only();
+  const auto branch = [](Graph& g, T x) { return ggml_add(g, ggml_sin(g, x), ggml_soft_max(g, x)); };
+  wrong_gradients_on_cpu(op(plugin, "soft_max/branch", branch).input("x", {3, 13}),
+                         "soft_max_back is wrong when the allocator reuses memory", {"x"});
+  const auto rms_norm = [](Graph& g, T x) { return ggml_rms_norm(g, x, 1e-5F); };
+  wrong_gradients_on_cpu(op(plugin, "rms_norm", rms_norm).input("x", {3, 13}),
+                         "rms_norm_back is wrong when the allocator reuses memory", {"x"});
+  op(plugin, "norm", [](Graph& g, T x) { return ggml_norm(g, x, 1e-5F); })
+      .input("x", {3, 13})
+      .forward_only()
+      .known_failure("values", "it is 2% off when the mean is 1000", {"vulkan"});
   op(plugin, "l2_norm", [](Graph& g, T x) { return ggml_l2_norm(g, x, 1e-6F); })
       .input("x", {3, 13})
       .forward_only();
@@ -77,13 +96,14 @@ void add_reductions(Plugin& plugin) {
 }
 
 void add_products(Plugin& plugin) {
-  op(plugin, "mul_mat", ggml_mul_mat).parameter("weight", {7, 9}).input("x", {3, 9});
-  op(plugin, "mul_mat/rows", ggml_mul_mat)
-      .parameter("weight", {7, 9})
-      .input("x", {"rows", 9})
-      .sweep("rows", {11, 8, 9})
-      .fixed_shapes()
-      .forward_only();
+  with_products(op(plugin, "mul_mat", ggml_mul_mat).parameter("weight", {7, 9}).input("x", {3, 9}), "shapes");
+  with_products(op(plugin, "mul_mat/rows", ggml_mul_mat)
+                    .parameter("weight", {7, 9})
+                    .input("x", {"rows", 9})
+                    .sweep("rows", {11, 8, 9})
+                    .fixed_shapes()
+                    .forward_only(),
+                "parity");
   op(plugin, "out_prod", ggml_out_prod).input("x", {5, 7}).input("y", {5, 3}).forward_only();
   op(plugin, "conv_2d",
      [](Graph& g, T weight, T x) { return ggml_conv_2d_direct(g, weight, x, 1, 1, 1, 1, 1, 1); })
@@ -137,5 +157,8 @@ GRADGATE_ENGINE_PLUGIN(Graph, plugin) {
   add_reductions(plugin);
   add_products(plugin);
   add_positions(plugin);
-  declare_block(plugin, "block").covers({"diag_mask_inf", "reshape"});
+  const auto block = declare_block(plugin, "block").covers({"diag_mask_inf", "reshape"});
+  wrong_gradients_on_cpu(block, "it has an rms_norm",
+                         {"x", "attention_gain", "query", "key", "value", "projection"});
+  with_products(block, "shapes");
 }

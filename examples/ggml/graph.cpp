@@ -4,7 +4,9 @@
 #include <ggml-vulkan.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
+#include <cstdio>
 #include <map>
 #include <stdexcept>
 
@@ -160,6 +162,9 @@ void Graph::run(ggml_cgraph* graph) {
     }
   }
   if (!ggml_backend_sched_alloc_graph(scheduler_.get(), graph)) throw std::bad_alloc();
+  // So that a kernel that leaves some of its result unwritten is wrong in the same way each time.
+  constexpr std::uint8_t filler = 0x42;
+  ggml_backend_buffer_clear(ggml_graph_node(graph, -1)->buffer, filler);
   for (const auto& [tensor, values] : uploads_) {
     if (tensor->buffer != nullptr)
       ggml_backend_tensor_set(tensor, values.bytes().data(), 0, values.bytes().size());
@@ -168,6 +173,15 @@ void Graph::run(ggml_cgraph* graph) {
   const ggml_status status = ggml_backend_sched_graph_compute(scheduler_.get(), graph);
   computing = false;
   if (status != GGML_STATUS_SUCCESS) throw std::runtime_error(ggml_status_to_string(status));
+}
+
+bool vulkan_is_lavapipe() try {
+  std::array<char, 256> name{};
+  if (ggml_backend_vk_get_device_count() > 0)
+    ggml_backend_vk_get_device_description(0, name.data(), name.size());
+  return std::string_view(name.data()).starts_with("llvmpipe");
+} catch (const std::exception&) {
+  return false;  // There is no driver, which Graph::open reports.
 }
 
 std::string operator_of(const ggml_tensor* node) { return lower_case(ggml_op_desc(node)); }

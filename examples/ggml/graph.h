@@ -45,6 +45,7 @@ class Graph {
   int rank_ = 0;
 };
 
+bool vulkan_is_lavapipe();
 /// The name of a node's operator, as the registry has it: "rms_norm", "gelu".
 std::string operator_of(const ggml_tensor* node);
 /// Every operator that a model's forward can use.

@@ -155,7 +155,7 @@ def block(x: Tensor, positions: Tensor, show: Callable[[str, Tensor], Tensor], *
     scores = query @ key.mT / query.shape[-1] ** 0.5
     future = torch.ones(time, time, dtype=torch.bool).triu(1)
     attention = show("attention", scores.masked_fill(future, -torch.inf).softmax(-1))
-    x = x + (attention @ value.transpose(0, 1)).transpose(0, 1).flatten(1) @ weights["output"].T
+    x = x + (attention @ value.transpose(0, 1)).transpose(0, 1).flatten(1) @ weights["projection"].T
 
     normed = show("feed_forward_norm", rms_norm(x) * weights["feed_forward_gain"])
     hidden = show("hidden", swiglu(normed @ weights["gate"].T, normed @ weights["up"].T))

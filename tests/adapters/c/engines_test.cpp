@@ -105,7 +105,7 @@ BOOST_AUTO_TEST_CASE(fails_on_purpose_only_with_the_code_for_unsupported) {
   for (const std::int32_t returned : {GRADGATE_FAILED, GRADGATE_UNSUPPORTED}) {
     code = returned;
     BOOST_CHECK_EXCEPTION(build()->forward({}), LayerError, [](const LayerError& error) {
-      return (error.raised == Raised::on_purpose) == (code == GRADGATE_UNSUPPORTED);
+      return error.raised == (code == GRADGATE_UNSUPPORTED ? Raised::unsupported : Raised::by_accident);
     });
   }
 }

@@ -185,6 +185,14 @@ def test_a_libtorch_lambda_is_a_reference(installation):
     assert [f["tensor"] for f in run.failures()["wrong_backward", "parity"]] == ["weight"]
 
 
+def test_a_small_error_in_a_smooth_backward_fails_on_every_engine(installation):
+    flags = ["--engine", "reference,cpu,vulkan", "--contract", "gradient", "--jobs", "1"]
+    run = installation.check(built("softcap"), *flags)
+    for engine in ("reference", "cpu", "vulkan"):
+        assert result(run, "softcap", engine, "gradient")["status"] == "pass"
+        assert result(run, "softcap_bug", engine, "gradient")["status"] == "fail"
+
+
 def test_the_first_plugin_of_the_manual_passes(installation, tmp_path):
     manual = (ROOT / "docs/own-engine.md").read_text()
     for language, name in (("cpp", "mine.cpp"), ("python", "reference.py")):
@@ -218,7 +226,10 @@ def example(name, tmp_path, *flags):
 
 
 def test_ten_faults_planted_in_ggml_graphs_are_each_caught_in_the_output(tmp_path):
-    _, results = example("ggml", tmp_path, "--planted", "--contract", "parity,shapes", "--engine", "vulkan")
+    # On the CPU, since Vulkan's float16 products differ from the reference without any planted fault.
+    _, results = example("ggml", tmp_path, "--planted", "--contract", "parity,shapes", "--engine", "cpu")
+    one_backend = ["--filter", "pool_2d/one_backend", "--contract", "parity", "--engine", "vulkan"]
+    results += example("ggml", tmp_path, "--planted", *one_backend)[1]
     caught = {
         r["case"]: f
         for r in results

@@ -253,7 +253,7 @@ class EvaluatorOn final : public Evaluator {
   }
 
   Weight weight_of(const Entry& entry) {
-    return {{entry.name, entry.role, read(entry.tensor)}, entry.tensor};
+    return {{entry.name, entry.role, binding().read(*entry.tensor)}, static_cast<void*>(entry.tensor)};
   }
 
   Named gradient_of(const Named& slot, const Tensor& gradient) {
