@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "contracts/agreement/agreement.h"
+#include "contracts/agreement/options.h"
 #include "contracts/gradients/gradients.h"
 #include "contracts/intent/intent.h"
 #include "contracts/resources/resources.h"
@@ -48,6 +49,11 @@ constexpr auto contracts = std::to_array<Contract>({
      .by_default = false,
      .called_for =
          [](const Trial& trial) { return trial.traits.custom_operator || trial.traits.batching_rule; }},
+    {.name = "options",
+     .check = check_options,
+     .when_stale = WhenStale::unaffected,
+     .by_default = false,
+     .called_for = declares_options},
     {.name = "batch", .check = check_batch, .by_default = false, .called_for = declares_batch},
     {.name = "causality", .check = check_causality, .by_default = false, .called_for = declares_causality},
     {.name = "padding", .check = check_padding, .by_default = false, .called_for = declares_padding},

@@ -50,6 +50,17 @@ Traits traits_of(const Forward& forward, bool forward_only) {
   return traits;
 }
 
+/// A layer that was built in eval mode may use its estimators only in training.
+void add_estimators_of_training(Traits& traits, const Trial& trial) try {
+  Pass pass = trial.pass();
+  pass.mode = Mode::train;
+  pass.inspect = true;
+  const Traits training = Rig(trial, Twin::shipped).settle(pass).traits;
+  if (traits.straight_through.empty()) traits.straight_through = training.straight_through;
+  if (!traits.straight_through.empty()) traits.automatic_backward &= training.automatic_backward;
+} catch (const LayerError&) {  // NOLINT(bugprone-empty-catch): the contracts report it.
+}
+
 std::map<std::string, Dtype> floating_types(const std::vector<Slot>& slots) {
   std::map<std::string, Dtype> types;
   for (const Slot& slot : slots) {
@@ -249,6 +260,7 @@ void Preflight::find_refused_inputs(std::size_t example) {
     first.inspect = true;
     const auto types = floating_types(rig.slots());
     Forward forward = rig.settle(first);
+    if (first.mode == Mode::eval) add_estimators_of_training(forward.traits, rig.trial());
     for (Trial& trial : trials_) {
       if (trial.example != example) continue;
       trial.shipped_types = types;

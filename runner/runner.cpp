@@ -6,6 +6,7 @@
 #include "contracts/trajectory/trajectory.h"
 #include "harness/search/search.h"
 #include "runner/preflight.h"
+#include "runner/sweep/options.h"
 #include "runner/sweep/sweep.h"
 #include "runner/verdict.h"
 
@@ -19,7 +20,9 @@ RunOptions at_point(RunOptions options, const Parameters& parameters) {
 
 /// Without the choices of a search, which the case knows nothing of.
 RunOptions for_case(RunOptions options) {
-  std::erase_if(options.parameters, [](const auto& choice) { return is_search_choice(choice.first); });
+  std::erase_if(options.parameters, [](const auto& choice) {
+    return is_search_choice(choice.first) && !choice.first.starts_with(option_prefix);
+  });
   return options;
 }
 
@@ -48,6 +51,13 @@ Result Runner::run(const Case& checked, const std::string& engine, const std::st
         run_point(at, checked, at_point(options, at.parameters),
                   at.parameters == grid.parameters(grid.defaults()));
       });
+    }
+    // The contract `options` builds the layer with each value itself.
+    if (preflight_ && contract != "options") {
+      const std::vector<detail::Option> declared = preflight_->declared().options;
+      run_with_options(
+          result, checked, declared, options.parameters, grid.parameters(grid.defaults()),
+          [&](Result& at) { run_point(at, checked, at_point(options, at.parameters), /*is_default=*/true); });
     }
   } catch (const DeviceLost& error) {
     breakage_ = Breakage::device;

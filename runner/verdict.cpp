@@ -100,7 +100,9 @@ class Judge {
     Trials trials = facts_.trials_for(contract);
     const Case& checked = *trials.front().checked;
     SearchOptions search{.only = options_.parameters, .lost = options_.lost, .effort = options_.effort};
-    std::erase_if(search.only, [](const auto& choice) { return !is_search_choice(choice.first); });
+    std::erase_if(search.only, [](const auto& choice) {
+      return !is_search_choice(choice.first) || choice.first.starts_with(option_prefix);
+    });
     for (Trial& trial : trials) {
       trial.evaluations = &result.evaluations;
       trial.asked_for = std::ranges::count(options_.contracts, contract.name) +

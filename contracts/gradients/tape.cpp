@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <map>
 
+#include "contracts/gradients/effects/effects.h"
 #include "contracts/gradients/gradients.h"
 #include "contracts/support/slopes.h"
 #include "harness/base/phrase.h"
@@ -30,17 +31,20 @@ class Coverage {
     outcome.measures["reached"] =
         static_cast<double>(std::ranges::count_if(tensors_, &TensorCoverage::reached));
     outcome.measures["total"] = static_cast<double>(tensors_.size());
-    if (!has_measured || outcome.failed()) return;
+    if (outcome.failed()) return;
+    const std::vector<Finding> unused = inputs.unused();
+    outcome.absorb({.findings = unused});
+    if (!has_measured) return;
     const bool some_train = std::ranges::any_of(
         tensors_, [](const TensorCoverage& tensor) { return tensor.live && !tensor.slot.is_input(); });
     for (const TensorCoverage& tensor : tensors_) {
-      if (tensor.live) continue;
+      if (tensor.live || std::ranges::count(unused, tensor.slot.name, &Finding::tensor) > 0) continue;
       Finding& finding = outcome.findings.emplace_back(
           about(tensor.slot, kinds::inert,
                 tensor.reached ? "its gradient is zero and it does not move the outputs, in any example"
                                : "it gets no gradient and does not move the outputs, in any example"));
       if (tensor.slot.is_input()) {
-        finding.exemption = exemptions::unused_input;
+        finding.exemption = exemptions::flat_input;
       } else if (some_train) {
         finding.exemption = exemptions::others_train;
         finding.hint = "it will never train; add an example that uses it, or remove it";
@@ -53,6 +57,7 @@ class Coverage {
   }
 
   bool has_measured = false;  ///< Some trial has shown which tensors move the outputs.
+  InputUse inputs;
 
  private:
   std::vector<TensorCoverage> tensors_;
@@ -196,9 +201,12 @@ std::vector<Finding> detached_outputs(Rig& rig) {
   return findings;
 }
 
-Outcome check_trial(const Trial& trial, Coverage& coverage) {
-  Rig shipped = settled(trial, Twin::shipped);
+Outcome check_gradients(Rig& shipped, Coverage& coverage) {
   Outcome outcome = find_cuts(shipped, coverage);
+  for (const std::size_t slot : shipped.differentiable()) {
+    if (coverage.of(shipped.slots()[slot]).live) coverage.inputs.vouch_for(shipped.slots()[slot].name);
+  }
+  coverage.inputs.examine(shipped);
   // Only a subject with a tape knows which gradients are wanted.
   if (!outcome.verified || outcome.failed() || !shipped.subject().has_tape()) return outcome;
   attempt(outcome, "with other weights", [&] { outcome.absorb({.findings = detached_outputs(shipped)}); });
@@ -206,6 +214,15 @@ Outcome check_trial(const Trial& trial, Coverage& coverage) {
           [&] { outcome.absorb({.findings = lost_as_first_layer(shipped)}); },
           {.hint = "there the inputs need no gradient; look for a value that only their branch of the "
                    "backward sets"});
+  return outcome;
+}
+
+Outcome check_trial(Trial trial, bool as_built, Coverage& coverage) {
+  // A tensor that moves the outputs only through an estimator's detach is still severed.
+  trial.traits.straight_through.clear();
+  Rig shipped = settled(trial, Twin::shipped);
+  Outcome outcome = check_gradients(shipped, coverage);
+  if (as_built) outcome.absorb({.findings = dropped_work(shipped)});
   return outcome;
 }
 
@@ -217,7 +234,9 @@ Outcome check_tape(const Trials& trials) {
   // Every example is run even after a failure, so that all cuts show at once.
   for (const Trial& trial : trials) {
     if (trial.mode != trials.front().mode && outcome.failed()) break;
-    outcome.absorb(in_trial(trial, trials, [&](const Trial& one) { return check_trial(one, coverage); }));
+    outcome.absorb(in_trial(trial, trials, [&](const Trial& one) {
+      return check_trial(one, one.mode == trials.front().mode, coverage);
+    }));
   }
   coverage.summarise(outcome);
   return outcome;

@@ -1,6 +1,7 @@
 // A gradient step lowers a loss, and every parameter that is not inert keeps its update.
 #include <algorithm>
 
+#include "contracts/gradients/effects/effects.h"
 #include "contracts/gradients/gradients.h"
 #include "contracts/support/slopes.h"
 #include "harness/base/phrase.h"
@@ -90,7 +91,7 @@ Outcome check_trial(const Trial& trial) {
     if (change < 0) return {.verified = true, .measures = {{"step", std::pow(widest_step, rung)}}};
   }
 
-  if (trial.declared.surrogate)
+  if (trial.declared.surrogate || !trial.traits.straight_through.empty())
     return not_measured(Reason::declared, "no step against a surrogate gradient lowers the loss");
   if (!trial.vouched) {
     return {.blocked =
@@ -114,6 +115,10 @@ Outcome check_trial(const Trial& trial) {
 
 }  // namespace
 
-Outcome check_training(const Trials& trials) { return over(trials, check_trial); }
+Outcome check_training(const Trials& trials) {
+  Outcome outcome = over(trials, check_trial);
+  outcome.absorb({.findings = stuck_parameters(trials)});
+  return outcome;
+}
 
 }  // namespace gradgate

@@ -102,6 +102,39 @@ void check_seed(Rig& rig, const Observation& first, Outcome& outcome) {
   }
 }
 
+/// Validation data must not change the model. It leaves the rig at another point.
+void check_eval_writes(Rig& rig, const Observation& first, Outcome& outcome) {
+  if (std::ranges::count(rig.slots(), Role::buffer, &Slot::role) == 0) return;
+  std::vector<std::pair<Slot, SnapshotPtr>> changed;
+  for (std::size_t i = 0; i < rig.slots().size(); ++i) {
+    if (rig.slots()[i].role == Role::buffer) changed.emplace_back(rig.slots()[i], rig.point(i));
+  }
+  const std::size_t slots = rig.slots().size();
+  try {
+    TemporaryMove away =
+        displace(rig, rig.trial().key().fork("validation"), {.parameters = 0, .inputs = 0.3});
+    rig.settle();
+    if (rig.slots().size() != slots) return;
+    std::erase_if(changed, [&](const auto& buffer) {
+      const auto now = rig.find(buffer.first.name);
+      return !now || rig.point(*now) == buffer.second;
+    });
+    if (changed.empty()) return;
+    rig.settle();
+    rig.settle();
+    away.go_back();
+    if (same(first, outputs_of(rig.forward()))) return;
+  } catch (const LayerError&) {
+    return;  // The other inputs are outside the layer's domain.
+  }
+  for (const auto& [buffer, before] : changed) {
+    outcome.findings.push_back(
+        about(buffer, kinds::updated_in_eval,
+              "calls in eval mode change this buffer, and the outputs for the same input then differ",
+              "validation data changes the model; update statistics only in train mode"));
+  }
+}
+
 Outcome check_trial(const Trial& trial) {
   Rig rig = settled(trial, Twin::shipped);
   Outcome outcome;
@@ -129,6 +162,7 @@ Outcome check_trial(const Trial& trial) {
                                                      "the layer keeps a result of the first forward, with "
                                                      "its graph; detach it, or compute it again")});
   }
+  if (trial.mode == Mode::eval) check_eval_writes(rig, first, outcome);
   return outcome;
 }
 

@@ -41,6 +41,15 @@ Outcome blame_cache(const Rig& rig, const Judgements& judgements) {
   return outcome;
 }
 
+/// Where the surrogate is made of cuts alone, they were held, and the gradient must match what is left.
+bool is_excused(const Point& point, std::size_t slot, const Judgement& judgement) {
+  const Trial& trial = point.rig.trial();
+  const bool held = !trial.traits.straight_through.empty() && trial.traits.automatic_backward &&
+                    !trial.cold && point.rig.twin() != Twin::oracle;
+  return is_surrogate(trial, point.rig.slots()[slot]) &&
+         !(held && judgement.verdict == Verdict::fail && point.predictions.reached(slot));
+}
+
 }  // namespace
 
 bool is_surrogate(const Trial& trial, const Slot& slot) {
@@ -80,7 +89,7 @@ std::vector<Finding> record(Outcome& outcome, Point& point, const Judgements& ju
       outcome.findings.back().ladder = judgement.ladder;
     } else if (judgement.verdict == Verdict::inert) {
       outcome.vacuous = "no tensor moves the outputs, so there is no slope to check";
-    } else if (is_surrogate(trial, slot)) {
+    } else if (is_excused(point, index, judgement)) {
       outcome.skip(Reason::declared, "the gradient of " + slot.name,
                    "the case declares a surrogate gradient: " + trial.declared.surrogate->reason);
     } else if (judgement.verdict == Verdict::inconclusive) {
@@ -92,7 +101,7 @@ std::vector<Finding> record(Outcome& outcome, Point& point, const Judgements& ju
   if (passed > 0) outcome.measures["tensors"] = std::max(outcome.measures["tensors"], passed);
 
   std::vector<std::size_t> failed = failures_in(point.rig, judgements);
-  std::erase_if(failed, [&](std::size_t slot) { return is_surrogate(trial, point.rig.slots()[slot]); });
+  std::erase_if(failed, [&](std::size_t slot) { return is_excused(point, slot, judgements.at(slot)); });
   std::vector<std::string> names(failed.size());
   std::ranges::transform(failed, names.begin(),
                          [&](std::size_t slot) { return point.rig.slots()[slot].name; });
@@ -107,7 +116,8 @@ std::vector<Finding> record(Outcome& outcome, Point& point, const Judgements& ju
     Listener<std::vector<Finding>>::announce(failures);
     Finding& failure = failures[rank] = diagnose(point, failed[rank], judgements.at(failed[rank]), depth);
     // Nobody means a wrong tail or a transpose.
-    if (failure.kind != kinds::localised && failure.kind != kinds::transposed && names.size() <= 8)
+    if (failure.kind != kinds::localised && failure.kind != kinds::transposed && names.size() <= 8 &&
+        !is_surrogate(trial, point.rig.slots()[failed[rank]]))
       failure.hint += if_meant(trial, "surrogate", names);
   }
   if (!failures.empty()) Listener<std::vector<Finding>>::announce(failures);

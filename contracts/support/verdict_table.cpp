@@ -15,7 +15,8 @@ constexpr std::array every_exemption{
     exemptions::others_train,   exemptions::unused_input,       exemptions::reentrant_checkpoint,
     exemptions::not_dropout,    exemptions::automatic_backward, exemptions::on_kink,
     exemptions::declared_flush, exemptions::behind_cut,         exemptions::undefined_in_float64,
-    exemptions::extreme_values, exemptions::no_float64,         exemptions::declared};
+    exemptions::extreme_values, exemptions::no_float64,         exemptions::flat_input,
+    exemptions::by_wrapper,     exemptions::guessed_option,     exemptions::declared};
 
 enum class Becomes { failure, error, not_measured };
 
@@ -55,8 +56,8 @@ const ThrowRow& row_for(const Thrown& thrown) {
 
 /// Failures that correct code may mean, and so a case may declare as expected warnings.
 constexpr std::array expectable_failures{
-    kinds::inert,           kinds::infinite,       kinds::layout, kinds::nan, kinds::needs_input_gradient,
-    kinds::outside_bracket, kinds::random_in_eval, kinds::range};
+    kinds::inert,           kinds::infinite,       kinds::layout, kinds::nan,     kinds::needs_input_gradient,
+    kinds::outside_bracket, kinds::random_in_eval, kinds::range,  kinds::dropped, kinds::stuck};
 
 /// A case may also expect what keeps a result from a verdict. It is then listed as not measured.
 constexpr std::array<std::pair<std::string_view, Obstacle>, 2> expectable_obstacles{

@@ -19,8 +19,14 @@ struct Exemption {
 namespace exemptions {
 /// `inert`: other parameters train, so this one may serve another configuration.
 inline constexpr Exemption others_train{"others_train", Severity::warning};
-/// `inert`: an input may be given only for its shape.
-inline constexpr Exemption unused_input{"unused_input", Severity::note};
+/// `inert`: neither the values nor the shape of an input matter, which a shared signature may call for.
+inline constexpr Exemption unused_input{"unused_input", Severity::warning};
+/// `inert`: an input has no slope, but may be given for its shape or be compared with a threshold.
+inline constexpr Exemption flat_input{"flat_input", Severity::note};
+/// `dropped`: a submodule returns the result, and its caller wants only another part.
+inline constexpr Exemption by_wrapper{"by_wrapper", Severity::warning};
+/// `ignored_option`: gradgate chose the option and its values, and the case promised nothing of them.
+inline constexpr Exemption guessed_option{"guessed_option", Severity::warning};
 /// `needs_input_gradient`: PyTorch warns of this too.
 inline constexpr Exemption reentrant_checkpoint{"reentrant_checkpoint", Severity::warning};
 /// `random_in_eval`: the layer samples, and no dropout is active.

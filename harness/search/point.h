@@ -14,9 +14,13 @@ namespace gradgate {
 
 inline constexpr std::string_view length_prefix = "length.";
 inline constexpr std::string_view values_prefix = "values.";
+/// An option of the layer that is no parameter of the case, such as option.causal=True. Unlike the other
+/// choices, it is passed on to the case.
+inline constexpr std::string_view option_prefix = "option.";
 
 inline bool is_search_choice(std::string_view name) {
-  return name.starts_with(length_prefix) || name.starts_with(values_prefix);
+  return name.starts_with(length_prefix) || name.starts_with(values_prefix) ||
+         name.starts_with(option_prefix);
 }
 
 /// The point that a check is at. A worker tells the command of each, so that a crash names its point.

@@ -6,6 +6,7 @@
 
 #include "harness/state/instance_pool.h"
 #include "harness/subject/magnitude.h"
+#include "harness/subject/variant.h"
 
 namespace gradgate {
 
@@ -64,6 +65,7 @@ TensorDirection Rig::direction_in(const std::optional<Key>& key, const Part& par
 
 void Rig::assign(std::size_t slot, SnapshotPtr values, Route route) {
   states_[slot].point = std::move(values);
+  knows_cuts_ = false;
   write_point(whole(slot), route);
 }
 
@@ -71,6 +73,7 @@ void Rig::move(const Shift& shift, Route route) {
   restore({});
   subject_->displace(shift.slot, *point(shift.slot), shift.by, route);
   states_[shift.slot].point = read(shift.slot);
+  knows_cuts_ = false;
   unflushed_ = true;
 }
 
@@ -118,7 +121,7 @@ std::vector<std::size_t> Rig::resync() {
     changed.push_back(i);
   }
   displaced_.clear();
-  may_have_drifted_ = false;
+  may_have_drifted_ = knows_cuts_ = false;
   return changed;
 }
 
@@ -147,6 +150,7 @@ void Rig::alter(std::function<void(Subject&)> change) {
 void Rig::replace_input(std::size_t slot, const Shape& shape, std::span<const double> values) {
   subject().replace_input(slot, shape, values);
   slots_[slot].shape = shape;
+  knows_cuts_ = false;
   states_[slot].point = read(slot);
   states_[slot].typical = point(slot)->typical();
   unflushed_ = true;
@@ -172,8 +176,25 @@ Forward Rig::forward(const Pass& pass) {
   return evaluate(pass);
 }
 
+void Rig::hold_cuts(const Direction& direction) {
+  const std::optional<Surrogate>& surrogate = trial_.declared.surrogate;
+  const bool declared = surrogate && std::ranges::all_of(direction.parts, [&](const Part& part) {
+                          return slots_[part.slot].is_among(surrogate->tensors);
+                        });
+  try {
+    if (!knows_cuts_) {
+      subject_->variant(variants::recording_cuts, trial_.pass());
+      forward();
+      knows_cuts_ = true;
+    }
+    subject_->variant(declared ? variants::holding_cuts : variants::holding_estimators, trial_.pass());
+  } catch (const Unsupported&) {  // NOLINT(bugprone-empty-catch): a reference may be of another framework.
+  }
+}
+
 Forward Rig::forward(const Direction& direction, double step) {
   rebuild();
+  if (!trial_.traits.straight_through.empty() && !trial_.cold) hold_cuts(direction);
   restore(direction.parts);
   displaced_ = direction.parts;
   for (const Part& part : direction.parts) {

@@ -75,7 +75,8 @@ class Rig {
   void replace_input(std::size_t slot, const Shape& shape, std::span<const double> values);
   Forward forward(const Pass& pass);
   Forward forward() { return forward(trial_.pass()); }
-  /// A forward at `step` times `direction` from the point, which stays.
+  /// A forward at `step` times `direction` from the point, which stays. If the trial's traits list
+  /// straight-through estimators, their detached values stay as they are at the point.
   Forward forward(const Direction& direction, double step);
   /// The change of each output along the key's direction through a slot, by the subject's forward mode.
   std::vector<Values> push_forward(Key key, std::size_t slot);
@@ -112,6 +113,7 @@ class Rig {
   /// Returns the subject to the point, apart from parts that are about to be written.
   void restore(const std::vector<Part>& overwritten);
   void rebuild();
+  void hold_cuts(const Direction& direction);
   void begin_evaluation();
   Forward evaluate(const Pass& pass);
 
@@ -128,6 +130,7 @@ class Rig {
   bool initialises_itself_ = false;
   bool may_have_drifted_ = false;
   bool unflushed_ = false;
+  bool knows_cuts_ = false;  ///< The subject has recorded its cuts at the present point.
 };
 
 /// A rig after its first forward. Its subject may have served an earlier contract, so a check that is about

@@ -31,4 +31,14 @@ inline constexpr std::string_view materialised = "materialised";
 /// With every detach left out.
 inline constexpr std::string_view undetached = "undetached";
 
+// These three hold for the next forward only. A cut is a detach, or another way of taking a value off the
+// tape.
+
+/// Remembers the value of each cut.
+inline constexpr std::string_view recording_cuts = "recording_cuts";
+/// The cuts of straight-through estimators give the remembered values.
+inline constexpr std::string_view holding_estimators = "holding_estimators";
+/// Every cut does.
+inline constexpr std::string_view holding_cuts = "holding_cuts";
+
 }  // namespace gradgate::variants

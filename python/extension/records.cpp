@@ -34,13 +34,22 @@ Traits to_traits(py::handle record) {
           .custom_operator = field<bool>(record, "custom_operator"),
           .compiler_bypassed = field<bool>(record, "compiler_bypassed"),
           .automatic_backward = field<bool>(record, "automatic_backward"),
-          .detaches = field<Names>(record, "detaches")};
+          .detaches = field<Names>(record, "detaches"),
+          .straight_through = field<Names>(record, "straight_through")};
 }
 
 std::optional<Cost> to_cost(py::handle record) {
   if (record.is_none()) return std::nullopt;
   return Cost{field<std::int64_t>(record, "operators"), field<std::int64_t>(record, "bytes"),
               field<bool>(record, "compiles")};
+}
+
+DroppedWork to_dropped_work(py::handle record) {
+  return {.operation = field<std::string>(record, "operation"),
+          .place = field<std::string>(record, "place"),
+          .stage = field<std::string>(record, "stage"),
+          .tensors = field<Names>(record, "tensors"),
+          .by_wrapper = field<bool>(record, "by_wrapper")};
 }
 
 Output to_output(py::handle record) {
@@ -81,7 +90,8 @@ Forward to_forward(py::handle record) {
   return {.outputs = each(record.attr("outputs"), to_output),
           .overwritten = field<Names>(record, "overwritten"),
           .traits = to_traits(record.attr("traits")),
-          .cost = to_cost(record.attr("cost"))};
+          .cost = to_cost(record.attr("cost")),
+          .dropped = each(record.attr("dropped"), to_dropped_work)};
 }
 
 Declarations to_declarations(py::handle text) {

@@ -93,7 +93,8 @@ bool is_wrong_slope(const Finding& finding) {
 
 /// Names the detach, where the gradient is right without it.
 void blame_detaches(Outcome& outcome, const Trial& trial) {
-  if (trial.traits.detaches.empty()) return;
+  const bool all_held = trial.declared.surrogate && trial.declared.surrogate->tensors.empty();
+  if (trial.traits.detaches.empty() || all_held) return;
   try {
     Rig rig = settled_widest(trial);
     rig.alter([pass = trial.pass()](Subject& subject) { subject.variant(variants::undetached, pass); });
@@ -128,6 +129,12 @@ void list_limits(Outcome& outcome, const Trial& trial) {
   for (const auto& tolerance : trial.declared.tolerances) {
     note(kinds::tolerance,
          phrase("an error of {} is accepted, as declared ({})", percent(tolerance.bound), tolerance.reason));
+  }
+  if (!trial.traits.straight_through.empty() && !trial.cold) {
+    note(kinds::straight_through,
+         phrase("measured with the values that {} cuts off the tape held constant, at {}",
+                trial.declared.surrogate ? "the surrogate" : "a straight-through estimator",
+                listing(trial.traits.straight_through)));
   }
   if (trial.traits.compiler_bypassed)
     note(kinds::compiled,

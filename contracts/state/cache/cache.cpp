@@ -233,7 +233,8 @@ Outcome examine(const Trial& trial) {
 
 Outcome check_trial(const Trial& trial, const std::optional<Outcome>& screened) {
   Outcome outcome = screened ? *screened : examine(trial);
-  if (outcome.verified && !outcome.failed() && !trial.declared.surrogate) {
+  if (outcome.verified && !outcome.failed() && !trial.declared.surrogate &&
+      trial.traits.straight_through.empty()) {
     outcome.absorb({.findings = baked_weights(trial)});
   }
   if (outcome.failed() || outcome.blocked || trial.throws_when_warm) return outcome;

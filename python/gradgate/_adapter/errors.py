@@ -40,7 +40,8 @@ def is_deliberate(error: BaseException) -> bool:
         return False
     code = innermost.tb_frame.f_code
     raises = dis.opname[code.co_code[innermost.tb_lasti]] == "RAISE_VARARGS"
-    return raises and not code.co_filename.startswith(_OURS[0])
+    # A module's `__getattr__` raises in Python's place, for an attribute that is missing.
+    return raises and code.co_name != "__getattr__" and not code.co_filename.startswith(_OURS[0])
 
 
 def describe(error: BaseException) -> str:

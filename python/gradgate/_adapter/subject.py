@@ -50,6 +50,7 @@ class Traits:
     compiler_bypassed: bool = False
     automatic_backward: bool = False
     detaches: list[str] = field(default_factory=list)
+    straight_through: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -59,11 +60,20 @@ class Cost:
     compiles: bool = False
 
 
+class DroppedWork(NamedTuple):
+    operation: str
+    place: str
+    stage: str = ""
+    tensors: Sequence[str] = ()
+    by_wrapper: bool = False
+
+
 class Forward(NamedTuple):
     outputs: list[Output]
     overwritten: list[str]
     traits: Traits | None = None
     cost: Cost | None = None
+    dropped: Sequence[DroppedWork] = ()
 
 
 class Shared(NamedTuple):

@@ -4,7 +4,9 @@ import copy
 import reprlib
 import sys
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 from gradgate import _core
@@ -18,6 +20,7 @@ from gradgate._case import tree
 from gradgate._case.framework import framework
 from gradgate._case.inputs import named_arrays
 from gradgate._case.layer import Declarations, Example, Layer, layer
+from gradgate._case.options import PREFIX, Options, require_known_options
 from gradgate._case.oracle import case_oracle, function_oracle, is_case
 from gradgate._case.parameters import parameters_of
 from gradgate._case.sweep import arguments_at, sweep_of
@@ -122,11 +125,13 @@ class Builder:
         self.sweep = sweep_of(factory)
         self._shares_state = shares_state
         self._examples: tuple[object, list[Example]] = (None, [])  # Of the latest seed and arguments.
+        self._options: dict[str, Options] = {}  # For each set of arguments.
+        self._named: dict[str, dict[str, Any]] = {}  # The options that the case has declared so far.
         self._streams = streams_among(globals_of(factory))
 
     def __call__(self, build: _core.Build) -> Subject | Trainer:
         engine, example, float64 = build.engine, build.example, build.float64
-        arguments = arguments_at(self.sweep, build.parameters)
+        arguments = self._arguments(build.parameters)
         made = self._fresh_layer(build.seed if build.layer_seed is None else build.layer_seed, arguments)
         if isinstance(made, Optimizer):
             return OptimizerTrainer(made, engine)
@@ -175,10 +180,37 @@ class Builder:
         return case_oracle(subject(made, declared), _private_copy(other), subject)
 
     def run_factory(self, seed: int, arguments: Mapping[str, object]) -> Layer:
+        """Arguments whose names start with "option." go to the layer's constructor."""
+        own = {name: value for name, value in arguments.items() if not name.startswith(PREFIX)}
+        texts = {name.removeprefix(PREFIX): str(text) for name, text in arguments.items() if name not in own}
+        run = partial(self._call_factory, seed, own)
+        if not texts:
+            return run()
+        if (key := repr(own)) not in self._options:
+            self._options[key] = Options(run)
+        return self._options[key].build(run, texts)
+
+    def _call_factory(self, seed: int, arguments: Mapping[str, object]) -> Layer:
         with seeded(seed, self._streams), torch_settings(self._dtype):
             made = as_layer(self._factory(**arguments))
             made._declared.default_dtype = default_dtype()
+        if not made._declared.options.keys() <= self._named.keys():
+            require_known_options(made, self.parameters)
+            self._named |= made._declared.options
         return made
+
+    def _arguments(self, parameters: dict[str, str]) -> dict[str, object]:
+        own = {name: text for name, text in parameters.items() if not name.startswith(PREFIX)}
+        arguments = arguments_at(self.sweep, own)
+        unread = {name for name, value in arguments.items() if isinstance(value, str)}
+        if unread and self._shares_state is None:
+            # A text that is no literal may stand for a value of `.options`, which only the case can tell.
+            with suppress(Exception):
+                self._call_factory(0, {name: x for name, x in arguments.items() if name not in unread})
+        named = {
+            name: self._named[name][text] for name, text in own.items() if text in self._named.get(name, ())
+        }
+        return {**parameters, **arguments, **named}
 
     def _fresh_layer(self, seed: int, arguments: Mapping[str, object]) -> Layer:
         made = self.run_factory(seed, arguments)
@@ -189,7 +221,8 @@ class Builder:
             first, made = made, self.run_factory(seed, arguments)
             self._shares_state = not _state_in(first._target).isdisjoint(_state_in(made._target))
         # A swept module or array is made once, outside the factory.
-        return _private_copy(made) if self._shares_state or _state_in(list(arguments.values())) else made
+        outside = [*arguments.values(), made._declared.options if arguments else ()]
+        return _private_copy(made) if self._shares_state or _state_in(outside) else made
 
 
 def make_case(name: str, builder: Builder, case_tags: Iterable[str] = ()) -> _core.Case:

@@ -24,6 +24,7 @@ _HOW_TO = {
     "forward": f"{_DECLARE}.forward(lambda module, *inputs: ...)",
     "writes_inputs": f"{_DECLARE}.writes_inputs()",
     "writes_parameters": f"{_DECLARE}.writes_parameters()",
+    "options": f"{_DECLARE}.options(name=[value, ...])",
     "clone": "check a torch.nn.Module, or give the layer a clone() method",
     "save": "check a torch.nn.Module, or give the layer save() and load(checkpoint) methods",
     "register": "use torch.nn.Parameter, register_buffer, ModuleList or ModuleDict",

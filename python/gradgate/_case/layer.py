@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from gradgate import _core
 from gradgate._adapter.errors import CaseError
+from gradgate._case.sweep import listed_values, texts_for
 
 
 class Example(NamedTuple):
@@ -24,6 +25,7 @@ class Declarations:
     # What the harness reads, under the names of gradgate/detail/declarations.h. The rest is the adapters'.
     facts: dict[str, Any] = field(default_factory=dict)
     constants: list[str] = field(default_factory=list)
+    options: dict[str, dict[str, Any]] = field(default_factory=dict)  # Each value under its text.
     keeps_precision: bool = False
     default_dtype: Any = None  # PyTorch's, as the case function left it.
     forward: Callable[..., Any] | None = None
@@ -131,13 +133,27 @@ class Layer:
         self._declared.shard, self._declared.ranks = self._unbound(shard), ranks
         return self._declare(sharded=True)
 
+    def options(self, /, **values: Iterable[Any]) -> Layer:
+        """With each value of these constructor keywords the layer passes, and each keyword changes something.
+
+        With no arguments, gradgate changes each keyword of the constructor itself.
+        """
+        if not values:
+            return self._declare(guess_options=True)
+        named = self._declared.options
+        named |= {name: texts_for(listed_values("options", name, given)) for name, given in values.items()}
+        return self._declare(options=[{"name": name, "values": list(texts)} for name, texts in named.items()])
+
     def flush(self, drop: Callable[..., object]) -> Layer:
         """`drop(layer)` discards what the layer has derived from its weights."""
         self._declared.flush = self._unbound(drop)
         return self
 
     def surrogate(self, reason: str, tensors: str | Iterable[str] = ()) -> Layer:
-        """The gradients of these tensors (of all, if none is named) are meant to differ from the slopes."""
+        """The gradients of these tensors (of all, if none is named) are meant to differ from the slopes.
+
+        They are verified with detached values held constant. Only a hand-written backward is excused.
+        """
         return self._declare(surrogate={"reason": str(reason), "tensors": names_in(tensors)})
 
     def known_failure(

@@ -33,22 +33,33 @@ def _is_same(one: Any, other: Any) -> bool:
     return one is other or (plain and repr(one) == repr(other))
 
 
-def _swept(name: str, given: Iterable[Any], usual: Any) -> Swept:
+def listed_values(method: str, name: str, given: Iterable[Any]) -> list[Any]:
     if isinstance(given, str | bytes) or not isinstance(given, Iterable):
-        raise CaseError(f"sweep takes a list or a range of values for {name}, not {given!r}")
+        raise CaseError(f"{method} takes a list or a range of values for {name}, not {given!r}")
     listed = list(islice(given, _MOST_VALUES + 1))
     if not 0 < len(listed) <= _MOST_VALUES:
-        raise CaseError(f"sweep takes from 1 to {_MOST_VALUES} values for {name}")
+        raise CaseError(f"{method} takes from 1 to {_MOST_VALUES} values for {name}")
     if isinstance(given, set | frozenset):  # Its order differs between processes.
         listed.sort(key=lambda value: _text(value) or "")
-    if not any(_is_same(usual, value) for value in listed):
-        listed.insert(0, usual)
-    if all(isinstance(value, Real) for value in listed):
-        listed.sort()
+    return listed
+
+
+def texts_for(listed: Iterable[Any]) -> dict[str, Any]:
+    """Each value under the text that `--set` takes for it."""
     values: dict[str, Any] = {}
     for place, value in enumerate(listed):
         text = _text(value) or f"{type(value).__name__}#{place}"
         values[text if _is_same(values.get(text, value), value) else f"{text}#{place}"] = value
+    return values
+
+
+def _swept(name: str, given: Iterable[Any], usual: Any) -> Swept:
+    listed = listed_values("sweep", name, given)
+    if not any(_is_same(usual, value) for value in listed):
+        listed.insert(0, usual)
+    if all(isinstance(value, Real) for value in listed):
+        listed.sort()
+    values = texts_for(listed)
     return Swept(name, values, next(text for text, value in values.items() if _is_same(usual, value)))
 
 

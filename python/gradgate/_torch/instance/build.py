@@ -19,6 +19,7 @@ from gradgate._torch.dispatch.unwritten import code_names
 from gradgate._torch.instance.conditions import Conditions
 from gradgate._torch.instance.conversion import convert, stays_on_host, widest
 from gradgate._torch.instance.memory import FLOATING
+from gradgate._torch.instance.stock import with_stock_declarations
 from gradgate._torch.instance.subject import TorchSubject
 
 _SINGLE = frozenset({torch.float32, torch.complex64})
@@ -29,9 +30,6 @@ def _normalise(layer: Any, declared: Declarations) -> tuple[Any, Declarations]:
         return layer.apply, declared
     if isinstance(layer, MethodType) and tree.is_module(layer.__self__) and not declared.forward:
         return layer.__self__, replace(declared, forward=layer.__func__)
-    # PyTorch's own way to declare it.
-    if type(layer).__module__.startswith("torch.nn.") and getattr(layer, "inplace", False):
-        return layer, replace(declared, facts=declared.facts | {"writes_inputs": True})
     return layer, declared
 
 
@@ -56,6 +54,7 @@ def torch_subject(
     layer: Any, declared: Declarations, example: int, engine: str, float64: bool
 ) -> TorchSubject:
     layer, declared = _normalise(layer, declared)
+    declared = with_stock_declarations(layer, declared)
     arrays = named_arrays(declared.examples[example])
     given = arrays.values()
     on_host = {id(array) for name, array in arrays.items() if stays_on_host(name)}

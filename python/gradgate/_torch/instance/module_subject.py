@@ -27,6 +27,7 @@ from gradgate._case.layer import Declarations
 from gradgate._core import Pass
 from gradgate._torch.abilities import neighbours
 from gradgate._torch.dispatch.counting import Counter
+from gradgate._torch.dispatch.cuts import CutFinder
 from gradgate._torch.dispatch.fallbacks import Fallbacks
 from gradgate._torch.dispatch.inspection import Inspector
 from gradgate._torch.instance import graph, memory
@@ -59,6 +60,9 @@ class ModuleSubject(Subject):
         self.built_flags = {name: module.training for name, module in registry.named_modules()}
         self.outputs: Tensors = {}
         self.fallbacks = Fallbacks(conditions.engine.watch if conditions.engine else None)
+        # Entered around the next forward alone.
+        self.once: Callable[[], AbstractContextManager[None]] = nullcontext
+        self.recorded_cuts = CutFinder()
         self._run: Pass | None = None
         self._copies: Tensors = {}  # Of the inputs, as the last forward got them.
         self._waiting: tuple[Tensors, Pass | None, Tensors] | None = None  # An earlier forward's.
@@ -141,6 +145,7 @@ class ModuleSubject(Subject):
             self.fallbacks.during((run.mode, run.autograd)),
             self.running(run),
             inspector.watching() if inspector else nullcontext(),
+            self.once(),
         ):
             self.outputs = self.program(copies)
         self._run = run
@@ -150,6 +155,22 @@ class ModuleSubject(Subject):
 
     def forward(self, run: Pass) -> Forward:
         self._waiting = (self.outputs, self._run, self._copies) if run.keep_last else None
+        finder = CutFinder() if run.inspect else None
+        if finder:
+            self.once = finder.watching
+        try:
+            forward = self._forward_in_some_layout(run)
+        finally:
+            self.once = nullcontext
+        if finder and forward.traits:
+            declared = "surrogate" in self.declared.facts
+            forward.traits.straight_through = finder.places(every_cut=declared)
+            # A reentrant checkpoint is a Function of PyTorch's own, and hides the cuts inside it.
+            if declared and (finder.unexplained or graph.summarise(self.outputs.values()).functions):
+                forward.traits.automatic_backward = False
+        return forward
+
+    def _forward_in_some_layout(self, run: Pass) -> Forward:
         try:
             return self._forward(run)
         except Exception:

@@ -13,7 +13,16 @@ from gradgate._adapter.subject import Capsule, Forward, HiddenTensor, OperatorFi
 from gradgate._case import tree
 from gradgate._case.inputs import Inputs
 from gradgate._core import Pass
-from gradgate._torch.abilities import capturing, derivatives, hidden, intent, intermediates, routes, stages
+from gradgate._torch.abilities import (
+    capturing,
+    derivatives,
+    effects,
+    hidden,
+    intent,
+    intermediates,
+    routes,
+    stages,
+)
 from gradgate._torch.dispatch import auditing, metering
 from gradgate._torch.instance.conversion import blank_like
 from gradgate._torch.instance.module_subject import ModuleSubject
@@ -30,6 +39,9 @@ _VARIANTS: dict[str, Callable[[ModuleSubject, Pass], None]] = {
     "checkpointed_reentrantly": partial(routes.recompute, reentrant=True),
     "materialised": routes.materialise,
     "undetached": routes.undetach,
+    "recording_cuts": effects.record_cuts,
+    "holding_estimators": partial(effects.hold_cuts, every_cut=False),
+    "holding_cuts": partial(effects.hold_cuts, every_cut=True),
 }
 
 
@@ -43,6 +55,11 @@ class TorchSubject(ModuleSubject):
         if self.declared.shard:
             abilities.add("sharding")
         return abilities
+
+    def forward(self, run: Pass) -> Forward:
+        if run.trace_effects:
+            return effects.with_dropped_work(self, partial(super().forward, run))
+        return super().forward(run)
 
     def clone(self) -> "TorchSubject":
         lazy = [buffer for buffer in self.layer.buffers() if isinstance(buffer, torch.nn.UninitializedBuffer)]
