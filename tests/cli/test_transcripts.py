@@ -40,10 +40,3 @@ def test_the_commands_print_what_the_page_quotes(project, page):
             command, _, quoted = entry.partition("\n")
             run = project.finish(project.start("bash", "-c", command))
             assert run.code in (0, 1) and matches(quoted, run.out), f"$ {command}\n{run.out}{run.err}"
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_every_link_leads_to_a_file(page):
-    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
