@@ -190,6 +190,11 @@ def test_the_table_of_declarations_matches_manifests_and_c():
     jsonschema.validate(json.loads(example), manifest | {"required": []})
 
 
+def test_the_first_manifest_fits_the_schema():
+    first = FENCED.search(read("docs/shaders.md"))[2]
+    jsonschema.validate(json.loads(first), schema("manifest"))
+
+
 def test_the_workflow_in_the_manual_passes_actionlint(project, root):
     (workflow,) = re.findall(r"```yaml\n(.*?)```", (root / "docs/ci.md").read_text(), re.DOTALL)
     run = project.finish(project.start("actionlint", project.write("workflow.yml", workflow)))
