@@ -17,8 +17,17 @@
 namespace gradgate::detail {
 namespace {
 
-void validate(const Description& description) {
+void validate(const Description& description, const Point& parameters) {
   if (!description.module) throw std::invalid_argument("the case gave gradgate::layer a null module");
+  for (const Option& option : description.declared.options) {
+    if (option.values.empty())
+      throw std::invalid_argument(phrase("options takes at least one value for {}", in_quotes(option.name)));
+    if (parameters.contains(option.name)) continue;
+    throw std::invalid_argument(
+        phrase("options names {}, which is no parameter of the case; write the case as "
+               "GRADGATE_SWEEP(\"name\", {{\"{}\", {{{}}}}}), and build the layer with point.at(\"{}\")",
+               in_quotes(option.name), option.name, option.values.front(), option.name));
+  }
   for (const std::size_t argument : description.constants) {
     const auto has_argument = [&](const Example& example) { return argument < example.arguments; };
     if (std::ranges::none_of(description.examples, has_argument)) {
@@ -108,7 +117,7 @@ class Builder {
     const libtorch::LentGenerators generators(device, seed);
     const torch::AutoGradMode autograd(true);
     Description description = factory_(point);
-    validate(description);
+    validate(description, defaults_);
     if (description.module == last_module_.lock()) {
       throw std::invalid_argument(
           "the case returned the same module twice; build a new one in its body, because each contract needs "

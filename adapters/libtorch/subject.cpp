@@ -193,19 +193,33 @@ Forward LayerSubject::forward(const Pass& pass) {
     }
     Inspector inspector;
     Forward result;
+    const auto end_forward = c10::make_scope_exit([&] { cuts_.end_forward(); });
+    const auto run = [&] {
+      Observer* const inspecting = pass.inspect || pass.count ? &inspector : nullptr;
+      const std::unique_ptr<CutObserver> cutting = cuts_.observer(module(), pass.inspect, inspecting);
+      run_forward(pass, inputs, cutting ? cutting.get() : inspecting);
+      if (cutting) cutting->finish(outputs_);
+    };
     try {
-      run_forward(pass, inputs, pass.inspect || pass.count ? &inspector : nullptr);
+      if (pass.trace_effects) {
+        result.dropped = run_for_dropped_work(*this, pass);
+      } else {
+        run();
+      }
     } catch (const c10::Error&) {
       // A layer that refuses strided labels, as `labels.view(-1)` does, can still get strided activations.
       if (!make_integers_contiguous(inputs)) throw;
-      run_forward(pass, inputs, pass.inspect || pass.count ? &inspector : nullptr);
+      run();
     }
     for (const auto& [name, tensor] : outputs_) {
       result.outputs.push_back({name, shape_of(tensor), dtype_of(tensor),
                                 pass.autograd && tensor.requires_grad(), values_of(tensor)});
     }
     result.traits = inspector.traits;
-    if (pass.inspect) result.traits.automatic_backward = !has_custom_node(outputs_);
+    if (pass.inspect) {
+      result.traits.automatic_backward = !has_custom_node(outputs_);
+      cuts_.describe(result.traits, description_.declared.surrogate.has_value());
+    }
     if (pass.count) result.cost = inspector.cost;
     for (std::size_t i = 0; pass.watch_inputs && i < inputs.size(); ++i) {
       const SlotEntry& input = table_.added[i];
@@ -351,6 +365,7 @@ void LayerSubject::variant(std::string_view name, const Pass& pass) {
       {variants::undropped, run_undropped},
       {variants::recorded_statistics, run_on_recorded_statistics},
       {variants::undetached, run_undetached}};
+  if (cuts_.prepare(name)) return;
   if (!known.contains(name)) return Subject::variant(name, pass);
   with_short_errors([&] { known.at(name)(*this, pass); });
 }

@@ -9,6 +9,7 @@
 
 #include "adapters/aten/resident.h"
 #include "adapters/libtorch/abilities/abilities.h"
+#include "adapters/libtorch/dispatch/cuts.h"
 #include "adapters/libtorch/dispatch/interception.h"
 #include "adapters/libtorch/generators.h"
 #include "adapters/libtorch/modes.h"
@@ -113,6 +114,7 @@ class LayerSubject final : public aten::ResidentSubject {
   detail::NamedTensors outputs_;
   LentGenerators::State generators_after_forward_;
   Abilities abilities_;
+  Cuts cuts_;
 
   /// A forward that waits for its backward while a later one runs.
   struct Waiting {

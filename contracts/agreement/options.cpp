@@ -173,7 +173,7 @@ Outcome check_options(const Trials& trials) {
   const Trial& first = trials.front();
   const std::vector<Option>& named = first.declared.options;
   std::vector<Option> others;
-  if (named.empty() || first.declared.guess_options) others = guessed(first, "all");
+  if (first.asked_for || first.declared.guess_options) others = guessed(first, "all");
   std::erase_if(others, [&](const Option& option) {
     return std::ranges::count(named, option.name, &Option::name) > 0;
   });

@@ -7,6 +7,9 @@
 
 #include <gradgate/detail/description.h>
 
+#include <array>
+#include <charconv>
+
 namespace gradgate {
 
 /// A layer, its example inputs and what its author declares. A case returns one, as this type.
@@ -117,6 +120,18 @@ class Layer {
     return *this;
   }
 
+  /// `name` is a parameter of the GRADGATE_SWEEP. With each of these values the layer passes its contracts,
+  /// and the parameter changes its outputs, gradients or state.
+  Layer& options(const std::string& name, const std::vector<double>& values) {
+    detail::Option& option = description_.declared.options.emplace_back(detail::Option{name, {}});
+    for (const double value : values) {
+      std::array<char, 32> text{};
+      option.values.emplace_back(text.data(),
+                                 std::to_chars(text.data(), text.data() + text.size(), value).ptr);
+    }
+    return *this;
+  }
+
   /// `drop(module)` discards what the layer has derived from its weights.
   template <class Drop>
   Layer& flush(Drop drop) {
@@ -125,6 +140,7 @@ class Layer {
   }
 
   /// The gradients of these tensors (of all, if none is named) are meant to differ from the true slopes.
+  /// They are verified with detached values held constant. Only a hand-written backward is excused.
   Layer& surrogate(const std::string& reason, const std::vector<std::string>& tensors = {}) {
     description_.declared.surrogate = {reason, tensors};
     return *this;

@@ -65,6 +65,7 @@ class Sweeper {
       if (!has_crashed_) visit(grid_.parameters(point));
     }
     forgive_passes();
+    forgive_idle_options();
     const Parameters gravest = gravest_point(defaults);
     if (!shows_a_fault(results_.at(gravest))) {
       double size = 1;
@@ -108,6 +109,29 @@ class Sweeper {
       if (!passes_unexpectedly(result)) continue;
       result.status = Status::pass;
       result.findings.erase(result.findings.begin());
+    }
+  }
+
+  /// One parameter may switch off what an option governs, so an option need have an effect at one point only.
+  void forgive_idle_options() {
+    std::map<std::string, std::size_t> times_idle;
+    std::size_t judged = 0;
+    for (const auto& [point, result] : results_) {
+      if (result.status == Status::error) return;
+      judged += result.status == Status::pass || result.status == Status::fail;
+      for (const Finding& finding : result.findings) {
+        if (finding.severity != Severity::failure) continue;
+        if (finding.kind != kinds::ignored_option) return;
+        ++times_idle[finding.message];
+      }
+    }
+    const auto acts_elsewhere = [&](const Finding& finding) {
+      return finding.severity == Severity::failure && times_idle.at(finding.message) < judged;
+    };
+    for (auto& [point, result] : results_) {
+      if (std::erase_if(result.findings, acts_elsewhere) > 0 &&
+          std::ranges::count(result.findings, Severity::failure, &Finding::severity) == 0)
+        result.status = Status::pass;
     }
   }
 

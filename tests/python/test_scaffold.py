@@ -186,3 +186,26 @@ def test_no_case_is_empty_or_asks_for_weights_or_takes_an_example_of_all_ones(gu
 def test_an_input_that_gets_no_gradient_is_not_declared_constant(guessed):
     assert "\ndef case_gated" in guessed
     assert ".constant" not in guessed
+
+
+def test_the_options_that_work_are_named_and_the_rest_are_guessed(tmp_path):
+    (tmp_path / "gates.py").write_text(
+        "import pathlib, torch\n"
+        "class Gate(torch.nn.Module):\n"
+        "    def __init__(self, hard=False, drop=0.0, log=False, broken=False, unread=False):\n"
+        "        super().__init__()\n"
+        "        self.hard, self.broken, self.unread = hard, broken, unread\n"
+        "        self.drop, self.gain = torch.nn.Dropout(drop), 1 + log\n"
+        "        if log:\n"
+        "            pathlib.Path('log').write_text('built')\n"
+        "    def forward(self, x):\n"
+        "        x = self.missing(x) if self.broken else self.drop(self.gain * x)\n"
+        "        return x * (x.detach().tanh() if self.hard else x.sigmoid())\n"
+    )
+    printed = scaffold(tmp_path, "gates").stdout
+    assert ".options(hard=[True], drop=[0.1]).options()" in printed
+    (tmp_path / "cases.py").write_text(printed)
+    failures = {result["contract"]: result for result in run_check(tmp_path, "cases.py").failures()}
+    assert failures["gradient"]["parameters"] == {"option.hard": "True"}
+    crash, ignored = (finding["message"] for finding in failures["options"]["findings"])
+    assert "broken=True" in crash and "unread" in ignored and not (tmp_path / "log").exists()

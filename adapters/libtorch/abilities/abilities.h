@@ -20,6 +20,8 @@ std::unique_ptr<OperatorAudit> make_operator_audit(LayerSubject& subject);
 std::unique_ptr<ForwardMode> make_forward_mode(LayerSubject& subject);
 
 std::vector<Output> record_intermediates(LayerSubject& subject, const Pass& pass);
+/// Runs the forward once or twice, and leaves the subject as after one.
+std::vector<DroppedWork> run_for_dropped_work(LayerSubject& subject, const Pass& pass);
 
 // Its variants. Each replaces the subject's program.
 void run_as_gradients(LayerSubject& subject, const Pass& pass);

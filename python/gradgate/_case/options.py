@@ -41,7 +41,7 @@ def _takes(cls: type, name: str) -> bool:
 
 
 @contextmanager
-def _constructing(cls: type, changes: Mapping[str, Any], calls: list[dict[str, Any]]) -> Iterator[None]:
+def constructing(cls: type, changes: Mapping[str, Any], calls: list[dict[str, Any]]) -> Iterator[None]:
     """Changes the arguments of `cls(...)`, but not where an instance builds others as its parts."""
     original, own = inspect.getattr_static(cls, "__init__"), "__init__" in vars(cls)
     positional = [
@@ -116,7 +116,7 @@ class Options:
         cls, calls = self._class, list[dict[str, Any]]()
         with ExitStack() as stack:
             if cls is not None:
-                stack.enter_context(_constructing(cls, {}, calls))
+                stack.enter_context(constructing(cls, {}, calls))
             made = run()
         # A layer that was built before the case function ran cannot be built again.
         found = guessed_options(cls, calls[0]) if cls and calls else {}
@@ -137,9 +137,9 @@ class Options:
         calls: list[dict[str, Any]] = []
         shared = not self._separate and all(_takes(self._reference or self._class, name) for name in changes)
         with ExitStack() as stack:
-            stack.enter_context(_constructing(self._class, changes, calls))
+            stack.enter_context(constructing(self._class, changes, calls))
             if shared and self._reference not in (None, self._class):
-                stack.enter_context(_constructing(self._reference or self._class, changes, []))
+                stack.enter_context(constructing(self._reference or self._class, changes, []))
             if not changes.keys() <= self.named.keys():
                 stack.enter_context(_harmless())
             made = run()

@@ -8,6 +8,7 @@ import sys
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from inspect import Parameter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ from gradgate._library.docstrings import Documented, documented
 from gradgate._library.fitting import SMALL, data_inputs, floating_outputs, is_loss, says_in_place
 from gradgate._library.guard import guarded, names_a_resource
 from gradgate._library.guesses import DEFAULT
+from gradgate._library.options import declared_options
 from gradgate._library.recipes import Recipe
 
 # Trials are counted, not timed, so that the same file comes out on any machine.
@@ -240,6 +242,28 @@ def _effects(recipe: Recipe, scratch: Path) -> list[str]:
     return effects
 
 
+def _behaviour(recipe: Recipe, scratch: Path) -> list[torch.Tensor] | None:
+    """The state and the outputs. None if the case throws, is large, or does what it would have to declare."""
+    seen = None
+    with guarded(None, scratch) as effects, suppress(Exception, SystemExit):
+        torch.manual_seed(0)
+        module = _evaluate(recipe.module)
+        torch.manual_seed(0)
+        args, kwargs = example = _example(recipe)
+        versions = [(x, x._version) for x in named_arrays(example).values() if isinstance(x, torch.Tensor)]
+        outputs = [y.to_dense() for y in floating_outputs(_evaluated(module, *args, **kwargs))]
+        state = [x for x in (*module.parameters(), *module.buffers()) if not torch.nn.parameter.is_lazy(x)]
+        writes = any(x._version != version for x, version in versions)
+        if (
+            outputs
+            and all(y.isfinite().all() for y in outputs)
+            and sum(x.numel() for x in state) <= _MOST_WEIGHTS
+            and (not writes or "writes_inputs" in recipe.declarations)
+        ):
+            seen = [x.to_dense() for x in (*state, *outputs)]
+    return None if effects else seen
+
+
 def _is_telling(recipe: Recipe) -> bool:
     """Small, and with outputs that follow a draw of the inputs. An example of all ones shows little."""
     outputs = []
@@ -273,6 +297,8 @@ def recipe_for(cls: type, scratch: Path) -> Recipe:
     recipe = _best_recipe(cls)
     if not recipe.failure and (effects := _effects(recipe, scratch)):
         recipe.failure, recipe.classes = effects[0], []
+    if not recipe.failure:
+        recipe.declarations += declared_options(cls, partial(_behaviour, recipe, scratch))
     source = " ".join([recipe.module, *(value for _, value in recipe.inputs)])
     names = re.findall(r"(?<![\w.'\"])[A-Za-z_][\w.]*(?=\.)", source)
     modules = (_module_in(name) for name in names)

@@ -30,6 +30,18 @@ def _parameters(equation: Any) -> list[tuple[str, Any]]:
     return [(name, value) for name, value in equation.params.items() if inner in (None, name)]
 
 
+def called_by(equation: Any) -> Any:
+    """The program that this equation only runs; None for any other equation."""
+    name = _CALLS.get(equation.primitive.name)
+    return equation.params[name] if name else None
+
+
+def inside(equation: Any) -> list[Any]:
+    """The programs among its parameters, such as the body of a loop, or each branch."""
+    values = (x for each in equation.params.values() for x in (each if type(each) is tuple else (each,)))
+    return [value for value in values if isinstance(value, ClosedJaxpr | Jaxpr)]
+
+
 def tokens(value: Any) -> Iterator[Any]:
     """Every operator, type, connection and constant of a program."""
     if isinstance(value, ClosedJaxpr):

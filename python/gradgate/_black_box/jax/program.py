@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy
 
 from gradgate._black_box.jax.compiling import compiled
+from gradgate._black_box.jax.cuts import with_cuts_held
 from gradgate._black_box.jax.holdings import Holdings
 from gradgate._black_box.jax.modules import is_inexact, is_key, is_slot
 from gradgate._black_box.programs import Arrays
@@ -41,6 +42,9 @@ class JaxProgram:
         self.eager = False
         self.mapped_axis: int | None = None
         self.undifferentiated: list[str] = []
+        # For the next forward only: "recording_cuts", "holding_estimators" or "holding_cuts".
+        self.cutting = ""
+        self._point: Arrays = {}  # What the forward that recorded its cuts was given.
         self._declared, self._inputs = declared, inputs
         self._first_forward = declared.forward
         self._shipped_x64 = bool(jax.config.jax_enable_x64)
@@ -99,6 +103,21 @@ class JaxProgram:
     def _forward(self, moving: Arrays, fixed: Arrays, seed: Any) -> Outputs:
         return self._linearised(moving, fixed, seed)[1] if moving else self._invoke(fixed, seed)
 
+    def _holding_estimators(self, point: Arrays, arrays: Arrays, seed: Any) -> Any:
+        return with_cuts_held(partial(self._invoke, seed=seed), point, arrays, every_cut=False)
+
+    def _holding_cuts(self, point: Arrays, arrays: Arrays, seed: Any) -> Any:
+        return with_cuts_held(partial(self._invoke, seed=seed), point, arrays, every_cut=True)
+
+    def can_hold_cuts(self) -> bool:
+        """That takes `vmap`, which a callback or a custom primitive may refuse."""
+        arrays = self.held.arrays() | self._inputs.masters
+        try:
+            jax.eval_shape(lambda given: self._holding_cuts(given, given, numpy.uint32(0)), arrays)
+        except Exception:
+            return False
+        return True
+
     def _backward(self, moving: Arrays, fixed: Arrays, seed: Any, upstream: Arrays) -> Arrays:
         pullback, (outputs, _) = self._linearised(moving, fixed, seed)
         # For complex numbers JAX's gradient is the conjugate of the one over real and imaginary parts.
@@ -128,7 +147,14 @@ class JaxProgram:
         fixed = self.held.arrays() | copies
         moving = {name: fixed.pop(name) for name in differentiable}
         self._last = (moving, fixed, numpy.uint32(self.seed % 2**32))
-        outputs, buffers = self._run(self._forward, *self._last)
+        cutting, self.cutting = self.cutting, ""
+        if cutting == "recording_cuts":
+            self._point = {name: jnp.array(x) for name, x in (fixed | moving).items()}
+        if cutting.startswith("holding"):
+            held = self._holding_cuts if cutting == "holding_cuts" else self._holding_estimators
+            outputs, buffers = self._run(held, self._point, fixed | moving, self._last[2])
+        else:
+            outputs, buffers = self._run(self._forward, *self._last)
         self.held.tables["buffer"].update(buffers)
         return dict(outputs)
 

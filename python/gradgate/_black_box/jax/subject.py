@@ -12,9 +12,11 @@ import jax.numpy as jnp
 import numpy
 
 from gradgate._adapter.errors import Unsupported, describe
-from gradgate._adapter.subject import Cost, Forward, Traits, class_name
+from gradgate._adapter.subject import Cost, DroppedWork, Forward, Traits, class_name
 from gradgate._black_box import arrays
 from gradgate._black_box.jax import jaxprs
+from gradgate._black_box.jax.cuts import CutFinder
+from gradgate._black_box.jax.dropped import dropped_work
 from gradgate._black_box.jax.holdings import Holdings, is_state
 from gradgate._black_box.jax.modules import is_inexact, is_instance, is_slot
 from gradgate._black_box.jax.program import JaxProgram
@@ -69,6 +71,7 @@ class JaxSubject(BlackBoxSubject):
         if keywords := _mode_keywords(layer, declared, example):
             program.mode = "train" if all(_MODE_KEYWORDS[k] == v for k, v in keywords.items()) else "eval"
             program.mode_keywords = lambda mode: {k: _MODE_KEYWORDS[k] == (mode == "train") for k in keywords}
+        self._declares_surrogate = "surrogate" in declared.facts
         if held.captured:
             self._excuse_constants(declared, inputs)
         if float64:
@@ -137,7 +140,14 @@ class JaxSubject(BlackBoxSubject):
     def forward(self, run: Pass) -> Forward:
         self._jax.seed = run.seed
         result = super().forward(run)
+        if run.trace_effects:
+            result = result._replace(dropped=self._dropped_work())
         return result._replace(traits=self._traits()) if run.inspect else result
+
+    def _dropped_work(self) -> list[DroppedWork]:
+        names = sorted(self._held.arrays() | self._inputs.masters)
+        with self._running(0):
+            return dropped_work(self._jax.traced, names, self._held.tables["parameter"])
 
     @contextmanager
     def _counting(self, cost: Cost) -> Iterator[None]:
@@ -149,18 +159,31 @@ class JaxSubject(BlackBoxSubject):
     def _traits(self) -> Traits:
         try:
             with self._running(0):
-                tokens = list(jaxprs.tokens(self._jax.traced()))
+                program = self._jax.traced()
         except Exception:
             return Traits()
+        tokens, finder = list(jaxprs.tokens(program)), CutFinder(program)
+        cuts = finder.chosen(every_cut=self._declares_surrogate)
+        with self._running(0):
+            places = (
+                sorted({finder.places[cut] for cut in cuts}) if cuts and self._jax.can_hold_cuts() else []
+            )
+        # Holding the cuts explains neither a rule of the user's, nor a constant that gets no gradient.
+        unexplained = (self._declares_surrogate and finder.hand_written) or self._jax.undifferentiated
         floating = (t for t in tokens if isinstance(t, numpy.dtype) and t.name in _NARROWEST_FIRST)
         narrowest = min((t.name for t in floating), key=_NARROWEST_FIRST.index, default="float64")
         return Traits(
             narrowest="float64" if self._float64 else narrowest,
-            automatic_backward=not any(isinstance(t, str) and t.startswith("custom_v") for t in tokens),
+            automatic_backward=not (places and unexplained)
+            and not any(isinstance(t, str) and t.startswith("custom_v") for t in tokens),
+            straight_through=places,
             batching_rule=any(isinstance(token, str) and token == "custom_vmap_call" for token in tokens),
         )
 
     def variant(self, name: str, run: Pass) -> bool:
+        if name in ("recording_cuts", "holding_estimators", "holding_cuts"):
+            self._jax.cutting = name
+            return True
         if name.startswith("mapped"):
             axis = int(name.removeprefix("mapped"))
             if not any(is_inexact(x) and axis <= x.ndim for x in self._inputs.masters.values()):

@@ -1,0 +1,48 @@
+"""The options that a scaffolded case declares."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gradgate._case.guesses import guessed_options, keywords_of
+from gradgate._case.options import constructing
+
+# Builds the module and calls it. Returns its state and outputs, or None if the case would not be sound.
+Behaviour = Callable[[], list[Tensor] | None]
+
+
+def _is_switch(values: list[Any], usual: Any) -> bool:
+    """Whether another value takes another path through the layer, as a flag or a dropout rate does."""
+    return all(type(value) in (bool, str) or (type(value) is float and usual == 0) for value in values)
+
+
+def _same(one: list[Tensor], other: list[Tensor]) -> bool:
+    return len(one) == len(other) and all(map(torch.equal, one, other))
+
+
+def declared_options(cls: type, behaviour: Behaviour) -> str:
+    """Such as ".options(bias=[False]).options()".
+
+    A value is named only if it was seen to run and to change something, since the case then promises that.
+    The call with no arguments leaves the other keywords to the contract's own guesses.
+    """
+    calls: list[dict[str, Any]] = []
+
+    def built_with(changes: Mapping[str, Any]) -> list[Tensor] | None:
+        with constructing(cls, changes, calls):
+            return behaviour()
+
+    if not keywords_of(cls) or (usual := built_with({})) is None or not calls:
+        return ""
+    guessed, named = guessed_options(cls, calls[0]), {}
+    repeats = bool(guessed) and _same(usual, built_with({}) or [])
+    for name, values in guessed.items():
+        now = calls[0].get(name, keywords_of(cls)[name].default)
+        if repeats and _is_switch(values, now):
+            effective = [value for value in values if not _same(usual, built_with({name: value}) or usual)]
+            if effective == values:
+                named[name] = values
+    listed = ", ".join(f"{name}={values!r}".replace("'", '"') for name, values in named.items())
+    return (f".options({listed})" if named else "") + (".options()" if guessed.keys() - named else "")
