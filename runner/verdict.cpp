@@ -87,12 +87,21 @@ class Judge {
     return options_.contracts.empty() || std::ranges::count(options_.contracts, contract) > 0;
   }
 
+  Outcome counting_fallbacks(Result& result, const std::function<Outcome()>& check) const {
+    const auto& framework = facts_.first_trial().checked->framework;
+    const bool counts = framework && framework->take_fallbacks;
+    if (counts) framework->take_fallbacks();
+    Outcome outcome = check();
+    if (counts) result.fallbacks = framework->take_fallbacks();
+    return outcome;
+  }
+
   Outcome gather(const Contract& contract, Result& result, bool vouched) {
     if (Trainer* trainer = facts_.trainer()) {
       Trial trial = facts_.first_trial();
       trial.evaluations = &result.evaluations;
       trial.search.effort = options_.effort;
-      return check_trajectory(contract.name, *trainer, trial);
+      return counting_fallbacks(result, [&] { return check_trajectory(contract.name, *trainer, trial); });
     }
     if (contract.needs_backward && facts_.declared().forward_only)
       return {.vacuous = "the case is forward only"};
@@ -117,10 +126,7 @@ class Judge {
       finish(so_far, {.findings = findings});
       if (so_far.status == Status::fail) Listener<Result>::announce(so_far);
     });
-    const bool counts_fallbacks = checked.framework && checked.framework->take_fallbacks;
-    if (counts_fallbacks) checked.framework->take_fallbacks();
-    Outcome outcome = facts_.check(contract, trials);
-    if (counts_fallbacks) result.fallbacks = checked.framework->take_fallbacks();
+    Outcome outcome = counting_fallbacks(result, [&] { return facts_.check(contract, trials); });
     outcome.absorb(notes_of_preflight(trials));
     apply_expectations(outcome, facts_.declared().expected_warnings);
     for (Thrown& thrown : std::exchange(outcome.escaped, {})) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "adapters/c/optimizer.h"
 #include "adapters/c/settings.h"
 #include "harness/base/phrase.h"
 #include "harness/base/text.h"
@@ -49,7 +50,11 @@ Builder::Builder(const GradgateCase& callbacks, Declared declared, std::shared_p
   if (!declared_.reference) return;
   const ReferenceTarget& named = *declared_.reference;
   if (!named.target.empty()) {
-    reference_.emplace(load_candidates(named, load), named.engine);
+    if (callbacks_.update != nullptr) {
+      optimizer_reference_.emplace(named, load);
+    } else {
+      reference_.emplace(load_candidates(named, load), named.engine);
+    }
     return;
   }
   reference_engine_ = engines_->find(named.engine).value_or(0);
@@ -60,6 +65,7 @@ Builder::Builder(const GradgateCase& callbacks, Declared declared, std::shared_p
 
 std::unique_ptr<Subject> Builder::build(Build build) {
   build.parameters = settings_at(declared_.settings, build.parameters);
+  if (callbacks_.update != nullptr) return trainer(build);
   if (build.oracle) return oracle(build);
   const std::size_t engine = engine_of(build);
   Recipe recipe = recipe_for(engine, build);
@@ -68,6 +74,21 @@ std::unique_ptr<Subject> Builder::build(Build build) {
     recipe.fallbacks = engines_->fallbacks();
   }
   return make_subject(recipe, build);
+}
+
+std::unique_ptr<Subject> Builder::trainer(const Build& build) {
+  if (build.oracle) throw Unsupported("the case is an optimiser, and stands in for no layer");
+  const std::size_t engine = engine_of(build);
+  engines_->require(engine);
+  Recipe recipe{callbacks_, declared_.declarations, engine, engines_->fallbacks()};
+  recipe.declared.reference = optimizer_reference_ || engine != reference_engine_;
+  const auto start_reference = [named = optimizer_reference_, engines = engines_, build,
+                                plain = Recipe{callbacks_, {}, reference_engine_}](Setup setup) {
+    if (named) return named->start(std::move(setup), build.parameters);
+    engines->require(plain.engine);
+    return make_trainer(plain, build, nullptr)->start(setup);
+  };
+  return make_trainer(std::move(recipe), build, start_reference);
 }
 
 std::size_t Builder::engine_of(const Build& build) const {

@@ -10,6 +10,7 @@
 #include <string>
 #include <tuple>
 
+#include "adapters/authored/optimizer.h"
 #include "adapters/c/declarations.h"
 #include "adapters/c/engines.h"
 #include "adapters/c/subject.h"
@@ -31,11 +32,13 @@ class Builder {
   Recipe recipe_for(std::size_t engine, const Build& build);
   bool lacks_backward(const Recipe& recipe, const Build& build);
   std::unique_ptr<Subject> oracle(const Build& build);
+  std::unique_ptr<Subject> trainer(const Build& build);
 
   GradgateCase callbacks_;
   Declared declared_;
   std::shared_ptr<Engines> engines_;
   std::optional<Reference> reference_;
+  std::optional<OptimizerReference> optimizer_reference_;
   /// It is the reference of the others if the case has no other, and makes the float64 builds.
   std::size_t reference_engine_ = 0;
   /// The one under test. A reference takes its shapes and values from there, since another engine may not

@@ -11,6 +11,7 @@
 
 #include "adapters/c/builder.h"
 #include "adapters/c/engines.h"
+#include "adapters/c/optimizer.h"
 #include "harness/base/phrase.h"
 #include "harness/base/text.h"
 
@@ -22,7 +23,8 @@ constexpr std::size_t least_plugin_size = offsetof(GradgatePlugin, engine) + siz
 constexpr std::size_t least_case_size = offsetof(GradgateCase, known_failures) + sizeof(void*);
 constexpr std::uint64_t known_flags = GRADGATE_HAS_MODES | GRADGATE_HONOURS_STRIDES | GRADGATE_WRITES_INPUTS |
                                       GRADGATE_WRITES_PARAMETERS | GRADGATE_WRITES_UPSTREAM |
-                                      GRADGATE_ANY_SHAPE | GRADGATE_ADDS_TO_INPUT_GRADIENTS;
+                                      GRADGATE_ANY_SHAPE | GRADGATE_ADDS_TO_INPUT_GRADIENTS |
+                                      GRADGATE_SKIPS_MISSING_GRADIENTS;
 
 /// With zeros for the fields that the plugin was built without.
 GradgatePlugin checked_copy(const GradgatePlugin& plugin) {
@@ -50,10 +52,17 @@ void check(const GradgateCase& listed, std::size_t index) {
   const auto require = [&](bool holds, std::string_view otherwise) {
     if (!holds) throw std::invalid_argument(phrase("case \"{}\": {}", listed.name, otherwise));
   };
-  require(listed.create != nullptr, "the required callback create is NULL");
-  require(listed.destroy != nullptr, "the required callback destroy is NULL");
-  require(listed.slots != nullptr, "the required callback slots is NULL");
-  require(listed.forward != nullptr, "the required callback forward is NULL");
+  if (listed.update != nullptr) {
+    const std::string misfit = c::why_no_optimizer(listed);
+    require(misfit.empty(), misfit);
+  } else {
+    require(listed.state == nullptr && listed.learning_rate == 0,
+            "it has the state or learning_rate of an optimiser, but update is NULL");
+    require(listed.create != nullptr, "the required callback create is NULL");
+    require(listed.destroy != nullptr, "the required callback destroy is NULL");
+    require(listed.slots != nullptr, "the required callback slots is NULL");
+    require(listed.forward != nullptr, "the required callback forward is NULL");
+  }
   require(listed.reference_backward == nullptr || listed.reference_forward != nullptr,
           "it has reference_backward, but reference_forward is NULL");
   require(listed.save == nullptr || listed.load != nullptr, "it has save, but load is NULL");

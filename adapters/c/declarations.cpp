@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "adapters/authored/authored.h"
+#include "adapters/authored/optimizer.h"
 #include "adapters/c/settings.h"
 #include "harness/base/phrase.h"
 
@@ -48,6 +49,7 @@ Declared declared_by(const GradgateCase& listed, const std::filesystem::path& fo
   if (declared.reference && listed.reference_forward != nullptr)
     throw BadValue("the case has reference_forward too; remove one of the two", "reference");
   Declarations& all = declared.declarations;
+  if (listed.update != nullptr) require_optimizer_declarations(all);
   all.forward_only |= listed.backward == nullptr;
   all.told_of_writes = listed.updated != nullptr;
   all.examples = std::max<std::size_t>(listed.examples, 1);

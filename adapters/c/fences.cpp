@@ -178,6 +178,7 @@ std::vector<Finding> audit_fences(const FencedRun& run) {
     } else if (!finished) {
       GuardPages poisoned(false, {}, i);
       const Nans now = run(poisoned);
+      if (now.update > usual.update) findings.push_back(pages.describe_dependence(i, "update"));
       if (now.forward > usual.forward || now.backward > usual.backward)
         findings.push_back(
             pages.describe_dependence(i, now.forward > usual.forward ? "forward" : "backward"));

@@ -27,9 +27,10 @@ class Fences {
 struct Nans {
   std::int64_t forward = 0;
   std::int64_t backward = 0;
+  std::int64_t update = 0;
 };
 
-/// Makes a forward and a backward.
+/// Makes a forward and a backward, or an optimiser's step.
 using FencedRun = std::function<Nans(Fences&)>;
 
 /// Calls `run` with each tensor's start against a guard page, and then in a child process with its end

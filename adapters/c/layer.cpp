@@ -31,7 +31,8 @@ void check(std::vector<ListedSlot>& slots) {
 Layer::Layer(const GradgateCase& callbacks, std::shared_ptr<void> handle, Key key)
     : callbacks_(callbacks), handle_(std::move(handle)), key_(key) {}
 
-Layer Layer::create(const GradgateCase& callbacks, std::size_t engine, const Build& build) {
+Layer Layer::create(const GradgateCase& callbacks, std::size_t engine, const Build& build,
+                    std::span<const DLTensor> parameters) {
   std::vector<GradgateSetting> settings;
   for (const auto& [name, text] : build.parameters)
     settings.push_back({name.c_str(), text.c_str(), number_in(text).value_or(0)});
@@ -42,7 +43,9 @@ Layer Layer::create(const GradgateCase& callbacks, std::size_t engine, const Bui
                               .float64 = build.float64,
                               .engine = engine,
                               .settings = settings.data(),
-                              .setting_count = settings.size()};
+                              .setting_count = settings.size(),
+                              .parameters = parameters.data(),
+                              .parameter_count = parameters.size()};
   const Key key = Key(build.seed).fork("plugin").fork(build.example);
   void* handle = nullptr;
   call("create", [&](GradgateReply* reply) { return callbacks.create(&request, &handle, reply); }, {}, key);

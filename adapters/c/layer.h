@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,7 +18,8 @@ namespace gradgate::c {
 
 class Layer {
  public:
-  static Layer create(const GradgateCase& callbacks, std::size_t engine, const Build& build);
+  static Layer create(const GradgateCase& callbacks, std::size_t engine, const Build& build,
+                      std::span<const DLTensor> parameters = {});
   Layer clone();
   /// The same layer of the plugin, behind other callbacks.
   Layer with(const GradgateCase& callbacks) const;

@@ -8,6 +8,7 @@
 #include "adapters/libtorch/errors.h"
 #include "adapters/libtorch/framework.h"
 #include "adapters/libtorch/generators.h"
+#include "adapters/libtorch/optimizer/trainer.h"
 #include "adapters/libtorch/stamp.h"
 #include "adapters/libtorch/subject.h"
 #include "adapters/libtorch/surface/registered.h"
@@ -95,10 +96,11 @@ class Builder {
 
   std::unique_ptr<Subject> operator()(const Build& build) {
     require_matching_stamp(stamp_, "this case");
-    return libtorch::with_short_errors([&] {
+    return libtorch::with_short_errors([&]() -> std::unique_ptr<Subject> {
       const libtorch::Placement placement{libtorch::device_for(build), build.float64};
       const Point point = point_at(defaults_, build.parameters);
       Description description = run_factory(point, build.seed, placement.device);
+      if (auto trainer = libtorch::trainer_for(description, placement.device)) return trainer;
       if (build.layer_seed) {
         auto examples = std::move(description.examples);
         description = run_factory(point, *build.layer_seed, placement.device);

@@ -6,6 +6,7 @@
 #include "adapters/shader/manifest/manifest.h"
 #include "adapters/shader/run/subgroups.h"
 #include "adapters/shader/run/subject.h"
+#include "adapters/shader/run/trainer.h"
 #include "engines/vulkan/device.h"
 #include "harness/base/phrase.h"
 #include "harness/subject/oracle.h"
@@ -138,11 +139,24 @@ std::vector<Case> referenced_cases_of(const shader::Manifest& manifest, const Lo
   throw std::runtime_error(phrase("reference: {}", error.what()));
 }
 
+Case optimizer_case(const shader::Manifest& manifest, const LoadTarget& load) {
+  std::optional<OptimizerReference> reference;
+  if (manifest.reference) reference.emplace(*manifest.reference, load);
+  Case made{.name = manifest.name,
+            .tags = manifest.tags,
+            .framework = shader_framework(),
+            .build = shader::trainer_factory(*manifest.update, std::move(reference)),
+            .sweep = manifest.sweep};
+  for (const auto& [name, value] : manifest.update->settings) made.parameters.push_back(name);
+  return made;
+}
+
 }  // namespace
 
 std::vector<Case> manifest_cases(const std::filesystem::path& manifest,
                                  const LoadTarget& load_reference) try {
   const shader::Manifest read = shader::read_manifest(manifest);
+  if (read.update) return {optimizer_case(read, load_reference)};
   return read.reference ? referenced_cases_of(read, load_reference) : cases_of(read, nullptr);
 } catch (const std::exception& error) {
   throw std::runtime_error(phrase("{}: {}", manifest.string(), error.what()));

@@ -13,7 +13,9 @@ inline constexpr Exemption on_bowl{"on_bowl", Severity::warning};
 inline constexpr Exemption narrow_weights{"narrow_weights", Severity::warning};
 /// `inert`: a switch that gradgate flipped may act only beside another option.
 inline constexpr Exemption guessed_switch{"guessed_switch", Severity::warning};
+/// `differs`: a plain attribute of a loop's part that reaches nothing saved may be a statistic for the log.
+inline constexpr Exemption plain_attribute{"plain_attribute", Severity::warning};
 
-inline constexpr std::array of_optimizers{on_bowl, narrow_weights, guessed_switch};
+inline constexpr std::array of_optimizers{on_bowl, narrow_weights, guessed_switch, plain_attribute};
 
 }  // namespace gradgate::exemptions

@@ -8,6 +8,9 @@
 
 namespace gradgate {
 
+/// For a kernel's tails: one element, and sizes that are a multiple of no vector or work group.
+inline const std::vector<Shape> awkward_shapes{{1}, {257}, {33, 67}, {5, 3, 3, 3}};
+
 /// An optimiser under one choice of options, with the plainest run that it accepts.
 struct UsualRun {
   const Trial& trial;

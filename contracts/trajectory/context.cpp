@@ -1,5 +1,6 @@
 // An optimiser in the situations of a real model: idle and late parameters, groups, other shapes and layouts.
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "contracts/trajectory/checks.h"
@@ -8,8 +9,14 @@
 namespace gradgate {
 namespace {
 
+constexpr const char* coupled = "each parameter's steps depend on the gradients of the others";
+
+/// By more than rounding, as when a weight is averaged with a copy of itself.
 bool moves(const Trajectory& trajectory, const Weight& weight) {
-  return counterpart(trajectory.weights.rbegin()->second, {.owner = weight.name})->values != weight.values;
+  const StateEntry& last = *counterpart(trajectory.weights.rbegin()->second, {.owner = weight.name});
+  return !std::ranges::equal(last.values, weight.values, [&](double now, double before) {
+    return std::abs(now - before) <= 4 * epsilon(weight.dtype) * std::abs(before);
+  });
 }
 
 /// Other values for the settings that groups commonly differ in.
@@ -70,12 +77,21 @@ class ContextCheck {
            .message = frozen ? "it is frozen, and the steps change it"
                              : "it has no gradient, and the steps change it",
            .hint = "skip a parameter without a gradient before anything is applied to it, weight decay too"});
-    } else if (comparable(situation)) {
-      usual_.baseline.expect(outcome_, *run,
-                             {kinds::mismatch, situation,
-                              "look for lists of parameters, gradients and state that fall out of step, or a "
-                              "loop that ends at the first missing gradient"});
+      return;
     }
+    // A mean over all parameters may count this one too. It would not bring another to a halt.
+    const auto halts = [&](const Weight& other) {
+      return !moves(*run, other) && moves(usual_.baseline.trajectory(), other);
+    };
+    if (std::ranges::none_of(usual_.script().weights(), halts)) {
+      if (!comparable(situation)) return;
+      if (usual_.baseline.compare(*run).difference && is_coupled())
+        return outcome_.skip(Reason::unsupported, situation, coupled);
+    }
+    usual_.baseline.expect(outcome_, *run,
+                           {kinds::mismatch, situation,
+                            "look for lists of parameters, gradients and state that fall out of step, or a "
+                            "loop that ends at the first missing gradient"});
   }
 
   void late(bool added) {
@@ -135,6 +151,8 @@ class ContextCheck {
     const GroupSettings other = other_settings(usual_.settings);
     const std::string situation = "with two groups";
     const Script both = in_two_groups({}, other);
+    // A constructor that sorts the parameters into groups of its own takes none from outside.
+    if (!attempt(outcome_, situation, [&] { both.trainer->start(both.setup); })) return;
     const std::optional<Trajectory> together = expect_finite(outcome_, situation, both, trial_);
     if (!together) return;
     try_situation(outcome_, situation, [&] {
@@ -143,8 +161,7 @@ class ContextCheck {
       }
       if (!comparable(situation)) return;
       if (is_coupled()) {
-        return outcome_.skip(Reason::unsupported, "two groups against two optimisers",
-                             "each parameter's steps depend on the gradients of the others");
+        return outcome_.skip(Reason::unsupported, "two groups against two optimisers", coupled);
       }
       for (const Group& group : both.setup.groups) {
         Script alone = both;

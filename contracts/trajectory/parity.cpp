@@ -1,4 +1,5 @@
 // Ways to take the same steps: the reference, the host, other implementations, and maximising.
+#include <algorithm>
 #include <memory>
 #include <utility>
 
@@ -11,19 +12,22 @@ namespace {
 using Change = std::function<void(Script&)>;
 
 /// Each shows a term that ordinary gradients hide: an epsilon, a clip, a decay, a late correction.
-std::vector<std::pair<std::string, Change>> further_runs() {
-  return {{"with gradients of 1e-6", [](Script& script) { script.scale *= 1e-6; }},
-          {"with large gradients", [](Script& script) { script.scale *= 16; }},
-          {"with zero gradients", [](Script& script) { script.zero_gradients = {late_step, script.steps}; }},
-          {"with a late first gradient",
-           [](Script& script) { script.first_gradient[script.weights().back().name] = late_step; }},
-          {"in a warm-up", [](Script& script) { script.warm_up = true; }},
-          {"with a large matrix",
-           [](Script& script) {
-             script.weights().back() = script.weight(script.weights().size() - 1, {33, 67});
-             script.steps = late_step;
-           }},
-          {"in a long run", [](Script& script) { script.steps = 48; }}};
+std::vector<std::pair<std::string, Change>> further_runs(Trainer& trainer) {
+  std::vector<std::pair<std::string, Change>> runs{
+      {"with gradients of 1e-6", [](Script& script) { script.scale *= 1e-6; }},
+      {"with large gradients", [](Script& script) { script.scale *= 16; }},
+      {"with zero gradients", [](Script& script) { script.zero_gradients = {late_step, script.steps}; }},
+      {"with a late first gradient",
+       [](Script& script) { script.first_gradient[script.weights().back().name] = late_step; }},
+      {"in a warm-up", [](Script& script) { script.warm_up = true; }},
+      {"in a long run", [](Script& script) { script.steps = 48; }}};
+  for (const Shape& shape : trainer.is_kernel() ? awkward_shapes : std::vector<Shape>{{33, 67}}) {
+    runs.emplace_back("with a parameter of shape " + to_string(shape), [shape](Script& script) {
+      script.weights().back() = script.weight(script.weights().size() - 1, shape);
+      script.steps = late_step;
+    });
+  }
+  return runs;
 }
 
 void expect_same_steps(Outcome& outcome, const Trial& trial, const Script& expected, const Script& actual,
@@ -36,7 +40,7 @@ void expect_same_steps(Outcome& outcome, const Trial& trial, const Script& expec
     same = baseline->expect(outcome, play(actual, trial, /*with_state=*/true), complaint);
   });
   if (!same) return;
-  for (const auto& [situation, change] : further_runs()) {
+  for (const auto& [situation, change] : further_runs(*actual.trainer)) {
     Script one = expected;
     Script other = actual;
     change(one);
@@ -89,7 +93,8 @@ Outcome check_optimizer_parity(UsualRun& usual) {
   Outcome outcome{.vacuous = "there is no reference, other implementation or other engine to compare with"};
   std::unique_ptr<Subject> on_host;
   Script host = usual.script();
-  if (trial.engine != host_engine) {
+  const auto& framework = trial.checked->framework;
+  if (trial.engine != host_engine && framework && std::ranges::count(framework->engines, host_engine) > 0) {
     attempt(outcome, "the comparison with the host", [&] { on_host = trial.build(Twin::host); });
     if (on_host) host.trainer = &dynamic_cast<Trainer&>(*on_host);
   }

@@ -14,8 +14,11 @@ namespace {
 /// An even and an odd step, for state that alternates.
 constexpr std::int64_t early_stop = 2;
 constexpr std::int64_t later_stop = 7;
-constexpr std::int64_t usual_steps = 14;
-/// How far a run is followed once a number is known to be lost, which a schedule may not read for a while.
+constexpr std::int64_t steps_after = 7;
+constexpr std::int64_t usual_steps = later_stop + steps_after;
+/// For state that only begins after a while, as a preconditioner or an average of the weights may.
+constexpr std::int64_t last_stop = 27;
+/// How far a run is followed once something is known to be lost, which a schedule may not read for a while.
 constexpr std::int64_t patient_steps = 128;
 
 bool has_nan(const StateEntry& entry) {
@@ -36,9 +39,9 @@ double gap_between(const StateEntry& entry, const StateEntry* other) {
 
 /// An entry of the state that the load did not bring back.
 struct Loss {
-  std::string owner;
+  StateEntry entry;
   std::string text;
-  bool is_count = false;
+  bool is_scratch = false;
 };
 
 std::vector<Loss> losses(const State& before, const State& after) {
@@ -57,11 +60,18 @@ std::vector<Loss> losses(const State& before, const State& after) {
           : single && other->values.size() == 1
               ? phrase("is {:.9g} and was {:.9g}", other->values.front(), entry.values.front())
               : "holds other values";
-      lost.push_back({entry.owner, name_of(entry) + " " + how, single && other != nullptr});
+      lost.push_back({entry, name_of(entry) + " " + how, scratch});
     }
   }
   return lost;
 }
+
+struct Stopped {
+  std::int64_t at;
+  State weights;
+  State state;
+  std::string checkpoint;
+};
 
 struct Resumed {
   Player player;
@@ -85,32 +95,36 @@ class ResumeCheck {
     return std::min(steps, unbroken_.position());
   }
 
-  /// Stops after `at` steps, and loads into a run that is built under `seed`.
-  Resumed resume(std::int64_t at, std::uint64_t seed, bool permuted = false) const {
-    Player stopped(script_, trial_.evaluations);
-    stopped.advance_to(at);
-    const State before = stopped.run().state();
-    const std::string checkpoint = stopped.run().save();
+  Stopped stop(std::int64_t at) const {
+    Player player(script_, trial_.evaluations);
+    player.advance_to(at);
+    return {at, player.trajectory().weights.at(at), player.run().state(), player.run().save()};
+  }
+
+  /// Loads into a run that is built under `seed`.
+  Resumed resume(const Stopped& stopped, std::uint64_t seed, bool permuted = false) const {
     Script again = script_;
     again.setup.seed = seed;
     for (Group& group : again.setup.groups) {
       for (Weight& weight : group.weights) {
-        weight.values = counterpart(stopped.trajectory().weights.at(at), {.owner = weight.name})->values;
+        weight.values = counterpart(stopped.weights, {.owner = weight.name})->values;
         weight.permuted = permuted && weight.shape.size() > 1;
       }
     }
-    Resumed resumed{Player(std::move(again), trial_.evaluations, at)};
-    resumed.player.run().load(checkpoint);
+    Resumed resumed{Player(std::move(again), trial_.evaluations, stopped.at)};
+    resumed.player.run().load(stopped.checkpoint);
     resumed.loaded = resumed.player.run().state();
-    resumed.lost = losses(before, resumed.loaded);
+    resumed.lost = losses(stopped.state, resumed.loaded);
     return resumed;
   }
 
-  Outcome run() {
+  /// `thorough` adds the last stop.
+  Outcome run(bool thorough = false) {
     Outcome outcome;
     const std::int64_t steps = reach(usual_steps);
     if (end_) outcome.skip(Reason::threw, "the later steps", end_->what());
-    for (const std::int64_t at : {steps > later_stop ? later_stop : late_step, early_stop}) {
+    for (const std::int64_t at : {steps > later_stop ? later_stop : late_step, early_stop, last_stop}) {
+      if (at == last_stop && (!thorough || reach(at + steps_after) <= at)) break;
       const std::string situation = phrase("resumed at step {}", at);
       try {
         resume_at(outcome, at, situation);
@@ -157,27 +171,34 @@ class ResumeCheck {
   }
 
   std::optional<Departure> follow(Resumed& resumed) {
-    resumed.player.advance_to(reach(usual_steps));
-    if (!departure(resumed.player.trajectory()) && std::ranges::any_of(resumed.lost, &Loss::is_count))
+    resumed.player.advance_to(reach(std::max(usual_steps, resumed.player.position() + steps_after)));
+    if (!departure(resumed.player.trajectory()) && !std::ranges::all_of(resumed.lost, &Loss::is_scratch))
       resumed.player.advance_to(reach(patient_steps * trial_.search.effort));
     return departure(resumed.player.trajectory());
   }
 
   void resume_at(Outcome& outcome, std::int64_t at, const std::string& situation) {
-    Resumed resumed = resume(at, script_.setup.seed + 1);
+    const Stopped stopped = stop(at);
+    std::uint64_t seed = script_.setup.seed + 1;
+    Resumed resumed = resume(stopped, seed);
     std::optional<Departure> departed = follow(resumed);
     if (departed && script_.trainer->is_loop()) {
       // What the case function draws and gives to no part, such as its data, is not the checkpoint's to hold.
-      Resumed same_seed = resume(at, script_.setup.seed);
+      Resumed same_seed = resume(stopped, script_.setup.seed);
       if (losses(same_seed.loaded, resumed.loaded).empty()) {
+        seed = script_.setup.seed;
         resumed = std::move(same_seed);
         departed = follow(resumed);
-        outcome.skip(Reason::random, "a build under another seed",
-                     "the steps use random values that the case function draws and that no part holds");
+        outcome.absorb(
+            {.not_tried = {
+                 {Reason::random, "a build under another seed",
+                  "the steps use random values that the case function draws and that no part holds"}}});
       }
     }
     if (!departed) {
       outcome.verified = true;
+      if (script_.trainer->is_loop() && at == later_stop && !resumed.lost.empty())
+        look_beside_the_checkpoint(outcome, stopped, situation);
       return;
     }
     Player repeat(script_, trial_.evaluations);
@@ -187,7 +208,64 @@ class ResumeCheck {
       outcome.skip(Reason::random, situation, "two unbroken runs under one seed differ about as much");
       return;
     }
+    rank(resumed.lost, stopped, seed, departed->step);
     outcome = {.findings = {explain(*departed, resumed.lost, situation)}};
+  }
+
+  /// What a resumed run and an unbroken one hold after so many steps.
+  std::pair<State, State> states_at(std::int64_t step, const Stopped& stopped, std::uint64_t seed) const {
+    Resumed resumed = resume(stopped, seed);
+    resumed.player.advance_to(step);
+    Player whole(script_, trial_.evaluations);
+    whole.advance_to(step);
+    return {resumed.player.run().state(), whole.run().state()};
+  }
+
+  /// Puts the likeliest cause first. What the steps put right before the runs part is none, and an attribute
+  /// that the load itself has set is seldom one.
+  void rank(std::vector<Loss>& lost, const Stopped& stopped, std::uint64_t seed,
+            std::int64_t departure) const {
+    if (lost.size() < 2) return;
+    Script fresh = script_;
+    fresh.setup.seed = seed;
+    const State as_built = Player(fresh, trial_.evaluations).run().state();
+    const State loaded = resume(stopped, seed).loaded;
+    const auto [actual, expected] = states_at(departure - 1, stopped, seed);
+    const auto differs = [](const State& one, const State& other, const Loss& loss) {
+      const StateEntry* entry = counterpart(one, loss.entry);
+      return entry != nullptr && gap_between(*entry, counterpart(other, *entry)) > 0;
+    };
+    std::ranges::stable_sort(lost, {}, [&](const Loss& loss) {
+      return std::pair(!differs(expected, actual, loss),
+                       !loss.entry.saved && differs(as_built, loaded, loss));
+    });
+  }
+
+  /// A tensor that training builds up, that no checkpoint holds and that no saved tensor depends on, such as
+  /// an average of the weights. Scratch space is overwritten by the next steps, and data never moves.
+  void look_beside_the_checkpoint(Outcome& outcome, const Stopped& stopped, const std::string& situation) {
+    const std::int64_t end = reach(usual_steps);
+    const State loaded = resume(stopped, script_.setup.seed).loaded;
+    const auto [actual, expected] = states_at(end, stopped, script_.setup.seed);
+    const auto departs = [](const StateEntry& entry, const State& state) {
+      const StateEntry* other = counterpart(state, entry);
+      return other != nullptr && other->shape == entry.shape && gap_between(entry, other) > 0;
+    };
+    for (const StateEntry& entry : expected) {
+      if (entry.saved || (entry.shape.empty() && !entry.registered) || entry.type == "generator" ||
+          !departs(entry, stopped.state) || !departs(entry, actual) ||
+          !departs(*counterpart(stopped.state, entry), loaded))
+        continue;
+      // Scratch space of a run that does not repeat differs too, but by no more than between two unbroken
+      // runs.
+      const double gap = gap_between(entry, counterpart(actual, entry));
+      if (gap <= 16 * gap_between(entry, counterpart(stop(end).state, entry))) continue;
+      Finding finding =
+          explain({end, &entry, gap}, {{entry, name_of(entry) + " is not in the checkpoint"}}, situation);
+      if (!entry.registered) finding.exemption = exemptions::plain_attribute;
+      outcome.findings.push_back(std::move(finding));
+      if (entry.registered) return;
+    }
   }
 
   Finding explain(const Departure& departed, const std::vector<Loss>& lost,
@@ -202,12 +280,12 @@ class ResumeCheck {
             .kind = kinds::differs,
             .message = situation + ", " + (lost.empty() ? "" : listed(texts, 3) + "; ") + departs,
             .hint = !lost.empty() ? phrase("the checkpoint does not bring back all the state of {}",
-                                           is_loop ? lost.front().owner : "the optimiser")
+                                           is_loop ? lost.front().entry.owner : "the optimiser")
                     : is_loop
                         ? "every part looks restored, so the state is elsewhere: in a variable of the step, "
                           "in gradients that accumulate, or in an object that was not given as a part"
                         : "the optimiser keeps state that its checkpoint does not hold",
-            .stage = is_loop && !lost.empty() ? lost.front().owner : "",
+            .stage = is_loop && !lost.empty() ? lost.front().entry.owner : "",
             .shape = entry.shape};
   }
 
@@ -228,7 +306,7 @@ void resume_in_another_layout(Outcome& outcome, UsualRun& usual, const ResumeChe
     return outcome.skip(Reason::unsupported, situation, "the steps depend on the layout or on the seed");
   Outcome own;
   try_situation(own, situation, [&] {
-    Resumed resumed = check.resume(later_stop, permuted.setup.seed + 1, /*permuted=*/true);
+    Resumed resumed = check.resume(check.stop(later_stop), permuted.setup.seed + 1, /*permuted=*/true);
     resumed.player.advance_to(permuted.steps);
     usual.baseline.expect(
         own, resumed.player.trajectory(),
@@ -240,6 +318,8 @@ void resume_in_another_layout(Outcome& outcome, UsualRun& usual, const ResumeChe
 }
 
 void resume_in_bfloat16(Outcome& outcome, const UsualRun& usual) {
+  // These engines compute in float32 alone, and would hand every step to the host.
+  if (std::ranges::count(bundled_engines, usual.trial.engine) > 0) return;
   const std::string situation = "with bfloat16 parameters";
   Script script = usual.script();
   for (Weight& weight : script.weights()) {
@@ -274,7 +354,7 @@ void resume_with_groups(Outcome& outcome, const UsualRun& usual) {
 
 Outcome check_optimizer_resume(UsualRun& usual) {
   ResumeCheck check(usual.script(), usual.trial);
-  Outcome outcome = check.run();
+  Outcome outcome = check.run(/*thorough=*/true);
   if (!outcome.verified || outcome.failed()) return outcome;
   resume_with_groups(outcome, usual);
   resume_in_another_layout(outcome, usual, check);
@@ -298,7 +378,7 @@ Outcome check_loop_resume(Trainer& loop, const Trial& trial) {
   };
   if (std::ranges::none_of(last, moved))
     return {.error = "the steps change no tensor of any part, or make it NaN; give the model as a part"};
-  return check.run();
+  return check.run(/*thorough=*/true);
 }
 
 }  // namespace gradgate

@@ -13,29 +13,34 @@
 namespace gradgate {
 namespace {
 
-/// The first of these that the optimiser takes: matrices and a vector, matrices alone, or sparse gradients.
-/// Two weights have one shape, so that state that is kept by shape shows. Throws what the first one threw.
+/// The first of these that the optimiser takes: matrices and a vector, the same with gradients that have a
+/// graph, matrices alone, or sparse gradients. Two weights have one shape, so that state that is kept by
+/// shape shows. Throws what the first one threw.
 UsualRun usual_run(Trainer& trainer, const Trial& trial, const Parameters& options) {
-  const std::vector<Shape> mixed{{6, 4}, {5}, {6, 4}};
-  const std::vector<Shape> matrices{{6, 4}, {3, 5}, {6, 4}};
+  struct Offer {
+    bool only_matrices = false;
+    Setup setup;
+  };
   std::optional<LayerError> first;
   std::exception_ptr thrown;
-  for (const auto& [shapes, sparse] : {std::pair{mixed, false}, {matrices, false}, {mixed, true}}) {
-    Script script{.trainer = &trainer,
-                  .setup = {.groups = {{}}, .options = options, .sparse = sparse, .seed = trial.seed},
-                  .key = trial.key()};
-    for (const Shape& shape : shapes)
+  for (const Offer& offer : {Offer{}, Offer{.setup = {.with_graph = true}}, Offer{.only_matrices = true},
+                             Offer{.setup = {.sparse = true}}}) {
+    if (offer.setup.sparse && first->raised != Raised::on_purpose) break;
+    Script script{.trainer = &trainer, .setup = offer.setup, .key = trial.key()};
+    script.setup.groups = {{}};
+    script.setup.options = options;
+    script.setup.seed = trial.seed;
+    for (const Shape& shape : {Shape{6, 4}, offer.only_matrices ? Shape{3, 5} : Shape{5}, Shape{6, 4}})
       script.weights().push_back(script.weight(script.weights().size(), shape));
     try {
       GroupSettings settings = trainer.start(script.setup)->settings();
       if (settings.contains("maximize") && settings.at("maximize") != Values{0}) script.scale = -1;
-      return {trial, Baseline(std::move(script), trial), std::move(settings), sparse ? std::nullopt : first};
+      return {trial, Baseline(std::move(script), trial), std::move(settings),
+              offer.only_matrices ? first : std::nullopt};
     } catch (const LayerError& error) {
-      if (!first) {
-        first = error;
-        thrown = std::current_exception();
-      }
-      if (shapes == matrices && first->raised != Raised::on_purpose) break;
+      if (first) continue;
+      first = error;
+      thrown = std::current_exception();
     }
   }
   std::rethrow_exception(thrown);
@@ -68,12 +73,8 @@ Outcome check_descent(UsualRun& usual) {
   const std::optional<Trajectory> run = expect_finite(outcome, "on a quadratic bowl", script, usual.trial);
   const auto height = [&](std::int64_t step) {
     double sum = 0;
-    for (std::size_t w = 0; w < script.weights().size(); ++w) {
-      const Bowl bowl = script.bowl(script.weights()[w], 0);
-      const Values& values = run->weights.at(step).at(w).values;
-      for (std::size_t i = 0; i < values.size(); ++i)
-        sum += std::abs(bowl.curvature[i]) * std::pow(values[i] - bowl.centre[i], 2) / 2;
-    }
+    for (std::size_t w = 0; w < script.weights().size(); ++w)
+      sum += std::abs(script.bowl(script.weights()[w], 0).height_at(run->weights.at(step).at(w).values));
     return sum;
   };
   if (run && !(height(script.steps) < height(0))) {
@@ -90,16 +91,42 @@ Outcome check_descent(UsualRun& usual) {
   return outcome;
 }
 
+Outcome check_step_memory(UsualRun& usual) {
+  Outcome outcome;
+  for (const Shape& shape : awkward_shapes) {
+    Script script = usual.script();
+    script.weights() = {script.weight(0, shape)};
+    const Step step{.bowls = {script.bowl(script.weights().front(), 0)}};
+    attempt(outcome, "with a parameter of shape " + to_string(shape), [&] {
+      for (Finding& finding : script.trainer->audit_step(script.setup, step)) {
+        if (kinds::unsearched == finding.kind) {
+          outcome.absorb({.not_tried = {{Reason::budget, "some accesses", finding.message}}});
+        } else {
+          outcome.absorb({.findings = {std::move(finding)}});
+        }
+      }
+      outcome.verified = true;
+    });
+    if (outcome.failed()) break;
+  }
+  return outcome;
+}
+
+bool holds_its_state(Trainer& trainer) { return !trainer.is_kernel(); }
+
 struct OptimizerContract {
   std::string_view name;
   Outcome (*check)(UsualRun&);
+  bool (*applies)(Trainer&) = [](Trainer&) { return true; };
 };
 
-constexpr auto optimizer_contracts = std::to_array<OptimizerContract>({{"finite", check_finite_steps},
-                                                                       {"serialize", check_optimizer_resume},
-                                                                       {"parity", check_optimizer_parity},
-                                                                       {"context", check_optimizer_context},
-                                                                       {"training", check_descent}});
+constexpr auto optimizer_contracts = std::to_array<OptimizerContract>(
+    {{"finite", check_finite_steps},
+     {"serialize", check_optimizer_resume, holds_its_state},
+     {"parity", check_optimizer_parity},
+     {"context", check_optimizer_context, holds_its_state},
+     {"training", check_descent},
+     {"memory", check_step_memory, [](Trainer& trainer) { return trainer.guards_memory(); }}});
 constexpr std::string_view options_contract = "options";
 
 /// Gives `check` the usual run. Ordinary steps that throw or overflow are the fault of `finite` alone.
@@ -122,7 +149,9 @@ Outcome on_usual_run(Trainer& trainer, const Trial& trial, const Parameters& opt
 
 Outcome check_every_contract(UsualRun& usual) {
   Outcome outcome;
-  for (const OptimizerContract& contract : optimizer_contracts) outcome.absorb(contract.check(usual));
+  for (const OptimizerContract& contract : optimizer_contracts) {
+    if (contract.applies(*usual.script().trainer)) outcome.absorb(contract.check(usual));
+  }
   return outcome;
 }
 
@@ -144,11 +173,15 @@ Outcome check_value(UsualRun& usual, const std::string& name, const std::string&
     enter_throw(outcome, {error, Chooser::user, situation});
     return outcome;
   }
-  if (!outcome.findings.empty() && !as_built) as_built = check_every_contract(usual);
+  if ((!outcome.findings.empty() || !outcome.not_tried.empty()) && !as_built)
+    as_built = check_every_contract(usual);
   std::erase_if(outcome.findings, [&](const Finding& finding) {
     return as_built && std::ranges::any_of(as_built->findings, [&](const Finding& known) {
              return known.kind == finding.kind && known.message == finding.message;
            });
+  });
+  std::erase_if(outcome.not_tried, [&](const NotTried& gap) {
+    return std::ranges::count(as_built->not_tried, gap.what, &NotTried::what) > 0;
   });
   for (Finding& finding : outcome.findings) finding.message = situation + ", " + finding.message;
   for (NotTried& gap : outcome.not_tried) gap.what = situation + ", " + gap.what;
@@ -158,8 +191,9 @@ Outcome check_value(UsualRun& usual, const std::string& name, const std::string&
 Outcome check_options(UsualRun& usual) {
   Outcome outcome{.vacuous = "the case names no options"};
   std::optional<Outcome> as_built;
-  const Declarations declared = usual.script().trainer->declarations();
-  for (const detail::Option& option : declared.options) {
+  Trainer& trainer = *usual.script().trainer;
+  for (const detail::Option& option :
+       usual.trial.declared.guess_options ? trainer.guessed_options() : trainer.declarations().options) {
     Outcome own;
     for (const std::string& value : option.values)
       own.absorb(check_value(usual, option.name, value, as_built));
@@ -170,9 +204,14 @@ Outcome check_options(UsualRun& usual) {
 }
 
 Outcome check_optimizer(std::string_view contract, Trainer& trainer, const Trial& trial) {
-  if (contract == options_contract) return on_usual_run(trainer, trial, {}, /*reports=*/false, check_options);
+  if (contract == options_contract) {
+    Trial guessing = trial;
+    guessing.declared.guess_options = trainer.declarations().options.empty();
+    return on_usual_run(trainer, guessing, {}, /*reports=*/false, check_options);
+  }
   const auto found = std::ranges::find(optimizer_contracts, contract, &OptimizerContract::name);
-  if (found == optimizer_contracts.end()) return {.vacuous = "it does not apply to an optimiser"};
+  if (found == optimizer_contracts.end() || !found->applies(trainer))
+    return {.vacuous = "it does not apply to this optimiser"};
   return on_usual_run(trainer, trial, {}, contract == to_string(Owner::finite), found->check);
 }
 
@@ -182,7 +221,10 @@ bool UsualRun::is_random() const {
   Script reseeded = script();
   ++reseeded.step_seed;
   ++reseeded.setup.seed;
-  return !identical(baseline.trajectory(), play(reseeded, trial));
+  reseeded.setup.watch_draws = true;
+  Player player(reseeded, trial.evaluations);
+  player.advance_to(reseeded.steps);
+  return player.run().has_drawn() || !identical(baseline.trajectory(), player.trajectory());
 }
 
 bool try_situation(Outcome& outcome, const std::string& situation, const std::function<void()>& run) {
@@ -213,8 +255,10 @@ std::optional<Trajectory> expect_finite(Outcome& outcome, const std::string& sit
 
 std::vector<std::string> trajectory_contracts(Trainer& trainer) {
   if (trainer.is_loop()) return {"serialize"};
-  std::vector<std::string> names(optimizer_contracts.size());
-  std::ranges::transform(optimizer_contracts, names.begin(), &OptimizerContract::name);
+  std::vector<std::string> names;
+  for (const OptimizerContract& contract : optimizer_contracts) {
+    if (contract.applies(trainer)) names.emplace_back(contract.name);
+  }
   const Declarations declared = trainer.declarations();
   if (!declared.options.empty() || declared.guess_options) names.emplace_back(options_contract);
   return names;

@@ -12,6 +12,18 @@ function(add_network name)
   target_link_libraries(${name} PRIVATE m)
 endfunction()
 
+function(add_adamw name)
+  add_library(${name} MODULE adamw.c)
+  target_include_directories(${name} PRIVATE ${GRADGATE_C_INCLUDE})
+  target_compile_definitions(${name} PRIVATE ${ARGN})
+  target_link_libraries(${name} PRIVATE m)
+endfunction()
+
+# The path of a reference is relative to its plugin.
+configure_file(adamw.py adamw.py COPYONLY)
+add_adamw(adamw)
+add_adamw(adamw_broken BROKEN_DECAY)
+
 add_network(network)
 add_network(network_broken_backward BROKEN_BACKWARD)
 add_network(network_broken_cache BROKEN_CACHE)

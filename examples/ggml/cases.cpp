@@ -1,4 +1,5 @@
 // ggml's operators as cases. Each is compared with the function of its name in reference.py.
+#include "adamw.h"
 #include "block.h"
 #include "graph.h"
 
@@ -148,6 +149,18 @@ void add_positions(Plugin& plugin) {
       .forward_only();
 }
 
+void add_optimizers(Plugin& plugin) {
+  plugin.update("opt_step_adamw", {"exp_avg", "exp_avg_sq"}, adamw_step(/*weight_decay=*/0.1F))
+      .learning_rate(0.01)
+      .reference("reference.py:adamw");
+  const auto sgd = [](Graph& g, const gradgate::engine::Context& context, T weight, T gradient) {
+    const std::array settings{static_cast<float>(context.learning_rate()), 0.1F};
+    ggml_set_param(weight);
+    return ggml_opt_step_sgd(g, weight, gradient, g.make({{2}, settings.data()}, false));
+  };
+  plugin.update("opt_step_sgd", {}, sgd).learning_rate(0.01).reference("reference.py:sgd");
+}
+
 }  // namespace
 
 GRADGATE_ENGINE_PLUGIN(Graph, plugin) {
@@ -157,6 +170,7 @@ GRADGATE_ENGINE_PLUGIN(Graph, plugin) {
   add_reductions(plugin);
   add_products(plugin);
   add_positions(plugin);
+  add_optimizers(plugin);
   const auto block = declare_block(plugin, "block").covers({"diag_mask_inf", "reshape"});
   wrong_gradients_on_cpu(block, "it has an rms_norm",
                          {"x", "attention_gain", "query", "key", "value", "projection"});

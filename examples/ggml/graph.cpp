@@ -197,8 +197,7 @@ std::vector<std::string> ggml_operators() {
   for (int op = 0; op < GGML_GLU_OP_COUNT; ++op)
     names.push_back(lower_case(ggml_glu_op_name(static_cast<ggml_glu_op>(op))));
   std::erase_if(names, [](const std::string& name) {
-    return name.ends_with("_back") || name.starts_with("opt_step") ||
-           name.find("custom") != std::string::npos;
+    return name.ends_with("_back") || name.find("custom") != std::string::npos;
   });
   return names;
 }

@@ -48,5 +48,5 @@ class Graph {
 bool vulkan_is_lavapipe();
 /// The name of a node's operator, as the registry has it: "rms_norm", "gelu".
 std::string operator_of(const ggml_tensor* node);
-/// Every operator that a model's forward can use.
+/// Every operator that a model's forward or an optimiser can use.
 std::vector<std::string> ggml_operators();

@@ -1,5 +1,6 @@
 // Mistakes that people make in ggml graphs, each against the right reference. `./run --planted` must catch
 // all.
+#include "adamw.h"
 #include "block.h"
 #include "graph.h"
 
@@ -50,6 +51,10 @@ GRADGATE_ENGINE_PLUGIN(Graph, plugin) {
       .input("x", {3, 5})
       .forward_only()
       .reference("reference.py:pad");
+
+  plugin.update("opt_step_adamw/no_decay", {"exp_avg", "exp_avg_sq"}, adamw_step(/*weight_decay=*/0))
+      .learning_rate(0.01)
+      .reference("reference.py:adamw");
 
   // With no reference of its own, Vulkan is compared with the first engine.
   const auto pool = [](Graph& g, gradgate::engine::Context& context, T x) {

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+import gradgate
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -160,3 +161,11 @@ def block(x: Tensor, positions: Tensor, show: Callable[[str, Tensor], Tensor], *
     normed = show("feed_forward_norm", rms_norm(x) * weights["feed_forward_gain"])
     hidden = show("hidden", swiglu(normed @ weights["gate"].T, normed @ weights["up"].T))
     return x + hidden @ weights["down"].T
+
+
+def adamw() -> gradgate.Layer:
+    return gradgate.optimizer(torch.optim.AdamW, lr=0.01, weight_decay=0.1)
+
+
+def sgd() -> gradgate.Layer:
+    return gradgate.optimizer(torch.optim.SGD, lr=0.01, weight_decay=0.1)

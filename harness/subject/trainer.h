@@ -2,6 +2,8 @@
 // and shows its state. The checks are in contracts/trajectory.
 #pragma once
 
+#include <gradgate/result.h>
+
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -34,9 +36,11 @@ struct Group {
 /// How to build one run. A loop brings its own parameters, and reads only the seed.
 struct Setup {
   std::vector<Group> groups;
-  Parameters options;      ///< Arguments of the constructor, in place of the case's.
-  bool reference = false;  ///< Build the declared reference instead.
-  bool sparse = false;     ///< Gradients come as sparse tensors.
+  Parameters options;        ///< Arguments of the constructor, in place of the case's.
+  bool reference = false;    ///< Build the declared reference instead.
+  bool sparse = false;       ///< Gradients come as sparse tensors.
+  bool with_graph = false;   ///< Gradients can be differentiated again, as a second-order method needs.
+  bool watch_draws = false;  ///< See TrainingRun::has_drawn.
   std::uint64_t seed = 0;
 };
 
@@ -45,6 +49,17 @@ struct Setup {
 struct Bowl {
   Values curvature;
   Values centre;
+
+  Values slope_at(Values point) const {
+    for (std::size_t i = 0; i < point.size(); ++i) point[i] = curvature[i] * (point[i] - centre[i]);
+    return point;
+  }
+  double height_at(const Values& point) const {
+    double sum = 0;
+    for (std::size_t i = 0; i < point.size(); ++i)
+      sum += curvature[i] * (point[i] - centre[i]) * (point[i] - centre[i]) / 2;
+    return sum;
+  }
 };
 
 struct Step {
@@ -61,7 +76,8 @@ struct StateEntry {
   Shape shape;
   Values values;
   Dtype dtype = Dtype::float64;
-  bool saved = true;  ///< False for an attribute that was found beside the checkpoint.
+  bool saved = true;        ///< False for an attribute that was found beside the checkpoint.
+  bool registered = false;  ///< It is a parameter or a buffer of a module.
 };
 using State = std::vector<StateEntry>;
 
@@ -75,6 +91,9 @@ class TrainingRun {
   virtual State weights() = 0;
   /// All that can be seen of what it carries from step to step.
   virtual State state() { return {}; }
+
+  /// With Setup::watch_draws: whether a step drew random numbers, also from a generator that it seeds itself.
+  virtual bool has_drawn() { return false; }
 
   /// An optimiser's checkpoint leaves out the weights.
   virtual std::string save() { throw Unsupported("the optimiser cannot be saved"); }
@@ -93,8 +112,17 @@ class TrainingRun {
 /// contract.
 class Trainer : public Subject {
  public:
+  /// The run may outlive the trainer.
   virtual std::unique_ptr<TrainingRun> start(const Setup& setup) = 0;
   virtual bool is_loop() { return false; }
+  /// A kernel updates one parameter at a time, and its adapter holds the state and counts the steps. So it
+  /// has no checkpoint and no neighbours to get wrong.
+  virtual bool is_kernel() { return false; }
+  virtual bool guards_memory() { return false; }
+  /// If it does: takes a first step over guarded memory, and returns what went wrong.
+  virtual std::vector<Finding> audit_step(const Setup& /*setup*/, const Step& /*step*/) { return {}; }
+  /// Values to try for the constructor's keywords, where the case names none. The first is the case's own.
+  virtual std::vector<detail::Option> guessed_options() { return {}; }
   /// Whether the constructor has an argument of this name.
   virtual bool takes(const std::string& /*option*/) { return false; }
 

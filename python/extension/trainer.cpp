@@ -37,7 +37,8 @@ StateEntry to_entry(py::handle record) {
                    .type = record.attr("type").cast<std::string>(),
                    .shape = Shape(values.shape(), values.shape() + values.ndim()),
                    .values = Values(values.data(), values.data() + values.size()),
-                   .saved = record.attr("saved").cast<bool>()};
+                   .saved = record.attr("saved").cast<bool>(),
+                   .registered = record.attr("registered").cast<bool>()};
   for (const Dtype dtype : {Dtype::float32, Dtype::float16, Dtype::bfloat16}) {
     if (entry.type == to_string(dtype)) entry.dtype = dtype;
   }
@@ -58,6 +59,7 @@ class PythonRun final : public TrainingRun {
   }
   State weights() override { return each(call(run_, "weights"), to_entry); }
   State state() override { return each(call(run_, "state"), to_entry); }
+  bool has_drawn() override { return call(run_, "has_drawn").cast<bool>(); }
   std::string save() override { return call(run_, "save").cast<std::string>(); }
   void load(const std::string& checkpoint) override { call(run_, "load", py::bytes(checkpoint)); }
   GroupSettings settings() override { return call(run_, "settings").cast<GroupSettings>(); }
@@ -77,10 +79,18 @@ class PythonTrainer final : public Trainer {
     for (const Group& group : setup.groups) groups.append(to_python(group));
     return std::make_unique<PythonRun>(
         call(trainer_, "start",
-             records().attr("Setup")(groups, setup.options, setup.reference, setup.sparse, setup.seed)));
+             records().attr("Setup")(groups, setup.options, setup.reference, setup.sparse, setup.with_graph,
+                                     setup.watch_draws, setup.seed)));
   }
   bool is_loop() override { return trainer_.attr("is_loop").cast<bool>(); }
   bool takes(const std::string& option) override { return call(trainer_, "takes", option).cast<bool>(); }
+  std::vector<detail::Option> guessed_options() override {
+    std::vector<detail::Option> options;
+    for (auto& [name, values] :
+         call(trainer_, "guessed_options").cast<std::map<std::string, std::vector<std::string>>>())
+      options.push_back({name, std::move(values)});
+    return options;
+  }
   Declarations declarations() override { return to_declarations(call(trainer_, "declarations")); }
   std::vector<std::string> layer_classes() override {
     return call(trainer_, "layer_classes").cast<std::vector<std::string>>();

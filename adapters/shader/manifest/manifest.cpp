@@ -79,9 +79,12 @@ Program read_program(const Json& json, std::optional<std::size_t> size, Shaders&
     const std::optional<Node> backward = root.find("backward");
     if (backward && program.declarations.forward_only)
       backward->fail(R"(the manifest also says "forward_only"; remove one of the two)");
-    program.tensors = read_tensors(root["tensors"], backward.has_value());
+    const bool updates = json.contains("update");
+    program.tensors =
+        updates ? read_update_tensors(root["tensors"]) : read_tensors(root["tensors"], backward.has_value());
     const std::optional<Node> shared = root.find("push_constants");
-    program.forward = read_steps(root["forward"], program.tensors, false, shared, shaders);
+    program.forward =
+        read_steps(root[updates ? "update" : "forward"], program.tensors, false, shared, shaders);
     if (backward) program.backward = read_steps(*backward, program.tensors, true, shared, shaders);
     if (shared) require_all_used(*shared, program);
     if (const auto meant = root.find("writes_upstream")) program.writes_upstream = meant->as<bool>();
@@ -143,6 +146,37 @@ void add_sweep(const Json& json, Shaders shaders, Manifest& manifest) {
   };
 }
 
+Update read_update(const Node& root, Shaders shaders, Manifest& manifest) {
+  Update update{.declarations = read_declarations(root)};
+  if (const auto rate = root.find("lr")) update.settings["lr"] = rate->number();
+  if (const auto sweep = root.find("sweep")) manifest.sweep = read_sweep(*sweep, nullptr);
+  std::vector<Swept> named = manifest.sweep;
+  if (const auto options = root.find("options")) {
+    update.declarations.options.clear();
+    for (const Swept& option : read_sweep(*options, nullptr)) {
+      update.declarations.options.push_back({option.name, option.values});
+      named.push_back(option);
+    }
+  }
+  for (const auto& [name, value] : point_of(named, {})) update.settings[name] = value;
+  for (const auto& [name, value] : Update::variables({}, 1, {})) {
+    if (update.settings.contains(name) || (root.find("constants") && root["constants"].find(name)))
+      root.fail(phrase("gradgate gives \"{}\" its value in an update, so the manifest may not", name));
+  }
+  for (const auto& [name, value] : update.settings) {
+    if (root.find("constants") && root["constants"].find(name))
+      root["constants"][name].fail(R"("lr", "sweep" or "options" defines this name too)");
+  }
+  update.program_for = [json = root.json(),
+                        kept = std::make_shared<Shaders>(std::move(shaders))](const Variables& variables) {
+    return read_program(json, std::nullopt, *kept, variables);
+  };
+  // Two shapes, so that a size which is written in shows now.
+  for (const Shape& shape : {Shape{6, 4}, Shape{5}})
+    update.program_for(Update::variables(shape, 1, update.settings));
+  return update;
+}
+
 /// First, because a newer format may have keys that this one does not know.
 void require_format(const Node& root) {
   const std::optional<Node> given = root.find("format");
@@ -153,6 +187,15 @@ void require_format(const Node& root) {
 
 }  // namespace
 
+Variables Update::variables(const Shape& shape, std::int64_t step, Variables settings) {
+  const double rows = shape.empty() ? 1 : static_cast<double>(shape.front());
+  const double n = settings["n"] = static_cast<double>(element_count(shape));
+  settings["rows"] = rows;
+  settings["columns"] = n / rows;
+  settings["step"] = static_cast<double>(step);
+  return settings;
+}
+
 Manifest read_manifest(const std::filesystem::path& file) {
   const Json json = parse_json(read_file(file, max_manifest_bytes));
   const Variables none;
@@ -162,13 +205,23 @@ Manifest read_manifest(const std::filesystem::path& file) {
                        "tags",      "sizes",   "constants",      "push_constants", "subgroup_size",
                        "reference", "sweep",   "writes_upstream"};
   optional.insert(optional.end(), authored_keys().begin(), authored_keys().end());
-  root.require_keys({"tensors", "forward"}, optional);
+  const bool updates = json.is_object() && json.contains("update");
+  if (updates) {
+    optional = {"$schema", "format",    "name",           "description",   "tags",
+                "lr",      "constants", "push_constants", "subgroup_size", "reference",
+                "sweep",   "options",   "known_failures", "tolerances",    "expected_warnings"};
+  }
+  root.require_keys({"tensors", updates ? "update" : "forward"}, optional);
   Manifest manifest{.name = root.find("name") ? read_text(root["name"]) : file.stem().stem().string()};
   if (const auto tags = root.find("tags")) manifest.tags = tags->as<std::vector<std::string>>();
   if (const auto reference = root.find("reference")) {
     manifest.reference = decode_reference(reference->json(), file.parent_path());
   }
   Shaders shaders(file.parent_path());
+  if (updates) {
+    manifest.update = read_update(root, std::move(shaders), manifest);
+    return manifest;
+  }
   manifest.programs = read_programs(root, shaders);
   if (root.find("sweep")) add_sweep(json, std::move(shaders), manifest);
   return manifest;

@@ -151,9 +151,7 @@ void read_gradients(const Node& declared, std::vector<Tensor>& tensors) {
   for (const auto& [node, index] : aliases) read_alias(node, index, tensors);
 }
 
-}  // namespace
-
-std::vector<Tensor> read_tensors(const Node& tensors, bool has_backward) {
+std::vector<Tensor> read_declared(const Node& tensors) {
   std::vector<Tensor> read;
   std::int64_t elements = 0;
   for (const auto& [name, node] : tensors.members(max_tensors)) {
@@ -163,8 +161,36 @@ std::vector<Tensor> read_tensors(const Node& tensors, bool has_backward) {
   if (elements > max_total_elements) {
     tensors.fail(phrase("{} elements in all are more than the limit of {}", elements, max_total_elements));
   }
-  if (std::ranges::count(read, Use::output, &Tensor::use) == 0) tensors.fail(R"(none has the role "output")");
   std::ranges::stable_sort(read, {}, rank_in_listing);
+  return read;
+}
+
+}  // namespace
+
+std::vector<Tensor> read_update_tensors(const Node& tensors) {
+  std::vector<Tensor> read = read_declared(tensors);
+  if (std::ranges::count(read, Role::parameter, &Tensor::role) != 1 ||
+      std::ranges::count(read, Role::input, &Tensor::role) != 1)
+    tensors.fail(R"(an update needs one "parameter", and one "input" that is its gradient)");
+  for (Tensor& tensor : read) {
+    const Node node = tensors[tensor.name];
+    const bool has_values = node.find("range") || node.find("values");
+    if (node.find("gradient") || node.find("reference"))
+      node.fail(R"(a tensor of an update takes neither "gradient" nor "reference")");
+    if (tensor.role == Role::buffer && !has_values) tensor.range = {0, 0};
+    if (!tensor.slot().differentiable()) continue;
+    if (has_values) node.fail("gradgate supplies the values of the parameter and of its gradient");
+    if (tensor.size() != tensors.variables().at("n"))
+      node["shape"].fail(R"(gradgate chooses the size; write ["n"] or ["rows", "columns"])");
+    if (tensor.role == Role::parameter && tensor.element != Element())
+      node["dtype"].fail("the parameter of an update is float32");
+  }
+  return read;
+}
+
+std::vector<Tensor> read_tensors(const Node& tensors, bool has_backward) {
+  std::vector<Tensor> read = read_declared(tensors);
+  if (std::ranges::count(read, Use::output, &Tensor::use) == 0) tensors.fail(R"(none has the role "output")");
   add_gradients(read, has_backward);
   read_gradients(tensors, read);
   return read;

@@ -48,7 +48,9 @@ Results IsolatedRun::run(const std::optional<Poison>& poison, const RunStep& run
   run_all(program_.forward);
   for (std::size_t index = 0; index < program_.tensors.size(); ++index) {
     const Tensor& tensor = program_.tensors[index];
-    const bool updated = tensor.use == Use::slot && tensor.role == Role::buffer;
+    const bool updated = tensor.use == Use::slot &&
+                         (tensor.role == Role::buffer || (tensor.role == Role::parameter &&
+                                                          last_writer(program_.forward, index) != nullptr));
     if (tensor.use == Use::output || updated) results[index] = machine_.read(index);
   }
   machine_.set_upstream(upstream_);

@@ -61,10 +61,12 @@ Compiled build(const Dispatch& dispatch, const Rewrite& rewrite, vulkan::Device&
 
 }  // namespace
 
+std::shared_ptr<Pipelines> no_pipelines() { return std::make_shared<Pipelines>(); }
+
 const Compiled& compile(const Program& program, const Dispatch& dispatch, Rewrite rewrite,
                         vulkan::Device& device) {
   if (program.subgroup_size == 0 && !dispatch.shader->reflection.uses_subgroups) rewrite.subgroup_size = 0;
-  if (!dispatch.pipelines) dispatch.pipelines = std::make_shared<Pipelines>();
+  if (!dispatch.pipelines) dispatch.pipelines = no_pipelines();
   Compiled& compiled = (*dispatch.pipelines)[rewrite];
   if (!compiled.pipeline) compiled = build(dispatch, rewrite, device);
   return compiled;

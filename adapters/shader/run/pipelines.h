@@ -33,4 +33,7 @@ struct Compiled {
 const Compiled& compile(const Program& program, const Dispatch& dispatch, Rewrite rewrite,
                         vulkan::Device& device);
 
+/// An empty set, for dispatches that will share theirs.
+std::shared_ptr<Pipelines> no_pipelines();
+
 }  // namespace gradgate::shader

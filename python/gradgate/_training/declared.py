@@ -46,7 +46,8 @@ class Optimizer(Training):
     def options(self, /, **values: Iterable[Any]) -> Optimizer:
         """Each value is checked in turn, and each option must change the steps.
 
-        With no argument, every option that is True or False is switched.
+        With no argument, every option that is True or False is switched, and `weight_decay` and `momentum`
+        are changed.
         """
         for name, given in values.items():
             listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else []

@@ -3,7 +3,8 @@
 import io
 import pickle
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
+from functools import partial
 from typing import Any
 
 from gradgate._adapter.errors import CaseError, Unsupported
@@ -15,15 +16,27 @@ from gradgate._training.entries import entries_in
 from gradgate._training.trainer import Bowl, Entry, Run, Setup, Trainer
 
 
+def _refill(part: MutableMapping[Any, Any], saved: Mapping[Any, Any]) -> None:
+    part.clear()
+    part.update(saved)
+
+
+def _registered_in(part: Any) -> set[str]:
+    listings = (getattr(part, name, None) for name in ("named_parameters", "named_buffers"))
+    return {name for listing in listings if callable(listing) for name, _ in listing()}
+
+
 def _checkpointing(name: str, part: Any) -> tuple[Callable[[], Any], Callable[[Any], object]]:
     """How to get a part's state, and how to set it."""
     if hasattr(part, "state_dict") and hasattr(part, "load_state_dict"):
         return part.state_dict, part.load_state_dict
+    if isinstance(part, MutableMapping):
+        return partial(dict, part), partial(_refill, part)
     for stream in streams_among([part]):
         return stream.get_state, stream.set_state
     raise CaseError(
         f"the part {name} is a {type(part).__name__}; a part has state_dict() and load_state_dict(state), "
-        "or is a random generator"
+        "or is a dictionary or a random generator"
     )
 
 
@@ -46,7 +59,7 @@ class LoopRun(Run):
         return entries
 
     def weights(self) -> list[Entry]:
-        """Plain numbers are left out: one that matters reaches a tensor, and one that does not may be a clock."""
+        """Without plain numbers: one that matters reaches a tensor, and any other may be a clock."""
         return [entry for entry in self._saved() if entry.type not in ("int", "float", "bool")]
 
     def state(self) -> list[Entry]:
@@ -58,7 +71,12 @@ class LoopRun(Run):
             held = [each for group in getattr(part, "param_groups", ()) for each in group["params"]]
             held += [part.state] if held and hasattr(part, "state") else []
             found = entries_in(part, name, beside + held, saved=False)
-            entries += [entry for entry in found if (name, entry.name) not in known]
+            registered = _registered_in(part)
+            entries += [
+                entry._replace(registered=entry.name in registered)
+                for entry in found
+                if (name, entry.name) not in known
+            ]
         return entries
 
     def save(self) -> bytes:

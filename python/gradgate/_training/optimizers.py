@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+import numpy
+
 from gradgate._adapter.errors import Unsupported
 from gradgate._adapter.generators import seeded
 from gradgate._adapter.subject import class_name
 from gradgate._case.parameters import parse_argument
 from gradgate._training.declared import Optimizer, is_transformation
-from gradgate._training.trainer import Run, Setup, Trainer
+from gradgate._training.trainer import Group, Run, Setup, Trainer, Weight
 
 # These need a device or a graph that gradgate does not supply, or `parity` switches them itself.
 _NOT_GUESSED = frozenset({"capturable", "differentiable", "foreach", "fused", "maximize"})
@@ -33,6 +35,15 @@ def _takes_parameters(make: Any, options: Mapping[str, Any]) -> bool:
         return True
 
 
+def _other_value(name: str, value: object) -> object:
+    """None if there is no fair guess: most numbers act only beside some other option."""
+    if isinstance(value, bool):
+        return not value
+    if name in ("weight_decay", "momentum") and isinstance(value, int | float):
+        return value / 2 or 0.1
+    return None
+
+
 def _labelled(values: list[Any]) -> dict[str, Any]:
     """Each value under a text that is the same in every process."""
     labelled: dict[str, Any] = {}
@@ -45,18 +56,17 @@ def _labelled(values: list[Any]) -> dict[str, Any]:
 class OptimizerTrainer(Trainer):
     def __init__(self, made: Optimizer, engine: str) -> None:
         self._made, self._engine = made, engine
-        named = self._switches() if made._guesses else made._named
-        self._values = {name: _labelled(values) for name, values in named.items()}
+        self._values = {name: _labelled(values) for name, values in made._named.items()}
         options = [{"name": name, "values": list(values)} for name, values in self._values.items()]
         super().__init__(made._declared.facts | {"options": options, "guess_options": made._guesses})
 
-    def _switches(self) -> dict[str, list[Any]]:
+    def guessed_options(self) -> dict[str, list[str]]:
         given = {name: each.default for name, each in _signature(self._made._target).items()}
         given |= self._made._keywords
         return {
-            name: [value, not value]
+            name: [repr(value), repr(other)]
             for name, value in given.items()
-            if isinstance(value, bool) and name not in _NOT_GUESSED
+            if name not in _NOT_GUESSED and (other := _other_value(name, value)) is not None
         }
 
     def takes(self, option: str) -> bool:
@@ -64,7 +74,12 @@ class OptimizerTrainer(Trainer):
 
     def layer_classes(self) -> list[str]:
         make = getattr(self._made._target, "func", self._made._target)
-        return [class_name(make)] if isinstance(make, type) else []
+        if isinstance(make, type):
+            return [class_name(make)]
+        if not _takes_parameters(make, self._made._keywords):
+            return []
+        matrix = Weight("parameter 0", [6, 4], numpy.ones(24), "float32", permuted=False, frozen=False)
+        return self.start(Setup([Group([matrix], {})], {}, False, False, False, False, 0)).classes()
 
     def start(self, setup: Setup) -> Run:
         make = self._made._declared.reference if setup.reference else self._made._target

@@ -34,6 +34,8 @@ class Setup(NamedTuple):
     options: dict[str, str]
     reference: bool
     sparse: bool
+    with_graph: bool
+    watch_draws: bool
     seed: int
 
 
@@ -43,6 +45,7 @@ class Entry(NamedTuple):
     type: str
     values: Doubles
     saved: bool = True
+    registered: bool = False
 
 
 class Run(ABC):
@@ -60,6 +63,12 @@ class Run(ABC):
 
     @abstractmethod
     def load(self, checkpoint: bytes) -> None: ...
+
+    def classes(self) -> list[str]:
+        return []
+
+    def has_drawn(self) -> bool:
+        return False
 
     def settings(self) -> Settings:
         return {}
@@ -85,6 +94,9 @@ class Trainer(ABC):
 
     def takes(self, option: str) -> bool:
         return False
+
+    def guessed_options(self) -> dict[str, list[str]]:
+        return {}
 
     def declarations(self) -> str:
         return json.dumps(self._facts | {"examples": 1})

@@ -3,7 +3,8 @@ gradgate_pytest(c_example)
 
 # The tests above build these for themselves. This gives the linter their flags.
 add_library(c_example_objects OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/c/network.c
-                                                      ${PROJECT_SOURCE_DIR}/examples/c/plugin.c overruns.c tail.c)
+                                                      ${PROJECT_SOURCE_DIR}/examples/c/plugin.c ${PROJECT_SOURCE_DIR}/examples/c/adamw.c
+                                                      optimizers.c overruns.c tail.c)
 target_link_libraries(c_example_objects PRIVATE gradgate_c_interface)
 
 # The headers of ggml and dlib are where the examples' own scripts install them.
@@ -23,6 +24,7 @@ function(engine_plugin name source)
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endfunction()
 engine_plugin(toy_engine toy_engine.cpp)
+engine_plugin(toy_optimizers toy_optimizers.cpp)
 if(GRADGATE_LIBTORCH)
   engine_plugin(toy_beside_libtorch toy_beside_libtorch.cpp)
   gradgate_precompiled_torch(toy_beside_libtorch)

@@ -8,4 +8,5 @@ dependencies:
   - jaxlib=0.9=cpu*
   - flax=0.12
   - equinox=0.13
+  - optax=0.2
   - pytest

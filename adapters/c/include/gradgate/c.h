@@ -46,7 +46,8 @@ enum {
   GRADGATE_WRITES_PARAMETERS = 8, /* Forward is meant to change parameters. */
   GRADGATE_WRITES_UPSTREAM = 16,  /* Backward is meant to overwrite its upstream gradients. */
   GRADGATE_ANY_SHAPE = 32, /* Forward reads the shapes of its inputs, and fails for those it cannot take. */
-  GRADGATE_ADDS_TO_INPUT_GRADIENTS = 64 /* Backward adds to GradgatePass.input_gradients. */
+  GRADGATE_ADDS_TO_INPUT_GRADIENTS = 64, /* Backward adds to GradgatePass.input_gradients. */
+  GRADGATE_SKIPS_MISSING_GRADIENTS = 128 /* Update leaves alone a parameter whose gradient's data is NULL. */
 };
 
 /* How a callback answers; valid until it returns. These functions copy names, shapes and values at once. */
@@ -92,6 +93,9 @@ typedef struct GradgateBuild {
   size_t engine;                   /* An index into GradgatePlugin.engines. */
   const GradgateSetting* settings; /* One for each name that the case declares; see gradgate_setting. */
   size_t setting_count;
+  /* For an optimiser that is no kernel: what it will train. Their data stays in place until destroy. */
+  const DLTensor* parameters;
+  size_t parameter_count;
 } GradgateBuild;
 
 typedef struct GradgatePass {
@@ -110,6 +114,18 @@ typedef struct GradgatePass {
   const DLTensor* input_gradients;
   int32_t wants_intermediates; /* 0 if reply->intermediate would be ignored. */
 } GradgatePass;
+
+/* One step of an optimiser. Every tensor is float32 and on the host, and may have any rank from 0. */
+typedef struct GradgateUpdate {
+  size_t struct_size;
+  const DLTensor* parameters; /* To be changed in place. */
+  const DLTensor* gradients;  /* One for each. */
+  size_t count;               /* 1 for a kernel. */
+  const DLTensor* state;      /* For a kernel: one for each name of GradgateCase.state, changed in place. */
+  int64_t step;               /* Counted from 1. */
+  double learning_rate;       /* GradgateCase.learning_rate, or less in a warm-up. */
+  uint64_t seed;              /* For every random draw of this step. */
+} GradgateUpdate;
 
 /* Will never grow. */
 typedef struct GradgateKnownFailure {
@@ -176,6 +192,16 @@ typedef struct GradgateCase {
    * for its settings. The second may be NULL. */
   int32_t (*reference_forward)(void* layer, const GradgatePass* pass, GradgateReply* reply);
   int32_t (*reference_backward)(void* layer, const GradgatePass* pass, GradgateReply* reply);
+
+  /* In place of forward and backward, this makes the case an optimiser; see docs/optimisers.md. No other
+   * callback is then required. Of them it may have create with destroy, save with load, and slots, which
+   * lists its state as buffers with names such as "0.exp_avg" for parameter 0. */
+  int32_t (*update)(void* optimizer, const GradgateUpdate* update, GradgateReply* reply);
+  /* 0 if update does not read GradgateUpdate.learning_rate. A setting called "lr" takes its place. */
+  double learning_rate;
+  /* Names, and then NULL. With them update is a kernel: it is called for one parameter at a time, and
+   * gradgate holds these tensors for it. They have the parameter's shape, and start at zero. */
+  const char* const* state;
 } GradgateCase;
 
 /* It and all that it points to must last as long as the library is loaded. */

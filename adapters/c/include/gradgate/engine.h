@@ -28,6 +28,7 @@
 
 #include "engine/callbacks.h"
 #include "engine/case.h"
+#include "engine/optimizer.h"
 
 namespace gradgate::engine {
 
@@ -56,6 +57,36 @@ class Plugin {
     Case<Binding, Layer> made(definition);
     if constexpr (std::copy_constructible<Layer>) made.clone([](const Layer& layer) { return layer; });
     return made;
+  }
+
+  /// An optimiser's kernel, for one parameter. It takes the parameter, its gradient and a tensor for each
+  /// name of `state`, which starts at zero. It returns the new parameter and then the new state; what it does
+  /// not return, it has changed in place. See docs/optimisers.md.
+  template <class Function>
+  OptimizerCase<Binding, void> update(const std::string& name, const std::vector<std::string>& state,
+                                      Function kernel) {
+    detail::Definition& definition = add(name);
+    definition.state = state;
+    definition.updater = [call = detail::erase_call<Binding, void>(std::move(kernel)), count = state.size()](
+                             Context& context, const std::vector<Array>&) {
+      return std::make_unique<detail::KernelUpdater<Binding>>(context, call, count);
+    };
+    return OptimizerCase<Binding, void>(definition);
+  }
+
+  /// An optimiser that owns its state. `create(context, parameters)` returns one, given a std::vector of
+  /// tensors that outlives it. `step` takes the optimiser and a std::vector of gradients, and changes those
+  /// parameters. One binding lasts for the whole run.
+  template <class Create, class Step>
+  auto optimizer(const std::string& name, Create create, Step step) {
+    using Optimizer = std::invoke_result_t<Create, Context&, std::vector<typename Binding::Tensor>&>;
+    detail::Definition& definition = add(name);
+    definition.updater = [create = std::move(create),
+                          call = detail::erase_call<Binding, Optimizer>(std::move(step))](
+                             Context& context, const std::vector<Array>& parameters) {
+      return std::make_unique<detail::OwnUpdater<Binding, Optimizer>>(context, parameters, create, call);
+    };
+    return OptimizerCase<Binding, Optimizer>(definition);
   }
 
   /// For GRADGATE_ENGINE_PLUGIN.
@@ -101,6 +132,7 @@ class Plugin {
     for (const detail::Definition& definition : definitions_) {
       GradgateCase& listed = cases_.emplace_back(detail::callbacks_for(definition));
       listed.tags = c_list(definition.tags);
+      if (definition.state) listed.state = c_list(*definition.state);
       listed.declarations = texts_.emplace_back(definition.declarations.json()).c_str();
     }
     return {.version = GRADGATE_C_VERSION,

@@ -21,18 +21,6 @@ std::int32_t guarded(GradgateReply* reply, const Action& action) try {
   return reply->fail(reply, GRADGATE_FAILED, "it threw something that is no std::exception");
 }
 
-/// For a dense tensor on the host, as gradgate lends them.
-inline Array array_of(const DLTensor& tensor, const void* data) {
-  return Array(Shape(tensor.shape, tensor.shape + tensor.ndim), {tensor.dtype.code, tensor.dtype.bits}, data);
-}
-
-inline std::vector<Array> arrays_of(const DLTensor* tensors, std::size_t count) {
-  std::vector<Array> arrays;
-  arrays.reserve(count);
-  for (const DLTensor& tensor : std::span(tensors, count)) arrays.push_back(array_of(tensor, tensor.data));
-  return arrays;
-}
-
 /// What the C interface calls a layer.
 struct Instance {
   const Definition* definition;
@@ -41,6 +29,7 @@ struct Instance {
   std::shared_ptr<void> layer;
   std::unique_ptr<Evaluator> evaluator;
   std::unique_ptr<Evaluator> reference;
+  std::unique_ptr<Updater> updater;
 
   Instance(const GradgateBuild& build, GradgateReply* reply)
       : definition(static_cast<const Definition*>(build.data)) {
@@ -51,6 +40,13 @@ struct Instance {
     for (const GradgateSetting& setting : std::span(build.settings, build.setting_count))
       context.settings_[setting.name] = {setting.text, setting.number};
     if (context.float64_ && !definition->has_float64) throw Unsupported("the engine has no float64");
+    if (definition->updater) {
+      context.update_.learning_rate =
+          context.settings_.contains("lr") ? context.number("lr") : definition->learning_rate;
+      updater = definition->updater(context, arrays_of(build.parameters, build.parameter_count));
+      layer = {updater->optimizer(), [](void*) {}};
+      return;
+    }
     for (const DeclaredTensor& declared : definition->tensors)
       tensors.push_back({declared.name, declared.role, draw(declared)});
     if (definition->create) layer = definition->create(context);
@@ -105,6 +101,12 @@ struct Instance {
       ++given;
     }
     run_forward(*evaluator, pass, std::move(arguments));
+  }
+
+  void update(const GradgateUpdate& given) {
+    context.update_ = given;
+    context.pass_.seed = given.seed;
+    updater->update(given);
   }
 
   void reference_forward(const GradgatePass& pass) {
@@ -227,10 +229,17 @@ inline GradgateCase callbacks_for(const Definition& definition) {
     return guarded(reply, [&] { *handle = new Instance(*build, reply); });
   };
   listed.destroy = [](void* handle) { delete static_cast<Instance*>(handle); };
-  listed.slots = [](void* handle, GradgateReply* reply) {
-    return Instance::answer(handle, reply, [](Instance& self) { self.list_slots(); });
-  };
-  add_pass_callbacks(listed, definition);
+  listed.learning_rate = definition.learning_rate;
+  if (definition.updater) {
+    listed.update = [](void* handle, const GradgateUpdate* update, GradgateReply* reply) {
+      return Instance::answer(handle, reply, [&](Instance& self) { self.update(*update); });
+    };
+  } else {
+    listed.slots = [](void* handle, GradgateReply* reply) {
+      return Instance::answer(handle, reply, [](Instance& self) { self.list_slots(); });
+    };
+    add_pass_callbacks(listed, definition);
+  }
   if (definition.create) add_weight_callbacks(listed, definition);
   add_copy_callbacks(listed, definition);
   return listed;

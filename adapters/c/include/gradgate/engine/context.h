@@ -51,6 +51,10 @@ class Context {
   /// For random draws, such as a dropout mask.
   std::uint64_t pass_seed() const { return pass_.seed; }
 
+  /// Of an optimiser's step, which is counted from 1. A warm-up lowers the rate that the case declares.
+  std::int64_t step() const { return update_.step; }
+  double learning_rate() const { return update_.learning_rate; }
+
   /// Whether `show` has any effect.
   bool wants_intermediates() const { return pass_.wants_intermediates != 0; }
   /// Hands over the result of one operator inside the layer. A failure of parity names the first that differs
@@ -80,6 +84,7 @@ class Context {
   bool float64_ = false;
   std::map<std::string, Setting> settings_;
   GradgatePass pass_{};
+  GradgateUpdate update_{};
   GradgateReply* reply_ = nullptr;  ///< Of the callback that is running.
 };
 

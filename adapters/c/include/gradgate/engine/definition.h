@@ -56,6 +56,18 @@ struct Weight : Named {
   void* address;
 };
 
+/// For a dense tensor on the host, as gradgate lends them.
+inline Array array_of(const DLTensor& tensor, const void* data) {
+  return Array(Shape(tensor.shape, tensor.shape + tensor.ndim), {tensor.dtype.code, tensor.dtype.bits}, data);
+}
+
+inline std::vector<Array> arrays_of(const DLTensor* tensors, std::size_t count) {
+  std::vector<Array> arrays;
+  arrays.reserve(count);
+  for (const DLTensor& tensor : std::span(tensors, count)) arrays.push_back(array_of(tensor, tensor.data));
+  return arrays;
+}
+
 /// Runs one instance's forward and backward on one kind of tensor.
 class Evaluator {
  public:
@@ -71,6 +83,15 @@ class Evaluator {
 
 /// `layer` is null for an operator.
 using MakeEvaluator = std::function<std::unique_ptr<Evaluator>(Context&, void* layer)>;
+
+/// Runs one instance of an optimiser.
+class Updater {
+ public:
+  virtual ~Updater() = default;
+  virtual void update(const GradgateUpdate& update) = 0;
+  /// The author's own object. Null for a kernel.
+  virtual void* optimizer() { return nullptr; }
+};
 
 inline std::string to_json(const std::string& text) {
   std::string json = "\"";
@@ -148,6 +169,11 @@ struct Definition {
   std::function<void(void*, const std::string&)> updated;
   std::function<void(void*)> flush;
   std::function<void(void*)> zero_gradients;
+
+  // For an optimiser.
+  std::function<std::unique_ptr<Updater>(Context&, const std::vector<Array>& parameters)> updater;
+  std::optional<std::vector<std::string>> state;  ///< Of a kernel.
+  double learning_rate = 0;
 };
 
 }  // namespace detail
