@@ -111,19 +111,22 @@ def modules_of(package: str) -> list[ModuleFile]:
 
 
 def loaded_layers(module: str) -> dict[str, Any]:
-    """The subclasses of torch.nn.Module with a forward that an imported module defines."""
+    """The modules with a forward, and the optimisers with a step, that an imported module defines."""
     if (torch := sys.modules.get("torch")) is None:
         return {}
-    base = torch.nn.Module
+
+    def works(cls: Any) -> bool:
+        if issubclass(cls, torch.optim.Optimizer):
+            return inspect.unwrap(cls.step) is not inspect.unwrap(torch.optim.Optimizer.step)
+        return issubclass(cls, torch.nn.Module) and cls.forward is not torch.nn.Module.forward
+
     classes = (each for each in list(vars(sys.modules[module]).values()) if issubclass(type(each), type))
-    own = (cls for cls in classes if issubclass(cls, base) and cls.__module__ == module)
-    return {
-        class_name(cls): cls for cls in own if cls.forward is not base.forward and not inspect.isabstract(cls)
-    }
+    own = (cls for cls in classes if works(cls) and cls.__module__ == module)
+    return {class_name(cls): cls for cls in own if not inspect.isabstract(cls)}
 
 
 def _has_forward(cls: ast.ClassDef) -> bool | None:
-    """None if that is up to its bases. An autograd Function's forward is static."""
+    """An optimiser's step counts too. None if that is up to its bases. A Function's forward is static."""
     methods = [node for node in cls.body if isinstance(node, ast.FunctionDef)]
     if any("abstractmethod" in ast.unparse(mark) for method in methods for mark in method.decorator_list):
         return False
@@ -131,6 +134,8 @@ def _has_forward(cls: ast.ClassDef) -> bool | None:
         if method.name == "forward":
             return [each.arg for each in (*method.args.posonlyargs, *method.args.args)][:1] == ["self"]
     outer, _, base = ast.unparse(cls.bases[0]).rpartition(".")
+    if base == "Optimizer" or outer in ("optim", "torch.optim"):
+        return base != "Optimizer" or any(method.name == "step" for method in methods)
     return True if outer in ("nn", "torch.nn") and base not in _WITHOUT_FORWARD else None
 
 

@@ -32,6 +32,7 @@ from gradgate._library.records import FAILED, Record, error_result
 
 if TYPE_CHECKING:
     from gradgate._library.calls import Watcher
+    from gradgate._library.optimizers import OptimizerWatcher
     from gradgate._library.shelf import Shelf
 
 CaseOf = Callable[
@@ -99,6 +100,7 @@ class Observer:
         self._refusals: list[_Refusal] = []
         self._watcher: Watcher | None = None
         self._shelf: Shelf | None = None
+        self._optimizers: OptimizerWatcher | None = None
         self._busy = False
         self._patches = ExitStack()
         finder = _AfterImport({"torch": self._patch_torch, "jax.test_util": self._patch_jax})
@@ -125,6 +127,9 @@ class Observer:
                 if self._counts[call.digest] < _MOST_TRIES:
                     self._watcher.forget(call)
         self._shelf.clear()
+        while self._optimizers and self._optimizers.stepped:
+            name, cls, options = self._optimizers.stepped.pop(0)
+            self._check(name, class_name(cls), partial(gradgate.optimizer, cls, **options), ())
 
     def settle(self, *, passed: bool, expected_to_fail: bool) -> None:
         """Weighs the suite's own gradient checks that failed, now that the test's outcome is known."""
@@ -268,8 +273,11 @@ class Observer:
             return
         from gradgate._library.calls import Watcher
         from gradgate._library.names import Names
+        from gradgate._library.optimizers import OptimizerWatcher
         from gradgate._library.shelf import Shelf
 
+        self._optimizers = OptimizerWatcher(lambda optimizer: not self._busy and self._is_wanted(optimizer))
+        self._patches.enter_context(self._optimizers.watching())
         names, self._shelf = Names(), Shelf()
         watcher = self._watcher = Watcher(self._is_wanted, shelf=self._shelf, name=names.of_call)
         self._patches.enter_context(names.watching_constructors(lambda: not self._busy))

@@ -130,13 +130,15 @@ def _layers_written_in(package: str) -> list[str]:
 
 
 def _class(package: str, module: str, name: str) -> list[Any]:
-    from gradgate._library.search import recipe_for
+    from gradgate._library import optimizers, search
 
     if cause := _import(package, module):
         raise CaseError(cause)
     try:
         with guarded(_SECONDS, _scratch()):
-            return [vars(recipe_for(loaded_layers(module)[name], _scratch()))]
+            cls = loaded_layers(module)[name]
+            finder = optimizers if optimizers.is_optimizer(cls) else search
+            return [vars(finder.recipe_for(cls, _scratch()))]
     except OutOfTime as error:
         raise CaseError(str(error)) from error
 
@@ -169,7 +171,8 @@ def _file(words: list[str], answers: list[dict[str, Any]]) -> list[str]:
     if all(name.rpartition(".")[0] in unimported for name in recipes):
         causes = "".join(f"; {name} cannot be imported: {why}" for name, why in list(unimported.items())[:3])
         raise CaseError(
-            f"found no subclass of torch.nn.Module with a forward in {', '.join(packages)}{causes}"
+            "found no optimiser, and no subclass of torch.nn.Module with a forward, "
+            f"in {', '.join(packages)}{causes}"
         )
     cases = sum(not recipe.failure for recipe in recipes.values())
     count = (

@@ -21,6 +21,7 @@ class Recipe:
     imports: list[str] = field(default_factory=list)
     classes: list[str] = field(default_factory=list)  # Those that it builds.
     failure: str = ""
+    is_optimizer: bool = False  # Then `module` holds the arguments of gradgate.optimizer.
 
 
 def _snake_case(name: str) -> str:
@@ -44,6 +45,8 @@ def _statement(start: str, arguments: str, end: str = "") -> list[str]:
 
 
 def _function(name: str, recipe: Recipe) -> list[str]:
+    if recipe.is_optimizer:
+        return [f"def case_{name}():", *_statement("return gradgate.optimizer", recipe.module)]
     inputs = [f"{keyword}={value}" if keyword else value for keyword, value in recipe.inputs]
     cls, arguments = re.fullmatch(r"(.*?\.\w+(?<!import_module))\((.*)\)", recipe.module).groups()  # type: ignore[union-attr]
     return [

@@ -88,7 +88,7 @@ def _search(
     return best
 
 
-def _evaluate(source: str) -> Any:
+def evaluate(source: str) -> Any:
     packages = {
         name: sys.modules[name] for name in re.findall(r"(?<![\w.])\w+(?=\.)", source) if name in sys.modules
     }
@@ -137,7 +137,7 @@ class _Trials:
         source = re.sub(r"(torch\.rand\([^)]*)", r"\1, generator=torch.Generator().manual_seed(0)", source)
         try:
             torch.manual_seed(0)
-            module = _evaluate(source)
+            module = evaluate(source)
             weights = sum(
                 each.numel() for each in module.parameters() if not torch.nn.parameter.is_lazy(each)
             )
@@ -202,7 +202,7 @@ class _Trials:
 
 
 def _example(recipe: Recipe) -> Example:
-    values = [(keyword, _evaluate(source)) for keyword, source in recipe.inputs]
+    values = [(keyword, evaluate(source)) for keyword, source in recipe.inputs]
     return Example(tuple(value for keyword, value in values if not keyword), {k: v for k, v in values if k})
 
 
@@ -219,7 +219,7 @@ def _evaluated(module: Any, /, *args: Any, **kwargs: Any) -> Any:
 def _declare(recipe: Recipe) -> None:
     """On a new instance, because the trials may have changed the other."""
     torch.manual_seed(0)
-    module, example = _evaluate(recipe.module), _example(recipe)
+    module, example = evaluate(recipe.module), _example(recipe)
     given = _example(recipe)  # The call may write to these.
     versions = [(x, x._version) for x in named_arrays(example).values() if isinstance(x, torch.Tensor)]
     returned = module(*example.args, **example.kwargs)
@@ -238,7 +238,7 @@ def _effects(recipe: Recipe, scratch: Path) -> list[str]:
     """A file of cases runs with no guard, so a case must neither write files nor use the network."""
     with guarded(None, scratch) as effects, suppress(Exception):
         args, kwargs = _example(recipe)
-        _evaluate(recipe.module)(*args, **kwargs)
+        evaluate(recipe.module)(*args, **kwargs)
     return effects
 
 
@@ -247,7 +247,7 @@ def _behaviour(recipe: Recipe, scratch: Path) -> list[torch.Tensor] | None:
     seen = None
     with guarded(None, scratch) as effects, suppress(Exception, SystemExit):
         torch.manual_seed(0)
-        module = _evaluate(recipe.module)
+        module = evaluate(recipe.module)
         torch.manual_seed(0)
         args, kwargs = example = _example(recipe)
         versions = [(x, x._version) for x in named_arrays(example).values() if isinstance(x, torch.Tensor)]
@@ -269,7 +269,7 @@ def _is_telling(recipe: Recipe) -> bool:
     outputs = []
     for seed in (0, 1):
         torch.manual_seed(0)
-        module = _evaluate(recipe.module)
+        module = evaluate(recipe.module)
         torch.manual_seed(seed)
         args, kwargs = example = _example(recipe)
         torch.manual_seed(0)
@@ -299,11 +299,14 @@ def recipe_for(cls: type, scratch: Path) -> Recipe:
         recipe.failure, recipe.classes = effects[0], []
     if not recipe.failure:
         recipe.declarations += declared_options(cls, partial(_behaviour, recipe, scratch))
-    source = " ".join([recipe.module, *(value for _, value in recipe.inputs)])
+    recipe.imports = imports_of(" ".join([recipe.module, *(value for _, value in recipe.inputs)]))
+    return recipe
+
+
+def imports_of(source: str) -> list[str]:
     names = re.findall(r"(?<![\w.'\"])[A-Za-z_][\w.]*(?=\.)", source)
     modules = (_module_in(name) for name in names)
-    recipe.imports = sorted({"torch" if name.startswith("torch.") else name for name in modules if name})
-    return recipe
+    return sorted({"torch" if name.startswith("torch.") else name for name in modules if name})
 
 
 def _module_in(dotted: str) -> str:
