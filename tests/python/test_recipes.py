@@ -45,3 +45,15 @@ def test_a_triton_kernel_fails_where_a_row_does_not_fill_its_block(tmp_path):
 def test_a_broken_twin_fails_one_contract(tmp_path, recipe, contracts, blame):
     failure = check(tmp_path, recipe, contracts)
     assert (failure["contract"], failure["findings"][0]["tensor"], failure["findings"][0]["kind"]) == blame
+
+
+def test_a_fine_tune_passes_and_fails_if_its_checkpoint_leaves_out_the_scheduler(tmp_path):
+    recipe = RECIPES / "fine_tune.py"
+    run = run_check(tmp_path, recipe, f"{recipe}:broken", "--jobs", "1")
+    passed = {(r["case"], r["contract"]) for r in run.results if r["status"] == "pass"}
+    assert passed >= {
+        ("fine_tune:case_adapters", "gradient"),
+        ("fine_tune:case_optimizer", "context"),
+        ("fine_tune:case", "serialize"),
+    }, run.text
+    assert [(r["case"], r["contract"]) for r in run.failures()] == [("fine_tune:broken", "serialize")]
