@@ -11,10 +11,6 @@ target_compile_definitions(gradgate_python PRIVATE GRADGATE_VERSION="${PROJECT_V
 target_compile_options(gradgate_python PRIVATE -O1)
 target_precompile_headers(gradgate_python PRIVATE <pybind11/pybind11.h> <pybind11/numpy.h> <pybind11/stl.h>)
 target_compile_options(gradgate_python PRIVATE "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
-if(TARGET gradgate_shader)
-  target_link_libraries(gradgate_python PRIVATE gradgate_shader)
-  target_compile_definitions(gradgate_python PRIVATE GRADGATE_SHADERS)
-endif()
 add_dependencies(gradgate_product gradgate_python)
 
 # In the build tree the package is the extension beside links to its sources.

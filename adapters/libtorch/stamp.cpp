@@ -31,3 +31,8 @@ void require_matching_build(const std::filesystem::path& plugin) {
 }
 
 }  // namespace gradgate
+
+/// What runner/worker/load.cpp looks up by name, before it opens a plugin.
+extern "C" void gradgate_require_matching_build(const std::string& plugin) {
+  gradgate::require_matching_build(plugin);
+}

@@ -3,7 +3,7 @@ function(gradgate_add_cases name)
   add_library(${name} SHARED ${ARGN})
   target_link_libraries(${name} PRIVATE gradgate::libtorch)
   if(TARGET gradgate_cli)  # gradgate is part of this build, and the plugin is of no use without the command.
-    add_dependencies(${name} gradgate_cli)
+    add_dependencies(${name} gradgate_cli gradgate_c)
   endif()
 endfunction()
 

@@ -15,9 +15,6 @@
 #include "python/extension/worker.h"
 #include "runner/options_fields.h"
 #include "runner/runner.h"
-#ifdef GRADGATE_SHADERS
-#include "adapters/shader/cases.h"
-#endif
 
 namespace gradgate::python {
 namespace {

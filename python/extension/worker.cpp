@@ -8,9 +8,6 @@
 
 #include "runner/worker/load.h"
 #include "runner/worker/serve.h"
-#ifdef GRADGATE_SHADERS
-#include "adapters/shader/cases.h"
-#endif
 
 namespace gradgate::python {
 namespace {
@@ -70,11 +67,9 @@ void bind_worker(py::module_& module) {
                           .passed_over = asker<Names>(targets.attr("passed_over"))};
     return into_harness([&] { return serve(host); });
   });
-#ifdef GRADGATE_SHADERS
   module.def("manifest_cases", [](const std::string& manifest, const py::function& load) {
-    return into_harness([&] { return manifest_cases(manifest, reference_loader(load)); });
+    return into_harness([&] { return load_manifest(manifest, reference_loader(load)); });
   });
-#endif
 }
 
 }  // namespace gradgate::python

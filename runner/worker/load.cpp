@@ -14,18 +14,28 @@
 #include "runner/worker/sanitize.h"
 #include "runner/worker/serve.h"
 
-#ifdef GRADGATE_HAS_C
-#include "adapters/c/cases.h"
-#endif
-#ifdef GRADGATE_HAS_STAMP
-#include "adapters/libtorch/stamp.h"
-#endif
-#ifdef GRADGATE_HAS_SHADER
-#include "adapters/shader/cases.h"
-#endif
-
 namespace gradgate {
 namespace {
+
+std::filesystem::path adapter_path(const std::string& adapter) {
+  Dl_info self{};
+  dladdr(reinterpret_cast<void*>(&adapter_path), &self);
+  return std::filesystem::path(self.dli_fname).replace_filename("libgradgate_" + adapter + ".so");
+}
+
+/// Adapters are opened when a target needs them, so a check of Python files runs before they are built.
+template <class Function>
+Function* entry_point(const std::string& adapter, const char* name) {
+  void* const library = dlopen(adapter_path(adapter).c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* const function = library != nullptr ? dlsym(library, name) : nullptr;
+  if (function == nullptr) throw std::runtime_error(std::string("cannot load an adapter: ") + dlerror());
+  return reinterpret_cast<Function*>(function);
+}
+
+void require_shaders(const std::string& file) {
+  if (!std::filesystem::exists(adapter_path("shader")))
+    throw std::runtime_error("cannot read " + in_quotes(file) + ": this gradgate was built without Vulkan");
+}
 
 /// See adapters/libtorch/parts/cases.h.
 std::vector<Case> in_parts(void* library, const std::vector<Case>& wholes) {
@@ -41,10 +51,10 @@ std::vector<Case> in_parts(void* library, const std::vector<Case>& wholes) {
   return cases;
 }
 
-std::vector<Case> load_plugin(const std::string& path, [[maybe_unused]] const LoadTarget& load_reference) {
-#ifdef GRADGATE_HAS_STAMP
-  require_matching_build(path);
-#endif
+std::vector<Case> load_plugin(const std::string& path, const LoadTarget& load_reference) {
+  // A build without LibTorch has no stamp.
+  if (std::filesystem::exists(adapter_path("stamp")))
+    entry_point<void(const std::string&)>("stamp", "gradgate_require_matching_build")(path);
   const std::size_t before = registered_cases().size();
   // Without a slash in the name, dlopen would search the system's folders.
   void* const library = dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -56,23 +66,30 @@ std::vector<Case> load_plugin(const std::string& path, [[maybe_unused]] const Lo
   if (opened->contains(library)) return opened->at(library);
   std::vector<Case> cases(registered_cases().begin() + before, registered_cases().end());
   if (std::getenv("GRADGATE_PARTS") != nullptr) cases = in_parts(library, cases);
-#ifdef GRADGATE_HAS_C
   // A plugin that names itself as a reference would otherwise load for ever.
   (*opened)[library] = cases;
-  for (Case& each : c_plugin_cases(library, path, load_reference)) cases.push_back(std::move(each));
-#endif
+  entry_point<void(void*, const std::string&, const LoadTarget&, std::vector<Case>&)>(
+      "c", "gradgate_add_c_cases")(library, path, load_reference, cases);
   return (*opened)[library] = std::move(cases);
 }
 
-std::vector<Case> load_manifest(const std::string& path, [[maybe_unused]] const LoadTarget& load_reference) {
-#ifdef GRADGATE_HAS_SHADER
-  return manifest_cases(path, load_reference);
-#else
-  throw std::runtime_error("cannot check " + in_quotes(path) + ": this gradgate was built without Vulkan");
-#endif
+}  // namespace
+
+std::vector<Case> load_manifest(const std::string& path, const LoadTarget& load_reference) {
+  require_shaders(path);
+  std::vector<Case> cases;
+  entry_point<void(const std::string&, const LoadTarget&, std::vector<Case>&)>(
+      "shader", "gradgate_add_manifest_cases")(path, load_reference, cases);
+  return cases;
 }
 
-}  // namespace
+std::string manifest_for(const std::vector<std::string>& shaders) {
+  require_shaders(shaders.front());
+  std::string manifest;
+  entry_point<void(const std::vector<std::string>&, std::string&)>("shader", "gradgate_scaffold_manifest")(
+      shaders, manifest);
+  return manifest;
+}
 
 std::vector<Case> load_native(const std::string& target, const LoadTarget& load_python) {
   const auto load_reference = [&](const std::string& reference) {

@@ -8,18 +8,10 @@
 #include "runner/worker/sanitize.h"
 #include "runner/worker/serve.h"
 
-#ifdef GRADGATE_HAS_SHADER
-#include "adapters/shader/scaffold.h"
-#endif
-
 namespace {
 
-int scaffold([[maybe_unused]] const std::vector<std::string>& files) try {
-#ifdef GRADGATE_HAS_SHADER
-  return std::fputs(gradgate::scaffold_manifest(files).c_str(), stdout) < 0 ? 2 : 0;
-#else
-  throw std::runtime_error("this gradgate was built without Vulkan");
-#endif
+int scaffold(const std::vector<std::string>& files) try {
+  return std::fputs(gradgate::manifest_for(files).c_str(), stdout) < 0 ? 2 : 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "gradgate: %s\n", gradgate::printable(error.what()).c_str());
   return 2;

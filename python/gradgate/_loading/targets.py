@@ -123,8 +123,6 @@ def load(target: str) -> list[_core.Case]:
     if target == "operators":
         return _operators.cases()
     if target.endswith(".gradgate.json"):
-        if not hasattr(_core, "manifest_cases"):
-            raise CaseError(f"cannot check {target}: this gradgate was built without Vulkan")
         return _core.manifest_cases(target, reference_loader(target))
     path, function = _split(target)
     return [_case(path, function)] if function else _file_cases(path)
