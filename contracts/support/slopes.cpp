@@ -11,10 +11,12 @@
 namespace gradgate {
 namespace {
 
-/// The tensors furthest from the outputs mostly suffer from the first, so they get the least work.
-Depth depth_for(std::size_t rank, bool large) {
-  if (rank < (large ? 1 : 3)) return Depth::extent;
-  if (rank < (large ? 2 : 6)) return Depth::element;
+/// The tensors furthest from the outputs mostly suffer from the first, so they get the least work. More
+/// failures than one kernel has tensors are nearly always the wake of one stage.
+Depth depth_for(std::size_t rank, std::size_t failures, bool large) {
+  const bool sparing = large || failures > 8;
+  if (rank < (sparing ? 1 : 3)) return Depth::extent;
+  if (rank < (sparing ? 2 : 6)) return Depth::element;
   return rank < (large ? 6 : 12) ? Depth::pattern : Depth::listed;
 }
 
@@ -110,7 +112,7 @@ std::vector<Finding> record(Outcome& outcome, Point& point, const Judgements& ju
   for (const std::size_t slot : failed)
     failures.push_back(diagnose(point, slot, judgements.at(slot), Depth::listed));
   for (std::size_t rank = 0; rank < failed.size(); ++rank) {
-    const Depth depth = depth_for(rank, point.is_large());
+    const Depth depth = depth_for(rank, failed.size(), point.is_large());
     if (depth == Depth::listed) break;
     // Explaining may take longer than there is time for.
     Listener<std::vector<Finding>>::announce(failures);

@@ -48,7 +48,10 @@ std::string rounded_tensor(const Trial& trial) {
 }  // namespace
 
 void blame_tf32(Outcome& outcome, const Trial& trial) {
-  const auto is_small = [](const Finding& finding) {
+  const bool measured_wide = outcome.resolutions.contains(Dtype::float64);
+  const auto is_small = [&](const Finding& finding) {
+    // Rounding touches every element, and float64 would have seen that.
+    if (measured_wide && finding.kind == kinds::localised) return false;
     return finding.severity != Severity::note && finding.error && *finding.error < largest_effect;
   };
   if (std::ranges::none_of(outcome.findings, is_small)) return;

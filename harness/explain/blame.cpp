@@ -158,7 +158,12 @@ class StageSearch {
         const bool holds_one = std::ranges::any_of(*spoilers_, [&](const Stage* inner) {
           return reach(stage).begin <= reach(*inner).begin && reach(*inner).end <= reach(stage).end;
         });
-        if (!holds_one && spoils(stage)) spoilers_->push_back(&stage);
+        // Before a known spoiler most gradients are wrong, so one look at the outputs clears a stage.
+        const bool in_its_wake = !custom && std::ranges::any_of(*spoilers_, [&](const Stage* later) {
+          return reach(stage).end <= reach(*later).begin;
+        });
+        if (holds_one || (in_its_wake && !outputs_right(stage))) continue;
+        if (spoils(stage)) spoilers_->push_back(&stage);
       }
       if (!spoilers_->empty() && point_.is_large()) break;
     }

@@ -1,6 +1,8 @@
 #include "harness/explain/extent.h"
 
 #include <algorithm>
+#include <map>
+#include <optional>
 
 #include "harness/base/phrase.h"
 
@@ -59,6 +61,29 @@ std::string describe_box(const Slot& slot, const Grid& grid, Range rows, Range c
   return row_span + ", " + column_span("column");
 }
 
+/// A coarse map from one random block in each of its own, if all that have a slope are wrong. A fault in two
+/// thirds of a tensor, the most that counts as local, seldom looks so.
+template <class Look>
+std::optional<HeatMap> wrong_throughout(const Slot& tensor, const Grid& fine, Key key, const Look& look) {
+  const Grid coarse(tensor, 16);
+  if (fine.down * fine.across <= 2 * coarse.down * coarse.across) return std::nullopt;
+  const auto pick = [](Key from, std::int64_t place, std::int64_t few, std::int64_t many) {
+    return (place * many + static_cast<std::int64_t>(from.bits() % many)) / few;
+  };
+  HeatMap map = coarse.blank();
+  int live = 0;
+  for (std::int64_t block = 0; block < std::ssize(map.error); ++block) {
+    const Key own = key.fork(block);
+    const SpotCheck seen = look(pick(own, block / coarse.across, coarse.down, fine.down),
+                                pick(own.fork("across"), block % coarse.across, coarse.across, fine.across));
+    if (seen.size == 0) continue;
+    if (!seen.wrong) return std::nullopt;
+    map.error[block] = seen.error / seen.size;
+    ++live;
+  }
+  return live >= 12 ? std::optional(map) : std::nullopt;
+}
+
 }  // namespace
 
 Extent map_extent(Point& point, std::size_t slot, const Judgement& whole, std::int64_t cells) {
@@ -71,6 +96,13 @@ Extent map_extent(Point& point, std::size_t slot, const Judgement& whole, std::i
     return spot_check(point.projector, {key, {part}}, point.predictions.along(key, part), whole.step,
                       1e-4 * whole.error * whole.size);
   };
+  std::map<std::pair<std::int64_t, std::int64_t>, SpotCheck> blocks;
+  const auto look_at_block = [&](std::int64_t down, std::int64_t across) {
+    const auto [block, fresh] = blocks.try_emplace({down, across});
+    if (fresh) block->second = look(grid.rows(down), grid.columns(across));
+    return block->second;
+  };
+  if (const auto map = wrong_throughout(tensor, grid, key.fork("sample"), look_at_block)) return {*map, ""};
 
   Extent extent{grid.blank(), ""};
   std::optional<Range> rows;
@@ -79,7 +111,7 @@ Extent map_extent(Point& point, std::size_t slot, const Judgement& whole, std::i
   std::int64_t wrong = 0;
   for (std::int64_t down = 0; down < grid.down; ++down) {
     for (std::int64_t across = 0; across < grid.across; ++across) {
-      const SpotCheck seen = look(grid.rows(down), grid.columns(across));
+      const SpotCheck seen = look_at_block(down, across);
       const std::int64_t elements = grid.rows(down).size() * grid.columns(across).size();
       if (seen.size > 0) live += elements;
       if (!seen.wrong) continue;

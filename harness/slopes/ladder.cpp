@@ -84,6 +84,11 @@ SpotCheck spot_check(const Projector& projector, const Direction& direction, con
   SpotCheck result{distance(predicted, wide.weighed), std::fmax(wide.size, root_mean_square(predicted))};
   const double least = std::max(slack, close_agreement(projector.epsilon())) * result.size;
   if (result.error <= std::max(least, negligible)) return result;
+  // A kink, curvature or noise that could explain the error would also part the two one-sided slopes. Those
+  // of a single output may meet by chance.
+  const double doubt = norm(wide.gap) + norm(projector.rounding()) / step;
+  result.wrong = is_float64(projector.epsilon()) && projector.measured() > 1 && result.error > 100 * doubt;
+  if (result.wrong) return result;
   const Measurement narrow = measure(projector, direction, step / 4);
   result.error = std::min(result.error, distance(predicted, narrow.weighed));
   const double uncertainty =

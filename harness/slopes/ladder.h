@@ -43,7 +43,7 @@ struct SpotCheck {
   bool wrong = false;
 };
 
-/// Measures at `step`, and again at a quarter of it if the error is above `negligible`.
+/// Measures at `step`, and again at a quarter of it if the error is above `negligible` and not plainly real.
 /// It is wrong if the error stays.
 SpotCheck spot_check(const Projector& projector, const Direction& direction, const Slopes& predicted,
                      double step, double negligible = 0);

@@ -37,6 +37,12 @@ class Prober {
       // Tensors of like effect end up together, so that a large one does not drown a small one.
       std::ranges::stable_sort(slots, {}, [&](std::size_t slot) { return point_.predictions.size(slot); });
       total_claim_ = claim_of(slots);
+      // Many that have failed before would only be found again, by halving.
+      if (std::ssize(failed_) > failures_to_prove) {
+        std::erase_if(slots, [&](std::size_t slot) {
+          return failed_.contains(slot) && doubted_.emplace(slot, 0).second;
+        });
+      }
       cover(slots, true);
     } else {
       for (const std::size_t slot : slots) examine(slot);
@@ -104,8 +110,13 @@ class Prober {
     return worst;
   }
 
-  /// Takes out the one tensor that spoils a large group, or else cuts the group in halves.
+  /// Takes out the one tensor that spoils a large group, or else cuts the group in halves. Where most
+  /// tensors so far are in doubt, every half would disagree too.
   void divide(Group group, const Disagreement& found, double step) {
+    if (std::ssize(doubted_) >= failures_to_prove && doubted_.size() > judgements_.size()) {
+      for (const std::size_t slot : group) cover({slot}, false);
+      return;
+    }
     const auto spoiler = group.size() < least_to_single_out || found.residual.empty()
                              ? std::nullopt
                              : single_out(

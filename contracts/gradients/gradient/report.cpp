@@ -16,12 +16,12 @@ bool expects_failure(const Trial& trial, std::string_view contract) {
   return std::ranges::count(trial.declared.known_failures, contract, &KnownFailure::contract) > 0;
 }
 
-/// Proving and explaining a failure costs several times what a pass does. Where forwards are costly, that is
-/// done once for each tensor, unless its error is now much larger.
+/// Proving and explaining a failure costs several times what a pass does. Where forwards are costly or
+/// failures are many, that is done once for each tensor, unless its error is now much larger.
 const Finding* repeated_failure(const Point& point, std::size_t slot) {
   const std::vector<Finding>* reported = point.rig.trial().reported;
-  if (reported == nullptr || !point.is_large() || !is_float64(point.projector.epsilon()) ||
-      !point.predictions.reached(slot))
+  if (reported == nullptr || (!point.is_large() && reported->size() <= 8) ||
+      !is_float64(point.projector.epsilon()) || !point.predictions.reached(slot))
     return nullptr;
   const auto earlier = std::ranges::find(*reported, point.rig.slots()[slot].name, &Finding::tensor);
   return earlier != reported->end() && recognise(point, slot, *earlier) ? &*earlier : nullptr;
