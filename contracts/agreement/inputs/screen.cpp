@@ -45,6 +45,12 @@ bool has_nan_outputs(const Observation& observation) {
   });
 }
 
+std::vector<SnapshotPtr> point_of(const Rig& rig) {
+  std::vector<SnapshotPtr> point(rig.slots().size());
+  for (std::size_t slot = 0; slot < point.size(); ++slot) point[slot] = rig.point(slot);
+  return point;
+}
+
 std::optional<Rig> if_possible(const Trial& trial, Twin twin) {
   try {
     return settled(trial, twin);
@@ -168,13 +174,15 @@ void Screen::measure(const Inputs& inputs, bool counts, ScreenResult& found) {
   give(first, inputs);
   Pass pass = trial_.pass();
   pass.count = counts;
+  const std::vector<SnapshotPtr> before = point_of(first);
   const Forward forward = first.settle(pass);
+  drifts_ = drifts_ || first.initialises_itself() || point_of(first) != before;
   found.cost = forward.cost;
   const std::vector<Values> upstream = random_upstream(forward, trial_.key());
   // What the settling forward did to the buffers is now part of the point.
   const bool has_buffers =
       first.initialises_itself() || std::ranges::count(first.slots(), Role::buffer, &Slot::role) > 0;
-  const Forward centre = has_buffers || trial_.cold ? first.forward() : forward;
+  const Forward centre = (has_buffers && drifts_) || trial_.cold ? first.forward() : forward;
   const Observation& seen = found.observed = differentiate(first, centre, upstream);
   if (has_nan_outputs(seen)) return void(found.sighting = {Seen::refused});
   for (const Reading& reading : seen) {
@@ -196,7 +204,7 @@ void Screen::measure(const Inputs& inputs, bool counts, ScreenResult& found) {
     Rig& rig = **twin;
     try {
       give(rig, inputs);
-      if (has_buffers) rig.settle();
+      if (has_buffers && (drifts_ || twin == &oracle_)) rig.settle();
       rig.adopt(first);
       const Forward theirs = rig.forward();
       const bool alike =

@@ -74,6 +74,7 @@ class Screen {
   double threshold_ = 0;
   double twin_threshold_ = 0;
   double twin_gap_ = 0;  ///< The largest at the last look.
+  bool drifts_ = false;  ///< Some look's forward has changed a tensor.
 };
 
 /// What stands behind a suspect: its throw, its gradient that is not finite, or else the failures of the

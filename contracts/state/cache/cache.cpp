@@ -1,6 +1,7 @@
 // After its weights change by any route, a warm instance agrees with a cold one.
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "contracts/state/cache/histories.h"
 #include "contracts/state/cache/screen.h"
@@ -178,13 +179,20 @@ class CacheCheck {
 };
 
 /// The doubling test. Weights baked into a compiled kernel are as stale in a cold instance as in a warm one,
-/// so here the witness is backward: a weight with a gradient must move the outputs.
-std::vector<Finding> baked_weights(Trial trial) {
+/// so here the witness is backward: a weight with a gradient must move the outputs. `tested` holds the
+/// outputs of the example's other mode, if that has been through the test.
+std::vector<Finding> baked_weights(Trial trial, Observation& tested) {
   trial.flush = trial.declared.flush;
   Rig rig = settled(trial, Twin::shipped);
   // As built, a factor of zero can keep a weight from moving the outputs, though a wrong backward says it
   // does.
   const Forward start = jitter(rig, trial.key().fork("baked"));
+  // A weight that only one mode had baked in would have kept its value as built there, and shown.
+  const auto identical = [](const Reading& one, const Reading& other) {
+    return one.shape == other.shape && !one.values->first_difference(*other.values);
+  };
+  const Observation earlier = std::exchange(tested, outputs_of(start));
+  if (std::ranges::equal(earlier, tested, identical)) return {};
   const std::vector<Values> upstream = random_upstream(start, trial.key());
   rig.backward(upstream);
   double level = 0;
@@ -231,11 +239,11 @@ Outcome examine(const Trial& trial) {
   return outcome;
 }
 
-Outcome check_trial(const Trial& trial, const std::optional<Outcome>& screened) {
+Outcome check_trial(const Trial& trial, const std::optional<Outcome>& screened, Observation& tested) {
   Outcome outcome = screened ? *screened : examine(trial);
   if (outcome.verified && !outcome.failed() && !trial.declared.surrogate &&
       trial.traits.straight_through.empty()) {
-    outcome.absorb({.findings = baked_weights(trial)});
+    outcome.absorb({.findings = baked_weights(trial, tested)});
   }
   if (outcome.failed() || outcome.blocked || trial.throws_when_warm) return outcome;
   outcome.absorb(check_histories(trial, outcome.findings.empty()));
@@ -246,9 +254,10 @@ Outcome check_trial(const Trial& trial, const std::optional<Outcome>& screened) 
 
 Outcome check_cache(const Trials& trials) {
   std::map<std::size_t, std::optional<Outcome>> screened;
+  std::map<std::size_t, Observation> tested;
   return over(trials, [&](const Trial& trial) {
     if (!screened.contains(trial.example)) screened[trial.example] = screen_for_caches(trial, trials);
-    return check_trial(trial, screened[trial.example]);
+    return check_trial(trial, screened[trial.example], tested[trial.example]);
   });
 }
 

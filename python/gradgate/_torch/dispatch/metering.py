@@ -1,5 +1,6 @@
 """Counts what one forward and backward allocate, and move between host and device."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -32,6 +33,15 @@ class _Transfer(NamedTuple):
     is_index: bool
 
 
+def _tensors_in(*values: object) -> Iterator[torch.Tensor]:
+    """An operator takes and returns only tensors, numbers and lists of them."""
+    for value in values:
+        if isinstance(value, torch.Tensor):
+            yield value
+        elif isinstance(value, list | tuple):
+            yield from _tensors_in(*value)
+
+
 class _Meter(Interception):
     def __init__(self, usage: Usage, packs: bool) -> None:
         super().__init__()
@@ -42,8 +52,8 @@ class _Meter(Interception):
 
     def intercept(self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         result = operator(*args, **kwargs)
-        known = {0, *map(memory.address, tree.arrays((args, kwargs)).values())}
-        for tensor in tree.arrays(result).values():
+        known = {0, *map(memory.address, _tensors_in(*args, *kwargs.values()))}
+        for tensor in _tensors_in(result):
             if (address := memory.address(tensor)) not in known:
                 known.add(address)
                 self._usage.allocated_bytes += tensor.untyped_storage().nbytes()
