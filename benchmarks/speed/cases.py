@@ -10,6 +10,8 @@ Case = tuple[Any, tuple[Tensor]]
 
 # Where `billion` and `seven_billion` have a wrong backward.
 FAULTY_PART = "blocks.11.gate"
+# The same for `llama_with_wrong_backward`.
+FAULTY_ACTIVATION = "model.layers.1.mlp.act_fn"
 
 
 def encoder() -> Case:
@@ -37,6 +39,43 @@ def wide_mlp(width: int = 2048) -> Case:
 def gpt2() -> Case:
     library: Any = importlib.import_module("transformers")
     return library.GPT2Model(library.GPT2Config(use_cache=False)).eval(), (torch.randint(50257, (1, 8)),)
+
+
+def llama() -> Case:
+    library: Any = importlib.import_module("transformers")
+    config = library.LlamaConfig(
+        vocab_size=32,
+        hidden_size=16,
+        intermediate_size=32,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        use_cache=False,
+    )
+    return library.LlamaForCausalLM(config), (torch.randint(32, (2, 6)),)
+
+
+class CarelessSiLU(torch.autograd.Function):
+    """Its backward leaves out the slope of the sigmoid."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        ctx.save_for_backward(x)
+        return nn.functional.silu(x)
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> Any:
+        return upstream * ctx.saved_tensors[0].sigmoid()
+
+
+class CarelessActivation(nn.Module):
+    def forward(self, x: Tensor) -> Any:
+        return CarelessSiLU.apply(x)  # type: ignore[no-untyped-call]
+
+
+def llama_with_wrong_backward() -> Case:
+    model, inputs = llama()
+    model.set_submodule(FAULTY_ACTIVATION, CarelessActivation())
+    return model, inputs
 
 
 class SteepSiLU(nn.Module):

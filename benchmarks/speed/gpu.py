@@ -18,9 +18,8 @@ from gradgate._torch.devices.engines import engine_named
 from gradgate._torch.devices.precision import full_float32
 
 from benchmarks.speed import cases
-from benchmarks.speed.timing import Row
+from benchmarks.speed.timing import ROOT, Row
 
-ROOT = Path(__file__).parents[2]
 SECONDS = 540  # For the commands, which all run at once.
 
 Results = list[Any]

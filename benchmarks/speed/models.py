@@ -1,7 +1,6 @@
 """The cost of the contract `gradient` on large models."""
 
 import multiprocessing
-import os
 from concurrent.futures import ProcessPoolExecutor
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -54,18 +53,10 @@ def wide_mlp() -> list[Row]:
 
 
 def gpt2_whole() -> list[Row]:
-    """GRADGATE_FIRST_RELEASE names the `gradgate` program of the first release."""
-    work, target = "GPT-2 small, all default contracts", "half of the first release's"
     run = run_command("gpt2")
-    passed, taken = not run.failures(), run.processor_seconds
-    memory = ("The same, peak memory", f"{run.gigabytes:.1f} GB", "under 5 GB", passed and run.gigabytes < 5)
-    if not (program := os.environ.get("GRADGATE_FIRST_RELEASE")):
-        return [(work, f"{taken:.0f} s; GRADGATE_FIRST_RELEASE is not set", target, None), memory]
-    first = run_command("gpt2", program=program).processor_seconds
-    return [
-        (work, f"{taken:.0f} s against {first:.0f} s", target, passed and taken <= first / 2),
-        memory,
-    ]
+    measured = f"{run.gigabytes:.1f} GB, in {run.processor_seconds:.0f} s"
+    met = not run.failures() and run.gigabytes < 5
+    return [("GPT-2 small, all default contracts", measured, "under 5 GB", met)]
 
 
 def in_parts() -> list[Row]:

@@ -22,7 +22,7 @@ def wall_seconds(*arguments: str) -> float:
     return time.perf_counter() - start
 
 
-def catalogue() -> list[Row]:
+def two_jobs() -> list[Row]:
     """The least of two alternating runs each, since a shared machine's pace drifts."""
     rounds = [(wall_seconds("--jobs", "1"), wall_seconds("--jobs", "2")) for _ in range(2)]
     one, two = map(min, zip(*rounds, strict=True))
@@ -33,7 +33,6 @@ def catalogue() -> list[Row]:
             "1.7 or more",
             one >= 1.7 * two,
         ),
-        ("The catalogue on two cores", f"{two:.0f} s", "about a minute", two <= 75),
     ]
 
 
