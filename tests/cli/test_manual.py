@@ -170,6 +170,10 @@ def test_the_table_of_declarations_matches_the_cpp_headers():
     assert methods([*declarations(3), *described]) == engine
 
 
+def first_manifest():
+    return json.loads(FENCED.search(read("docs/shaders.md"))[2])
+
+
 def test_the_table_of_declarations_matches_manifests_and_c():
     manifest = schema("manifest")
     entries = declarations(4)
@@ -187,12 +191,11 @@ def test_the_table_of_declarations_matches_manifests_and_c():
     (example,) = [
         code for language, code in FENCED.findall(read("docs/declarations.md")) if language == "json"
     ]
-    jsonschema.validate(json.loads(example), manifest | {"required": []})
+    jsonschema.validate(first_manifest() | json.loads(example), manifest)
 
 
 def test_the_first_manifest_fits_the_schema():
-    first = FENCED.search(read("docs/shaders.md"))[2]
-    jsonschema.validate(json.loads(first), schema("manifest"))
+    jsonschema.validate(first_manifest(), schema("manifest"))
 
 
 def test_the_workflow_in_the_manual_passes_actionlint(project, root):
