@@ -9,7 +9,7 @@ from gradgate._case.sweep import sweep
 from gradgate._checking.check import Checker
 from gradgate._checking.gradcheck import gradcheck
 from gradgate._checking.report import Report
-from gradgate._core import Finding, Result
+from gradgate._core import Finding, NotMeasured, Result
 from gradgate._core import version as __version__
 from gradgate._training.declared import Loop, Optimizer, loop, optimizer
 
@@ -23,6 +23,7 @@ __all__ = [
     "Finding",
     "Layer",
     "Loop",
+    "NotMeasured",
     "Optimizer",
     "Report",
     "Result",

@@ -121,6 +121,43 @@ def test_a_function_inside_a_module_takes_the_blame_for_that_modules_parameters(
     assert [finding.stage for finding in result.findings] == ["NegatedBackward (in Activated)"] * 3
 
 
+@pytest.mark.parametrize(
+    ("function", "replays", "stage"),
+    [("Square", False, "Block"), ("WrongSquare", True, "WrongSquareBackward (in Block)")],
+)
+def test_a_function_is_not_blamed_for_a_checkpoint_that_recomputes_other_values(function, replays, stage):
+    class Square(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            return x * x
+
+        @staticmethod
+        def backward(ctx, upstream):
+            return 2 * upstream * ctx.saved_tensors[0]
+
+    class WrongSquare(Square):
+        @staticmethod
+        def backward(ctx, upstream):
+            return upstream * ctx.saved_tensors[0]
+
+    square = locals()[function]
+
+    class Block(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.drop, self.up, self.down = nn.Dropout(0.2), nn.Linear(6, 8), nn.Linear(8, 6)
+
+        def inner(self, x):
+            return self.down(square.apply(self.up(self.drop(x))))
+
+        def forward(self, x):
+            return x + checkpoint(self.inner, x, use_reentrant=False, preserve_rng_state=replays)
+
+    result = gradgate.Checker(contracts="gradient").check(Block(), torch.randn(4, 6))["gradient"]
+    assert {finding.stage for finding in result.findings if finding.severity == "failure"} == {stage}
+
+
 opt_in = gradgate.Checker(contracts="second_order,forward_mode,pipeline").check
 
 

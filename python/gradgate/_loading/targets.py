@@ -6,10 +6,9 @@ import importlib
 import importlib.util
 import inspect
 import os
-import pkgutil
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -19,7 +18,6 @@ from gradgate import _core, _operators
 from gradgate._adapter.errors import WORKING_FOLDER, CaseError, describe, trace
 from gradgate._adapter.generators import seeded
 from gradgate._adapter.settings import default_dtype, torch_settings
-from gradgate._adapter.subject import class_name
 from gradgate._case.cases import Builder, Factory, as_layer, factory_case
 from gradgate._case.function_reference import FunctionReference, takes_tensors
 from gradgate._loading import discovery
@@ -191,28 +189,6 @@ def passed_over(target: str) -> list[str]:
     return [f"{file}:{line}: {name} is not run: {why}" for line, name, why in found]
 
 
-def _submodules(package: str, folders: Iterable[str]) -> Iterator[str]:
-    """A folder without an __init__.py may hold scripts, so there only the files with a subclass count."""
-    for folder in map(Path, folders):
-        regular = (folder / "__init__.py").exists()
-        for info in pkgutil.iter_modules([str(folder)]):
-            file = folder / f"{info.name}.py"
-            wanted = regular or not file.exists() or _defines_a_subclass(file)
-            if wanted and info.name != "__main__":
-                yield f"{package}.{info.name}"
-        for inner in sorted(folder.iterdir()) if folder.is_dir() else ():
-            if (
-                inner.is_dir()
-                and inner.name.isidentifier()
-                and not folder.resolve().is_relative_to(inner.resolve())
-            ):
-                yield from _submodules(f"{package}.{inner.name}", [str(inner)])
-
-
-def _defines_a_subclass(file: Path) -> bool:
-    return any(isinstance(each.value, ast.ClassDef) and each.value.bases for each in Source(file).bindings)
-
-
 def builder_of(target: str, case: _core.Case) -> Builder | None:
     """For a case that `load` gave, if it is a function in a Python file."""
     path, _ = _split(target)
@@ -220,23 +196,3 @@ def builder_of(target: str, case: _core.Case) -> Builder | None:
         return None
     imported = _import(path)
     return Builder(imported.names[case.name.rpartition(":")[2]], dtype=imported.default_dtype)
-
-
-def layer_classes(package: str) -> list[str]:
-    """The torch.nn.Module subclasses that a package or module defines, and that have a forward."""
-    try:
-        modules = [importlib.import_module(package)]
-        modules += map(importlib.import_module, _submodules(package, getattr(modules[0], "__path__", [])))
-        import torch
-    except (Exception, SystemExit) as error:
-        raise CaseError(f"cannot list the layers of {package}: {describe(error)}") from error
-    defined = {
-        cls
-        for module in modules
-        for cls in vars(module).values()
-        if isinstance(cls, type) and issubclass(cls, torch.nn.Module) and cls.__module__ == module.__name__
-    }
-    layers = (
-        cls for cls in defined if cls.forward is not torch.nn.Module.forward and not inspect.isabstract(cls)
-    )
-    return sorted(map(class_name, layers))

@@ -1,7 +1,8 @@
 """Puts taps around each call of a submodule or a custom autograd Function."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -30,6 +31,7 @@ class _Call:
     """One call of a stage in the first forward. Taps are keyed by side and by place among the tensors."""
 
     name: str
+    callee: object  # The module's path, or the function's class.
     custom: bool
     parameters: list[Tensor] = field(default_factory=list)
     taps: dict[tuple[str, int], Binding] = field(default_factory=dict)
@@ -43,10 +45,41 @@ def _typical_magnitude(tensor: Tensor) -> float:
     return float(sizes.median()) if len(sizes) else 1.0
 
 
+class _Arguments:
+    """Notices what a checkpoint calls again with other arguments than it had in the forward.
+
+    The backward of such a stage works from the wrong values, so a wrong gradient is not its fault.
+    """
+
+    def __init__(self) -> None:
+        self.changed: set[object] = set()
+        self._seen: defaultdict[object, list[Tensor]] = defaultdict(list)
+
+    def note(self, callee: object, arguments: Any, again: bool) -> None:
+        def keep(value: Any) -> Any:
+            if isinstance(value, Tensor) and value.dtype in memory.FLOATING and memory.address(value):
+                sample = value.detach().flatten()[:4096].clone()
+                if not again:
+                    self._seen[callee].append(sample)
+                elif not any(self._alike(sample, earlier) for earlier in self._seen[callee]):
+                    self.changed.add(callee)
+            return value
+
+        tree.substitute(arguments, keep)
+
+    @staticmethod
+    def _alike(one: Tensor, other: Tensor) -> bool:
+        if (one.shape, one.dtype, one.device) != (other.shape, other.dtype, other.device):
+            return False
+        share = torch.finfo(one.dtype).eps ** 0.5
+        return torch.allclose(one, other, share, share * _typical_magnitude(one), equal_nan=True)
+
+
 class _Tapping:
     def __init__(self, subject: ModuleSubject) -> None:
         self.finished: list[_Call] = []
         self.discovering = True
+        self.arguments: _Arguments | None = _Arguments()
         self._subject = subject
         self._program = subject.program
         self._parameters = set(map(id, subject.registry.parameters()))
@@ -79,7 +112,19 @@ class _Tapping:
         self.discovering = False
         self._ancestry.forget()
 
-    def _begin(self, name: str, custom: bool) -> _Call | None:
+    def recomputed_differently(self) -> set[object]:
+        """Runs a backward of the first forward, since that is when a checkpoint calls its stages again."""
+        outputs = [each for each in self._subject.outputs.values() if each.requires_grad]
+        taps = [each.tensor for each in self._subject.taps]
+        # A reentrant checkpoint refuses this kind of backward, and has no taps inside.
+        with suppress(RuntimeError), self._functions.routed(self._around_function):
+            torch.autograd.grad(outputs, taps, list(map(torch.ones_like, outputs)), allow_unused=True)
+        arguments, self.arguments = self.arguments, None
+        return arguments.changed if arguments else set()
+
+    def _begin(self, name: str, callee: object, arguments: Any) -> _Call | None:
+        if self.arguments:
+            self.arguments.note(callee, arguments, again=not self._in_forward)
         call = None
         if not self._in_forward:  # A checkpointed block runs again, and must record the same graph.
             call = self._calls.get((name, 0))
@@ -89,7 +134,8 @@ class _Tapping:
             key = (name, self._counts[name])
             self._counts[name] += 1
             if self.discovering:
-                self._calls[key] = _Call(f"{name} (call {key[1] + 1})" if key[1] else name, custom)
+                label = f"{name} (call {key[1] + 1})" if key[1] else name
+                self._calls[key] = _Call(label, callee, custom=isinstance(callee, type))
             call = self._calls.get(key)
         self._open.append(call)
         return call
@@ -101,7 +147,7 @@ class _Tapping:
         return self._tap_all(call, "output", result)
 
     def _before_module(self, name: str, module: torch.nn.Module, args: Any, kwargs: Any) -> Any:
-        call = self._begin(name, custom=False)
+        call = self._begin(name, name, (args, kwargs))
         if call is not None and self.discovering:
             call.parameters = list(module.parameters(recurse=False))
             call.trains = any(parameter.requires_grad for parameter in module.parameters())
@@ -112,7 +158,9 @@ class _Tapping:
 
     def _around_function(self, cls: type, apply: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         outer = next((call.name for call in reversed(self._open) if call is not None), None)
-        call = self._begin(f"{cls.__name__}Backward" + (f" (in {outer})" if outer else ""), custom=True)
+        call = self._begin(
+            f"{cls.__name__}Backward" + (f" (in {outer})" if outer else ""), cls, (args, kwargs)
+        )
         args, kwargs = self._tap_all(call, "input", (args, kwargs))
         result = None
         try:
@@ -162,6 +210,7 @@ def open_stages(subject: ModuleSubject, run: Pass) -> list[Stage]:
     subject.program = tapping = _Tapping(subject)
     subject.evaluate(run, subject.copy_inputs(run))
     tapping.end_discovery()
+    blameless = tapping.recomputed_differently()
     index = {id(tensor): slot for slot, each in enumerate(subject.bindings()) for tensor in each.tensors()}
 
     def stage(call: _Call) -> Stage:
@@ -173,4 +222,5 @@ def open_stages(subject: ModuleSubject, run: Pass) -> list[Stage]:
         fed_by = [index[leaf] for leaf in call.fed_by if leaf in index]
         return Stage(call.name, inputs, outputs, call.custom, fed_by)
 
-    return [each for each in map(stage, tapping.finished) if each.outputs]
+    stages = (stage(call) for call in tapping.finished if call.callee not in blameless)
+    return [each for each in stages if each.outputs]
