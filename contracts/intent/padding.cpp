@@ -2,6 +2,8 @@
 #include "contracts/intent/intent.h"
 
 #include <algorithm>
+#include <utility>
+
 #include "contracts/intent/leak.h"
 #include "contracts/intent/shortened.h"
 #include "harness/base/phrase.h"
@@ -77,7 +79,17 @@ Outcome check_labelled(LabelledRig& layer) {
 
 Outcome check_padding(const Trials& trials) {
   if (!declares_padding(trials.front())) return {.vacuous = "the case declares neither padding nor segments"};
-  return over(trials, [](const Trial& trial) { return in_each_precision(trial, check_labelled); });
+  // Batch statistics make many layers leak in train mode, which must not hide a leak in eval mode.
+  Outcome other_mode;
+  Outcome outcome = over(trials, [&](const Trial& trial) {
+    Outcome own =
+        in_trial(trial, trials, [](const Trial& each) { return in_each_precision(each, check_labelled); });
+    if (trial.mode != trials.front().mode && own.failed())
+      other_mode.absorb({.findings = std::exchange(own.findings, {})});
+    return own;
+  });
+  std::ranges::move(other_mode.findings, std::back_inserter(outcome.findings));
+  return outcome;
 }
 
 }  // namespace gradgate

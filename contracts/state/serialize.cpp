@@ -119,10 +119,11 @@ Outcome check_trial(const Trial& trial) {
   } catch (const Unsupported&) {
     throw;
   } catch (const LayerError& error) {
-    return {
-        .findings = {{.kind = kinds::throws,
-                      .message = phrase("saving and loading into a new instance throws: {}", error.what()),
-                      .hint = "look for a tensor that only a forward creates or resizes"}}};
+    return {.findings = {
+                {.kind = kinds::throws,
+                 .message = phrase("saving and loading into a new instance throws: {}", error.what()),
+                 .hint = "look for a tensor that only a forward creates or resizes, or for state that the "
+                         "framework's loader does not accept by default"}}};
   }
   restored.resync();
   for (std::size_t i = 0; i < source.slots().size(); ++i) {

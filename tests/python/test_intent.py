@@ -315,3 +315,13 @@ def test_the_first_submodule_that_departs_from_a_reference_is_named():
 
     layer = gradgate.layer(stack(nn.SiLU()), torch.randn(3, 4)).reference(stack(nn.GELU()))
     assert failure("parity", layer).stage == "1"
+
+
+def test_a_leak_in_train_mode_hides_none_in_eval_mode():
+    def modes(call):
+        layer = padded(Around(call, norm=nn.BatchNorm1d(4)))
+        result = gradgate.Checker(contracts="padding").check(layer)["padding"]
+        return {finding.mode for finding in result.findings if finding.severity == "failure"}
+
+    assert modes(lambda m, x, real: m.norm(x.mT).mT) == {"train"}
+    assert modes(lambda m, x, real: m.norm(x.mT).mT + x.mean(1, keepdim=True)) == {"train", "eval"}

@@ -4,7 +4,6 @@
 #include "adapters/libtorch/parts/cases.h"
 
 #include <fnmatch.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -17,6 +16,7 @@
 #include "adapters/libtorch/parts/cutting.h"
 #include "adapters/libtorch/subject.h"
 #include "adapters/libtorch/surface/registered.h"
+#include "harness/base/os/self.h"
 
 namespace gradgate::libtorch {
 namespace {
@@ -193,13 +193,13 @@ class Cutting {
   explicit Cutting(const std::string& name) {
     if (progress_.empty()) return;
     std::ofstream(progress_) << name;
-    alarm(std::stoul(told("GRADGATE_PARTS_SECONDS")));
+    end_process_after(std::stoul(told("GRADGATE_PARTS_SECONDS")));
   }
   Cutting(const Cutting&) = delete;
   Cutting& operator=(const Cutting&) = delete;
   ~Cutting() {
     if (progress_.empty()) return;
-    alarm(0);
+    end_process_after(0);
     std::ofstream(progress_).flush();
   }
 

@@ -30,6 +30,8 @@ std::string machine_name() {
   return system.machine;
 }
 
+void end_process_after(unsigned seconds) { alarm(seconds); }
+
 void restart(char** arguments) { execv(own_program().c_str(), arguments); }
 
 }  // namespace gradgate

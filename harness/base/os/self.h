@@ -17,6 +17,8 @@ bool is_a_terminal(std::FILE* stream);
 std::string machine_name();
 /// Returns the pages that the allocator holds free to the system.
 void release_free_memory();
+/// Replaces any earlier limit. 0 sets none.
+void end_process_after(unsigned seconds);
 /// Runs this program again in place of the process. Returns only if that fails.
 void restart(char** arguments);
 
