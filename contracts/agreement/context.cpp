@@ -345,7 +345,13 @@ class Situations {
 
   void change_outputs() {
     rig_.forward();
-    rig_.backward(upstream_, {.change_outputs = true});
+    try {
+      rig_.backward(upstream_, {.change_outputs = true});
+    } catch (const LayerError& error) {
+      // The promise is that no gradient is wrong in silence, and autograd keeps it by refusing.
+      if (error.raised == Raised::by_autograd) return;
+      throw;
+    }
     expect(alone_, gradients_of(rig_), kinds::output_changed,
            "the output is kept where autograd does not watch it; use save_for_backward", rounding());
   }

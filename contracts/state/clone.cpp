@@ -100,6 +100,8 @@ Outcome compare_behaviour(Rig& original, Rig& copy) {
 
 Outcome check_clone_of(Rig& original, const std::string& when) {
   Cloning* cloning = original.subject().cloning();
+  if (cloning == nullptr && std::ranges::all_of(original.slots(), &Slot::is_input))
+    return {.vacuous = "the layer holds no tensors to copy"};
   if (cloning == nullptr) throw Unsupported("the layer offers no clone; " + original.trial().how_to("clone"));
   std::unique_ptr<Subject> cloned;
   Outcome outcome;

@@ -71,9 +71,8 @@ void check_without_autograd(Rig& rig, Outcome& outcome) {
   expect_same(
       outcome, expected, actual, nudged(recording, look),
       Complaint{kinds::autograd, "the forward differs with autograd off",
-                rig.trial().how_to(
-                    "inference",
-                    "the path that runs under no_grad computes something else than the one that trains")});
+                rig.trial().how_to("inference",
+                                   "the path that runs under no_grad differs from the one that trains")});
 }
 
 /// Whether a dropout is active: the outputs change when every dropout keeps all of its elements.

@@ -108,6 +108,8 @@ void train_on(Outcome& outcome, Rig& source, Rig& restored) {
 Outcome check_trial(const Trial& trial) {
   Rig source = trained(trial);
   Saving* saving = source.subject().saving();
+  if (saving == nullptr && std::ranges::all_of(source.slots(), &Slot::is_input))
+    return {.vacuous = "the layer holds no tensors to save"};
   if (saving == nullptr)
     return not_measured(Reason::unsupported, "the layer cannot be saved; " + trial.how_to("save"));
   // A new instance has nothing to flush: loading alone must make it right.

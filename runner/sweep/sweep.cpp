@@ -215,10 +215,12 @@ class Sweeper {
       total.findings.push_back(std::move(finding));
     }
     for (NotMeasured gap : result.not_measured) {
-      if (result.status == Status::skipped && total.status != Status::skipped)
+      const auto is_listed = [&] {
+        return std::ranges::count(total.not_measured, gap.what, &NotMeasured::what) > 0;
+      };
+      if (result.status == Status::skipped && !(total.status == Status::skipped && is_listed()))
         gap.what = "at " + name_of(point);
-      if (std::ranges::count(total.not_measured, gap.what, &NotMeasured::what) == 0)
-        total.not_measured.push_back(std::move(gap));
+      if (!is_listed()) total.not_measured.push_back(std::move(gap));
     }
   }
 

@@ -169,10 +169,10 @@ def test_keep_precision_never_shows_the_layer_float64():
         (lambda upstream, x: upstream.T, "the shape [3, 2] for input0, whose shape is [2, 3]"),
     ],
 )
-def test_a_malformed_backward_is_an_error_that_names_the_cause(backward, cause):
+def test_a_malformed_backward_is_red_and_names_the_cause(backward, cause):
     result = gradient(gradgate.layer(np.sin, rows()).backward(backward))["gradient"]
-    assert result.status == "error"
-    assert cause in result.reason
+    assert result.status == ("fail" if backward else "error")
+    assert cause in str(result)
 
 
 def test_torch_is_never_imported():

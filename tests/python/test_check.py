@@ -83,7 +83,8 @@ def test_a_module_that_deepcopy_refuses_fails_only_clone():
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_a_scripted_module_is_checked_and_its_deepcopy_does_not_train():
     model = torch.jit.script(nn.Linear(2, 2))
-    assert [result.contract for result in gradgate.check(model, torch.randn(3, 2)).failures] == ["clone"]
+    report = gradgate.check(model, torch.randn(3, 2))
+    assert report.ok and report["clone"].status == "known_failure"
     assert model.weight.grad is None
     assert not copy.deepcopy(model).weight.is_leaf
 

@@ -6,10 +6,14 @@ import torch
 from torch import nn
 
 
+class Round(torch.autograd.Function):
+    forward = staticmethod(lambda ctx, x: (4 * x).round() / 4)
+    backward = staticmethod(lambda ctx, upstream: upstream)
+
+
 class Rounded(nn.Linear):
     def forward(self, x):
-        weight = self.weight + ((4 * self.weight).round() / 4 - self.weight).detach()
-        return nn.functional.linear(x, weight, self.bias)
+        return nn.functional.linear(x, Round.apply(self.weight), self.bias)
 
 
 class Packed(nn.Linear):
@@ -87,4 +91,4 @@ def test_a_declared_count_must_agree_with_the_tensors():
 
 def test_pytorchs_inplace_flag_is_a_declaration():
     gradgate.assert_ok(nn.ReLU(inplace=True), torch.randn(5))
-    assert gradgate.check(nn.Sequential(nn.ReLU(inplace=True)), torch.randn(5))["purity"].status == "fail"
+    assert gradgate.check(torch.relu_, torch.randn(5))["purity"].status == "fail"

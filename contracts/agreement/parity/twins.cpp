@@ -6,9 +6,9 @@
 #include "contracts/support/slopes.h"
 #include "harness/base/phrase.h"
 #include "harness/slopes/survey.h"
+#include "harness/slopes/thresholds.h"
 #include "harness/state/jitter.h"
 #include "harness/subject/errors.h"
-#include "harness/slopes/thresholds.h"
 
 namespace gradgate {
 namespace {
@@ -254,7 +254,7 @@ Outcome compare_with_oracle(Rig& oracle, Rig& layer) {
   for (const TwinTensor& output : twins.outputs) {
     if (output.departs || is_far(output)) {
       outcome.findings.push_back(
-          complain(output, lead, "the forward computes something else than the reference"));
+          complain(output, lead, "the forward does not compute what the reference does"));
     } else if (rounding.is_exceeded_by(output)) {
       outcome.findings.push_back(complain(output, lead, too_noisy));
     } else {
