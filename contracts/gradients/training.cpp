@@ -117,7 +117,14 @@ Outcome check_trial(const Trial& trial) {
 
 Outcome check_training(const Trials& trials) {
   Outcome outcome = over(trials, check_trial);
-  outcome.absorb({.findings = stuck_parameters(trials)});
+  std::vector<Finding> stuck = stuck_parameters(trials);
+  if (!stuck.empty() && !trials.front().vouched) {
+    outcome.absorb({.blocked = Blocked{Owner::gradient,
+                                       "a parameter never trains, but the gradient is not known to be right",
+                                       Blocked::Otherwise::resume}});
+  } else {
+    outcome.absorb({.findings = std::move(stuck)});
+  }
   return outcome;
 }
 

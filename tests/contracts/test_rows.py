@@ -283,3 +283,9 @@ def test_a_tolerance_applies_to_outputs_and_to_parity():
 
     assert gradgate.check(lambda: make(0.005)).ok
     assert result_of(lambda: make(0.05), "parity").status == "fail"
+
+
+def test_what_cannot_be_wrong_is_not_counted_as_unmeasured():
+    report = gradgate.Checker(contracts="clone,serialize,context").check(torch.tanh, torch.randn(3))
+    assert [result.status for result in report.results] == ["skipped", "skipped", "pass"]
+    assert not any(result.not_measured for result in report.results)

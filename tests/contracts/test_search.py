@@ -169,3 +169,17 @@ def test_a_failure_names_its_point_and_replays(tmp_path, case, contract, status,
     assert words in text
     if "hang" not in case:
         run(*shlex.split(result["replay"]))
+
+
+def test_the_gradient_of_labels_is_not_judged_at_other_values():
+    def loss(squash):
+        def case():
+            labels = (torch.rand(4, 6) > 0.5).float()
+            bce = torch.nn.functional.binary_cross_entropy
+            return (lambda x, y: bce(squash(x), y)), (torch.randn(4, 6), labels)
+
+        return result_of(case, "values")
+
+    assert loss(torch.sigmoid).status == "pass"
+    assert loss(lambda x: x.square().sqrt().sigmoid()).findings[0].tensor == "input0"
+    assert result_of(lambda: (torch.nn.BCELoss(), (torch.rand(4), torch.rand(4))), "values").status != "fail"

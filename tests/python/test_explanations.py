@@ -188,7 +188,7 @@ class TestOptInContracts:
         statuses = self.statuses(lambda x: checkpoint(torch.sin, x, use_reentrant=True), torch.randn(3))
         assert statuses[:2] == ["skipped", "skipped"]
         scripted = opt_in(torch.jit.script(nn.Linear(2, 2)), torch.randn(2))["pipeline"]
-        assert scripted.findings[0].message.startswith("not checked traced")
+        assert any("traced" in gap.what for gap in scripted.not_measured)
 
 
 def test_one_flipped_element_among_three_million_is_all_that_is_blamed():
@@ -211,10 +211,9 @@ def test_one_flipped_element_among_three_million_is_all_that_is_blamed():
 class TestAForwardThatDependsOnLayout:
     check = staticmethod(gradgate.Checker(contracts="gradient").check)
 
-    def test_is_a_warning_if_backward_follows_it(self):
+    def test_fails_even_if_backward_follows_it(self):
         result = self.check(lambda x: x.as_strided((3,), (1,)), torch.randn(2, 3))["gradient"]
-        assert result.status == "pass"
-        assert [(each.severity, each.kind) for each in result.findings] == [("warning", "layout")]
+        assert [(each.severity, each.kind) for each in result.findings] == [("failure", "layout")]
 
     def test_fails_if_backward_does_not(self):
         class Dense(torch.autograd.Function):

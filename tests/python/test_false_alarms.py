@@ -43,7 +43,7 @@ def test_a_freed_input_fails_purity_unless_it_is_declared():
 
 
 def test_a_backward_that_throws_names_the_input_the_line_and_the_way_out():
-    reason = gradgate.Checker(contracts="gradient").check(false_alarms.case_loss_target)["gradient"].reason
+    reason = str(gradgate.Checker(contracts="gradient").check(false_alarms.case_loss_target)["gradient"])
     assert all(part in reason for part in ["input1", ".constant(1)", "false_alarms.py:", ".reciprocal()"]), (
         reason
     )
@@ -81,7 +81,7 @@ def test_a_mode_without_a_gradient_is_listed():
 
     result = gradgate.Checker(contracts="gradient").check(Detector(3, 2), torch.randn(4, 3))["gradient"]
     assert result.status == "pass"
-    assert "eval mode was not checked" in next(f.message for f in result.findings if f.severity == "warning")
+    assert [gap.what for gap in result.not_measured] == ["in eval mode"]
 
 
 class Old(torch.autograd.Function):

@@ -8,13 +8,11 @@ from torch.utils.checkpoint import checkpoint
 
 
 def tape(layer, *inputs):
-    result = gradgate.Checker(contracts="tape").check(layer, *inputs)["tape"]
-    assert result.status == "pass"
-    return result.findings
+    return gradgate.Checker(contracts="tape").check(layer, *inputs)["tape"]
 
 
-def warned(layer, *inputs):
-    return {(each.tensor, each.kind) for each in tape(layer, *inputs) if each.severity == "warning"}
+def found(severity, layer, *inputs):
+    return {(each.tensor, each.kind) for each in tape(layer, *inputs).findings if each.severity == severity}
 
 
 class Product(torch.autograd.Function):
@@ -31,8 +29,8 @@ class Product(torch.autograd.Function):
 
 
 @pytest.mark.parametrize(("asked", "expected"), [(0, {("input1", "needs_input_gradient")}), (1, set())])
-def test_a_function_that_asks_about_the_wrong_input_is_a_warning(asked, expected):
-    assert warned(Product, torch.randn(3, 4), torch.randn(4, 2), asked) == expected
+def test_a_function_that_asks_about_the_wrong_input_fails(asked, expected):
+    assert found("failure", Product, torch.randn(3, 4), torch.randn(4, 2), asked) == expected
 
 
 @pytest.mark.parametrize(("reentrant", "lost"), [(True, ["weight", "bias"]), (False, [])])
@@ -41,15 +39,15 @@ def test_a_checkpoint_must_not_need_either_input_to_be_differentiable(reentrant,
         def forward(self, x, y):
             return checkpoint(super().forward, x, y, use_reentrant=reentrant)
 
-    found = warned(Checkpointed(2, 3, 4), torch.randn(5, 2), torch.randn(5, 3))
-    assert found == {(name, "needs_input_gradient") for name in lost}
+    warned = found("warning", Checkpointed(2, 3, 4), torch.randn(5, 2), torch.randn(5, 3))
+    assert warned == {(name, "needs_input_gradient") for name in lost}
 
 
-def test_a_layer_that_differentiates_its_input_is_listed_as_unchecked():
+def test_a_layer_that_differentiates_its_input_is_not_measured_without_that():
     class Force(nn.Linear):
         def forward(self, x):
             return torch.autograd.grad(super().forward(x).tanh().sum(), x, create_graph=True)[0]
 
-    assert {(each.severity, each.kind) for each in tape(Force(3, 2), torch.randn(4, 3))} == {
-        ("note", "unchecked")
-    }
+    result = tape(Force(3, 2), torch.randn(4, 3))
+    assert (result.status, result.findings) == ("pass", [])
+    assert [gap.what for gap in result.not_measured] == ["as a model's first layer"]

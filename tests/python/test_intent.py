@@ -222,13 +222,13 @@ def test_a_step_is_tried_in_chunks_and_in_eval_mode():
     assert (found.mode, found.message[:22]) == ("eval", "in steps of 1, 2, 1, 2")
 
 
-def test_a_step_that_refuses_chunks_earns_a_warning():
+def test_a_step_that_refuses_chunks_is_not_measured_in_chunks():
     def step(m, x, state):
         assert x.shape[1] == 1
         return 2 * [m.linear(x) + (0 if state is None else state)]
 
     result = run("incremental", sequence(Around(running_sum)).incremental(step))
-    assert (result.status, result.findings[0].kind) == ("pass", "refused")
+    assert (result.status, result.not_measured[0].reason) == ("pass", "refused")
 
 
 def test_numpy_layers_are_held_to_the_same():

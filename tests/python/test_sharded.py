@@ -83,11 +83,7 @@ def test_a_share_that_cannot_be_found_by_value_is_not_passed_in_silence():
         return layer
 
     result = run(halved)
-    assert (result.status, result.findings[0].kind, result.findings[0].tensor) == (
-        "pass",
-        "unchecked",
-        "3.bias",
-    )
+    assert result.status == "pass" and "3.bias" in result.not_measured[0].what
 
 
 @pytest.mark.parametrize(

@@ -47,20 +47,31 @@ def test_a_failure_is_shrunk_explained_and_replayed(tmp_path):
     assert "fails for name '3'; passes for a b" in summary
     assert "fails for rows" not in summary
     (again,) = run_check(tmp_path, *shlex.split(result["replay"])[2:]).results
+    del result["findings"][0]["point"]
     assert (again["findings"], "sweep" in again) == (result["findings"][:-1], False)
 
 
-@pytest.mark.parametrize(("most", "severity"), [(2, "note"), (1, "warning")])
-def test_points_that_throw_are_refused(most, severity):
+@pytest.mark.parametrize(("most", "status"), [(3, "pass"), (2, "error")])
+def test_a_case_may_refuse_a_point_but_its_forward_may_not_throw(most, status):
     @gradgate.sweep(size=[1, 2, 3, 4])
     def case(size=1):
         assert size < 4
-        return (lambda x: x.expand(most) * 2), (torch.randn(size),)
+        return (lambda x: x * torch.ones(most)[:size]), (torch.randn(size),)
 
     result = result_of(case)
-    assert [point["status"] for point in result["sweep"]] == ["pass"] * most + ["skipped"] * (4 - most)
-    assert (result["status"], result["findings"][0]["kind"]) == ("pass", "refused")
-    assert result["findings"][0]["severity"] == severity
+    assert [point["status"] for point in result["sweep"]] == ["pass", "pass", status, "skipped"]
+    assert result["status"] == status
+    assert [gap["what"] for gap in result["not_measured"]] == ["at size=4"]
+
+
+def test_a_refused_point_is_named_by_a_contract_that_is_skipped_anyway():
+    @gradgate.sweep(size=[1, 2])
+    def case(size=1):
+        assert size < 2
+        return torch.sin, (torch.randn(size),)
+
+    result = gradgate.Checker(contracts="fingerprint").check(case)["fingerprint"]
+    assert [gap.what for gap in result.not_measured] == ["at size=2"]
 
 
 def test_a_backward_that_throws_is_no_refusal():
@@ -69,7 +80,7 @@ def test_a_backward_that_throws_is_no_refusal():
         return (lambda x: x.exp().mul_(2) if in_place else x.exp()), (torch.randn(3),)
 
     result = result_of(case)
-    assert (result["status"], result["parameters"]) == ("error", {"in_place": "True"})
+    assert (result["status"], result["parameters"]) == ("fail", {"in_place": "True"})
 
 
 @pytest.mark.parametrize(("values", "status"), [([False, True], "known_failure"), ([False, 0], "fail")])

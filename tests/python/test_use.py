@@ -33,7 +33,7 @@ class Blocked(torch.autograd.Function):
 def test_a_failing_size_is_shrunk_and_its_neighbours_are_listed():
     finding = check("shapes", lambda x: Blocked.apply(x), torch.randn(4, 7)).findings[0]
     assert finding.message.startswith("with axis 0 of input0 at length 21, ")
-    assert finding.hint.startswith("fails at 21, 33; passes at 1, 2, 3, 4, 5, 8, 9, 17.")
+    assert finding.hint.startswith("fails at 21, 23, 29, 41, 65; passes at 1, 2, 3, 4, 5, 8, 17, 19, 20.")
 
 
 def test_fixed_shapes_turn_it_off():
@@ -59,7 +59,7 @@ def test_a_crash_names_the_size_and_costs_one_result(tmp_path):
     )
     (failure,) = run_check(tmp_path, "cases.py").failures()
     assert failure["contract"] == "shapes" and failure["reason"].startswith(
-        "with axis 0 of input0 at length 17 ("
+        "with axis 0 of input0 at length 17, the worker was killed"
     )
 
 
@@ -80,11 +80,13 @@ class ScaleChannels(torch.autograd.Function):
 
 
 @pytest.mark.parametrize(("rows", "status"), [(10**6, "pass"), (16, "fail")])
-def test_more_channels_than_scales_earn_a_warning_and_hide_no_other_size(rows, status):
+def test_more_channels_than_scales_are_not_measured_and_hide_no_other_size(rows, status):
     inputs = torch.randn(3, 5, 7), torch.randn(5), rows
     result = check("shapes", gradgate.layer(ScaleChannels, *inputs).constant(1))
     assert result.status == status
-    assert status == "fail" or set(kinds(result, "warning")) == {"unvalidated"}
+    assert status == "fail" or "other lengths of axis 1 of input0" in [
+        gap.what for gap in result.not_measured
+    ]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -106,28 +108,26 @@ def case():
 """
 
 
-def test_a_crash_on_lengths_that_disagree_is_only_a_warning(tmp_path):
+def test_a_crash_on_lengths_that_disagree_is_not_measured(tmp_path):
     (tmp_path / "cases.py").write_text(UNVALIDATED.format(fatal=0))
     (result,) = run_check(tmp_path, "cases.py", "--contract", "shapes", "--strict").results
     assert result["status"] == "pass"
-    assert result["findings"][0]["kind"] == "unvalidated"
-    assert "axis 0 of input0 at length 5" in result["findings"][0]["message"]
+    assert {gap["reason"] for gap in result["not_measured"]} == {"crashed"}
 
 
 def test_the_same_kernel_is_blamed_for_a_crash_on_lengths_that_agree(tmp_path):
-    (tmp_path / "cases.py").write_text(UNVALIDATED.format(fatal=9))
+    (tmp_path / "cases.py").write_text(UNVALIDATED.format(fatal=17))
     (result,) = run_check(tmp_path, "cases.py", "--contract", "shapes").results
-    assert result["status"] == "error" and "at length 9" in result["reason"]
+    assert result["status"] == "error" and "at length 17" in result["reason"]
 
 
 @pytest.mark.parametrize(
-    ("function", "warnings"), [(lambda x: (1 + x.exp()).log(), ["range"]), (F.softplus, [])]
+    ("function", "status"), [(lambda x: (1 + x.exp()).log(), "fail"), (F.softplus, "pass")]
 )
-def test_larger_inputs_that_give_nan_gradients_earn_a_warning(function, warnings):
+def test_larger_inputs_that_overflow_fail_values(function, status):
     what = (lambda x: function(x)), torch.linspace(-2, 2, 20)
-    result = check("finite", *what, strict=True)
-    assert result.status == "pass" and kinds(result, "warning") == warnings
-    assert kinds(check("finite", *what, strict="all"), "failure") == warnings
+    assert check("finite", *what, strict=True).status == "pass"
+    assert check("values", *what).status == status
 
 
 class Dropping(torch.nn.Linear):
@@ -139,9 +139,9 @@ class Dropping(torch.nn.Linear):
         return F.dropout(super().forward(x), training=self.training or not self.told)
 
 
-@pytest.mark.parametrize(("told", "warnings"), [(False, ["random_in_eval"]), (True, [])])
-def test_dropout_in_eval_mode_earns_a_warning(told, warnings):
-    assert kinds(check("purity", Dropping(told), torch.randn(3, 4)), "warning") == warnings
+@pytest.mark.parametrize(("told", "failures"), [(False, ["random_in_eval"]), (True, [])])
+def test_dropout_in_eval_mode_fails(told, failures):
+    assert kinds(check("purity", Dropping(told), torch.randn(3, 4)), "failure") == failures
 
 
 class Positions(torch.nn.Linear):

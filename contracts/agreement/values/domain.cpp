@@ -101,6 +101,10 @@ constexpr auto of_numbers = std::to_array<Property>({
 
 }  // namespace
 
+bool is_whole(const Values& values) {
+  return std::ranges::all_of(values, [](double value) { return value == std::round(value); });
+}
+
 bool is_in_domain(const Slot& slot, const Values& example, const Values& other) {
   const auto is_kept = [&](Property holds) { return !holds(slot, example) || holds(slot, other); };
   return slot.dtype == Dtype::integer ? is_kept(is_permutation) : std::ranges::all_of(of_numbers, is_kept);

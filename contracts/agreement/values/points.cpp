@@ -44,12 +44,10 @@ std::vector<Variable> variables_of(const Trial& trial, const ExampleTensors& exa
     }
     if (!variable.is_within_bounds(variable.example))
       throw std::invalid_argument(phrase("the example's {} lies outside its declared domain", slot.name));
-    const bool whole =
-        std::ranges::all_of(variable.example, [](double value) { return value == std::round(value); });
     const bool varies = slot.dtype == Dtype::integer
                             ? !slot.float8 && !is_mask(variable.example) &&
                                   !is_offsets(slot, example.slots, *example.values[i])
-                            : variable.declared || (slot.role == Role::input && !whole);
+                            : variable.declared || (slot.role == Role::input && !is_whole(variable.example));
     if (varies && slot.size() > 0) variables.push_back(std::move(variable));
   }
   for (const detail::Domain& domain : trial.declared.domains) {

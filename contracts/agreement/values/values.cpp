@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "contracts/agreement/agreement.h"
+#include "contracts/agreement/values/domain.h"
 #include "contracts/agreement/values/points.h"
 #include "contracts/support/not_finite.h"
 #include "harness/base/phrase.h"
@@ -183,6 +184,14 @@ class Prober {
     if (look.sighting.seen == Seen::suspect && !look.not_finite && counts) suspect_ = std::move(look);
   }
 
+  /// A floating input of whole numbers is a target or a mask, and nobody trains on its gradient.
+  bool holds_labels(const std::string& name) const {
+    const ExampleTensors& example = screen_.example();
+    const std::size_t place = example.place_of(name);
+    return place < example.slots.size() && example.slots[place].is_input() &&
+           is_whole(values_of(*example.values[place]));
+  }
+
   void examine_gradients(const ValuePoint& point, const Observation& gradients, Outcome& found) {
     if (count_of(gradients, &Summary::not_finite) == 0) return;
     // A gradient that is too large for the type is no fault of the layer's.
@@ -190,7 +199,7 @@ class Prober {
     for (const Reading& gradient : gradients) {
       std::optional<Finding> finding =
           first_not_finite(gradient, gradient.values->summarise().not_finite, point.situation);
-      if (!finding) continue;
+      if (!finding || holds_labels(gradient.name)) continue;
       finding->message += ", though every output is finite";
       finding->hint = gradient_not_finite_hint + if_meant(trial_, "domain", {point.inputs.front().name});
       return found.findings.push_back(std::move(*finding));

@@ -1,5 +1,6 @@
 // Backward matches measured slopes: in float64, in the precision that ships, and in every layout.
 #include <algorithm>
+#include <utility>
 
 #include "contracts/gradients/gradient/parts.h"
 #include "contracts/gradients/gradients.h"
@@ -155,12 +156,18 @@ Outcome check_trial(const Trial& trial) {
 
 Outcome check_gradient(const Trials& trials) {
   std::vector<Finding> reported;
-  return over(trials, [&](Trial trial) {
+  // A detector returns classes in eval mode. That leaves a case undecided only if no trial has a gradient.
+  std::optional<Undecided> no_gradient;
+  Outcome total = over(trials, [&](Trial trial) {
     trial.reported = &reported;
     Outcome outcome = check_trial(trial);
     std::ranges::copy_if(outcome.findings, std::back_inserter(reported), is_wrong_slope);
+    if (outcome.undecided && outcome.undecided->obstacle == Obstacle::no_gradient)
+      no_gradient = std::exchange(outcome.undecided, std::nullopt);
     return outcome;
   });
+  if (!total.verified && !total.undecided) total.undecided = no_gradient;
+  return total;
 }
 
 }  // namespace gradgate

@@ -161,7 +161,7 @@ def test_a_closures_constants_are_listed_and_not_blamed():
 
     for case in (stopped, inside_a_rule):
         result = gradgate.Checker(contracts="gradient,tape").assert_ok(case)["gradient"]
-        assert any("target" in finding.message for finding in result.findings)
+        assert any("target" in gap.what for gap in result.not_measured)
 
 
 def float32_carry(x):

@@ -57,6 +57,9 @@ def with_stock_declarations(layer: Any, declared: Declarations) -> Declarations:
     failing = {failure["contract"] for failure in known}
     if _starts_in_place(layer):
         facts["writes_inputs"] = True
+    if type(layer) is nn.BCELoss:
+        reason = "BCELoss clamps its logarithm in the loss, and not in the gradient of the target"
+        facts["expected_warnings"] = {"infinite": reason} | facts.get("expected_warnings", {})
     if "purity" not in failing and any(map(_renormalises, modules)):
         facts["writes_parameters"] = True
     if "purity" not in failing and type(layer) is nn.TransformerEncoder:
