@@ -9,11 +9,23 @@
 namespace gradgate {
 namespace {
 
-using Change = std::function<void(Script&)>;
+struct FurtherRun {
+  std::string situation;
+  std::function<void(Script&)> change;
+  bool listed_by_context = false;  ///< As not measured, if the optimiser does not take it.
+};
+
+FurtherRun with_shape(const Shape& shape, bool listed_by_context = false) {
+  const auto change = [shape](Script& script) {
+    script.weights().back() = script.weight(script.weights().size() - 1, shape);
+    script.steps = late_step;
+  };
+  return {"with a parameter of shape " + to_string(shape), change, listed_by_context};
+}
 
 /// Each shows a term that ordinary gradients hide: an epsilon, a clip, a decay, a late correction.
-std::vector<std::pair<std::string, Change>> further_runs(Trainer& trainer) {
-  std::vector<std::pair<std::string, Change>> runs{
+std::vector<FurtherRun> further_runs(const Script& expected, const Script& actual) {
+  std::vector<FurtherRun> runs{
       {"with gradients of 1e-6", [](Script& script) { script.scale *= 1e-6; }},
       {"with large gradients", [](Script& script) { script.scale *= 16; }},
       {"with zero gradients", [](Script& script) { script.zero_gradients = {late_step, script.steps}; }},
@@ -21,12 +33,20 @@ std::vector<std::pair<std::string, Change>> further_runs(Trainer& trainer) {
        [](Script& script) { script.first_gradient[script.weights().back().name] = late_step; }},
       {"in a warm-up", [](Script& script) { script.warm_up = true; }},
       {"in a long run", [](Script& script) { script.steps = 48; }}};
-  for (const Shape& shape : trainer.is_kernel() ? awkward_shapes : std::vector<Shape>{{33, 67}}) {
-    runs.emplace_back("with a parameter of shape " + to_string(shape), [shape](Script& script) {
-      script.weights().back() = script.weight(script.weights().size() - 1, shape);
-      script.steps = late_step;
-    });
+  if (actual.trainer->is_kernel()) {
+    for (const Shape& shape : awkward_shapes) runs.push_back(with_shape(shape));
+    return runs;
   }
+  runs.push_back(with_shape({33, 67}));
+  runs.push_back(with_shape({5, 3, 3, 3}, /*listed_by_context=*/true));
+  // A reference may be too plain to read the settings of a group.
+  if (expected.setup.reference) return runs;
+  const auto split = [](Script& script) {
+    const Weight last = script.weights().back();
+    script.weights().pop_back();
+    script.setup.groups.push_back({{last}, {{"lr", {0.003}}}});
+  };
+  runs.push_back({"with two groups", split, /*listed_by_context=*/true});
   return runs;
 }
 
@@ -40,15 +60,16 @@ void expect_same_steps(Outcome& outcome, const Trial& trial, const Script& expec
     same = baseline->expect(outcome, play(actual, trial, /*with_state=*/true), complaint);
   });
   if (!same) return;
-  for (const auto& [situation, change] : further_runs(*actual.trainer)) {
+  for (const FurtherRun& run : further_runs(expected, actual)) {
     Script one = expected;
     Script other = actual;
-    change(one);
-    change(other);
+    run.change(one);
+    run.change(other);
     // The resolution is that of the ordinary run, and a throw here is for `finite` or `context` to report.
     Outcome further;
-    const Complaint here{complaint.kind, complaint.lead + ", " + situation, complaint.hint};
-    attempt(outcome, here.lead, [&] { Baseline(one, trial).expect(further, play(other, trial), here); });
+    const Complaint here{complaint.kind, complaint.lead + ", " + run.situation, complaint.hint};
+    attempt(run.listed_by_context ? further : outcome, here.lead,
+            [&] { Baseline(one, trial).expect(further, play(other, trial), here); });
     if (further.failed()) return outcome.absorb({.findings = std::move(further.findings)});
   }
 }

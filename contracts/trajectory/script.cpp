@@ -78,6 +78,7 @@ void Player::advance_to(std::int64_t position) {
     try {
       take_step();
     } catch (const LayerError& error) {
+      if (error.raised == Raised::unsupported) throw StepError(error.what(), error.raised);
       throw StepError(phrase("step {} throws {}", position_ + 1, error.what()), error.raised);
     }
     State& seen = trajectory_.weights[++position_] = run_->weights();

@@ -209,6 +209,31 @@ def test_its_faulty_twin_fails(make, contract, words):
     assert words in str(report)
 
 
+class Batched(Base):
+    def __init__(self, parameters, foreach=False, broken=False):
+        super().__init__(parameters, broken=broken)
+        self.foreach = foreach
+
+    def update(self, p, state, group):
+        super().update(p, state, self.param_groups[0] if self.foreach and self.broken else group)
+
+
+class Centred(Base):
+    def update(self, p, state, group):
+        axes = (-1,) if self.broken or p.ndim < 2 else tuple(range(1, p.ndim))
+        p -= group["lr"] * (p.grad - p.grad.mean(axes, keepdim=True))
+
+
+@pytest.mark.parametrize(("make", "words"), [(Batched, "with two groups"), (Centred, "shape [5, 3, 3, 3]")])
+def test_parity_reaches_groups_and_convolutions(make, words):
+    checker = gradgate.Checker(contracts="parity")
+    plain = lambda parameters, broken: make(parameters)  # noqa: E731
+    assert checker.check(gradgate.optimizer(make, broken=False).reference(plain)).ok
+    assert words in str(
+        checker.check(gradgate.optimizer(make, broken=True).reference(plain))["parity"].findings[0].message
+    )
+
+
 class Average(torch.nn.Module):
     def __init__(self, weight, held_as):
         super().__init__()
