@@ -1,5 +1,6 @@
 """An Optax transformation with the parameters that the harness has given it."""
 
+import inspect
 import pickle
 from collections.abc import Sequence
 from numbers import Real
@@ -12,15 +13,8 @@ import numpy
 from gradgate._adapter.errors import CaseError, Unsupported
 from gradgate._adapter.generators import seeded
 from gradgate._training.declared import is_transformation
+from gradgate._training.optax_step import compiled_step, is_key, on_host, step
 from gradgate._training.trainer import Bowl, Entry, Run, Settings, Setup
-
-
-def _is_key(leaf: Any) -> bool:
-    return isinstance(leaf, jax.Array) and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-
-
-def _on_host(leaf: Any) -> Any:
-    return numpy.asarray(jax.random.key_data(leaf) if _is_key(leaf) else leaf)
 
 
 class OptaxRun(Run):
@@ -31,12 +25,16 @@ class OptaxRun(Run):
         if any(each.dtype == "float64" for each in weights) and not jax.config.read("jax_enable_x64"):
             raise Unsupported("JAX has float64 switched off")
         self._make, self._options = make, options
-        self._transformation = self._build()
+        self._transformation, self._rate = self._build(), None
+        self._draws = False
         self._names = [each.name for each in weights]
-        self._parameters = [jnp.array(each.values.reshape(each.shape), each.dtype) for each in weights]
+        self._parameters = [
+            jax.device_put(each.values.reshape(each.shape).astype(jnp.dtype(each.dtype))) for each in weights
+        ]
         self._state = self._transformation.init(self._parameters)
 
-    def _build(self, **changed: Any) -> Any:
+    def _build(self, rate: Any = None) -> Any:
+        changed = {} if rate is None else {"learning_rate": rate}
         if is_transformation(self._make) and self._options:
             raise CaseError("a transformation that is already built takes no options; give its function")
         built = self._make if is_transformation(self._make) else self._make(**self._options | changed)
@@ -52,27 +50,22 @@ class OptaxRun(Run):
             for parameter, bowl in zip(self._parameters, bowls, strict=True)
         ]
 
-        def loss(parameters: Sequence[Any]) -> Any:
-            return (
-                sum((c * (p - centre) ** 2).sum() for p, (c, centre) in zip(parameters, shaped, strict=True))
-                / 2
-            )
-
-        here = [numpy.asarray(parameter) for parameter in self._parameters]
-        with numpy.errstate(all="ignore"):
-            gradients = [
-                jnp.asarray(c * (p - centre), p.dtype) for p, (c, centre) in zip(here, shaped, strict=True)
-            ]
-            extra = {"value": jnp.asarray(loss(here), here[0].dtype), "grad": gradients, "value_fn": loss}
-        if not any(
-            cls.__name__ == "GradientTransformationExtraArgs" for cls in type(self._transformation).__mro__
-        ):
-            extra = {}
+        arguments = (self._parameters, self._state, shaped)
         with seeded(seed):
-            updates, self._state = self._transformation.update(
-                gradients, self._state, self._parameters, **extra
-            )
-        self._parameters = [(p + u).astype(p.dtype) for p, u in zip(self._parameters, updates, strict=True)]
+            compiled = compiled_step((id(self._make), repr(self._options)), self._build, *arguments)
+            self._draws = compiled.draws
+            if compiled.function is None:
+                self._parameters, self._state = step(self._transformation, *arguments)
+                return
+            try:
+                self._parameters, self._state = compiled.function(self._rate, *arguments)
+            except jax.errors.ConcretizationTypeError as error:
+                raise Unsupported(
+                    "the learning rate must be a plain number, so it cannot be changed"
+                ) from error
+
+    def has_drawn(self) -> bool:
+        return self._draws or any(map(is_key, jax.tree.leaves(self._state)))
 
     def weights(self) -> list[Entry]:
         named = zip(self._names, self._parameters, strict=True)
@@ -81,7 +74,7 @@ class OptaxRun(Run):
     def state(self) -> list[Entry]:
         entries = []
         for path, leaf in jax.tree_util.tree_leaves_with_path(self._state):
-            values, place = _on_host(leaf), getattr(path[-1], "idx", None) if path else None
+            values, place = on_host(leaf), getattr(path[-1], "idx", None) if path else None
             owned = place is not None and place < len(self._names) and len(path) > 1
             name = jax.tree_util.keystr(path[:-1] if owned else path).lstrip(".")
             owner = self._names[place or 0] if owned else "the optimiser"
@@ -90,21 +83,27 @@ class OptaxRun(Run):
 
     def save(self) -> bytes:
         """The arrays alone, as a checkpoint library stores them."""
-        return pickle.dumps([_on_host(leaf) for leaf in jax.tree.leaves(self._state)])
+        return pickle.dumps([on_host(leaf) for leaf in jax.tree.leaves(self._state)])
 
     def load(self, checkpoint: bytes) -> None:
         fresh, structure = jax.tree.flatten(self._state)
         leaves = [
             jax.random.wrap_key_data(saved, impl=jax.random.key_impl(leaf))
-            if _is_key(leaf)
+            if is_key(leaf)
             else jnp.asarray(saved)
             for leaf, saved in zip(fresh, pickle.loads(checkpoint), strict=True)
         ]
         self._state = jax.tree.unflatten(structure, leaves)
 
     def settings(self) -> Settings:
-        rate = self._options.get("learning_rate")
+        usual = (
+            None
+            if is_transformation(self._make)
+            else inspect.signature(self._make).parameters.get("learning_rate")
+        )
+        rate = self._options.get("learning_rate", usual and usual.default)
         return {"lr": [float(rate)]} if isinstance(rate, Real) else {}
 
     def set_rate(self, rate: float) -> None:
-        self._transformation = self._build(learning_rate=jnp.float32(rate))  # As a schedule returns it.
+        self._rate = jnp.float32(rate)  # As a schedule returns it.
+        self._transformation = self._build(self._rate)

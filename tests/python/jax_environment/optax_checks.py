@@ -31,6 +31,10 @@ def test_a_transformation_is_held_to_its_reference_and_must_resume():
     assert statuses(gradgate.optimizer(counted_outside, learning_rate=0.1))["serialize"] == "fail"
 
 
+def test_a_transformation_that_draws_is_not_blamed_for_the_order_of_its_parameters():
+    assert gradgate.check(gradgate.optimizer(optax.noisy_sgd, learning_rate=0.01, key=0)).ok
+
+
 def training(saves_state):
     adam, saved, apart = optax.adam(0.1), {"weight": jnp.ones(3)}, {}
     held = saved if saves_state else apart
