@@ -41,9 +41,9 @@ def adapted() -> tuple[Any, nn.ModuleDict]:
     return model.train(), nn.ModuleDict({"query": attention.q_proj, "value": attention.v_proj})
 
 
-def logits_of(model: Any, tokens: Tensor) -> Any:
+def under_autocast(module: nn.Module, x: Tensor) -> Any:
     with torch.autocast("cpu", torch.bfloat16):
-        return model(tokens).logits
+        return module(x)
 
 
 def fine_tune(saved: list[str]) -> gradgate.Layer:
@@ -54,7 +54,7 @@ def fine_tune(saved: list[str]) -> gradgate.Layer:
     def step(i: int) -> None:
         batches = torch.randint(32, (2, 2, 7), generator=torch.Generator().manual_seed(i))
         for tokens in batches:  # Gradients accumulate inside a step, so no checkpoint has to hold them.
-            logits = logits_of(model, tokens[:, :-1]).float()
+            logits = under_autocast(model, tokens[:, :-1]).logits.float()
             nn.functional.cross_entropy(logits.mT, tokens[:, 1:]).backward()
         nn.utils.clip_grad_norm_(adapters.parameters(), 1.0)
         optimizer.step()
@@ -65,8 +65,8 @@ def fine_tune(saved: list[str]) -> gradgate.Layer:
     return gradgate.loop(step, **{name: parts[name] for name in saved})
 
 
-def case_adapters() -> gradgate.Layer:
-    return gradgate.layer(adapted()[0], torch.randint(32, (2, 6))).forward(logits_of)
+def case_adapter() -> gradgate.Layer:
+    return gradgate.layer(adapted()[1]["query"], torch.randn(2, 6, 16)).forward(under_autocast)
 
 
 def case_optimizer() -> gradgate.Layer:

@@ -52,7 +52,7 @@ def test_a_fine_tune_passes_and_fails_if_its_checkpoint_leaves_out_the_scheduler
     run = run_check(tmp_path, recipe, f"{recipe}:broken", "--jobs", "1")
     passed = {(r["case"], r["contract"]) for r in run.results if r["status"] == "pass"}
     assert passed >= {
-        ("fine_tune:case_adapters", "gradient"),
+        ("fine_tune:case_adapter", "gradient"),
         ("fine_tune:case_optimizer", "context"),
         ("fine_tune:case", "serialize"),
     }, run.text
