@@ -14,8 +14,6 @@
 namespace gradgate {
 namespace {
 
-using ProgramAt = decltype(shader::Manifest::program_at);
-
 constexpr const char* vulkan_engine = "vulkan";
 
 EngineInfo describe(const std::string& engine) {
@@ -56,12 +54,15 @@ LayerSignature signature_of(const shader::Program& program, const Build& build) 
   return signature;
 }
 
-/// A reference that has a parameter of a swept name is built with its value.
-SubjectFactory oracle_of(const std::shared_ptr<Reference>& reference, const ProgramAt& program_at,
-                         const std::vector<Swept>& sweep) {
+/// A reference that has a parameter of a swept name, or of an option's, is built with its value.
+SubjectFactory oracle_of(const std::shared_ptr<Reference>& reference, const shader::ProgramSet& programs) {
   return [=](Build build) {
-    for (const Swept& swept : sweep) build.parameters.try_emplace(swept.name, swept.usual);
-    const auto program = program_at(build.parameters);
+    const auto program = programs.at(build.parameters);
+    for (const auto* names : {&programs.sweep, &programs.options}) {
+      for (const Swept& swept : *names) {
+        if (!swept.usual.empty()) build.parameters.try_emplace(swept.name, swept.usual);
+      }
+    }
     try {
       return reference->stand_in(build, signature_of(*program, build));
     } catch (const Misfit& misfit) {
@@ -85,11 +86,15 @@ void require_a_fit(std::span<const Case> cases) {
   throw std::runtime_error(misfits.front());
 }
 
-Case case_of(const std::string& name, const ProgramAt& program_at, const std::vector<Swept>& sweep,
+Case case_of(const std::string& name, const shader::ProgramSet& programs,
              const std::shared_ptr<Reference>& reference) {
-  Case made{.name = name, .sweep = sweep};
-  for (const Swept& swept : sweep) made.parameters.push_back(swept.name);
-  const SubjectFactory oracle = reference ? oracle_of(reference, program_at, sweep) : nullptr;
+  Case made{.name = name, .sweep = programs.sweep};
+  for (const Swept& swept : programs.sweep) made.parameters.push_back(swept.name);
+  for (const Swept& option : programs.options) {
+    if (std::ranges::count(made.parameters, option.name) == 0) made.parameters.push_back(option.name);
+  }
+  const SubjectFactory oracle = reference ? oracle_of(reference, programs) : nullptr;
+  const shader::ProgramAt program_at = programs.at;
   made.build = [program_at, oracle](const Build& build) {
     if (!oracle && (build.oracle || (build.float64 && build.engine != vulkan_engine))) {
       throw Unsupported(R"(the manifest has no reference; add "reference": {"target": "FILE.py"}, )"
@@ -112,13 +117,10 @@ Case case_of(const std::string& name, const ProgramAt& program_at, const std::ve
 
 std::vector<Case> cases_of(const shader::Manifest& manifest, const std::shared_ptr<Reference>& reference) {
   std::vector<Case> cases;
-  for (const auto& program : manifest.programs) {
-    const std::string name = program->size.empty() ? manifest.name : manifest.name + "/" + program->size;
-    cases.push_back(case_of(name, [program](const Parameters&) { return program; }, {}, reference));
-  }
-  if (!manifest.sweep.empty()) {
-    const std::string name = cases.empty() ? manifest.name : manifest.name + "/sweep";
-    cases.push_back(case_of(name, manifest.program_at, manifest.sweep, reference));
+  cases.reserve(manifest.programs.size());
+  for (const shader::ProgramSet& programs : manifest.programs) {
+    const std::string name = programs.size.empty() ? manifest.name : manifest.name + "/" + programs.size;
+    cases.push_back(case_of(name, programs, reference));
   }
   const auto framework = shader_framework();
   for (Case& each : cases) {

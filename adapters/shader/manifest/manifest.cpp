@@ -4,6 +4,7 @@
 
 #include "adapters/authored/authored.h"
 #include "adapters/shader/manifest/node.h"
+#include "adapters/shader/manifest/options.h"
 #include "adapters/shader/manifest/steps.h"
 #include "adapters/shader/manifest/sweep.h"
 #include "adapters/shader/manifest/tensors.h"
@@ -41,6 +42,8 @@ Declarations read_declarations(const Node& root) {
     if (const auto value = root.find(key)) declared[key] = value->json();
   }
   Declarations declarations = decode_authored(std::move(declared));
+  for (const Swept& option : read_options(root.json()))
+    declarations.options.push_back({option.name, option.values});
   declarations.reference = root.find("reference").has_value();
   declarations.forward_only |= !root.find("backward");
   return declarations;
@@ -100,50 +103,60 @@ Program read_program(const Json& json, std::optional<std::size_t> size, Shaders&
   return program;
 }
 
-std::vector<std::shared_ptr<const Program>> read_programs(const Node& root, Shaders& shaders) {
-  const std::optional<Node> sizes = root.find("sizes");
-  if (!sizes && root.find("sweep")) return {};
-  if (!sizes) return {std::make_shared<const Program>(read_program(root.json(), std::nullopt, shaders))};
-  std::vector<std::shared_ptr<const Program>> programs;
-  for (const Node& size : sizes->items(max_sizes)) {
-    Program program = read_program(root.json(), programs.size(), shaders);
-    for (const auto& earlier : programs) {
-      if (earlier->size == program.size) size.fail(phrase("{} is listed twice", program.size));
-    }
-    programs.push_back(std::make_shared<const Program>(std::move(program)));
-  }
-  if (programs.empty()) sizes->fail("expected at least one size");
-  return programs;
-}
-
-/// The other names keep their values of the first size.
-void add_sweep(const Json& json, Shaders shaders, Manifest& manifest) {
-  const Variables none;
-  const bool sized = json.contains("sizes");
-  Variables first;
-  if (sized) define(Node(json, first)["sizes"].items(max_sizes).front(), first);
-  manifest.sweep = read_sweep(Node(json, none)["sweep"], sized ? &first : nullptr);
+/// Reads the program at its defaults now, so that a mistake in the manifest is refused with its place.
+ProgramSet read_programs(const Json& json, std::optional<std::size_t> size,
+                         const std::shared_ptr<Shaders>& shaders, const std::vector<Swept>& sweep = {}) {
   // Every subject of a point shares its pipelines.
-  using Points = std::map<Variables, std::shared_ptr<const Program>>;
-  const auto kept = std::make_shared<std::pair<Shaders, Points>>(std::move(shaders), Points());
-  const auto read = [json, kept, sized, sweep = manifest.sweep](const Parameters& given) {
-    const Variables point = point_of(sweep, given);
-    if (!kept->second.contains(point)) {
-      const auto size = sized ? std::optional<std::size_t>(0) : std::nullopt;
-      kept->second[point] = std::make_shared<const Program>(read_program(json, size, kept->first, point));
+  const auto kept = std::make_shared<std::map<Parameters, std::shared_ptr<const Program>>>();
+  const auto read = [=](Parameters given) {
+    for (const Swept& swept : sweep) given.try_emplace(swept.name, swept.usual);
+    if (!kept->contains(given)) {
+      (*kept)[given] = std::make_shared<const Program>(
+          read_program(with_options(json, given), size, *shaders, point_of(sweep, given)));
     }
-    return kept->second.at(point);
+    return kept->at(given);
   };
-  read({});
-  manifest.program_at = [read](const Parameters& given) {
+  const auto at = [read](const Parameters& given) {
     try {
       return read(given);
-    } catch (const BadValue& error) {
+    } catch (const Breakdown&) {
+      throw;
+    } catch (const LayerError&) {
+      throw;
+    } catch (const std::runtime_error& error) {
       throw LayerError(error.what());
     } catch (const std::invalid_argument& error) {
       throw LayerError(error.what());
     }
   };
+  return {read({})->size, at, sweep, read_options(json, size.value_or(0))};
+}
+
+std::vector<ProgramSet> read_sizes(const Node& root, const std::shared_ptr<Shaders>& shaders) {
+  const std::optional<Node> sizes = root.find("sizes");
+  if (!sizes && root.find("sweep")) return {};
+  if (!sizes) return {read_programs(root.json(), std::nullopt, shaders)};
+  std::vector<ProgramSet> all;
+  for (const Node& size : sizes->items(max_sizes)) {
+    ProgramSet programs = read_programs(root.json(), all.size(), shaders);
+    if (std::ranges::count(all, programs.size, &ProgramSet::size) > 0)
+      size.fail(phrase("{} is listed twice", programs.size));
+    all.push_back(std::move(programs));
+  }
+  if (all.empty()) sizes->fail("expected at least one size");
+  return all;
+}
+
+/// The other names keep their values of the first size.
+void add_sweep(const Json& json, const std::shared_ptr<Shaders>& shaders, Manifest& manifest) {
+  const Variables none;
+  const bool sized = json.contains("sizes");
+  Variables first;
+  if (sized) define(Node(json, first)["sizes"].items(max_sizes).front(), first);
+  manifest.sweep = read_sweep(Node(json, none)["sweep"], sized ? &first : nullptr);
+  manifest.programs.push_back(
+      read_programs(json, sized ? std::optional<std::size_t>(0) : std::nullopt, shaders, manifest.sweep));
+  manifest.programs.back().size = sized ? "sweep" : "";
 }
 
 Update read_update(const Node& root, Shaders shaders, Manifest& manifest) {
@@ -151,13 +164,8 @@ Update read_update(const Node& root, Shaders shaders, Manifest& manifest) {
   if (const auto rate = root.find("lr")) update.settings["lr"] = rate->number();
   if (const auto sweep = root.find("sweep")) manifest.sweep = read_sweep(*sweep, nullptr);
   std::vector<Swept> named = manifest.sweep;
-  if (const auto options = root.find("options")) {
-    update.declarations.options.clear();
-    for (const Swept& option : read_sweep(*options, nullptr)) {
-      update.declarations.options.push_back({option.name, option.values});
-      named.push_back(option);
-    }
-  }
+  if (const auto options = root.find("options"))
+    std::ranges::copy(read_sweep(*options, nullptr), std::back_inserter(named));
   for (const auto& [name, value] : point_of(named, {})) update.settings[name] = value;
   for (const auto& [name, value] : Update::variables({}, 1, {})) {
     if (update.settings.contains(name) || (root.find("constants") && root["constants"].find(name)))
@@ -201,9 +209,9 @@ Manifest read_manifest(const std::filesystem::path& file) {
   const Variables none;
   const Node root(json, none);
   require_format(root);
-  std::vector optional{"backward",  "$schema", "format",         "name",           "description",
-                       "tags",      "sizes",   "constants",      "push_constants", "subgroup_size",
-                       "reference", "sweep",   "writes_upstream"};
+  std::vector optional{"backward",  "$schema", "format",    "name",           "description",
+                       "tags",      "sizes",   "constants", "push_constants", "subgroup_size",
+                       "reference", "sweep",   "options",   "writes_upstream"};
   optional.insert(optional.end(), authored_keys().begin(), authored_keys().end());
   const bool updates = json.is_object() && json.contains("update");
   if (updates) {
@@ -222,8 +230,9 @@ Manifest read_manifest(const std::filesystem::path& file) {
     manifest.update = read_update(root, std::move(shaders), manifest);
     return manifest;
   }
-  manifest.programs = read_programs(root, shaders);
-  if (root.find("sweep")) add_sweep(json, std::move(shaders), manifest);
+  const auto shared = std::make_shared<Shaders>(std::move(shaders));
+  manifest.programs = read_sizes(root, shared);
+  if (root.find("sweep")) add_sweep(json, shared, manifest);
   return manifest;
 }
 

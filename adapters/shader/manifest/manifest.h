@@ -25,15 +25,24 @@ struct Update {
   std::function<Program(const Variables&)> program_for;
 };
 
+/// The program with these swept names and options set. Throws LayerError if the manifest makes no sense
+/// there.
+using ProgramAt = std::function<std::shared_ptr<const Program>(const Parameters&)>;
+
+/// One size of a manifest, or its sweep.
+struct ProgramSet {
+  std::string size;  ///< The last part of its case's name; empty if it is the only case.
+  ProgramAt at;
+  std::vector<Swept> sweep;
+  std::vector<Swept> options;
+};
+
 struct Manifest {
   std::string name;
   std::vector<std::string> tags;
-  std::vector<std::shared_ptr<const Program>>
-      programs;  ///< One for each size; none if there is only a sweep.
+  std::vector<ProgramSet> programs;  ///< One for each size, and then one for the sweep.
   std::optional<ReferenceTarget> reference;
   std::vector<Swept> sweep;
-  /// The program at a point of the sweep. Throws LayerError if the manifest makes no sense there.
-  std::function<std::shared_ptr<const Program>(const Parameters&)> program_at;
   std::optional<Update> update;  ///< In place of the programs.
 };
 
