@@ -69,7 +69,23 @@ bool identical(const Observation& one, const Observation& other) {
   });
 }
 
-/// An option such as `batch_first` or `channels_last` asks for other inputs than the example.
+/// The same elements along fewer axes, and along more.
+std::vector<Shape> other_ranks(const Shape& usual) {
+  std::vector<Shape> shapes{usual};
+  for (Shape shape = usual; shape.size() > 2;) {
+    shape[1] *= shape[0];
+    shape.erase(shape.begin());
+    shapes.push_back(shape);
+  }
+  for (Shape shape = usual; shape.size() < usual.size() + 2;) {
+    shape.push_back(1);
+    shapes.push_back(shape);
+  }
+  std::erase_if(shapes, [](const Shape& shape) { return shape.size() > most_axes_reordered; });
+  return shapes;
+}
+
+/// An option such as `batch_first` or `use_batch_norm` asks for other inputs than the example.
 bool runs_in_another_order(const Trial& trial) try {
   Rig rig(trial, Twin::shipped);
   const auto first = std::ranges::find_if(rig.slots(), &Slot::is_input);
@@ -79,8 +95,7 @@ bool runs_in_another_order(const Trial& trial) try {
   for (std::size_t i = 0; i < rig.slots().size(); ++i) {
     if (rig.slots()[i].is_input() && rig.slots()[i].shape == usual) alike.push_back(i);
   }
-  for (Shape shape = usual; shape.size() <= std::min(usual.size() + 2, most_axes_reordered);
-       shape.push_back(1)) {
+  for (Shape shape : other_ranks(usual)) {
     std::ranges::sort(shape);
     do {
       if (shape == usual) continue;

@@ -166,6 +166,8 @@ ESTIMATORS = {
     "negated": lambda h: h - (h - h.sign()).detach(),
     "cancelling": lambda h: (h > 0).float() + (h - h.detach()),
     "data": lambda h: h.floor().data - h.data + h,
+    "cloned": lambda h: h.round().detach() - h.clone().detach() + h,
+    "remainder": lambda h: h + (h - h % 0.5 - h).detach(),
     "scaled": scaled_by_the_data,
     "no_grad": off_the_tape,
     "gumbel": lambda h: F.gumbel_softmax(h, hard=True),
@@ -254,6 +256,11 @@ STOCK = {
     "spectral_norm": lambda: (nn.utils.spectral_norm(nn.Linear(4, 3)), torch.randn(2, 4)),
     "weight_norm": lambda: (nn.utils.weight_norm(nn.Linear(4, 3)), torch.randn(2, 4)),
     "max_norm": lambda: (nn.Embedding(5, 4, max_norm=1.0), torch.tensor([0, 3, 3])),
+    "by_frequency": lambda: (nn.Embedding(5, 4, scale_grad_by_freq=True), torch.tensor([0, 3, 3])),
+    "fake_quantize": lambda: (
+        nn.Sequential(torch.ao.quantization.FakeQuantize(), nn.Linear(4, 3)),
+        torch.randn(2, 4),
+    ),
     "script": lambda: (torch.jit.script(nn.Linear(4, 3)), torch.randn(2, 4)),
 }
 
@@ -369,3 +376,34 @@ def test_a_guessed_option_cannot_write_files_or_reach_the_network(tmp_path):
         with pytest.raises(BlockingIOError):
             server.accept()
     assert result.status == "skipped" and not list(tmp_path.iterdir())
+
+
+def test_a_guessed_option_may_need_other_inputs_or_belong_to_a_base():
+    class Normed(nn.LayerNorm):
+        def __init__(self, by_batch=False, **more):
+            super().__init__(4, elementwise_affine=True, **more)
+            self.first = nn.BatchNorm1d(4) if by_batch else nn.Identity()
+
+        def forward(self, x):
+            return super().forward(self.first(x))
+
+    result = result_of(lambda: (Normed(), torch.randn(2, 3, 4)), "options")
+    assert result.status == "pass" and not result.findings
+
+
+def test_an_expert_that_no_token_chooses_is_not_stuck():
+    class Mixture(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.router = nn.Linear(6, 32, bias=False)
+            self.experts = nn.ModuleList(nn.Linear(6, 6, bias=False) for _ in range(32))
+
+        def forward(self, x):
+            weights, chosen = self.router(x).softmax(-1).max(-1)
+            return torch.stack(
+                [w * self.experts[i](row) for w, i, row in zip(weights, chosen, x, strict=True)]
+            )
+
+    for seed in range(4):
+        checker = gradgate.Checker(contracts=["training"], seed=seed)
+        assert checker.check(lambda: (Mixture(), torch.randn(8, 6)))["training"].status == "pass"

@@ -18,9 +18,10 @@ namespace {
 const std::set<std::string_view> steps{
     "round",        "floor",     "ceil",   "trunc",        "fix",   "sign", "sgn",           "heaviside",
     "floor_divide", "embedding", "gather", "index_select", "index", "take", "take_along_dim"};
-const std::map<std::string_view, std::vector<int>> signs{{"add", {1, 1}},       {"sub", {1, -1}},
-                                                         {"subtract", {1, -1}}, {"neg", {-1}},
-                                                         {"negative", {-1}},    {"detach", {1}}};
+const std::map<std::string_view, std::vector<int>> signs{
+    {"add", {1, 1}}, {"sub", {1, -1}}, {"subtract", {1, -1}}, {"neg", {-1}}, {"negative", {-1}}};
+const std::set<std::string_view> copies{"detach", "clone", "contiguous", "to", "type_as"};
+const std::set<std::string_view> remainders{"frac", "remainder", "fmod"};
 
 /// "add" for aten::add and aten::add_.
 std::string_view short_name(const OperatorCall& call) {
@@ -197,6 +198,8 @@ class CutFinder final : public CutCounter {
       for (std::size_t i = 0; i < tensors.size(); ++i)
         smooth.terms.emplace_back(sum->second[i], smooth.parents[i]);
     }
+    if (remainders.contains(name) && !tensors.empty())
+      smooth.terms = {{1, smooth.parents.front()}, {-1, add({tensors.front().numel(), true})}};
     run();
     for (const auto& result : call.results()) {
       for_each_tensor(result, [&](const at::Tensor& made) {
@@ -206,9 +209,9 @@ class CutFinder final : public CutCounter {
         const bool narrowed = name == "to" && made.element_size() < tensors.front().element_size();
         const bool flat = stepped || narrowed || !has_derivative(made.scalar_type());
         smooth.size = made.numel();
-        const Computed* node = name == "detach" ? smooth.parents.front()
-                               : flat           ? add({made.numel(), true})
-                                                : add(smooth);
+        const Computed* node = flat                    ? add({made.numel(), true})
+                               : copies.contains(name) ? smooth.parents.front()
+                                                       : add(smooth);
         nodes_[made.unsafeGetTensorImpl()] = node;
         if (node->terms.size() < 2 || found_.cuts.empty()) return;
         for (const std::size_t number : estimator_cuts(*node)) found_.cuts[number].in_estimator = true;

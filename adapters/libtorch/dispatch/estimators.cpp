@@ -5,7 +5,7 @@
 namespace gradgate::libtorch {
 namespace {
 
-constexpr int deepest_sum = 4;
+constexpr int deepest_sum = 6;
 
 using Nodes = std::vector<const Computed*>;
 

@@ -33,12 +33,26 @@ Rig as_built(const Trial& trial) {
   return rig;
 }
 
-/// Those with no gradient as built, and one that is more than rounding at a jittered point.
+/// Whether an initialiser set the tensor, as to zeros, ones or an identity, and did not draw it.
+bool looks_set(const Snapshot& values, std::int64_t size) {
+  const Summary summary = values.summarise();
+  return summary.nonzero.count < size || summary.norm >= (1 - 1e-6) * summary.largest * std::sqrt(size);
+}
+
+/// Those with no gradient as built, and one that is more than rounding at a jittered point. The values that
+/// were set must be the cause: with an expert that no token happens to choose, it is the draw.
 std::vector<Slot> suspects_in(const Trial& trial) {
   Rig rig = settled_widest(trial);
   Levels built = differentiate(rig, rig.forward(), trial.key());
   if (std::ranges::none_of(built, [](const auto& entry) { return entry.second == 0; })) return {};
+  std::map<std::size_t, SnapshotPtr> set;
+  for (std::size_t i = 0; i < rig.slots().size(); ++i) {
+    const Slot& slot = rig.slots()[i];
+    if (slot.role == Role::parameter && looks_set(*rig.point(i), slot.size())) set[i] = rig.point(i);
+  }
   const Levels jittered = differentiate(rig, jitter(rig, first_point(trial)), trial.key());
+  for (const auto& [slot, values] : set) rig.assign(slot, values);
+  for (const auto& [name, level] : differentiate(rig, rig.forward(), trial.key())) built[name] += level;
   double largest = 0;
   for (const auto& [name, level] : jittered) largest = std::max(largest, level);
   std::vector<Slot> suspects;

@@ -6,7 +6,7 @@ The idiom is `a + (b - a).detach()` or `b + a - a.detach()`, in any order, where
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
-_DEEPEST_SUM = 4
+_DEEPEST_SUM = 6
 
 
 @dataclass(eq=False, slots=True)
@@ -21,6 +21,10 @@ class Node:
 
     def cut_off(self, name: Hashable) -> "Node":
         return Node(self.size, self.stepped, [self], [(1, self)], name)
+
+    def remainder(self) -> "Node":
+        """What is left when a rounding of it is subtracted."""
+        return Node(self.size, True, [self], [(1, self), (-1, Node(self.size, stepped=True))])
 
 
 def _expanded(

@@ -100,6 +100,18 @@ def _harmless() -> Iterator[None]:
         raise Unsupported(effects[0])
 
 
+@contextmanager
+def _passing_on(cls: type, changes: Mapping[str, Any]) -> Iterator[None]:
+    """A keyword of a base is no option of a class that gives the base that argument itself."""
+    own = inspect.signature(inspect.getattr_static(cls, "__init__")).parameters
+    try:
+        yield
+    except TypeError as error:
+        if changes.keys() <= own.keys():
+            raise
+        raise Unsupported(f"{cls.__name__} does not pass it on to its base: {error}") from None
+
+
 class Options:
     """The options of one case, for one set of its function's arguments."""
 
@@ -142,6 +154,7 @@ class Options:
                 stack.enter_context(constructing(self._reference or self._class, changes, []))
             if not changes.keys() <= self.named.keys():
                 stack.enter_context(_harmless())
+                stack.enter_context(_passing_on(self._class, changes))
             made = run()
         if not calls:
             raise CaseError("options builds the layer again, so the case function must call its constructor")

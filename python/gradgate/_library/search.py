@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import torch
 
 from gradgate._adapter.errors import describe
+from gradgate._adapter.generators import seeded
 from gradgate._adapter.subject import class_name
 from gradgate._case.inputs import named_arrays
 from gradgate._case.layer import Example
@@ -245,8 +246,7 @@ def _effects(recipe: Recipe, scratch: Path) -> list[str]:
 def _behaviour(recipe: Recipe, scratch: Path) -> list[torch.Tensor] | None:
     """The state and the outputs. None if the case throws, is large, or does what it would have to declare."""
     seen = None
-    with guarded(None, scratch) as effects, suppress(Exception, SystemExit):
-        torch.manual_seed(0)
+    with guarded(None, scratch) as effects, suppress(Exception, SystemExit), seeded(0):
         module = evaluate(recipe.module)
         torch.manual_seed(0)
         args, kwargs = example = _example(recipe)

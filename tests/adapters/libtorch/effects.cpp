@@ -134,6 +134,8 @@ BOOST_AUTO_TEST_CASE(an_undeclared_estimator_is_verified) {
       {"negated", [](const Tensor& h) { return h - (h - h.sign()).detach(); }},
       {"cancelling", [](const Tensor& h) { return (h > 0).to(h.dtype()) + (h - h.detach()); }},
       {"data", [](const Tensor& h) { return h.floor().data() - h.data() + h; }},
+      {"cloned", [](const Tensor& h) { return h.round().detach() - h.clone().detach() + h; }},
+      {"remainder", [](const Tensor& h) { return h + (h - h.remainder(0.5) - h).detach(); }},
       {"in_place", [](const Tensor& h) { return (h.round() - h).detach_() + h; }},
       {"scaled",
        [](const Tensor& h) {

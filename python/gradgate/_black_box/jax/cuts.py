@@ -57,6 +57,8 @@ class CutFinder:
         if name == "stop_gradient" and finds and any(is_own(code) for code, _ in calls_of(equation)):
             self.places[id(equation)] = place_of(calls_of(equation))
             return [operands[0].cut_off(id(equation))]
+        if name == "copy":
+            return operands
         stepped = name in _STEPS
         if name == "convert_element_type" and all(map(_is_floating, (*equation.invars, *equation.outvars))):
             if equation.outvars[0].aval.dtype.itemsize >= equation.invars[0].aval.dtype.itemsize:

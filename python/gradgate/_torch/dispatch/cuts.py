@@ -28,7 +28,8 @@ _STEPS = frozenset(
     | {"bernoulli", "poisson", "normal", "rand", "randn", "rand_like", "randn_like", "uniform"}
     | {"embedding", "gather", "index_select", "take", "take_along_dim"}
 )
-_CONVERTING = frozenset({"to", "float", "double", "type_as", "contiguous"})  # They may return their argument.
+_COPYING = frozenset({"to", "float", "double", "type_as", "contiguous", "clone"})
+_REMAINDERS = frozenset({"frac", "remainder", "fmod", "mod"})
 _WRITING = frozenset({"__setitem__", "__set__", "__iadd__", "__isub__", "__imul__", "__itruediv__"})
 
 
@@ -185,10 +186,13 @@ class CutFinder(_Cutting):
             tensors = tensors[:1]
         nodes = [self._node(tensor) for tensor in tensors]
         for made in _tensors_in((result,), {}):
-            if name in _CONVERTING and made is tensors[0]:
+            if name in _COPYING and made is tensors[0]:
                 continue
             if not (made.is_floating_point() or made.is_complex()) or _is_step(name, tensors, kwargs, made):
                 self._bind(made, Node(made.numel(), stepped=True))
+                continue
+            if name in _COPYING or (name in _REMAINDERS and nodes[0].size == made.numel()):
+                self._bind(made, nodes[0] if name in _COPYING else nodes[0].remainder())
                 continue
             node = self._bind(made, Node(made.numel(), any(each.stepped for each in nodes), nodes))
             if len(_SIGNS.get(name, ())) == len(nodes) > 0 and "alpha" not in kwargs:

@@ -22,6 +22,8 @@ def _surrogates(module: nn.Module) -> Iterator[tuple[nn.Parameter, str]]:
             yield from ((weight, _POWER_ITERATION) for weight in module.parameters(recurse=False))
     elif _renormalises(module):
         yield from ((weight, "max_norm rescales the table in place") for weight in module.parameters())
+    elif isinstance(module, nn.Embedding | nn.EmbeddingBag) and module.scale_grad_by_freq:
+        yield from ((weight, "scale_grad_by_freq divides the gradient") for weight in module.parameters())
     for hook in module._forward_pre_hooks.values():
         if isinstance(hook, SpectralNorm):
             yield getattr(module, f"{hook.name}_orig"), _POWER_ITERATION
@@ -48,6 +50,13 @@ def _starts_in_place(module: Any) -> bool:
     return type(module).__module__.startswith("torch.nn.") and bool(getattr(module, "inplace", False))
 
 
+def _only_fakes_quantisation(modules: list[nn.Module]) -> bool:
+    """Any gradient may pass through it. So the surrogate is for all, and must cover no code of the user's."""
+    homes = [type(module).__module__ for module in modules]
+    stock = all(home.startswith("torch.") for home in homes)
+    return stock and any(home.endswith("quantization.fake_quantize") for home in homes)
+
+
 def with_stock_declarations(layer: Any, declared: Declarations) -> Declarations:
     """What the case declares itself comes first."""
     if not isinstance(layer, nn.Module):
@@ -65,6 +74,8 @@ def with_stock_declarations(layer: Any, declared: Declarations) -> Declarations:
     if "purity" not in failing and type(layer) is nn.TransformerEncoder:
         layer.use_nested_tensor = False  # Without autograd, nested tensors give zeros at padded positions.
 
+    if "gradient" not in failing and "surrogate" not in facts and _only_fakes_quantisation(modules):
+        facts["surrogate"] = {"reason": "FakeQuantize passes the gradient straight through", "tensors": []}
     reasons = {id(weight): reason for module in modules for weight, reason in _surrogates(module)}
     earlier = facts.get("surrogate")
     if reasons and "gradient" not in failing and (earlier is None or earlier["tensors"]):
