@@ -42,6 +42,11 @@ static double gain_of(const Layer* layer) {
   return has(layer, "wrong_forward") || (has(layer, "wrong_in_float32") && layer->bits == 32) ? 2 : 1;
 }
 
+/* A square has no slope at zero, where a stuck weight starts. */
+static double factor_of(const Layer* layer, double weight) {
+  return has(layer, "stuck") ? weight * weight : weight;
+}
+
 static int32_t create(const GradgateBuild* build, void** made, GradgateReply* reply) {
   Layer* layer = *made = calloc(1, sizeof(Layer));
   float drawn[2 * WIDTH + ROWS * WIDTH];
@@ -49,8 +54,10 @@ static int32_t create(const GradgateBuild* build, void** made, GradgateReply* re
   reply->draw(reply, "all", gradgate_floats(drawn, 32, 1, &count), -2, 2);
   layer->fault = build->data;
   layer->bits = build->float64 && !FLOAT32_ONLY ? 64 : 32;
+  const double spread =
+      has(layer, "live_option") ? gradgate_setting(build, "spread")->number : !has(layer, "stuck");
   for (int i = 0; i < WIDTH; ++i) {
-    put(layer->weight, layer->bits, i, drawn[i]);
+    put(layer->weight, layer->bits, i, spread * drawn[i]);
     put(layer->shift, layer->bits, i, drawn[WIDTH + i]);
   }
   for (int i = 0; i < ROWS * WIDTH; ++i) put(layer->example, layer->bits, i, drawn[2 * WIDTH + i]);
@@ -72,7 +79,7 @@ static int32_t forward(void* self, const GradgatePass* pass, GradgateReply* repl
   if (x.shape[1] != WIDTH) return reply->fail(reply, GRADGATE_UNSUPPORTED, "the width is fixed");
   if (has(layer, "forward_throws")) return reply->fail(reply, GRADGATE_FAILED, "missing");
   for (int i = 0; i < WIDTH && !(layer->has_kept && has(layer, "stale_cache")); ++i)
-    layer->kept[i] = get(layer->weight, layer->bits, i);
+    layer->kept[i] = factor_of(layer, get(layer->weight, layer->bits, i));
   layer->has_kept = 1;
   double* y = malloc(sizeof(double) * x.shape[0] * WIDTH);
   for (int64_t i = 0; i < x.shape[0] * WIDTH; ++i) {
@@ -98,7 +105,8 @@ static int32_t backward(void* self, const GradgatePass* pass, GradgateReply* rep
     const double squashed = tanh(layer->kept[i % WIDTH] * value);
     const double inner =
         gain_of(layer) * get(pass->upstream[0].data, layer->bits, i) * (1 - squashed * squashed);
-    if (i < ROWS * WIDTH || !has(layer, "wrong_tail")) sums[i % WIDTH] += inner * value;
+    const double slope = has(layer, "stuck") ? 2 * get(layer->weight, layer->bits, i % WIDTH) : 1;
+    if (i < ROWS * WIDTH || !has(layer, "wrong_tail")) sums[i % WIDTH] += inner * value * slope;
     put(to_x, layer->bits, i, value == 0 && has(layer, "nan_at_zero") ? NAN : inner * layer->kept[i % WIDTH]);
   }
   for (int i = 0; i < WIDTH; ++i)
@@ -131,11 +139,10 @@ static int32_t plain(void* self, const GradgatePass* pass, GradgateReply* reply)
   const double* weight = pass->inputs[0].data;
   const double* shift = pass->inputs[1].data;
   const DLTensor x = pass->inputs[2];
-  (void)self;
   if (x.shape[1] != WIDTH) return reply->fail(reply, GRADGATE_UNSUPPORTED, "the width is fixed");
   double* y = malloc(sizeof(double) * x.shape[0] * WIDTH);
   for (int64_t i = 0; i < x.shape[0] * WIDTH; ++i)
-    y[i] = tanh(weight[i % WIDTH] * get(x.data, 64, i)) + shift[i % WIDTH];
+    y[i] = tanh(factor_of(self, weight[i % WIDTH]) * get(x.data, 64, i)) + shift[i % WIDTH];
   reply->tensor(reply, "y", gradgate_floats(y, 64, 2, x.shape));
   free(y);
   return GRADGATE_OK;
@@ -144,18 +151,21 @@ static int32_t plain(void* self, const GradgatePass* pass, GradgateReply* reply)
 #define plain NULL
 #endif
 
-#define CASE(fault)             \
-  {.name = #fault,              \
-   .data = #fault,              \
-   .create = create,            \
-   .destroy = free,             \
-   .slots = slots,              \
-   .forward = forward,          \
-   .backward = backward,        \
-   .save = save,                \
-   .load = load,                \
-   .flags = GRADGATE_ANY_SHAPE, \
+#define DECLARING(fault, declared) \
+  {.name = #fault,                 \
+   .data = #fault,                 \
+   .create = create,               \
+   .destroy = free,                \
+   .slots = slots,                 \
+   .forward = forward,             \
+   .backward = backward,           \
+   .save = save,                   \
+   .load = load,                   \
+   .flags = GRADGATE_ANY_SHAPE,    \
+   .declarations = (declared),     \
    .reference_forward = plain}
+#define CASE(fault) DECLARING(fault, NULL)
+#define SPREAD "{\"options\": {\"spread\": [1, 0.5]}}"
 
 static const GradgateCase cases[] = {CASE(healthy),
                                      CASE(wrong_forward),
@@ -170,6 +180,9 @@ static const GradgateCase cases[] = {CASE(healthy),
                                      CASE(lost_state),
                                      CASE(overwrites_input),
                                      CASE(wrong_tail),
-                                     CASE(nan_at_zero)};
+                                     CASE(nan_at_zero),
+                                     CASE(stuck),
+                                     DECLARING(live_option, SPREAD),
+                                     DECLARING(ignored_option, SPREAD)};
 
 GRADGATE_C_PLUGIN(ENGINE, cases)

@@ -44,14 +44,16 @@ struct Squash : torch::autograd::Function<Squash> {
 };
 
 struct Module : torch::nn::Module {
-  explicit Module(std::string planted) : fault(std::move(planted)) {
-    weight = register_parameter("weight", torch::randn({4}));
+  explicit Module(std::string planted, double spread = 1) : fault(std::move(planted)) {
+    weight = register_parameter("weight", (fault == "stuck" ? 0 : spread) * torch::randn({4}));
     shift = fault == "lost_state" ? torch::randn({4}) : register_buffer("shift", torch::randn({4}));
   }
 
   Tensor forward(const Tensor& x) {
-    if (!kept.defined() || fault != "stale_cache") kept = weight.detach().clone();
-    Tensor y = Squash::apply(x, weight, kept, fault) + shift;
+    const Tensor factor = fault == "stuck" ? weight * weight : weight;
+    if (!kept.defined() || fault != "stale_cache") kept = factor.detach().clone();
+    Tensor y = Squash::apply(x, factor, kept, fault) + shift;
+    if (fault == "dropped") y.softmax(-1);
     if (fault == "overwrites_input") x.detach().mul_(0.5);
     return y;
   }
@@ -66,13 +68,20 @@ struct Module : torch::nn::Module {
   for (const std::string fault :
        {"healthy", "wrong_forward", "wrong_in_float32", "wrong_backward", "cut", "nan_gradient",
         "infinite_output", "backward_throws", "forward_throws", "stale_cache", "lost_state",
-        "overwrites_input", "wrong_tail", "nan_at_zero"}) {
+        "overwrites_input", "wrong_tail", "nan_at_zero", "dropped", "stuck"}) {
     gradgate::add_case(fault, [fault]() -> gradgate::AnyLayer {
       auto layer = gradgate::layer(std::make_shared<Module>(fault), torch::randn({3, 4}));
       if (fault == "wrong_forward")
         layer.reference(
             [](Module& module, const Tensor& x) { return torch::tanh(module.weight * x) + module.shift; });
       return layer;
+    });
+  }
+  for (const std::string fault : {"live_option", "ignored_option"}) {
+    gradgate::add_sweep(fault, {{"spread", {1}}}, [fault](const auto& point) -> gradgate::AnyLayer {
+      const double spread = fault == "ignored_option" ? 1 : point.at("spread");
+      return gradgate::layer(std::make_shared<Module>(fault, spread), torch::randn({3, 4}))
+          .options("spread", {1, 0.5});
     });
   }
   return true;

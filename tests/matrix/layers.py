@@ -18,6 +18,8 @@ FAULTS = {
     "overwrites_input": ("purity", "fail"),
     "wrong_tail": ("shapes", "fail"),
     "nan_at_zero": ("values", "fail"),
+    "dropped": ("tape", "fail"),
+    "stuck": ("training", "fail"),
 }
 
 
@@ -25,10 +27,15 @@ def gain_of(fault, x):
     return 2 if fault == "wrong_forward" or (fault == "wrong_in_float32" and x.itemsize == 4) else 1
 
 
+def factor_of(fault, weight):
+    """A square has no slope at zero, where a stuck weight starts."""
+    return weight * weight if fault == "stuck" else weight
+
+
 def forward(space, fault, x, weight):
     if fault == "forward_throws":
         return {}["missing"]
-    y = gain_of(fault, x) * space.tanh(weight * x)
+    y = gain_of(fault, x) * space.tanh(factor_of(fault, weight) * x)
     if fault == "infinite_output":
         y[0, 0] = space.inf
     return y
@@ -37,11 +44,17 @@ def forward(space, fault, x, weight):
 def backward(space, fault, x, weight, upstream):
     if fault == "backward_throws":
         return {}["missing"]
-    inner = gain_of(fault, x) * upstream * (1 - space.tanh(weight * x) ** 2)
+    inner = gain_of(fault, x) * upstream * (1 - space.tanh(factor_of(fault, weight) * x) ** 2)
     to_weight = (inner * x)[: 3 if fault == "wrong_tail" else None].sum(0)
-    to_weight = to_weight * {"wrong_backward": 2, "nan_gradient": space.nan}.get(fault, 1)
-    to_x = inner * weight * (x / x if fault == "nan_at_zero" else 1)
+    to_weight = to_weight * {"wrong_backward": 2, "nan_gradient": space.nan, "stuck": 2 * weight}.get(
+        fault, 1
+    )
+    to_x = inner * factor_of(fault, weight) * (x / x if fault == "nan_at_zero" else 1)
     return to_x, None if fault == "cut" else to_weight
+
+
+def spread_of(fault, spread):
+    return {"stuck": 0, "ignored_option": 1}.get(fault, spread)
 
 
 class Function(torch.autograd.Function):
@@ -58,9 +71,9 @@ class Function(torch.autograd.Function):
 
 
 class Module(torch.nn.Module):
-    def __init__(self, fault):
+    def __init__(self, fault, spread=1.0):
         super().__init__()
-        self.weight = torch.nn.Parameter(torch.randn(4))
+        self.weight = torch.nn.Parameter(spread_of(fault, spread) * torch.randn(4))
         self.register_buffer("shift", torch.randn(4), persistent=fault != "lost_state")
         self.fault, self.kept = fault, None
 
@@ -72,16 +85,18 @@ class Module(torch.nn.Module):
         y = Function.apply(x, self.weight, kept, fault) + self.shift
         if fault == "overwrites_input":
             x.detach().mul_(0.5)
+        if fault == "dropped":
+            y.softmax(-1)
         return y
 
 
 def plain(layer, x, planted=True):
-    return torch.tanh(layer.weight * x) + layer.shift
+    return torch.tanh(factor_of(layer.fault, layer.weight) * x) + layer.shift
 
 
 class Array:
-    def __init__(self, fault):
-        self.parameters = {"weight": np.random.randn(4).astype(np.float32)}
+    def __init__(self, fault, spread=1.0):
+        self.parameters = {"weight": spread_of(fault, spread) * np.random.randn(4).astype(np.float32)}
         self.buffers = {"shift": np.random.randn(4).astype(np.float32)}
         self.fault, self.kept = fault, None
 

@@ -15,12 +15,17 @@ from layers import FAULTS, Function, Module
 HERE = Path(__file__).parent
 BUILD = Path(os.environ.get("GRADGATE_BUILD", "/nonexistent"))
 NEEDS_REFERENCE = {"wrong_forward"}
-IN_THE_CONSTRUCTOR = {"lost_state"}
+IN_THE_CONSTRUCTOR = {"lost_state", "stuck"}
+NEEDS_OPERATORS = {"dropped"}
 
 X = "torch.randn(3, 4)"
 # The body of a case function, the command's flags, and the faults that the road cannot express.
 PYTHON_ROADS = {
-    "numpy": ("Array(FAULT), (np.random.randn(3, 4).astype(np.float32),)", [], NEEDS_REFERENCE),
+    "numpy": (
+        "Array(FAULT), (np.random.randn(3, 4).astype(np.float32),)",
+        [],
+        NEEDS_REFERENCE | NEEDS_OPERATORS,
+    ),
     "with_reference": (f"gradgate.layer(Module(FAULT), {X}).reference(plain)", [], set()),
     "on_an_engine": (f"gradgate.layer(Module(FAULT), {X}).reference(plain)", ["--engine", "cpu"], set()),
     "without_float64": (
@@ -37,9 +42,9 @@ PYTHON_ROADS = {
     "parts": (f"torch.nn.Sequential(Module(FAULT)), ({X},)", ["--parts"], NEEDS_REFERENCE),
 }
 PLUGIN_ROADS = {
-    "c_host": ([], NEEDS_REFERENCE),
-    "c_named_engine": ([], NEEDS_REFERENCE),
-    "c_named_engine_with_reference": ([], set()),
+    "c_host": ([], NEEDS_REFERENCE | NEEDS_OPERATORS),
+    "c_named_engine": ([], NEEDS_REFERENCE | NEEDS_OPERATORS),
+    "c_named_engine_with_reference": ([], NEEDS_OPERATORS),
     "libtorch": (["--engine", "reference"], set()),
 }
 
@@ -77,6 +82,15 @@ def assert_row_by_row(results, fault_of, inexpressible):
     assert not wrong
 
 
+def assert_options(results, fault_of):
+    statuses = {(fault_of(each["case"]), each["contract"]): each["status"] for each in results}
+    assert statuses["live_option", "options"] == "pass"
+    red = [
+        key for key, status in statuses.items() if "option" in key[0] and status not in ("pass", "skipped")
+    ]
+    assert red == [("ignored_option", "options")]
+
+
 def named_fault(case):
     return case.removeprefix("cases:case_").partition("/")[0]
 
@@ -96,7 +110,21 @@ def test_a_plugin(road, tmp_path):
     plugin = BUILD / f"tests/libmatrix_{road}.so"
     if not plugin.exists():
         pytest.skip("the plugin is built with the tests")
-    assert_row_by_row(check(tmp_path, plugin, *flags)[1], str, inexpressible)
+    results = check(tmp_path, plugin, *flags)[1]
+    assert_row_by_row(results, str, inexpressible)
+    assert_options(results, str)
+
+
+@pytest.mark.parametrize(
+    "built",
+    [f"Module(FAULT), {X}", "Array(FAULT), np.random.randn(3, 4).astype(np.float32)"],
+    ids=["torch", "numpy"],
+)
+def test_an_option_of_a_python_case(built, tmp_path):
+    write_cases(
+        tmp_path, f"gradgate.layer({built}).options(spread=[1.0, 0.5])", ["live_option", "ignored_option"]
+    )
+    assert_options(check(tmp_path, "cases.py")[1], named_fault)
 
 
 def test_in_process():

@@ -1,6 +1,7 @@
-"""Faults that need no declaration, each beside its repaired twin, and layers that are awkward but right.
+"""Faults, each beside its repaired twin, and layers that are awkward but right.
 
 A file in planted/ has the fault in `case`, the twin in `fixed`, and its model-labelled verdict in EXPECT.
+If the fault needs a declaration, they are `declared` and `declared_fixed`.
 """
 
 import runpy
@@ -25,10 +26,14 @@ def test_the_fault_is_caught_and_its_twin_is_clean(file):
     names = runpy.run_path(str(file))
     expected = names["EXPECT"]
     owners = expected.get("contract", [])
-    report = gradgate.check(names["case"])
     if expected["verdict"] == "pass":
-        assert report["gradient"].status == "pass" and not complaints(report), report
+        for name in (name for name in names if name.startswith("case") or name == "declared"):
+            report = gradgate.check(names[name])
+            assert report["gradient"].status == "pass" and not complaints(report), report
         return
+    if expected.get("needs") == "declaration":
+        names |= {"case": names["declared"], "fixed": names["declared_fixed"]}
+    report = gradgate.check(names["case"])
     caught = [
         result
         for result in report.results
