@@ -23,7 +23,7 @@ void validate(const Description& description, const Point& parameters) {
   for (const Option& option : description.declared.options) {
     if (option.values.empty())
       throw std::invalid_argument(phrase("options takes at least one value for {}", in_quotes(option.name)));
-    if (parameters.contains(option.name)) continue;
+    if (parameters.contains(option.name) || libtorch::is_optimizer(description)) continue;
     throw std::invalid_argument(
         phrase("options names {}, which is no parameter of the case; write the case as "
                "GRADGATE_SWEEP(\"name\", {{\"{}\", {{{}}}}}), and build the layer with point.at(\"{}\")",

@@ -260,6 +260,10 @@ class OptimizerTrainer final : public Trainer {
 
 }  // namespace
 
+bool is_optimizer(const detail::Description& description) {
+  return dynamic_cast<const detail::OptimizerRecipe*>(description.module.get()) != nullptr;
+}
+
 std::unique_ptr<Subject> trainer_for(const detail::Description& description, c10::Device device) {
   auto recipe = std::dynamic_pointer_cast<const detail::OptimizerRecipe>(description.module);
   if (!recipe) return nullptr;

@@ -9,7 +9,10 @@
 
 namespace gradgate::libtorch {
 
-/// Null unless the description comes from gradgate::optimizer.
+/// Whether it comes from gradgate::optimizer.
+bool is_optimizer(const detail::Description& description);
+
+/// Null unless it does.
 std::unique_ptr<Subject> trainer_for(const detail::Description& description, c10::Device device);
 
 }  // namespace gradgate::libtorch
