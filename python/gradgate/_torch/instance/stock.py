@@ -14,6 +14,12 @@ from torch.nn.utils.weight_norm import WeightNorm
 from gradgate._case.layer import Declarations
 
 _POWER_ITERATION = "spectral_norm treats its power iteration as a constant"
+_STRIDED_INDICES = {"layout": "the backward of unpooling takes only indices as pooling returns them"}
+_EXPECTED: dict[type, dict[str, str]] = {
+    nn.BCELoss: {"infinite": "BCELoss clamps its logarithm in the loss, and not in the target's gradient"},
+    nn.MaxUnpool2d: _STRIDED_INDICES,
+    nn.MaxUnpool3d: _STRIDED_INDICES,
+}
 
 
 def _surrogates(module: nn.Module) -> Iterator[tuple[nn.Parameter, str]]:
@@ -66,9 +72,8 @@ def with_stock_declarations(layer: Any, declared: Declarations) -> Declarations:
     failing = {failure["contract"] for failure in known}
     if _starts_in_place(layer):
         facts["writes_inputs"] = True
-    if type(layer) is nn.BCELoss:
-        reason = "BCELoss clamps its logarithm in the loss, and not in the gradient of the target"
-        facts["expected_warnings"] = {"infinite": reason} | facts.get("expected_warnings", {})
+    if expected := _EXPECTED.get(type(layer)):
+        facts["expected_warnings"] = expected | facts.get("expected_warnings", {})
     if "purity" not in failing and any(map(_renormalises, modules)):
         facts["writes_parameters"] = True
     if "purity" not in failing and type(layer) is nn.TransformerEncoder:
