@@ -101,12 +101,11 @@ OptimizerCase optimizer(Make make) {
 
 /// Checks `Optimizer(parameters, options...)`.
 template <std::derived_from<torch::optim::Optimizer> Optimizer, class... Options>
-OptimizerCase optimizer(Options... options) {
+OptimizerCase optimizer(const Options&... options) {
   using Given = std::conditional_t<std::constructible_from<Optimizer, ParameterGroups, const Options&...>,
                                    ParameterGroups, std::vector<torch::Tensor>>;
-  return gradgate::optimizer([options...](Given parameters) {
-    return std::make_unique<Optimizer>(std::move(parameters), options...);
-  });
+  return gradgate::optimizer(
+      [options...](const Given& parameters) { return std::make_unique<Optimizer>(parameters, options...); });
 }
 
 }  // namespace gradgate

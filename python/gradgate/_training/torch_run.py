@@ -30,7 +30,8 @@ class _DrawWatch(TorchFunctionMode):
     seen = False
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        self.seen = self.seen or _DRAWS.fullmatch(getattr(func, "__name__", "")) is not None
+        if not torch.compiler.is_compiling() and _DRAWS.fullmatch(getattr(func, "__name__", "")):
+            self.seen = True
         return func(*args, **kwargs or {})
 
 

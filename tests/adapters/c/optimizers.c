@@ -1,5 +1,6 @@
 /* Momentum that owns its state, and as a kernel. Each case but the first of its kind has one fault. */
 #include <gradgate/c.h>
+#include <math.h>
 #include <stdlib.h>
 
 enum Fault { NONE, SKIPS_TAIL, OVERRUNS, LOSES_STATE, STOPS_AT_MISSING, DIVIDES_BY_NORM };
@@ -64,7 +65,7 @@ static int32_t update(void* handle, const GradgateUpdate* given, GradgateReply* 
     for (int64_t i = 0; i < size; ++i) {
       buffer[i] = own->factor * buffer[i] + gradient[i];
       weight[i] -= (float)given->learning_rate * buffer[i];
-      if (own->fault == DIVIDES_BY_NORM) weight[i] *= gradient[i] / gradient[i];
+      if (own->fault == DIVIDES_BY_NORM) weight[i] -= 1e-3F * buffer[i] / fabsf(buffer[i]);
     }
   }
   return GRADGATE_OK;
