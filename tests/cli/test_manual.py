@@ -11,7 +11,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
-FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
 
 
 def read(path):
@@ -116,7 +116,7 @@ def public(cls):
 
 def test_the_manual_gives_the_signatures_of_the_python_interface():
     documented = first_column("api.md", "Name")
-    returned = {"Finding", "Layer", "Loop", "Optimizer", "Report", "Result"}
+    returned = {"Finding", "Layer", "Loop", "NotMeasured", "Optimizer", "Report", "Result"}
     assert {entry.partition("(")[0] for entry in documented} == set(gradgate.__all__) - returned
     for entry in documented:
         name, _, parameters = entry.partition("(")
