@@ -391,6 +391,18 @@ def test_a_guessed_option_may_need_other_inputs_or_belong_to_a_base():
     assert result.status == "pass" and not result.findings
 
 
+def test_a_guessed_option_may_need_inputs_with_more_axes():
+    class Projection(nn.Module):
+        def __init__(self, on_images=False):
+            super().__init__()
+            self.map = nn.Conv2d(4, 4, 1) if on_images else nn.Linear(4, 4)
+
+        def forward(self, x):
+            return self.map(x)
+
+    assert result_of(lambda: (Projection(), torch.randn(2, 4)), "options").status == "skipped"
+
+
 def test_an_expert_that_no_token_chooses_is_not_stuck():
     class Mixture(nn.Module):
         def __init__(self):

@@ -256,11 +256,13 @@ class BlackBoxSubject(Subject):
         old = self._inputs.masters[name]
         if not hasattr(old, "__array_namespace__") and not isinstance(old, numpy.ndarray):
             raise Unsupported(f"a {type(old).__name__} of another shape cannot be made")
-        if len(shape) > old.ndim and shape[-1] != 2:
+        is_complex = "complex" in str(old.dtype)
+        if is_complex and shape[-1] != 2:
             raise ValueError(f"{name} is complex, so its last axis is a pair")
         space = numpy if isinstance(old, numpy.ndarray) else old.__array_namespace__()
         with float64_enabled(self._float64):
-            self._inputs.masters[name] = arrays.like(values, space.zeros(shape[: old.ndim], dtype=old.dtype))
+            model = space.zeros(shape[:-1] if is_complex else shape, dtype=old.dtype)
+            self._inputs.masters[name] = arrays.like(values, model)
 
     def hold_constant(self, slot: int) -> None:
         self._constants.add(self._listing[slot].name)

@@ -82,14 +82,8 @@ def _is_floating(variable: Any) -> bool:
     return hasattr(variable.aval, "dtype") and jnp.issubdtype(variable.aval.dtype, jnp.inexact)
 
 
-@jax.custom_batching.custom_vmap
-def _first_of_pair(value: Any) -> Any:
-    return value
-
-
-@_first_of_pair.def_vmap
-def _(size: int, batched: list[bool], pair: Any) -> tuple[Any, bool]:
-    return pair[0] if batched[0] else pair, False
+_first_of_pair = jax.custom_batching.custom_vmap(lambda value: value)
+_first_of_pair.def_vmap(lambda size, batched, pair: (pair[0] if batched[0] else pair, False))
 
 
 def _rewritten(value: Any, cuts: Collection[Hashable]) -> Any:

@@ -303,7 +303,9 @@ class ModuleSubject(Subject):
             raise Unsupported(f"{binding.name} is no dense input")
         if old.is_complex() and shape[-1] != 2:
             raise ValueError(f"{binding.name} is complex, so its last axis is a pair")
-        made = torch.zeros(tuple(shape[: old.ndim]), dtype=old.dtype, device=old.device)
+        made = torch.zeros(
+            tuple(shape[:-1] if old.is_complex() else shape), dtype=old.dtype, device=old.device
+        )
         memory.write(made, 0, values)
         binding.table[binding.key] = made.requires_grad_(old.requires_grad)
         self._gradients.clear()
