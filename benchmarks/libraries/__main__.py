@@ -9,6 +9,7 @@ import os
 import re
 import resource
 import subprocess
+import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -29,6 +30,9 @@ LIBRARIES = {
     "metric_learning": ["pytorch_metric_learning.losses"],
     "tltorch": ["tltorch.factorized_layers"],
     "local_attention": ["local_attention"],
+    "lightly": ["lightly.loss"],
+    "segmentation_models": [f"segmentation_models_pytorch.{name}" for name in ("losses", "base.modules")],
+    "hyper_connections": ["hyper_connections"],
     "written": [],
 }
 STATUSES = ("pass", "skipped", "inconclusive", "fail", "error")
@@ -49,9 +53,10 @@ def check(cases: Path, stem: Path, flags: list[str], environment: dict[str, str]
     return [*(counts[status] for status in STATUSES), round(processor_seconds() - start)]
 
 
-def measure(library: str, folder: Path, flags: list[str]) -> list[object]:
-    environment = dict(os.environ)
-    if library == "timm":
+def measure(library: str, folder: Path, every: int, flags: list[str]) -> list[object]:
+    # Lightly would ask a server for its latest version when it is imported.
+    environment = os.environ | {"LIGHTLY_DID_VERSION_CHECK": "True"}
+    if library in ("timm", "lightly", "segmentation_models"):
         environment["PYTHONPATH"] += f":{Path(__file__).parent / 'stand_ins'}"
     if library == "written":
         *counts, seconds = check(Path(__file__).parent / "written.py", folder / library, flags, environment)
@@ -59,9 +64,13 @@ def measure(library: str, folder: Path, flags: list[str]) -> list[object]:
     cases = folder / f"{library}_cases.py"
     start = processor_seconds()
     command = ["gradgate", "scaffold", *LIBRARIES[library]]
-    scaffold = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+    if every > 1:
+        command[:2] = [os.environ["GRADGATE_PYTHON"], str(Path(__file__).with_name("sample.py")), str(every)]
+    with tempfile.TemporaryDirectory() as scratch:
+        confined = environment | {"GRADGATE_SCRATCH": scratch}
+        scaffold = subprocess.run(command, env=confined, capture_output=True, text=True, check=True)
     cases.write_text(scaffold.stdout)
-    built, classes, inside = re.findall(r"\d+", scaffold.stderr)
+    built, classes, inside = re.findall(r"\d+", scaffold.stderr.splitlines()[-1])
     middle = processor_seconds()
     *counts, seconds = check(cases, folder / library, flags, environment)
     return [library, classes, built, inside, *counts, round(middle - start), seconds]
@@ -71,10 +80,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other flags go to `gradgate check`.")
     parser.add_argument("folder", type=Path)
     parser.add_argument("--library", action="append", choices=LIBRARIES)
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="take one class in N")
     options, flags = parser.parse_known_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     header = ["Library", "Classes", "With a case", "Inside one", *STATUSES, "Scaffold, s", "Check, s"]
-    print_table(header, (measure(library, options.folder, flags) for library in options.library or LIBRARIES))
+    chosen = options.library or LIBRARIES
+    print_table(header, (measure(library, options.folder, options.every, flags) for library in chosen))
 
 
 main()

@@ -1,7 +1,8 @@
-"""Enough of torchvision for timm to be imported. Its layers use none of it."""
+"""Enough of torchvision for the libraries to be imported. The layers that are checked use none of it."""
 
 import enum
 import sys
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 
@@ -14,5 +15,7 @@ class _Anything(ModuleType):
         return sys.modules.get(f"{self.__name__}.{name}") or type(name, (), {})
 
 
-for _name in ("", ".datasets", ".ops", ".ops.misc", ".transforms", ".transforms.functional"):
+_MODELS = [f".models{name}" for name in ("", ".densenet", ".resnet", ".vgg", ".vision_transformer")]
+for _name in ("", ".datasets", ".ops", ".ops.misc", ".transforms", ".transforms.functional", *_MODELS):
     sys.modules[f"torchvision{_name}"] = _Anything(f"torchvision{_name}")
+sys.modules["torchvision"].__spec__ = ModuleSpec("torchvision", None)
