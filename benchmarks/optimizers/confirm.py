@@ -22,7 +22,9 @@ def _weights(*shapes: tuple[int, ...]) -> list[Any]:
 
 
 def _laid_out(weight: Any) -> Any:
-    return _torch().nn.Parameter(weight.detach().movedim(1, -1).contiguous().movedim(-1, 1))
+    """Transposed, or channels-last."""
+    axis = 1 if weight.ndim > 2 else 0
+    return _torch().nn.Parameter(weight.detach().movedim(axis, -1).contiguous().movedim(-1, axis))
 
 
 def _train(optimizer: Any, weights: Sequence[Any], steps: int = 4) -> Any:
