@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "harness/base/phrase.h"
+#include "harness/slopes/thresholds.h"
 
 namespace gradgate {
 namespace {
@@ -76,8 +77,8 @@ std::optional<HeatMap> wrong_throughout(const Slot& tensor, const Grid& fine, Ke
     const Key own = key.fork(block);
     const SpotCheck seen = look(pick(own, block / coarse.across, coarse.down, fine.down),
                                 pick(own.fork("across"), block % coarse.across, coarse.across, fine.across));
-    if (seen.size == 0) continue;
-    if (!seen.wrong) return std::nullopt;
+    if (!seen.wrong && seen.error < slack * seen.size) return std::nullopt;
+    if (!seen.wrong) continue;  // It has no slope, or too little to tell.
     map.error[block] = seen.error / seen.size;
     ++live;
   }

@@ -128,4 +128,20 @@ BOOST_AUTO_TEST_CASE(of_dozens_of_wrong_tensors_a_few_are_explained_and_all_are_
   BOOST_TEST(2 * for_each_further < check({wrong_in(1)}).evaluations);
 }
 
+BOOST_AUTO_TEST_CASE(a_tensor_that_is_wrong_throughout_is_only_sampled_and_stripes_are_still_mapped) {
+  const auto doubled_every = [](std::size_t stride) {
+    return toy::dense(12, 12, [stride](toy::Tensors& gradients) {
+      for (std::size_t i = 0; i < gradients[0].size(); i += stride) gradients[0][i] *= 2;
+    });
+  };
+  for (std::uint64_t seed = 0; seed < 4; ++seed) {
+    const Result whole = check({doubled_every(1)}, {.seed = seed});
+    BOOST_TEST(whole.evaluations < 2 * 144);
+    const Values errors = whole.findings.at(0).heat_map.value().error;
+    BOOST_TEST(std::ranges::count_if(errors, [](double error) { return error > 0.4; }) >= 12);
+    const Result striped = check({doubled_every(3)}, {.seed = seed});
+    BOOST_TEST(striped.findings.at(0).message.starts_with("backward is wrong in 48 of 144 elements"));
+  }
+}
+
 BOOST_AUTO_TEST_SUITE_END()
