@@ -24,6 +24,7 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare)
 
+include(cmake/precompiled.cmake)
 include(cmake/targets.cmake)
 if(GRADGATE_LIBTORCH)
   include(cmake/libtorch.cmake)

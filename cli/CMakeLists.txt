@@ -9,10 +9,7 @@ target_link_libraries(gradgate_command PUBLIC gradgate_gate gradgate_worker PRIV
 # As headers, because a compiled spdlog needs a newer C++ library than the wheel may ask for.
 target_link_libraries(gradgate_command PRIVATE spdlog::spdlog_header_only)
 target_compile_definitions(gradgate_command PRIVATE GRADGATE_VERSION="${PROJECT_VERSION}")
-gradgate_precompiled_std(gradgate_command)
-# These run once, and optimising CLI11 and spdlog would take longer than the rest of the folder.
-set_source_files_properties(options/arguments.cpp options/config.cpp options/flags.cpp terminal.cpp
-                            PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+gradgate_precompiled(gradgate_command cold)
 
 add_executable(gradgate_cli main.cpp)
 set_target_properties(gradgate_cli PROPERTIES OUTPUT_NAME gradgate)

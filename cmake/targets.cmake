@@ -43,30 +43,11 @@ function(gradgate_sources variable)
   set(${variable} ${entries} PARENT_SCOPE)
 endfunction()
 
-# Most of a file's time would go into the standard library's headers. Clang keeps their template instances in a
-# precompiled header, which every target that calls gradgate_precompiled_std shares.
-if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
-  find_package(nlohmann_json 3.11 CONFIG REQUIRED)
-  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/std_header.cpp CONTENT "")
-  add_library(gradgate_std_header OBJECT ${PROJECT_BINARY_DIR}/std_header.cpp)
-  target_link_libraries(gradgate_std_header PRIVATE nlohmann_json::nlohmann_json)
-  target_precompile_headers(gradgate_std_header PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.h)
-  target_compile_options(gradgate_std_header PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
-endif()
-
-function(gradgate_precompiled_std target)
-  if(TARGET gradgate_std_header)
-    set_target_properties(${target} PROPERTIES DEFINE_SYMBOL "")
-    target_compile_options(${target} PRIVATE -fPIC)
-    target_precompile_headers(${target} REUSE_FROM gradgate_std_header)
-  endif()
-endfunction()
-
-# gradgate_library(NAME [ON_TORCH] [SOURCES ...] [PUBLIC libs...] [PRIVATE libs...]) makes libgradgate_NAME.so, by default from
-# all of the folder.
+# gradgate_library(NAME [ON_TORCH | HEADER name] [SOURCES ...] [PUBLIC libs...] [PRIVATE libs...]) makes
+# libgradgate_NAME.so, by default from all of the folder and with the precompiled header `std`.
 # Shared, because a second copy of the registry or the bridge inside a plugin would register twice.
 function(gradgate_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "ON_TORCH" "" "SOURCES;PUBLIC;PRIVATE")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "ON_TORCH" "HEADER" "SOURCES;PUBLIC;PRIVATE")
   set(target gradgate_${name})
   if(NOT arg_SOURCES)
     gradgate_sources(arg_SOURCES)
@@ -77,9 +58,13 @@ function(gradgate_library name)
   target_compile_definitions(${target} PRIVATE GRADGATE_VERSION="${PROJECT_VERSION}")
   if(arg_ON_TORCH)
     gradgate_precompiled_torch(${target})
+  elseif(arg_HEADER)
+    gradgate_precompiled(${target} ${arg_HEADER})
   else()
-    gradgate_precompiled_std(${target})
+    gradgate_precompiled(${target} std)
   endif()
+  # Otherwise another library's unoptimised copy of an inline function could stand in for this one's.
+  target_link_options(${target} PRIVATE LINKER:-Bsymbolic-functions)
   add_dependencies(gradgate_product ${target})
   install(TARGETS ${target} LIBRARY DESTINATION lib)
 endfunction()

@@ -114,7 +114,7 @@ std::string headline(const Lead& lead, const ConsoleStyle& style) {
   return line + hanging(finding.message, 4) + "\n";
 }
 
-std::string detail(std::string_view label, const std::string& text, const ConsoleStyle& style) {
+std::string labelled(std::string_view label, const std::string& text, const ConsoleStyle& style) {
   if (text.empty()) return "";
   return "    " + paint(phrase("{:<9} ", label), Ink::faint, style) + hanging(text, 14) + "\n";
 }
@@ -161,12 +161,12 @@ std::string format_findings(std::span<const Finding> findings, const ConsoleStyl
       continue;
     }
     text += headline(lead, style);
-    text += detail("where:", place(lead), style);
-    text += detail("evidence:", evidence(finding), style);
-    text += detail("also affects:", listed(lead.followers, names_shown), style);
-    text += detail("exemption:", finding.exemption, style);
-    if (finding.hint != last_hint) text += detail("hint:", finding.hint, style);
-    if (style.explain) text += detail("ladder:", ladder_table(finding.ladder), style);
+    text += labelled("where:", place(lead), style);
+    text += labelled("evidence:", evidence(finding), style);
+    text += labelled("also affects:", listed(lead.followers, names_shown), style);
+    text += labelled("exemption:", finding.exemption, style);
+    if (finding.hint != last_hint) text += labelled("hint:", finding.hint, style);
+    if (style.explain) text += labelled("ladder:", ladder_table(finding.ladder), style);
     last_hint = finding.hint;
   }
   if (!only_named.empty()) {

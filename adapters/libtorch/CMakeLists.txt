@@ -11,7 +11,7 @@ set(surface_sources surface/lazy.cpp surface/registered.cpp surface/walk.cpp)
 gradgate_library(surface ON_TORCH SOURCES ${surface_sources} PUBLIC torch)
 
 # These run once for every operator of every forward, so unlike the rest they are worth optimising. They are
-# linked first, and symbolically, so that their copies of inline functions win over unoptimised ones.
+# linked first, so that their copies of inline functions win over unoptimised ones.
 set(hot_sources dispatch/interception.cpp dispatch/strays.cpp)
 set_source_files_properties(${hot_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -O2)
 
@@ -20,6 +20,5 @@ gradgate_library(libtorch ON_TORCH SOURCES ${hot_sources} ${sources}
   PUBLIC gradgate_aten gradgate_subject gradgate_stamp gradgate_surface
   PRIVATE gradgate_engines gradgate_os gradgate_wording ${CMAKE_DL_LIBS})
 add_dependencies(gradgate_libtorch gradgate_bridge)  # Loaded when one of its engines is asked for.
-target_link_options(gradgate_libtorch PRIVATE LINKER:-Bsymbolic-functions)
 
 include(${PROJECT_SOURCE_DIR}/cmake/package.cmake)

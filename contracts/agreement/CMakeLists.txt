@@ -1,1 +1,1 @@
-gradgate_library(contracts_agreement PUBLIC gradgate_contracts_gradients)
+gradgate_library(contracts_agreement HEADER subject PUBLIC gradgate_contracts_gradients)

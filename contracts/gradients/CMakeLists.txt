@@ -1,1 +1,1 @@
-gradgate_library(contracts_gradients PUBLIC gradgate_contracts_support)
+gradgate_library(contracts_gradients HEADER cold PUBLIC gradgate_contracts_support)

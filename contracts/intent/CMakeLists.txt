@@ -1,1 +1,1 @@
-gradgate_library(contracts_intent PUBLIC gradgate_contracts_support)
+gradgate_library(contracts_intent HEADER cold PUBLIC gradgate_contracts_support)

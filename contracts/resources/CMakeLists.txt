@@ -1,1 +1,1 @@
-gradgate_library(contracts_resources PUBLIC gradgate_contracts_support)
+gradgate_library(contracts_resources HEADER cold PUBLIC gradgate_contracts_support)

@@ -1,1 +1,1 @@
-gradgate_library(contracts_support PUBLIC gradgate_explain)
+gradgate_library(contracts_support HEADER subject PUBLIC gradgate_explain)

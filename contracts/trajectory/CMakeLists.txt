@@ -1,1 +1,1 @@
-gradgate_library(contracts_trajectory PUBLIC gradgate_contracts_support)
+gradgate_library(contracts_trajectory HEADER cold PUBLIC gradgate_contracts_support)

@@ -1,1 +1,1 @@
-gradgate_library(compare PUBLIC gradgate_state)
+gradgate_library(compare HEADER subject PUBLIC gradgate_state)

@@ -1,1 +1,1 @@
-gradgate_library(explain PUBLIC gradgate_slopes)
+gradgate_library(explain HEADER subject PUBLIC gradgate_slopes)

@@ -1,1 +1,1 @@
-gradgate_library(search PUBLIC gradgate_subject)
+gradgate_library(search HEADER subject PUBLIC gradgate_subject)

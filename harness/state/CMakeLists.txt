@@ -1,1 +1,1 @@
-gradgate_library(state PUBLIC gradgate_search)
+gradgate_library(state HEADER subject PUBLIC gradgate_search)

@@ -1,2 +1,2 @@
 find_package(dlpack CONFIG REQUIRED)
-gradgate_library(subject PUBLIC gradgate_base dlpack::dlpack)
+gradgate_library(subject HEADER subject PUBLIC gradgate_base dlpack::dlpack)

@@ -1,1 +1,1 @@
-gradgate_library(gate PUBLIC gradgate_reports PRIVATE gradgate_os)
+gradgate_library(gate HEADER cold PUBLIC gradgate_reports PRIVATE gradgate_os)
