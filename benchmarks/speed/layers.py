@@ -37,8 +37,14 @@ def against_gradcheck() -> list[Row]:
             good and slow >= 200 * ours,
         ),
         (
-            "The same against its fast mode, in the seconds that the command reports",
-            f"{reported / fast:.1f} times its {fast * 1e3:.0f} ms",
+            "The same against its fast mode",
+            f"{ours / fast:.1f} times its {fast * 1e3:.0f} ms",
+            "2 at most",
+            good and ours <= 2 * fast,
+        ),
+        (
+            "The same in a new process, in the elapsed seconds that the command reports",
+            f"{reported / fast:.1f} times",
             "2 at most",
             good and reported <= 2 * fast,
         ),
