@@ -69,7 +69,7 @@ class CarelessSiLU(torch.autograd.Function):
 
 class CarelessActivation(nn.Module):
     def forward(self, x: Tensor) -> Any:
-        return CarelessSiLU.apply(x)  # type: ignore[no-untyped-call]
+        return CarelessSiLU.apply(x)
 
 
 def llama_with_wrong_backward() -> Case:

@@ -16,13 +16,14 @@ def step_seconds() -> float:
     model, (tokens,) = cases.llama()
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-3)
 
-    def step() -> None:
-        optimizer.zero_grad()
-        model(tokens, labels=tokens).loss.backward()
-        optimizer.step()
+    def train(steps: int) -> None:
+        for _ in range(steps):
+            optimizer.zero_grad()
+            model(tokens, labels=tokens).loss.backward()
+            optimizer.step()
 
-    step()
-    return seconds(lambda: [step() for _ in range(200)]) / 200
+    train(1)
+    return seconds(lambda: train(200)) / 200
 
 
 def counted_check(case: Callable[[], cases.Case]) -> tuple[Any, int]:

@@ -48,7 +48,7 @@ def wide_mlp() -> list[Row]:
     measured = f"{forwards:.0f} forwards' time ({results[0].evaluations} evaluations)"
     return [
         ("Eight Linear(2048, 2048), batch 4", measured, "200 at most", passed and forwards <= 200),
-        ("The same, memory", f"{each:.0f} bytes a parameter", "32 at most", passed and each <= 32),
+        ("The same, memory", f"{each:.1f} bytes a parameter", "32 at most", passed and each <= 32),
     ]
 
 
