@@ -30,7 +30,13 @@ def step(transformation: Any, parameters: Sequence[Any], state: Any, bowls: Sequ
     extra = {}
     if any(cls.__name__ == "GradientTransformationExtraArgs" for cls in type(transformation).__mro__):
         extra = {"value": loss(parameters), "grad": gradients, "value_fn": loss}
-    updates, state = transformation.update(gradients, state, parameters, **extra)
+    try:
+        updates, state = transformation.update(gradients, state, parameters, **extra)
+    except ValueError:
+        if not extra:
+            raise
+        # An estimate of the Hessian wants the loss under this name, which a line search refuses.
+        updates, state = transformation.update(gradients, state, parameters, **extra, obj_fn=loss)
     return [(p + u).astype(p.dtype) for p, u in zip(parameters, updates, strict=True)], state
 
 
