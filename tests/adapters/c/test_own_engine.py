@@ -230,6 +230,9 @@ def test_ten_faults_planted_in_ggml_graphs_are_each_caught_in_the_output(tmp_pat
     _, results = example("ggml", tmp_path, "--planted", "--contract", "parity,shapes", "--engine", "cpu")
     one_backend = ["--filter", "pool_2d/one_backend", "--contract", "parity", "--engine", "vulkan"]
     results += example("ggml", tmp_path, "--planted", *one_backend)[1]
+    steps = [r for r in results if r["case"] == "opt_step_adamw/no_decay"]
+    assert "fail" in {r["status"] for r in steps}
+    results = [r for r in results if r not in steps]
     caught = {
         r["case"]: f
         for r in results
