@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(gradgate VERSION 0.2.0 LANGUAGES C CXX)
+project(gradgate VERSION 0.3.0 LANGUAGES C CXX)
 
 option(GRADGATE_LIBTORCH "Build the LibTorch adapter, the bridge and the catalogue" ON)
 option(GRADGATE_VULKAN "Build the Vulkan engine and the shader adapter" ON)

@@ -2,7 +2,7 @@
 
 import json
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from gradgate import _core
 from gradgate._adapter.errors import CaseError, describe
@@ -28,7 +28,7 @@ class _EntryBuilder(Builder):
 
     def __call__(self, build: _core.Build) -> Subject:
         self._build = build
-        return super().__call__(build)
+        return cast(Subject, super().__call__(build))
 
     def _layer(self, samples: int = 6) -> Layer:
         build = self._build

@@ -1,6 +1,6 @@
 # rattler-build build --recipe scripts/packaging/recipe.yaml --channel conda-forge --output-dir dist
 context:
-  version: 0.2.0
+  version: 0.3.0
   torch: 2.14.1
 
 package:

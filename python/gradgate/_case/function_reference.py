@@ -111,7 +111,7 @@ def _numpy_layer(call: _Call, tensors: Sequence[TensorSpec], settings: Mapping[s
 
 class _ForwardOnlyBuilder(Builder):
     def __call__(self, build: _core.Build) -> Subject:
-        return cast(Subject, ForwardOnly(super().__call__(build)))
+        return cast(Subject, ForwardOnly(cast(Subject, super().__call__(build))))
 
 
 class FunctionReference:

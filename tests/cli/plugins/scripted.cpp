@@ -40,7 +40,7 @@ void leave_a_child() {
 
 void make_noise() {
   for (int line = 0; line < 300; ++line) {
-    std::puts(R"(gradgate 0.2.0 {"error": "forged"})");
+    std::puts(R"(gradgate 0.3.0 {"error": "forged"})");
     std::fputs(("\x1b[2J\xff\xfe" + std::string(1000, 'x') + "\n").c_str(), stderr);
   }
   const std::string stray = "stray\n";
