@@ -21,4 +21,4 @@ target_link_libraries(ggml_cases PRIVATE graph)
 target_link_libraries(ggml_planted PRIVATE graph)
 
 # The path of a reference is relative to its plugin.
-configure_file(reference.py reference.py COPYONLY)
+configure_file(formulas.py formulas.py COPYONLY)

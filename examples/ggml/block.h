@@ -69,5 +69,5 @@ inline gradgate::engine::Case<Graph> declare_block(gradgate::engine::Plugin<Grap
   block.parameter("feed_forward_gain", {block_width}, gain);
   block.parameter("gate", {hidden, block_width}, weight).parameter("up", {hidden, block_width}, weight);
   block.parameter("down", {block_width, hidden}, weight);
-  return block.axes("time _, time -> time _").causal().reference("reference.py:block");
+  return block.axes("time _, time -> time _").causal().reference("formulas.py:block");
 }

@@ -1,4 +1,4 @@
-// ggml's operators as cases. Each is compared with the function of its name in reference.py.
+// ggml's operators as cases. Each is compared with the function of its name in formulas.py.
 #include "adamw.h"
 #include "block.h"
 #include "graph.h"
@@ -15,7 +15,7 @@ template <class Function>
 Case op(Plugin& plugin, const std::string& name, Function function) {
   std::string reference = name;
   std::ranges::replace(reference, '/', '_');
-  return plugin.op(name, function).reference("reference.py:" + reference);
+  return plugin.op(name, function).reference("formulas.py:" + reference);
 }
 
 void wrong_gradients_on_cpu(Case faulty, const std::string& reason, const Case::Names& tensors) {
@@ -152,13 +152,13 @@ void add_positions(Plugin& plugin) {
 void add_optimizers(Plugin& plugin) {
   plugin.update("opt_step_adamw", {"exp_avg", "exp_avg_sq"}, adamw_step(/*weight_decay=*/0.1F))
       .learning_rate(0.01)
-      .reference("reference.py:adamw");
+      .reference("formulas.py:adamw");
   const auto sgd = [](Graph& g, const gradgate::engine::Context& context, T weight, T gradient) {
     const std::array settings{static_cast<float>(context.learning_rate()), 0.1F};
     ggml_set_param(weight);
     return ggml_opt_step_sgd(g, weight, gradient, g.make({{2}, settings.data()}, false));
   };
-  plugin.update("opt_step_sgd", {}, sgd).learning_rate(0.01).reference("reference.py:sgd");
+  plugin.update("opt_step_sgd", {}, sgd).learning_rate(0.01).reference("formulas.py:sgd");
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ GRADGATE_ENGINE_PLUGIN(Graph, plugin) {
   plugin.op("norm/epsilon", [](Graph& g, T x) { return ggml_norm(g, x, 1e-3F); })
       .input("x", {3, 13})
       .forward_only()
-      .reference("reference.py:norm");
+      .reference("formulas.py:norm");
 
   // Sums whole groups of eight, and forgets the rest of a row that has more.
   const auto without_tail = [](Graph& g, T x) {
@@ -26,35 +26,35 @@ GRADGATE_ENGINE_PLUGIN(Graph, plugin) {
   plugin.op("sum_rows/tail", without_tail)
       .input("x", {3, 16})
       .forward_only()
-      .reference("reference.py:sum_rows");
+      .reference("formulas.py:sum_rows");
 
   plugin.op("gelu/quick", ggml_gelu_quick)
       .input("x", {3, 13}, {.low = -2, .high = 2})
       .forward_only()
       .tolerance(2e-3, "the CPU looks it up in a float16 table")
-      .reference("reference.py:gelu");
+      .reference("formulas.py:gelu");
 
   plugin.op("swiglu/swapped", [](Graph& g, T gate, T up) { return ggml_swiglu_split(g, up, gate); })
       .input("gate", {3, 13})
       .input("up", {3, 13})
       .forward_only()
-      .reference("reference.py:swiglu");
+      .reference("formulas.py:swiglu");
 
   plugin
       .op("mul_mat/transposed",
           [](Graph& g, T weight, T x) { return ggml_mul_mat(g, ggml_cont(g, ggml_transpose(g, weight)), x); })
       .parameter("weight", {7, 7})
       .input("x", {3, 7})
-      .reference("reference.py:mul_mat");
+      .reference("formulas.py:mul_mat");
 
   plugin.op("pad/wrong_side", [](Graph& g, T x) { return ggml_pad_ext(g, x, 2, 0, 0, 1, 0, 0, 0, 0); })
       .input("x", {3, 5})
       .forward_only()
-      .reference("reference.py:pad");
+      .reference("formulas.py:pad");
 
   plugin.update("opt_step_adamw/no_decay", {"exp_avg", "exp_avg_sq"}, adamw_step(/*weight_decay=*/0))
       .learning_rate(0.01)
-      .reference("reference.py:adamw");
+      .reference("formulas.py:adamw");
 
   // With no reference of its own, Vulkan is compared with the first engine.
   const auto pool = [](Graph& g, gradgate::engine::Context& context, T x) {

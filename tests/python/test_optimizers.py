@@ -247,7 +247,7 @@ def test_the_command_lists_only_the_contracts_that_apply(tmp_path):
     (tmp_path / "cases.py").write_text(
         "import gradgate, torch\n"
         "def case():\n"
-        "    return gradgate.optimizer(torch.optim.SGD, fused=True).known_failure('context', 'unused', 'cuda')\n"
+        "    return gradgate.optimizer(torch.optim.SGD, fused=True).known_failure('context', 'why', 'cuda')\n"
     )
     run = run_check(tmp_path, "cases.py", "--jobs", "1")
     assert run.code == 0, run.text

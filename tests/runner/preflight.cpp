@@ -30,7 +30,8 @@ BOOST_AUTO_TEST_CASE(a_breakdown_during_a_step_is_not_the_edge_of_a_domain) {
   };
   Runner runner;
   const Result result = runner.run(toy::case_of(layer), host_engine, "gradient", {});
-  BOOST_TEST((result.status == Status::error && result.reason == "gone" && runner.breakage() == Breakage::device));
+  BOOST_TEST(
+      (result.status == Status::error && result.reason == "gone" && runner.breakage() == Breakage::device));
 }
 
 BOOST_AUTO_TEST_SUITE_END()
