@@ -182,8 +182,11 @@ class Comparer {
   void visit(std::size_t number) {
     const double reach = dither_reach(precision_);
     const Key key = wide_.trial().key().fork("dither").fork(number);
-    TemporaryMove away =
-        displace(wide_, key, {.parameters = options_.move_parameters ? reach : 0, .inputs = reach});
+    // Frozen layers that read only tokens would round alike at every point, which in 16 bits looks like a
+    // bias.
+    const bool frozen = epsilon(precision_) > epsilon(Dtype::float32) && wide_.twin() != Twin::oracle;
+    TemporaryMove away = displace(
+        wide_, key, {.parameters = options_.move_parameters ? reach : 0, .inputs = reach, .frozen = frozen});
     std::vector<Pair> pairs;
     try {
       pairs = look(key);

@@ -1,10 +1,13 @@
 """Each recipe of the manual passes, and its broken twin fails as the manual says."""
 
 import os
+import runpy
 import subprocess
 from pathlib import Path
 
+import gradgate
 import pytest
+import torch
 from command import run_check
 
 HERE = Path(__file__).parent
@@ -57,3 +60,16 @@ def test_a_fine_tune_passes_and_fails_if_its_checkpoint_leaves_out_the_scheduler
         ("fine_tune:case", "serialize"),
     }, run.text
     assert [(r["case"], r["contract"]) for r in run.failures()] == [("fine_tune:broken", "serialize")]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_rounding_of_frozen_layers_is_not_blamed_on_their_adapters(seed):
+    recipe = runpy.run_path(str(RECIPES / "fine_tune.py"))
+
+    def logits(model, tokens):
+        with torch.autocast("cpu", torch.bfloat16):
+            return model(tokens).logits
+
+    gradgate.Checker(contracts="gradient", seed=seed).assert_ok(
+        lambda: gradgate.layer(recipe["adapted"]()[0], torch.randint(32, (2, 6))).forward(logits)
+    )
