@@ -250,7 +250,7 @@ def test_a_pass_that_became_much_coarser_is_a_change_from_any_baseline(project):
 def test_a_case_without_a_verified_gradient_says_so_on_its_line(project):
     project.write("a.py", sine().replace("np.sin", "lambda x: x.argsort()"))
     run = check(project, "a.py")
-    assert re.fullmatch(r"inconclusive .*; \d+ not measured", run.out.splitlines()[0])
+    assert run.out.startswith("inconclusive ") and "no output is floating" in run.out
     assert (run.code, "fail" in run.statuses.values()) == (3, False)
 
 

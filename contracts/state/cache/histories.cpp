@@ -52,6 +52,7 @@ void follow_inputs(Outcome& outcome, Rig& warm) {
   Pass pass = warm.trial().pass();
   warm.forward(pass);
   std::vector<SnapshotPtr> example;
+  example.reserve(warm.slots().size());
   for (std::size_t i = 0; i < warm.slots().size(); ++i) example.push_back(warm.point(i));
   const std::vector<std::string> changed = change_inputs(warm);
   if (changed.empty()) return;
