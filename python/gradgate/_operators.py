@@ -41,13 +41,11 @@ class _EntryBuilder(Builder):
         made = layer(sample.layer, *args, **kwargs)
         made._declared.examples *= len(chosen)
         made.expected_warning("unverified", "many operators have no slope to verify")
-        made.expected_warning("passed_over", "some samples are empty")
         inputs = named_arrays(made._declared.examples[0])
         made.constant(*(name for name, tensor in inputs.items() if not tensor.requires_grad))
         if build.engine != "reference" and self._is_wrong_on_host(build):
-            made.surrogate(
-                "PyTorch's own CPU kernels do not pass `gradient` here; `parity` compares with them"
-            )
+            reason = "PyTorch's own CPU kernels do not pass `gradient` here; `parity` compares with them"
+            made.surrogate(reason).expected_warning("layout", reason)
         return made
 
     def _is_wrong_on_host(self, build: _core.Build) -> bool:

@@ -89,6 +89,12 @@ EXEMPTIONS = [
     (
         "unused_input",
         "tape",
+        lambda: gradgate.layer(lambda x, unused: x.sin(), torch.randn(4), torch.randn(2, 2)),
+        lambda: gradgate.layer(lambda x, y: x * y.detach(), torch.randn(4), torch.randn(4)),
+    ),
+    (
+        "flat_input",
+        "tape",
         lambda: gradgate.layer(lambda x, like: x.view_as(like).sin(), torch.randn(4), torch.randn(2, 2)),
         lambda: gradgate.layer(lambda x, y: x * y.detach(), torch.randn(4), torch.randn(4)),
     ),
@@ -238,8 +244,8 @@ def test_a_backward_that_throws_is_one_failure_and_fails_whichever_contract_is_a
     assert result_of(make, "purity").status == "fail"
 
 
-def test_autograds_own_refusal_is_not_measured_and_a_backward_of_ones_own_fails():
-    assert "refused" in [gap.reason for gap in result_of(lambda: at_zero(torch.tanh), "context").not_measured]
+def test_autograds_own_refusal_is_no_fault_and_a_backward_of_ones_own_fails():
+    assert result_of(lambda: at_zero(torch.tanh), "context").status == "pass"
 
     class Spent(torch.autograd.Function):
         @staticmethod

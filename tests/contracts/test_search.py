@@ -183,3 +183,21 @@ def test_the_gradient_of_labels_is_not_judged_at_other_values():
     assert loss(torch.sigmoid).status == "pass"
     assert loss(lambda x: x.square().sqrt().sigmoid()).findings[0].tensor == "input0"
     assert result_of(lambda: (torch.nn.BCELoss(), (torch.rand(4), torch.rand(4))), "values").status != "fail"
+
+
+def test_a_backward_that_is_wrong_in_float32_at_large_values_is_not_put_down_to_rounding():
+    class Double(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            return 2 * x
+
+        @staticmethod
+        def backward(ctx, upstream):
+            (x,) = ctx.saved_tensors
+            return 2 * upstream * ((x.abs() < 6) | (x.dtype == torch.float64))
+
+    result = result_of(
+        lambda: gradgate.layer(Double.apply, torch.randn(4, 6)).reference(lambda _, x: 2 * x), "values"
+    )
+    assert (result.status, result.findings[0].tensor) == ("fail", "input0")

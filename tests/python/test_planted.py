@@ -29,7 +29,11 @@ def test_the_fault_is_caught_and_its_twin_is_clean(file):
     if expected["verdict"] == "pass":
         for name in (name for name in names if name.startswith("case") or name == "declared"):
             report = gradgate.check(names[name])
-            assert report["gradient"].status == "pass" and not complaints(report), report
+            assert report.ok and not complaints(report), report
+            if expected.get("quiet"):
+                assert not any(map(warnings_of, report.results)), report
+            else:
+                assert report["gradient"].status == "pass", report
         return
     if expected.get("needs") == "declaration":
         names |= {"case": names["declared"], "fixed": names["declared_fixed"]}

@@ -10,6 +10,7 @@
 #include "harness/base/phrase.h"
 #include "harness/base/text.h"
 #include "harness/compare/repeats.h"
+#include "harness/compare/twins.h"
 #include "harness/state/jitter.h"
 
 namespace gradgate {
@@ -148,10 +149,23 @@ class Prober {
   bool confirms(const ValuePoint& point) {
     if (!suspect_) return true;
     Outcome found = confirm(trial_, point.inputs, *suspect_, point.situation);
+    const auto is_narrow = [](const Finding& finding) { return finding.kind == kinds::precision.name; };
+    if (found.failed() && std::ranges::all_of(found.findings, is_narrow) && gradients_match_float64(point)) {
+      outcome_.skip(Reason::rounding, point.situation, "rounding turns the outputs into steps");
+      return false;
+    }
     for (Finding& finding : found.findings) finding.point = point.choices;
     const bool failed = found.failed();
     outcome_.absorb(std::move(found));
     return failed;
+  }
+
+  /// Then it is the slopes in the layer's own type that are off, and not the backward.
+  bool gradients_match_float64(const ValuePoint& point) {
+    Rig* wide = float64();
+    if (wide == nullptr || wide == &screen_.shipped()) return false;
+    const Twins twins = compare_twins(at(*wide, point), screen_.shipped());
+    return !twins.gradients.empty() && std::ranges::none_of(twins.gradients, &TwinTensor::departs);
   }
 
   void examine(const ValuePoint& point, Outcome& found) {
