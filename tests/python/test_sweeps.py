@@ -122,3 +122,15 @@ def test_shapes_leaves_the_pairs_of_a_complex_point_whole():
 
     (result,) = json.loads(gradgate.Checker(contracts="shapes").check(case).to_json())["results"]
     assert [point["status"] for point in result["sweep"]] == ["pass", "pass"]
+
+
+@pytest.mark.parametrize("text", ["x\udc80", "two\nlines", "{[1]}"])
+def test_any_text_can_be_swept(text):
+    seen = set()
+
+    @gradgate.sweep(word=[text])
+    def case(word=""):
+        seen.add(word)
+        return torch.sin, (torch.randn(3),)
+
+    assert result_of(case)["status"] == "pass" and text in seen

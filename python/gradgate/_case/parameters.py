@@ -23,5 +23,5 @@ def parse_argument(text: str) -> object:
             return value
     try:
         return ast.literal_eval(text)
-    except (ValueError, SyntaxError):
+    except (ValueError, TypeError, SyntaxError, RecursionError):
         return text

@@ -23,7 +23,7 @@ class Swept(NamedTuple):
 def _text(value: Any) -> str | None:
     """The same in every process. None if the value has no such name."""
     if isinstance(value, str):
-        return value if parse_argument(value) == value else repr(value)
+        return value if value.isprintable() and parse_argument(value) == value else repr(value)
     text = str(getattr(value, "__name__", value))
     return text if len(text) <= 60 and text.isprintable() and " at 0x" not in text else None
 
