@@ -295,3 +295,16 @@ def test_what_cannot_be_wrong_is_not_counted_as_unmeasured():
     report = gradgate.Checker(contracts="clone,serialize,context").check(torch.tanh, torch.randn(3))
     assert [result.status for result in report.results] == ["skipped", "skipped", "pass"]
     assert not any(result.not_measured for result in report.results)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_cancellation_in_float32_is_not_blamed_on_the_backward_but_another_forward_is(seed):
+    def status(forward):
+        checker = gradgate.Checker(contracts="gradient", seed=seed)
+        return checker.check(lambda: (forward, (torch.randn(4, 4), torch.randn(4, 4))))["gradient"].status
+
+    def off_in_float32(x, y):
+        return x * y + 0.05 * (x * y).detach() * (x.dtype == torch.float32)
+
+    assert status(lambda x, y: (x - 1e-5 * y) - x) == "pass"
+    assert status(off_in_float32) == "fail"

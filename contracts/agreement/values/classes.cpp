@@ -45,6 +45,9 @@ constexpr auto classes = std::to_array<ValueClass>({
     {"equal_rows", "rows 0 and 1 of {} are equal", Asks::nothing, equal_rows},
     {"largest_200", "{} is scaled so that its largest magnitude is 200", Asks::nothing,
      [](Values& values, const Shape&) { scale(values, 200 / largest_magnitude(values)); }},
+    // An exponential overflows to one side only.
+    {"negated_largest_200", "{} is negated and scaled so that its largest magnitude is 200", Asks::nothing,
+     [](Values& values, const Shape&) { scale(values, -200 / largest_magnitude(values)); }},
     {"times_100", "{} is 100 times larger", Asks::accuracy,
      [](Values& values, const Shape&) { scale(values, 100); }},
     {"offset_1000", "1000 is added to {}", Asks::accuracy, offset},

@@ -10,7 +10,6 @@
 #include "harness/base/phrase.h"
 #include "harness/base/text.h"
 #include "harness/compare/repeats.h"
-#include "harness/compare/twins.h"
 #include "harness/state/jitter.h"
 
 namespace gradgate {
@@ -149,23 +148,10 @@ class Prober {
   bool confirms(const ValuePoint& point) {
     if (!suspect_) return true;
     Outcome found = confirm(trial_, point.inputs, *suspect_, point.situation);
-    const auto is_narrow = [](const Finding& finding) { return finding.kind == kinds::precision.name; };
-    if (found.failed() && std::ranges::all_of(found.findings, is_narrow) && gradients_match_float64(point)) {
-      outcome_.skip(Reason::rounding, point.situation, "rounding turns the outputs into steps");
-      return false;
-    }
     for (Finding& finding : found.findings) finding.point = point.choices;
     const bool failed = found.failed();
     outcome_.absorb(std::move(found));
     return failed;
-  }
-
-  /// Then it is the slopes in the layer's own type that are off, and not the backward.
-  bool gradients_match_float64(const ValuePoint& point) {
-    Rig* wide = float64();
-    if (wide == nullptr || wide == &screen_.shipped()) return false;
-    const Twins twins = compare_twins(at(*wide, point), screen_.shipped());
-    return !twins.gradients.empty() && std::ranges::none_of(twins.gradients, &TwinTensor::departs);
   }
 
   void examine(const ValuePoint& point, Outcome& found) {
@@ -250,7 +236,7 @@ class Prober {
       finding.exemption = exemptions::undefined_in_float64;
       finding.hint = "look for a division by a norm, a count or a spread that may be zero" + declaration;
       return found.findings.push_back(std::move(finding));
-    } else if (nan && point.choices.begin()->second == "largest_200") {
+    } else if (nan && point.choices.begin()->second.ends_with("largest_200")) {
       // An exponential of a cubic overflows float64 too, so a NaN here may have either cause.
       finding.kind = kinds::range;
       if (!stays_finite_in_float64(point)) finding.exemption = exemptions::no_float64;
