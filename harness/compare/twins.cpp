@@ -251,7 +251,9 @@ class Comparer {
         std::max(found.bias / tensor.allowed, std::abs(found.growth) / (least + found.growth_chance));
     tensor.departs = !(excess <= 1);
     tensor.below_rounding =
-        found.bias * entry.tally.size() * entry.scale <= 2 * epsilon(precision_) * height_;
+        is_output(entry) ? precision_ == Dtype::float32 &&
+                               found.apart * entry.level <= epsilon(precision_) * entry.neighbours
+                         : found.bias * entry.tally.size() * entry.scale <= 2 * epsilon(precision_) * height_;
     if (is_output(entry) && !tensor.departs && found.bias > found.chance)
       drift_ = std::max(drift_, found.bias);
     entry.open = tensor.departs ? excess < 3 : found.chance > systematic || excess > 0.7;

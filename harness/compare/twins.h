@@ -19,8 +19,10 @@ struct TwinTensor {
   double resolution = 0;  ///< The most that it can be wrong, if it does not depart.
   bool finite = true;     ///< False if it is not where the expected one is.
   bool departs = false;
-  bool cancels = false;         ///< It is zero but for rounding, and so is judged beside the others.
-  bool below_rounding = false;  ///< For a gradient: its error would move no output beyond rounding.
+  bool cancels = false;  ///< It is zero but for rounding, and so is judged beside the others.
+  /// For a gradient: its error would move no output beyond rounding. For an output in float32: its error is
+  /// at most one rounding of the largest tensor, as in `(w + small) - w`.
+  bool below_rounding = false;
 
   /// The factor, if one explains the departure.
   std::optional<double> factor() const;

@@ -297,14 +297,14 @@ def test_what_cannot_be_wrong_is_not_counted_as_unmeasured():
     assert not any(result.not_measured for result in report.results)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(8))
 def test_cancellation_in_float32_is_not_blamed_on_the_backward_but_another_forward_is(seed):
-    def status(forward):
-        checker = gradgate.Checker(contracts="gradient", seed=seed)
-        return checker.check(lambda: (forward, (torch.randn(4, 4), torch.randn(4, 4))))["gradient"].status
+    def statuses(forward):
+        checker = gradgate.Checker(contracts="gradient,parity", seed=seed)
+        return {r.status for r in checker.check(lambda: (forward, tuple(torch.randn(2, 4, 4)))).results}
 
     def off_in_float32(x, y):
         return x * y + 0.05 * (x * y).detach() * (x.dtype == torch.float32)
 
-    assert status(lambda x, y: (x - 1e-5 * y) - x) == "pass"
-    assert status(off_in_float32) == "fail"
+    assert statuses(lambda x, y: (x - 1e-5 * y) - x) == {"pass"}
+    assert statuses(off_in_float32) == {"fail"}

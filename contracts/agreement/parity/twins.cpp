@@ -198,8 +198,9 @@ Outcome compare_with_float64(Rig& wide, Rig& shipped) {
     } else if (!output.finite && output.actual->summarise().nan.count > 0) {
       outcome.blocked = {Owner::finite, output.expected.label() + " is not finite"};
     } else {
-      const bool plain = is_far(output) || (output.found.bias > widest_approximation &&
-                                            (output.factor() || output.found.bias > 4 * output.allowed));
+      const bool beyond_rounding = output.found.bias > 4 * output.allowed && !output.below_rounding;
+      const bool plain = is_far(output) ||
+                         (output.found.bias > widest_approximation && (output.factor() || beyond_rounding));
       outcome.findings.push_back(complain(output, lead,
                                           "look for a branch of this type's own, or for a position, a count "
                                           "or a long sum that is kept in it"));

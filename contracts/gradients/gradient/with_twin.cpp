@@ -61,17 +61,12 @@ void hold_to_twin(Outcome& outcome, Rig& wide, Rig& shipped, const std::vector<T
   list_unresolved(outcome, dtype, unresolved);
 }
 
-/// Whether the gradients agree, and the outputs differ by no more than one rounding of the largest tensor, as
-/// in
-/// `(w + small) - w`. Such outputs move in steps, so their slopes would say nothing of the backward.
-bool only_outputs_cancel(Rig& wide, const Twins& twins) {
-  if (std::ranges::any_of(twins.gradients, &TwinTensor::departs)) return false;
-  double largest = 0;
-  for (const std::size_t slot : wide.differentiable()) largest = std::max(largest, wide.typical(slot));
-  return std::ranges::all_of(twins.outputs, [&](const TwinTensor& output) {
-    const double apart = output.found.apart * output.expected.values->summarise().level;
-    return !output.departs || apart <= epsilon(twins.precision) * largest;
-  });
+/// Outputs that cancel move in steps, so their slopes would say nothing of a backward that matches float64.
+bool only_outputs_cancel(const Twins& twins) {
+  return std::ranges::none_of(twins.gradients, &TwinTensor::departs) &&
+         std::ranges::all_of(twins.outputs, [](const TwinTensor& output) {
+           return !output.departs || output.below_rounding;
+         });
 }
 
 Outcome check_own_twin(Survey& survey, const Findings& found) {
@@ -81,7 +76,7 @@ Outcome check_own_twin(Survey& survey, const Findings& found) {
 
   Rig shipped = settled(wide.trial(), Twin::shipped);
   Twins twins = compare_twins(wide, shipped);
-  if (!twins.outputs_agree() && !only_outputs_cancel(wide, twins)) {
+  if (!twins.outputs_agree() && !only_outputs_cancel(twins)) {
     outcome.absorb(check_apart(shipped));
     return outcome;
   }
