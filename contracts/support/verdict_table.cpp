@@ -16,7 +16,8 @@ constexpr std::array every_exemption{
     exemptions::not_dropout,    exemptions::automatic_backward, exemptions::on_kink,
     exemptions::declared_flush, exemptions::behind_cut,         exemptions::undefined_in_float64,
     exemptions::extreme_values, exemptions::no_float64,         exemptions::flat_input,
-    exemptions::by_wrapper,     exemptions::guessed_option,     exemptions::declared};
+    exemptions::by_wrapper,     exemptions::guessed_option,     exemptions::of_labels,
+    exemptions::declared};
 
 enum class Becomes { failure, error, not_measured };
 

@@ -46,6 +46,9 @@ inline constexpr Exemption undefined_in_float64{"undefined_in_float64", Severity
 inline constexpr Exemption extreme_values{"extreme_values", Severity::warning};
 /// `range`: float64 is missing or NaN too, so the values may lie outside the layer's domain.
 inline constexpr Exemption no_float64{"no_float64", Severity::warning};
+/// `nan`, `infinite`: at values that gradgate chose, in the gradient of a floating input of whole numbers.
+/// That is a target or a mask, and nobody trains on its gradient.
+inline constexpr Exemption of_labels{"of_labels", Severity::note};
 /// The case declares the kind as an expected warning.
 inline constexpr Exemption declared{"declared", Severity::note};
 }  // namespace exemptions

@@ -180,7 +180,9 @@ def test_the_gradient_of_labels_is_not_judged_at_other_values():
 
         return result_of(case, "values")
 
-    assert loss(torch.sigmoid).status == "pass"
+    excused = loss(torch.sigmoid)
+    assert excused.status == "pass" and "of_labels" in [finding.exemption for finding in excused.findings]
+    assert loss(lambda x: x.square().sqrt().sigmoid()).status == "fail"
     assert loss(lambda x: x.square().sqrt().sigmoid()).findings[0].tensor == "input0"
     assert result_of(lambda: (torch.nn.BCELoss(), (torch.rand(4), torch.rand(4))), "values").status != "fail"
 

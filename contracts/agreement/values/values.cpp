@@ -184,7 +184,6 @@ class Prober {
     if (look.sighting.seen == Seen::suspect && !look.not_finite && counts) suspect_ = std::move(look);
   }
 
-  /// A floating input of whole numbers is a target or a mask, and nobody trains on its gradient.
   bool holds_labels(const std::string& name) const {
     const ExampleTensors& example = screen_.example();
     const std::size_t place = example.place_of(name);
@@ -199,8 +198,14 @@ class Prober {
     for (const Reading& gradient : gradients) {
       std::optional<Finding> finding =
           first_not_finite(gradient, gradient.values->summarise().not_finite, point.situation);
-      if (!finding || holds_labels(gradient.name)) continue;
+      if (!finding) continue;
       finding->message += ", though every output is finite";
+      if (holds_labels(gradient.name)) {
+        finding->exemption = exemptions::of_labels;
+        finding->point = point.choices;
+        outcome_.absorb({.findings = {std::move(*finding)}});
+        continue;
+      }
       finding->hint = gradient_not_finite_hint + if_meant(trial_, "domain", {point.inputs.front().name});
       return found.findings.push_back(std::move(*finding));
     }
