@@ -11,7 +11,7 @@ set_property(TARGET torch APPEND PROPERTY INTERFACE_COMPILE_OPTIONS
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/torch_header.cpp CONTENT "")
 add_library(gradgate_torch_header OBJECT ${PROJECT_BINARY_DIR}/torch_header.cpp)
 target_link_libraries(gradgate_torch_header PRIVATE torch)
-target_precompile_headers(gradgate_torch_header PRIVATE <torch/torch.h>)
+gradgate_precompile(gradgate_torch_header <torch/torch.h>)
 
 # Code on top of LibTorch spends its time inside LibTorch, so optimising it would only slow the build.
 function(gradgate_torch_flags target)

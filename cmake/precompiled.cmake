@@ -5,11 +5,17 @@
 #   cold       as `subject`, and unoptimised, which halves the time, for code that leaves the loops over
 #              weights to others
 
+# A precompiled header holds the paths of the checkout that made it, so no compiler cache may hand it to another.
+function(gradgate_precompile target)
+  target_precompile_headers(${target} PRIVATE ${ARGN})
+  set_target_properties(${target} PROPERTIES CXX_COMPILER_LAUNCHER "")
+endfunction()
+
 function(gradgate_header_target name header)
   set(target gradgate_${name}_header)
   add_library(${target} OBJECT ${PROJECT_BINARY_DIR}/std_header.cpp)
   target_link_libraries(${target} PRIVATE nlohmann_json::nlohmann_json)
-  target_precompile_headers(${target} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/${header})
+  gradgate_precompile(${target} ${PROJECT_SOURCE_DIR}/cmake/${header})
   target_compile_options(${target} PRIVATE "SHELL:-Xclang -fno-pch-timestamp" ${ARGN})
 endfunction()
 

@@ -9,8 +9,7 @@ target_link_libraries(gradgate_python PRIVATE gradgate_aten gradgate_runner grad
 target_compile_definitions(gradgate_python PRIVATE GRADGATE_VERSION="${PROJECT_VERSION}")
 # The loops over elements are the harness's, so more optimisation here would only slow the build.
 target_compile_options(gradgate_python PRIVATE -O1)
-target_precompile_headers(gradgate_python PRIVATE <pybind11/pybind11.h> <pybind11/numpy.h> <pybind11/stl.h>
-                                                  <harness/subject/case.h>)
+gradgate_precompile(gradgate_python <pybind11/pybind11.h> <pybind11/numpy.h> <pybind11/stl.h> <harness/subject/case.h>)
 target_compile_options(gradgate_python PRIVATE "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 add_dependencies(gradgate_product gradgate_python)
 

@@ -47,7 +47,6 @@ enter_environment() {
   export CMAKE_PREFIX_PATH=$prefix${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}
   export CC=$prefix/bin/$(uname -m)-conda-linux-gnu-gcc CXX=$prefix/bin/$(uname -m)-conda-linux-gnu-g++
   export LDFLAGS="-L$prefix/lib -Wl,-rpath,$prefix/lib -Wl,-rpath-link,$prefix/lib"
-  # Precompiled headers stay out of the cache, as by default: they hold the paths of the checkout that made them.
   export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
 }
 
