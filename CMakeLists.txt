@@ -34,7 +34,8 @@ if(GRADGATE_TESTS)
 endif()
 
 set(folders
-    harness/base harness/subject harness/search harness/state harness/compare harness/slopes harness/explain
+    harness/base harness/subject harness/verdict harness/search harness/state harness/compare harness/slopes
+    harness/explain
     contracts/support contracts/gradients contracts/state contracts/agreement contracts/intent contracts/resources
     contracts/trajectory
     reports reports/gate runner engines adapters/authored adapters/wording adapters/aten adapters/c adapters/shader)

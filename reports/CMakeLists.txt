@@ -9,5 +9,5 @@ foreach(part elements.js plots.js details.js matrix.js page.css page.html)
 endforeach()
 configure_file(page/page.h.in page.h @ONLY)
 
-gradgate_library(reports HEADER cold PUBLIC gradgate_json gradgate_subject PRIVATE pugixml::pugixml)
+gradgate_library(reports HEADER cold PUBLIC gradgate_json gradgate_verdict PRIVATE pugixml::pugixml)
 target_include_directories(gradgate_reports PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

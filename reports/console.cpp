@@ -11,6 +11,7 @@
 #include "harness/base/phrase.h"
 #include "harness/base/text.h"
 #include "harness/subject/kinds.h"
+#include "harness/verdict/table.h"
 #include "reports/findings.h"
 #include "reports/paint.h"
 
@@ -111,12 +112,6 @@ std::size_t count_not_measured(std::span<const Result> results) {
 std::string describe(const NotMeasured& gap, std::size_t indent) {
   return hanging(phrase("{} ({}){}{}", gap.what, gap.reason, gap.detail.empty() ? "" : ": ", gap.detail),
                  indent);
-}
-
-int gravity(Status status) {
-  constexpr std::array order{Status::skipped,      Status::pass,  Status::known_failure,
-                             Status::inconclusive, Status::error, Status::fail};
-  return std::ranges::find(order, status) - order.begin();
 }
 
 /// Such as "1e-07 in float64, 2e-02 in bfloat16". Figures are rounded up, so that they stay true.

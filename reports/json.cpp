@@ -135,6 +135,8 @@ Report report_from_json(std::string_view text) {
 
 std::string to_json(const Result& result) { return dump_json(encode(result)); }
 
+Result result_from_json(std::string_view text) { return decode<Result>(parse_json(text)); }
+
 std::string case_list_to_json(const Report& report) {
   codec::Writer writer;
   writer.required("format", report_format);

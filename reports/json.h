@@ -22,6 +22,7 @@ Report report_from_json(std::string_view text);
 
 /// One entry of a report's "results", on one line.
 std::string to_json(const Result& result);
+Result result_from_json(std::string_view text);
 
 /// What `gradgate list --json` writes.
 std::string case_list_to_json(const Report& report);

@@ -86,7 +86,7 @@ void Runner::run_point(Result& result, const Case& checked, const RunOptions& op
   }
   // It may have been cut short.
   preflight_.reset();
-  conclude(result, std::move(unbuilt), {});
+  conclude(result, std::move(unbuilt));
 }
 
 std::vector<std::string> Runner::called_for(const Case& checked, const std::string& engine,

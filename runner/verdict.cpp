@@ -7,7 +7,6 @@
 #include "contracts/trajectory/trajectory.h"
 #include "harness/base/phrase.h"
 #include "harness/subject/listener.h"
-#include "runner/known_failures.h"
 
 namespace gradgate {
 namespace {
@@ -62,20 +61,17 @@ class Judge {
     // A fault whose owner is not in the run, or is declared to fail, would otherwise go unseen.
     const bool found_its_own = outcome.failed();
     std::vector<Finding> declared;
-    const Result* known = nullptr;
     for (const Result& owner : owners) {
-      if (owner.status == Status::known_failure && known == nullptr) known = &owner;
-      if (owner.status == Status::known_failure) adopt_failures(declared, owner);
+      if (owner.status == Status::known_failure) {
+        if (outcome.blocked && !outcome.blocked->known) outcome.blocked->known = owner.reason;
+        adopt_failures(declared, owner);
+      }
       if (is_in_run(owner.contract) || (found_its_own && contract.follows.empty())) continue;
       if (owner.status == Status::fail) adopt_failures(outcome.findings, owner);
       if (owner.status == Status::error) outcome.absorb({.error = owner.reason});
       if (owner.status == Status::inconclusive) take_back(outcome);
     }
     finish(result, std::move(outcome));
-    if (known != nullptr && result.status == Status::skipped) {
-      result.status = Status::known_failure;
-      result.reason += ", which is known to fail: " + known->reason;
-    }
     // They change no status, but a baseline can tell that they are new.
     if (result.status == Status::fail || result.status == Status::known_failure)
       std::ranges::move(declared, std::back_inserter(result.findings));
@@ -216,32 +212,31 @@ class Judge {
   }
 
   void finish(Result& result, Outcome outcome) const {
-    const bool wrong_gradient = outcome.blocked && outcome.blocked->owner == Owner::gradient;
-    const bool wrong_values = std::ranges::any_of(outcome.findings, blames_values);
     judge_resolution(outcome);
     apply_expectations(outcome, facts_.declared().expected_warnings);
-    conclude(result, std::move(outcome),
-             {.strict = options_.strict, .needs_gradient = result.contract == to_string(Owner::gradient)});
+    const std::vector<KnownFailure>& known = facts_.declared().known_failures;
+    if (std::ranges::count(known, result.contract, &KnownFailure::contract) == 0) allow_for_device(outcome);
+    conclude(result, std::move(outcome), {.strict = options_.strict, .known_failures = known});
     for (const Finding& finding : result.findings) {
       if (finding.severity == Severity::failure && result.parameters == options_.parameters)
         result.parameters.insert(finding.point.begin(), finding.point.end());
     }
-    apply_known_failures(result, facts_.declared().known_failures);
-    if (result.status == Status::fail ? wrong_values : result.status == Status::skipped && wrong_gradient)
-      allow_for_device(result);
   }
 
   /// Wrong values say nothing of a layer that was not written for this device.
-  void allow_for_device(Result& result) const {
+  void allow_for_device(Outcome& outcome) const {
     const Trial& trial = facts_.first_trial();
-    if (!trial.checked->device_mismatch) return;
-    std::string reason = trial.checked->device_mismatch(
+    const bool wrong_values = std::ranges::any_of(outcome.findings, blames_values);
+    const bool wrong_gradient = outcome.blocked && outcome.blocked->owner == Owner::gradient;
+    if (!trial.checked->device_mismatch || !(wrong_values || wrong_gradient)) return;
+    const std::string mismatch = trial.checked->device_mismatch(
         {.engine = trial.engine, .seed = trial.seed, .parameters = trial.parameters});
-    if (reason.empty()) return;
-    std::erase_if(result.findings, blames_values);
-    if (std::ranges::count(result.findings, Severity::failure, &Finding::severity) > 0) return;
-    if (result.status == Status::fail) result.status = Status::inconclusive;
-    result.reason = std::move(reason);
+    if (mismatch.empty()) return;
+    if (wrong_gradient) outcome.blocked->fault = mismatch;
+    if (wrong_values) outcome.undecided = {Obstacle::other_device, mismatch + "; "};
+    for (Finding& finding : outcome.findings) {
+      if (blames_values(finding)) finding.exemption = exemptions::other_device;
+    }
   }
 
   Preflight& facts_;
@@ -267,7 +262,7 @@ void conclude_loss(Result& result, const LostPoint& lost) {
             .evaluations = result.evaluations,
             .parameters = result.parameters};
   for (const auto& [name, value] : lost.at.point) result.parameters[name] = value;
-  conclude(result, std::move(outcome), {});
+  conclude(result, std::move(outcome));
 }
 
 }  // namespace gradgate

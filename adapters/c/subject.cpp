@@ -9,33 +9,15 @@
 #include <utility>
 
 #include "adapters/c/fences.h"
+#include "adapters/c/flat_views.h"
 #include "adapters/c/layer.h"
+#include "adapters/c/slots.h"
 #include "harness/base/phrase.h"
 #include "harness/subject/dlpack.h"
 #include "harness/subject/variant.h"
 
 namespace gradgate::c {
 namespace {
-
-/// Inputs belong to the subject, so that they survive a load and a layer that overwrites them.
-struct Input {
-  std::string name;
-  Role role;
-  TensorCopy copy;
-  bool on_device = false;
-};
-
-bool is_input(Role role) { return role == Role::input || role == Role::constant; }
-
-std::vector<Input> inputs_of(Layer& layer) {
-  std::vector<Input> inputs;
-  for (ListedSlot& slot : layer.listed()) {
-    if (is_input(slot.role))
-      inputs.push_back(
-          {slot.name, slot.role, TensorCopy::of(layer.tensor(slot.name)), slot.view.on_device()});
-  }
-  return inputs;
-}
 
 std::vector<DLTensor> tensors_of(std::vector<HostTensor>& memory) {
   std::vector<DLTensor> tensors;
@@ -44,7 +26,7 @@ std::vector<DLTensor> tensors_of(std::vector<HostTensor>& memory) {
   return tensors;
 }
 
-class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudit {
+class PluginSubject final : public Subject, Cloning, Saving, MemoryAudit {
  public:
   PluginSubject(Layer layer, std::vector<Input> inputs, Mode mode, Declarations declared,
                 std::shared_ptr<Fallbacks> fallbacks)
@@ -54,11 +36,11 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
         mode_(mode),
         declared_(std::move(declared)),
         fallbacks_(std::move(fallbacks)) {
-    slots_ = list_slots();
+    slots_ = list_slots(layer_, inputs_);
   }
 
   std::unique_ptr<Subject> reference_callbacks() {
-    const std::vector<Slot> own = list_slots();
+    const std::vector<Slot> own = list_slots(layer_, inputs_);
     std::vector<Input> inputs;
     for (ListedSlot& listed : layer_.listed()) {
       const auto slot = std::ranges::find(own, listed.name, &Slot::name);
@@ -78,7 +60,7 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
                                            nullptr);
   }
 
-  std::vector<Slot> slots() override { return slots_ = list_slots(); }
+  std::vector<Slot> slots() override { return slots_ = list_slots(layer_, inputs_); }
 
   void read(std::size_t slot, std::int64_t offset, std::span<double> values) override {
     if (!slots_.at(slot).is_input()) return read_elements(layer_.tensor(slots_[slot].name), offset, values);
@@ -217,11 +199,7 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
 
   Cloning* cloning() override { return callbacks_.clone != nullptr ? this : nullptr; }
   Saving* saving() override { return callbacks_.save != nullptr ? this : nullptr; }
-  Surface* surface() override {
-    const bool offered = callbacks_.parameter_count != nullptr || callbacks_.flat_parameters != nullptr ||
-                         callbacks_.set_flat_parameters != nullptr || callbacks_.flat_gradients != nullptr;
-    return offered ? this : nullptr;
-  }
+  Surface* surface() override { return flat_views_.are_offered() ? &flat_views_ : nullptr; }
   MemoryAudit* memory_audit() override { return this; }
 
  private:
@@ -299,70 +277,12 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
     layer_.invoke("load", callbacks_.load, checkpoint.data(), checkpoint.size());
   }
 
-  std::optional<std::int64_t> declared_count() override {
-    if (callbacks_.parameter_count == nullptr) return std::nullopt;
-    std::int64_t count = 0;
-    layer_.invoke("parameter_count", callbacks_.parameter_count, &count);
-    return count;
-  }
-
-  std::optional<Values> flat_vector() override {
-    return vector("flat_parameters", callbacks_.flat_parameters);
-  }
-  std::optional<Values> flat_gradient() override {
-    return vector("flat_gradients", callbacks_.flat_gradients);
-  }
-  std::optional<std::vector<Values>> chunks() override { return std::nullopt; }
-
-  bool set_flat_vector(std::span<const double> values) override {
-    if (callbacks_.set_flat_parameters == nullptr || slots_.empty()) return false;
-    const DLDataType type = layer_.tensor(slots_.front().name).dtype;
-    HostTensor memory({type, {std::ssize(values)}, {values.begin(), values.end()}}, Layout::contiguous);
-    const DLTensor flat = memory.tensor();
-    layer_.invoke("set_flat_parameters", callbacks_.set_flat_parameters, &flat);
-    return true;
-  }
-
-  std::optional<Values> vector(std::string_view name, decltype(GradgateCase::flat_parameters) getter) {
-    if (getter == nullptr) return std::nullopt;
-    std::vector<NamedTensor> given = layer_.invoke(name, getter).tensors;
-    if (given.size() != 1) {
-      throw LayerError(phrase("{} gave {} tensors instead of one", name, given.size()));
-    }
-    if (given[0].copy.axes.size() != 1) {
-      throw LayerError(
-          phrase("{} gave a tensor of shape {} instead of a vector", name, to_string(given[0].copy.axes)));
-    }
-    return std::move(given[0].copy.values);
-  }
-
   bool has(std::uint64_t flag) const { return (callbacks_.flags & flag) != 0; }
 
   Input& input(std::size_t slot) {
     const auto found = std::ranges::find(inputs_, slots_.at(slot).name, &Input::name);
     if (found == inputs_.end()) throw std::invalid_argument(slots_[slot].name + " is not an input");
     return *found;
-  }
-
-  std::vector<Slot> list_slots() {
-    std::vector<Slot> slots;
-    std::vector<const TensorView*> views;
-    for (ListedSlot& listed : layer_.listed()) {
-      if (is_input(listed.role)) continue;
-      const auto tied = std::ranges::find_if(views, [&](auto* view) { return view->same_as(listed.view); });
-      if (tied != views.end()) {
-        slots[tied - views.begin()].aliases.push_back(listed.name);
-        continue;
-      }
-      const DLTensor tensor = listed.view.tensor();
-      slots.push_back({listed.name, listed.role, shape_of(tensor), dtype_of(tensor)});
-      views.push_back(&listed.view);
-    }
-    std::ranges::stable_partition(slots, [](const Slot& slot) { return slot.role != Role::buffer; });
-    for (const Input& given : inputs_) {
-      slots.push_back({given.name, given.role, given.copy.shape(), given.copy.dtype()});
-    }
-    return slots;
   }
 
   std::vector<NamedTensor> run(std::string_view name, auto callback, const std::vector<DLTensor>& upstream,
@@ -415,7 +335,7 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
   }
 
   void keep_gradients(std::vector<NamedTensor> given) {
-    const std::vector<Slot> slots = list_slots();
+    const std::vector<Slot> slots = list_slots(layer_, inputs_);
     std::vector<const Slot*> seen;
     for (auto& [name, copy] : given) {
       const Shape shape = copy.shape();
@@ -435,20 +355,6 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
     }
   }
 
-  static const Slot& slot_for_gradient(const std::vector<Slot>& slots, const std::string& name,
-                                       const Shape& shape) {
-    std::string names;
-    for (const Slot& slot : slots) {
-      names += (names.empty() ? "" : ", ") + slot.name;
-      if (slot.name != name && std::ranges::count(slot.aliases, name) == 0) continue;
-      if (shape == slot.shape) return slot;
-      throw LayerError(phrase("backward gave \"{}\" a gradient of shape {}, but the slot is {}", name,
-                              to_string(shape), to_string(slot.shape)));
-    }
-    throw LayerError(
-        phrase("backward gave a gradient for \"{}\", which is not a slot; the slots are {}", name, names));
-  }
-
   Layer layer_;
   GradgateCase callbacks_;
   std::vector<Input> inputs_;
@@ -459,6 +365,7 @@ class PluginSubject final : public Subject, Cloning, Saving, Surface, MemoryAudi
   Fences* fences_ = nullptr;                          ///< During an audit.
   std::optional<std::int64_t> steps_;                 ///< How many have been made, if forward is the step.
   std::vector<Slot> slots_;
+  FlatViews flat_views_{layer_, slots_};
 
   // The last forward. A plugin may keep pointers into its arguments until backward.
   Pass pass_;

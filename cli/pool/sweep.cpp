@@ -6,7 +6,7 @@
 
 #include "cli/plan/replay.h"
 #include "cli/terminal.h"
-#include "harness/base/phrase.h"
+#include "harness/verdict/table.h"
 #include "reports/console.h"
 
 namespace gradgate {
@@ -43,8 +43,7 @@ std::vector<Batch> make_batches(const Schedule& schedule, const Settings& settin
 Result result_of(Completion completion, const Result& blank) {
   if (completion.reply.result) return std::move(*completion.reply.result);
   Result result = blank;
-  result.status = Status::error;
-  result.reason = completion.reply.error.value_or("the worker sent no result");
+  conclude(result, {.error = completion.reply.error.value_or("the worker sent no result")});
   result.seconds = completion.seconds;
   return result;
 }
@@ -58,10 +57,9 @@ std::vector<Result> aborted_results(const PlannedCase& planned) {
     if (abort == planned.aborts.end()) continue;
     const auto [carrier, first] = carriers.try_emplace(abort->first, blank.contract);
     Result& result = results.emplace_back(blank);
-    result.status = first ? Status::error : Status::skipped;
-    result.reason =
-        first ? abort->second
-              : phrase("a plain forward and backward lose the worker; see the contract {}", carrier->second);
+    const std::string pointer =
+        "a plain forward and backward lose the worker; see the contract " + carrier->second;
+    conclude(result, first ? Outcome{.error = abort->second} : Outcome{.vacuous = pointer});
   }
   return results;
 }

@@ -348,9 +348,8 @@ class Situations {
     try {
       rig_.backward(upstream_, {.change_outputs = true});
     } catch (const LayerError& error) {
-      // The promise is that no gradient is wrong in silence, and autograd keeps it by refusing.
-      if (error.raised == Raised::by_autograd) return;
-      throw;
+      return enter_throw(outcome_,
+                         {error, Chooser::misuse, "when " + when_, {.kind = kinds::output_changed}});
     }
     expect(alone_, gradients_of(rig_), kinds::output_changed,
            "the output is kept where autograd does not watch it; use save_for_backward", rounding());

@@ -61,14 +61,6 @@ Observation behaviour_of(const Trial& trial) {
   return seen;
 }
 
-/// To the bit, since an epsilon may change less than rounding does.
-bool identical(const Observation& one, const Observation& other) {
-  return std::ranges::equal(one, other, [](const Reading& a, const Reading& b) {
-    return a.quantity == b.quantity && a.name == b.name && a.shape == b.shape && a.dtype == b.dtype &&
-           !a.values->first_difference(*b.values);
-  });
-}
-
 /// The same elements along fewer axes, and along more.
 std::vector<Shape> other_ranks(const Shape& usual) {
   std::vector<Shape> shapes{usual};
@@ -136,6 +128,7 @@ class OptionCheck {
       for (const auto& [usual, expected] : usual_) {
         const Trial trial = with_parameter(usual, parameter_for(*usual.checked, option.name), value);
         try {
+          // To the bit, since an epsilon may change less than rounding does.
           changes = !identical(expected, behaviour_of(trial)) || changes;
         } catch (const LayerError& error) {
           report(error, trial, phrase("with {}={}", option.name, value), named, is_integer(value));

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "contracts/support/verdict_table.h"
 #include "harness/compare/observation.h"
 #include "harness/state/trial.h"
 #include "harness/subject/kinds.h"
+#include "harness/verdict/table.h"
 
 namespace gradgate {
 

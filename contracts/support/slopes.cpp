@@ -11,10 +11,9 @@
 namespace gradgate {
 namespace {
 
-/// The tensors furthest from the outputs mostly suffer from the first, so they get the least work. More
-/// failures than one kernel has tensors are nearly always the wake of one stage.
+/// The tensors furthest from the outputs mostly suffer from the first, so they get the least work.
 Depth depth_for(std::size_t rank, std::size_t failures, bool large) {
-  const bool sparing = large || failures > 8;
+  const bool sparing = large || failures > most_tensors_of_a_kernel;
   if (rank < (sparing ? 1 : 3)) return Depth::extent;
   if (rank < (sparing ? 2 : 6)) return Depth::element;
   return rank < (large ? 6 : 12) ? Depth::pattern : Depth::listed;
@@ -118,8 +117,8 @@ std::vector<Finding> record(Outcome& outcome, Point& point, const Judgements& ju
     Listener<std::vector<Finding>>::announce(failures);
     Finding& failure = failures[rank] = diagnose(point, failed[rank], judgements.at(failed[rank]), depth);
     // Nobody means a wrong tail or a transpose.
-    if (failure.kind != kinds::localised && failure.kind != kinds::transposed && names.size() <= 8 &&
-        !is_surrogate(trial, point.rig.slots()[failed[rank]]))
+    if (failure.kind != kinds::localised && failure.kind != kinds::transposed &&
+        names.size() <= most_tensors_of_a_kernel && !is_surrogate(trial, point.rig.slots()[failed[rank]]))
       failure.hint += if_meant(trial, "surrogate", names);
   }
   if (!failures.empty()) Listener<std::vector<Finding>>::announce(failures);

@@ -9,6 +9,9 @@
 
 namespace gradgate {
 
+/// More failures than one kernel has tensors are nearly always the wake of one stage.
+inline constexpr std::size_t most_tensors_of_a_kernel = 8;
+
 /// Whether the case declares that this tensor's gradient is not meant to be its slope.
 bool is_surrogate(const Trial& trial, const Slot& slot);
 

@@ -83,15 +83,16 @@ class ContextCheck {
     const auto halts = [&](const Weight& other) {
       return !moves(*run, other) && moves(usual_.baseline.trajectory(), other);
     };
-    if (std::ranges::none_of(usual_.script().weights(), halts)) {
-      if (!comparable(situation)) return;
-      if (usual_.baseline.compare(*run).difference && is_coupled())
-        return outcome_.skip(Reason::unsupported, situation, coupled);
-    }
-    usual_.baseline.expect(outcome_, *run,
-                           {kinds::mismatch, situation,
-                            "look for lists of parameters, gradients and state that fall out of step, or a "
-                            "loop that ends at the first missing gradient"});
+    const bool halted = std::ranges::any_of(usual_.script().weights(), halts);
+    if (!halted && !comparable(situation)) return;
+    const bool agrees = usual_.baseline.expect(
+        outcome_, *run,
+        {kinds::mismatch, situation,
+         "look for lists of parameters, gradients and state that fall out of step, or a "
+         "loop that ends at the first missing gradient"});
+    if (agrees || halted || !is_coupled()) return;
+    outcome_.findings.back().exemption = exemptions::coupled;
+    outcome_.skip(Reason::unsupported, situation, coupled);
   }
 
   void late(bool added) {

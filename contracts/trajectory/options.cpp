@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "contracts/support/trajectory_exemptions.h"
 #include "contracts/trajectory/checks.h"
 #include "harness/base/phrase.h"
 #include "harness/base/text.h"

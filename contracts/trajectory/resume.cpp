@@ -3,7 +3,6 @@
 #include <cmath>
 #include <utility>
 
-#include "contracts/support/trajectory_exemptions.h"
 #include "contracts/trajectory/checks.h"
 #include "harness/base/phrase.h"
 #include "harness/base/text.h"

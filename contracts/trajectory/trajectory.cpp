@@ -6,7 +6,6 @@
 #include <exception>
 #include <utility>
 
-#include "contracts/support/trajectory_exemptions.h"
 #include "contracts/trajectory/checks.h"
 #include "harness/base/phrase.h"
 

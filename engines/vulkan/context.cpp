@@ -261,7 +261,7 @@ void Context::create_device(VkPhysicalDevice physical) {
 void Context::create_allocator(VkPhysicalDevice physical) {
   VmaVulkanFunctions functions{};
   const VmaAllocatorCreateInfo info{
-      .flags = has_addresses() ? VMA_ALLOCATOR_CREATE_BUFFER_DEVICE_ADDRESS_BIT : VmaAllocatorCreateFlags(),
+      .flags = has_addresses() ? VmaAllocatorCreateFlags{VMA_ALLOCATOR_CREATE_BUFFER_DEVICE_ADDRESS_BIT} : 0,
       .physicalDevice = physical,
       .device = device,
       .preferredLargeHeapBlockSize = 64 << 20,

@@ -168,6 +168,13 @@ Comparison compare(const Observation& expected, const Observation& actual, const
   return comparison;
 }
 
+bool identical(const Observation& one, const Observation& other) {
+  return std::ranges::equal(one, other, [](const Reading& a, const Reading& b) {
+    return a.quantity == b.quantity && a.name == b.name && a.shape == b.shape && a.dtype == b.dtype &&
+           !a.values->first_difference(*b.values);
+  });
+}
+
 double largest_gap(const Observation& expected, const Observation& actual) {
   const double largest_gradient = largest_gradient_level(expected);
   const Observation renamed = named_like(expected, actual);

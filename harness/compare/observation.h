@@ -77,6 +77,9 @@ inline bool same(const Observation& expected, const Observation& actual) {
   return compare(expected, actual, nullptr).same();
 }
 
+/// Whether two records are the same to the bit.
+bool identical(const Observation& one, const Observation& other);
+
 /// The largest root mean square error of a tensor, relative to its level. It is for a quick look, so small
 /// gradients are judged beside the largest, and outputs are matched by their places.
 double largest_gap(const Observation& expected, const Observation& actual);

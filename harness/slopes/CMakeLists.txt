@@ -1,1 +1,1 @@
-gradgate_library(slopes HEADER subject PUBLIC gradgate_compare)
+gradgate_library(slopes HEADER subject PUBLIC gradgate_compare gradgate_verdict)

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "harness/slopes/ladder.h"
-#include "harness/slopes/obstacle.h"
 #include "harness/slopes/point.h"
+#include "harness/verdict/obstacle.h"
 
 namespace gradgate {
 

@@ -45,6 +45,12 @@ std::optional<std::size_t> Rig::find(const std::string& name) const {
   return found == places_.end() ? std::nullopt : std::optional(found->second);
 }
 
+std::vector<SnapshotPtr> Rig::point() const {
+  std::vector<SnapshotPtr> point(states_.size());
+  std::ranges::transform(states_, point.begin(), &State::point);
+  return point;
+}
+
 std::vector<std::size_t> Rig::differentiable() const {
   std::vector<std::size_t> chosen;
   for (std::size_t i = 0; i < slots_.size(); ++i) {

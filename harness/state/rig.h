@@ -41,6 +41,8 @@ class Rig {
   // The point.
 
   const SnapshotPtr& point(std::size_t slot) const { return states_[slot].point; }
+  /// Of every slot.
+  std::vector<SnapshotPtr> point() const;
   /// The least size of a step in any element of the slot.
   double typical(std::size_t slot) const { return states_[slot].typical; }
   /// The direction of this key through a part. The key is forked by the slot's name.

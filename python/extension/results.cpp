@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "harness/subject/case.h"
+#include "harness/verdict/table.h"
 #include "reports/console.h"
 #include "reports/exit_code.h"
 #include "reports/html.h"
@@ -79,12 +81,33 @@ void bind_result(py::module_& module) {
       });
 }
 
+/// For what the pytest plugin learns from outside a check. It keeps results as JSON.
+void bind_verdicts(py::module_& module) {
+  const auto result_of = [](std::string case_name, std::string contract, std::uint64_t seed,
+                            std::string error, std::string mismatch) {
+    Result result{std::move(case_name), std::string(host_engine), std::move(contract), seed};
+    Outcome outcome{.error = std::move(error)};
+    if (!mismatch.empty())
+      outcome.findings.push_back({.kind = kinds::mismatch, .message = std::move(mismatch)});
+    conclude(result, std::move(outcome));
+    return to_json(result);
+  };
+  module.def("result_of", result_of, py::arg("case"), py::arg("contract"), py::arg("seed"), py::kw_only(),
+             py::arg("error") = "", py::arg("mismatch") = "");
+  module.def("declared_to_fail", [](std::string_view json, const std::string& reason) {
+    Result result = result_from_json(json);
+    decide(result, {.known = reason});
+    return to_json(result);
+  });
+}
+
 }  // namespace
 
 void bind_results(py::module_& module) {
   bind_finding(module);
   bind_not_measured(module);
   bind_result(module);
+  bind_verdicts(module);
   module.def("is_green", [](const std::vector<Result>& results) { return is_green(results); });
   module.def("format_results", [](const std::vector<Result>& results, bool explain) {
     return format_results(results, {.explain = explain, .gravest_first = true});

@@ -6,7 +6,7 @@
 
 #include "harness/base/phrase.h"
 #include "harness/base/text.h"
-#include "harness/subject/kinds.h"
+#include "harness/verdict/table.h"
 #include "reports/gate/baseline_reach.h"
 #include "reports/gate/fingerprints.h"
 #include "reports/gate/worsening.h"
@@ -26,16 +26,16 @@ bool limit_allocation(Result& result, const Result& before) {
   const double bytes = result.measures.at(allocated_bytes);
   const double bytes_before = before.measures.at(allocated_bytes);
   if (bytes <= allocation_ratio * bytes_before) return false;
-  result.status = Status::fail;
-  result.reason.clear();
-  result.findings.push_back(
-      {.kind = kinds::regression,
-       .message =
-           phrase("one forward and backward allocate {:.0f} bytes, more than {} times the baseline's {:.0f}",
-                  bytes, allocation_ratio, bytes_before),
-       .hint =
-           "look for a tensor that is now copied or rebuilt on every call; if the growth is meant, accept it "
-           "with --accept"});
+  Finding regression{
+      .kind = kinds::regression,
+      .message =
+          phrase("one forward and backward allocate {:.0f} bytes, more than {} times the baseline's {:.0f}",
+                 bytes, allocation_ratio, bytes_before),
+      .hint =
+          "look for a tensor that is now copied or rebuilt on every call; if the growth is meant, accept it "
+          "with --accept"};
+  add_findings(result, {std::move(regression)}, /*strict=*/false);
+  decide(result, {});
   return true;
 }
 
@@ -113,7 +113,7 @@ Baseline::Baseline(Report report, std::string path) : report_(std::move(report))
     // How it fared against an older baseline no longer matters, and a fingerprint is there to be verified.
     forget_review(result);
     if (has_fingerprint(result) && result.status == Status::skipped) {
-      result.status = Status::pass;
+      decide(result, {.verified = true});
       fingerprints_.try_emplace(result.case_name, i);
     }
     positions_[key_of(result)].push_back(i);
@@ -129,8 +129,7 @@ void Baseline::forget_review(Result& result) {
   forget_comparison(result);
   const bool regressed =
       std::erase_if(result.findings, [](const Finding& each) { return each.kind == kinds::regression; }) > 0;
-  if (regressed && std::ranges::count(result.findings, Severity::failure, &Finding::severity) == 0)
-    result.status = Status::pass;
+  if (regressed) decide(result, {.verified = true});
 }
 
 void Baseline::review(Result& result, const Report& run) const {

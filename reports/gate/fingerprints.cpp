@@ -7,8 +7,7 @@
 #include "harness/base/fingerprint.h"
 #include "harness/base/phrase.h"
 #include "harness/base/text.h"
-#include "harness/subject/kinds.h"
-#include "harness/subject/slot.h"
+#include "harness/verdict/table.h"
 #include "reports/findings.h"
 
 namespace gradgate {
@@ -212,9 +211,7 @@ class Comparison {
     });
     const bool fails = found.excess > tolerances_to_fail;
     const bool in_first_probe = found.probe == before_.probes.front().name;
-    Finding finding{.severity = fails ? Severity::failure : Severity::warning,
-                    .kind = fails ? kinds::changed : kinds::shifted,
-                    .hint = if_meant};
+    Finding finding{.kind = fails ? kinds::changed : kinds::shifted, .hint = if_meant};
     if (std::isfinite(found.relative)) finding.error = found.relative;
     const std::string how = finding.error
                                 ? phrase("by about {} of {} size", percent(std::min(found.relative, 2.0)),
@@ -275,8 +272,7 @@ void forget_comparison(Result& result) {
   if (!has_fingerprint(result) || result.status == Status::error) return;
   std::erase_if(result.findings, [](const Finding& finding) { return !finding.fingerprint; });
   std::erase_if(result.not_measured, [](const NotMeasured& gap) { return gap.reason == "incomparable"; });
-  result.status = Status::skipped;
-  result.reason = fingerprints::only_recorded;
+  decide(result, {.vacuous = fingerprints::only_recorded});
   result.resolution.reset();
 }
 
@@ -306,7 +302,6 @@ void compare_fingerprints(Result& now, const Result& before, bool strict, const 
     if (std::isfinite(comparison.resolution))
       now.resolution = std::max(now.resolution.value_or(0), comparison.resolution);
     for (Finding& finding : comparison.findings) {
-      if (strict) finding.severity = Severity::failure;
       // One edit shows in every example, and at every point.
       if (std::ranges::any_of(findings, [&](const Finding& known) {
             return known.kind == finding.kind && known.tensor == finding.tensor;
@@ -319,18 +314,11 @@ void compare_fingerprints(Result& now, const Result& before, bool strict, const 
     }
   }
   if (comparable + incomparable == 0) return;
-  std::ranges::stable_sort(findings, {}, &Finding::severity);
-  now.reason.clear();
-  if (!findings.empty() && findings.front().severity == Severity::failure) {
-    now.status = Status::fail;
-    now.resolution.reset();
-  } else if (incomparable > 0) {
-    now.status = Status::inconclusive;
-    now.reason = phrase("it cannot be compared with the baseline's; {}", if_meant);
-  } else {
-    now.status = Status::pass;
-  }
-  now.findings.insert(now.findings.begin(), findings.begin(), findings.end());
+  add_findings(now, std::move(findings), strict);
+  Outcome grounds{.verified = true};
+  if (incomparable > 0) grounds.undecided = {Obstacle::incomparable};
+  decide(now, grounds);
+  if (now.status == Status::fail) now.resolution.reset();
 }
 
 bool same_fingerprints(const Result& now, const Result& before) {

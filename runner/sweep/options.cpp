@@ -1,26 +1,19 @@
 #include "runner/sweep/options.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "contracts/agreement/options.h"
 #include "harness/base/phrase.h"
 #include "harness/base/result.h"
+#include "harness/verdict/table.h"
 
 namespace gradgate {
 namespace {
 
-bool passes_unexpectedly(const Result& result) {
-  return result.status == Status::fail && kinds::unexpected_pass == result.findings.front().kind;
-}
-
 /// A known failure need not show at every value, so it outranks a pass that was not expected.
-std::ptrdiff_t gravity(const Result& result) {
-  constexpr std::array order{Status::skipped,      Status::pass,  Status::known_failure,
-                             Status::inconclusive, Status::error, Status::fail};
-  if (passes_unexpectedly(result)) return 3;
-  return 2 * (std::ranges::find(order, result.status) - order.begin());
+int weight_of(const Result& result) {
+  return passes_unexpectedly(result) ? 2 * gravity(Status::known_failure) - 1 : 2 * gravity(result.status);
 }
 
 /// Says where the findings come from.
@@ -36,7 +29,7 @@ void mark(Result& result, const std::string& name, const std::string& value, con
 void merge(Result& total, Result other) {
   // A pass is replayed as the case stands.
   if (other.status == Status::pass) other.parameters = total.parameters;
-  if (gravity(other) > gravity(total)) std::swap(total, other);
+  if (weight_of(other) > weight_of(total)) std::swap(total, other);
   total.evaluations += other.evaluations;
   for (const auto& [name, calls] : other.fallbacks) total.fallbacks[name] += calls;
   for (Finding& finding : other.findings) {

@@ -1,7 +1,6 @@
 #include "runner/sweep/sweep.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <set>
 
@@ -10,6 +9,7 @@
 #include "harness/base/text.h"
 #include "harness/search/search.h"
 #include "harness/subject/listener.h"
+#include "harness/verdict/table.h"
 #include "runner/verdict.h"
 
 namespace gradgate {
@@ -19,12 +19,6 @@ constexpr std::size_t default_samples = 32;
 /// A long list is shrunk from its small end this far, and beyond that from its telling values.
 constexpr std::size_t smallest_values_tried = 20;
 constexpr std::size_t most_values_shown = 8;
-constexpr std::array gravest_first{Status::fail,          Status::error, Status::inconclusive,
-                                   Status::known_failure, Status::pass,  Status::skipped};
-
-bool passes_unexpectedly(const Result& result) {
-  return result.status == Status::fail && kinds::unexpected_pass == result.findings.front().kind;
-}
 
 bool shows_a_fault(const Result& result) { return is_failure(result.status) && !passes_unexpectedly(result); }
 
@@ -77,7 +71,7 @@ class Sweeper {
     const Finding summary = what_matters(smallest);
     forgive_passes();
     Result result = conclude(smallest, Stop::failure);
-    result.findings.push_back(summary);
+    add_findings(result, {summary}, options_.strict);
     return result;
   }
 
@@ -106,9 +100,8 @@ class Sweeper {
     };
     if (std::ranges::none_of(results_, shows)) return;
     for (auto& [point, result] : results_) {
-      if (!passes_unexpectedly(result)) continue;
-      result.status = Status::pass;
-      result.findings.erase(result.findings.begin());
+      exempt(result, exemptions::fails_elsewhere,
+             [](const Finding& finding) { return finding.kind == kinds::unexpected_pass; });
     }
   }
 
@@ -125,13 +118,9 @@ class Sweeper {
         ++times_idle[finding.message];
       }
     }
-    const auto acts_elsewhere = [&](const Finding& finding) {
-      return finding.severity == Severity::failure && times_idle.at(finding.message) < judged;
-    };
     for (auto& [point, result] : results_) {
-      if (std::erase_if(result.findings, acts_elsewhere) > 0 &&
-          std::ranges::count(result.findings, Severity::failure, &Finding::severity) == 0)
-        result.status = Status::pass;
+      exempt(result, exemptions::acts_elsewhere,
+             [&](const Finding& finding) { return times_idle.at(finding.message) < judged; });
     }
   }
 
@@ -153,9 +142,8 @@ class Sweeper {
 
   /// Among equals the defaults if they are no failure, and else the smallest.
   Parameters gravest_point(const Parameters& defaults) const {
-    const Parameters gravest = std::ranges::min(points_run(), {}, [&](const Parameters& point) {
-      return std::ranges::find(gravest_first, results_.at(point).status);
-    });
+    const Parameters gravest = std::ranges::max(
+        points_run(), {}, [&](const Parameters& point) { return gravity(results_.at(point).status); });
     const Status status = results_.at(gravest).status;
     return results_.at(defaults).status == status && !is_failure(status) ? defaults : gravest;
   }
@@ -189,8 +177,7 @@ class Sweeper {
     }
     if (!text.empty()) text = ". From there it " + text;
     if (text.empty() && !has_crashed_) text = ". No change of one parameter makes it pass";
-    return {.severity = kinds::sweep.severity,
-            .kind = kinds::sweep,
+    return {.kind = kinds::sweep,
             .message = phrase("the smallest failing point is {}{}", name_of(failing), text)};
   }
 

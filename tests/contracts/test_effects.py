@@ -67,6 +67,7 @@ def test_a_wrapper_may_drop_part_of_a_result_but_not_excuse_what_is_dropped_insi
 
     both = result_of(wrapped(lambda m, x: (m.first(x), m.second(x))), "tape")
     assert found(both, "dropped") == [("warning", "inner.second.weight")]
+    assert "by_wrapper" in [finding.exemption for finding in both.findings]
     inside = result_of(wrapped(lambda m, x: (discards(m, x), x)), "tape")
     assert found(inside, "dropped") == [("failure", "inner.second.weight")]
 
@@ -357,6 +358,7 @@ def test_a_guessed_option_warns_only_if_the_class_never_reads_it():
     result = result_of(lambda: gradgate.layer(Idle(), torch.randn(2, 4)).options(), "options")
     (ignored,) = result.findings
     assert result.status == "pass" and ignored.severity == "warning" and "stored" in ignored.message
+    assert ignored.exemption == "guessed_option"
 
 
 def test_a_guessed_option_cannot_write_files_or_reach_the_network(tmp_path):

@@ -19,9 +19,8 @@ def test_the_kinds():
 
 
 def test_the_exemptions():
-    listed = re.findall(r"^\| `(\w+)` \| (warning|note) \|", PAGE.partition("## gradient")[0], re.M)
-    defined = found(r'Exemption \w+\{\s*"(\w+)",\s*Severity::(\w+)\}', "contracts/support/verdict_table.h")
-    assert sorted(listed) == sorted(defined)
+    listed = re.findall(r"^\| `(\w+)` \| (warning|note) \| (.*) \|$", PAGE.partition("## gradient")[0], re.M)
+    assert listed == found(r'GRADGATE_EXEMPTION\((\w+), (\w+), "(.*)"\)', "harness/verdict/exemptions.def")
 
 
 def test_the_contracts():

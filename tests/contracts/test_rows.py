@@ -308,3 +308,37 @@ def test_cancellation_in_float32_is_not_blamed_on_the_backward_but_another_forwa
 
     assert statuses(lambda x, y: (x - 1e-5 * y) - x) == {"pass"}
     assert statuses(off_in_float32) == {"fail"}
+
+
+def test_cancellation_is_a_named_warning_that_covers_one_rounding_only():
+    def parity(forward):
+        return result_of(lambda: (forward, (1 + torch.rand(8, 8), torch.randn(8, 8))), "parity")
+
+    lost = parity(lambda x, y: (x + 3e-8 * y) - x + 1e-6 * x.sin())
+    assert (lost.status, [finding.exemption for finding in lost.findings]) == ("pass", ["cancellation"])
+    assert (
+        parity(lambda x, y: x * y + 0.05 * (x * y).detach().sin() * (x.dtype == torch.float32)).status
+        == "fail"
+    )
+
+
+@pytest.mark.parametrize("acts", [False, True])
+def test_an_option_need_act_at_one_point_of_a_sweep(acts):
+    @gradgate.sweep(scaled=[False, True])
+    def case(scaled=False, gain=2.0):
+        return gradgate.layer(lambda x: (gain if scaled and acts else 1) * x, torch.randn(3)).options(
+            gain=[0.5, 2.0]
+        )
+
+    result = result_of(case, "options")
+    named = "acts_elsewhere" in [finding.exemption for finding in result.findings]
+    assert (result.status, named) == (("pass", True) if acts else ("fail", False))
+
+
+def test_an_eval_mode_of_integers_is_not_measured_and_excuses_no_wrong_backward():
+    def detector(activation):
+        return lambda: around(lambda m, x: activation(m.first(m.second(x))) if m.training else x.argmax(1))
+
+    healthy = result_of(detector(torch.sin), "gradient")
+    assert (healthy.status, [gap.what for gap in healthy.not_measured]) == ("pass", ["in eval mode"])
+    assert result_of(detector(by_hand(torch.sin, lambda x, u: -u * x.cos())), "gradient").status == "fail"

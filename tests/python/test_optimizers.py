@@ -77,6 +77,10 @@ def messages(result):
     return "\n".join(finding.message for finding in result.findings)
 
 
+def exemptions(result):
+    return [finding.exemption for finding in result.findings]
+
+
 @pytest.mark.parametrize(
     ("fault", "contract", "words"),
     [
@@ -117,23 +121,51 @@ def test_a_global_norm_is_measured_and_excuses_only_the_comparison_with_two_opti
     assert check("context", gradgate.optimizer(Adam, clip=True, fault="default_rate")).status == "fail"
 
 
+class MeanNorm(torch.optim.Optimizer):
+    """Divides the rate by the mean, over all parameters, of the gradients' norms."""
+
+    def __init__(self, parameters, lr=0.01, fault=""):
+        super().__init__(parameters, {"lr": lr})
+        self.fault = fault
+
+    @torch.no_grad()
+    def step(self):
+        pairs = [(p, group["lr"]) for group in self.param_groups for p in group["params"]]
+        total = sum(p.grad.norm() for p, _ in pairs if p.grad is not None)
+        mean = (1 if self.fault == "counts_only" else total) / len(pairs)
+        for p, lr in pairs:
+            if p.grad is not None:
+                p.sub_(lr * p.grad / (1 + mean))
+            elif self.fault == "stops":
+                return
+
+
+def test_a_global_mean_may_count_an_idle_parameter_but_not_halt_the_others():
+    healthy = check("context", gradgate.optimizer(MeanNorm))
+    assert healthy.status == "pass" and "coupled" in exemptions(healthy)
+    assert "beside a frozen parameter" in [gap.what for gap in healthy.not_measured]
+    for fault in ("stops", "counts_only"):
+        result = check("context", gradgate.optimizer(MeanNorm, fault=fault))
+        assert result.status == "fail" and "beside a" in result.findings[0].message
+
+
 def test_going_uphill_is_a_warning_that_excuses_no_difference_from_the_reference():
     case = gradgate.optimizer(Adam, fault="uphill").reference(adamw)
     result = check("training", case)
     assert (result.status, [each.severity for each in result.findings]) == ("pass", ["warning"])
+    assert exemptions(result) == ["on_bowl"]
     assert check("parity", case).status == "fail"
 
 
-@pytest.mark.skipif("options" not in gradgate._core.contract_names(), reason="there is no such contract")
 def test_a_named_option_must_change_the_steps_and_a_guessed_one_warns():
     assert check("options", gradgate.optimizer(Adam).options(amsgrad=[False, True])).status == "pass"
     ignored = check("options", gradgate.optimizer(Adam, fault="amsgrad").options(amsgrad=[False, True]))
     assert (ignored.status, ignored.findings[0].tensor) == ("fail", "amsgrad")
     guessed = check("options", gradgate.optimizer(Adam, fault="amsgrad").options())
     assert [(each.tensor, each.severity) for each in guessed.findings] == [("amsgrad", "warning")]
+    assert exemptions(guessed) == ["guessed_switch"]
 
 
-@pytest.mark.skipif("options" not in gradgate._core.contract_names(), reason="there is no such contract")
 def test_each_value_of_an_option_meets_every_contract():
     case = gradgate.optimizer(torch.optim.SGD, momentum=0.9).options(fused=[False, True])
     found = messages(check("options", case))
@@ -160,6 +192,7 @@ def test_a_state_that_the_load_casts_fails_in_float32_and_warns_in_bfloat16():
     assert "resumed at step 7, `exp_avg` of parameter 0 is float32 and was bfloat16" in messages(widened)
     narrowed = check("serialize", gradgate.optimizer(Momentum, dtype=torch.float32))
     assert (narrowed.status, [each.severity for each in narrowed.findings]) == ("pass", ["warning"])
+    assert exemptions(narrowed) == ["narrow_weights"]
 
 
 def test_a_deliberate_refusal_of_vectors_is_not_a_failure():
@@ -227,6 +260,37 @@ def test_a_loop_that_loses_state_names_the_step_the_tensor_and_the_part(fault, w
     assert result.status == "fail"
     assert words in messages(result)
     assert hint in result.findings[0].hint
+
+
+@pytest.mark.parametrize("steers", [False, True])
+def test_an_unsaved_statistic_warns_unless_it_steers_the_steps(steers):
+    class Meter:
+        def __init__(self):
+            self.total = torch.zeros(6, 1)
+
+        def state_dict(self):
+            return {}
+
+        def load_state_dict(self, state):
+            pass
+
+    def case():
+        model, meter, data = torch.nn.Linear(4, 1), Meter(), torch.randn(6, 4)
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+
+        def step(i):
+            optimizer.zero_grad()
+            loss = model(data).square().mean()
+            meter.total += loss.detach()
+            (loss / (1 + meter.total.mean() * steers)).backward()
+            optimizer.step()
+
+        return gradgate.loop(step, model=model, optimizer=optimizer, meter=meter)
+
+    result = check("serialize", case)
+    assert (result.status, exemptions(result)) == (
+        ("fail", [""]) if steers else ("pass", ["plain_attribute"])
+    )
 
 
 def test_a_loop_that_does_not_repeat_is_not_verified_and_still_shows_a_large_loss():

@@ -193,8 +193,7 @@ class Describer {
             &step_,
             0,
             false,
-            {.severity = Severity::warning,
-             .kind = kinds::unsearched,
+            {.kind = kinds::unsearched,
              .message = std::move(message),
              .hint = std::move(hint),
              .stage = step_.name}};

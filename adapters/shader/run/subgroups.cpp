@@ -60,13 +60,12 @@ std::optional<Finding> subgroup_dependence(const Program& program, std::span<con
       if (positions.empty()) continue;
       const Tensor& tensor = program.tensors[index];
       return Finding{
-          .severity = Severity::warning,
           .tensor = tensor.name,
           .kind = kinds::subgroup_size,
           .message = phrase("results depend on the size of subgroups: going from {} to {} changes {}", usual,
                             size, describe(tensor, positions)),
           .hint =
-              R"(If the shaders are written for one size, require it with kinds::subgroup_size in the manifest and in your engine.)",
+              R"(If the shaders are written for one size, require it with "subgroup_size" in the manifest and in your engine.)",
           .shape = tensor.shape,
           .index = unravel(*positions.begin(), tensor.shape)};
     }
@@ -82,9 +81,7 @@ std::string subgroup_excuse(const Program& program, const Build& build) {
   IsolatedRun isolated(program, slots, upstream);
   const std::optional<Finding> found = subgroup_dependence(program, slots, find_hazards(program, isolated));
   if (!found) return "";
-  return phrase(
-      R"({}. So the shaders may be right at a size other than {}; say which with kinds::subgroup_size in the manifest)",
-      found->message, usual);
+  return phrase("{}. So the shaders may be right at a size other than {}", found->message, usual);
 }
 
 }  // namespace gradgate::shader

@@ -45,12 +45,6 @@ bool has_nan_outputs(const Observation& observation) {
   });
 }
 
-std::vector<SnapshotPtr> point_of(const Rig& rig) {
-  std::vector<SnapshotPtr> point(rig.slots().size());
-  for (std::size_t slot = 0; slot < point.size(); ++slot) point[slot] = rig.point(slot);
-  return point;
-}
-
 std::optional<Rig> if_possible(const Trial& trial, Twin twin) {
   try {
     return settled(trial, twin);
@@ -174,9 +168,9 @@ void Screen::measure(const Inputs& inputs, bool counts, ScreenResult& found) {
   give(first, inputs);
   Pass pass = trial_.pass();
   pass.count = counts;
-  const std::vector<SnapshotPtr> before = point_of(first);
+  const std::vector<SnapshotPtr> before = first.point();
   const Forward forward = first.settle(pass);
-  drifts_ = drifts_ || first.initialises_itself() || point_of(first) != before;
+  drifts_ = drifts_ || first.initialises_itself() || first.point() != before;
   found.cost = forward.cost;
   const std::vector<Values> upstream = random_upstream(forward, trial_.key());
   // What the settling forward did to the buffers is now part of the point.

@@ -198,14 +198,17 @@ Outcome compare_with_float64(Rig& wide, Rig& shipped) {
     } else if (!output.finite && output.actual->summarise().nan.count > 0) {
       outcome.blocked = {Owner::finite, output.expected.label() + " is not finite"};
     } else {
-      const bool beyond_rounding = output.found.bias > 4 * output.allowed && !output.below_rounding;
-      const bool plain = is_far(output) ||
-                         (output.found.bias > widest_approximation && (output.factor() || beyond_rounding));
-      outcome.findings.push_back(complain(output, lead,
-                                          "look for a branch of this type's own, or for a position, a count "
-                                          "or a long sum that is kept in it"));
-      if (plain) continue;
-      outcome.findings.back().kind = kinds::drift;
+      Finding& finding =
+          outcome.findings.emplace_back(complain(output, lead,
+                                                 "look for a branch of this type's own, or for a position, a "
+                                                 "count or a long sum that is kept in it"));
+      const bool large = output.found.bias > widest_approximation;
+      if (is_far(output) || (large && output.factor())) continue;
+      if (large && output.found.bias > 4 * output.allowed) {
+        if (!output.below_rounding) continue;
+        finding.exemption = exemptions::cancellation;
+      }
+      finding.kind = kinds::drift;
       outcome.verified = true;
       outcome.resolve(twins.precision, 2 * output.found.bias);
     }

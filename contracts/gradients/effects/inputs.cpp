@@ -27,12 +27,7 @@ std::vector<Values> other_values(const Slot& slot, const Values& example) {
 
 /// To the bit. NaN could hide a change, so it counts as one.
 bool is_unmoved(const Observation& before, const Observation& after) {
-  return std::ranges::equal(before, after,
-                            [](const Reading& one, const Reading& other) {
-                              return one.name == other.name && one.shape == other.shape &&
-                                     !one.values->first_difference(*other.values);
-                            }) &&
-         compare(before, after, nullptr).unmeasured.empty();
+  return identical(before, after) && compare(before, after, nullptr).unmeasured.empty();
 }
 
 /// An input that the layer can refuse is one that it reads.

@@ -19,7 +19,7 @@ Outcome without_slopes(Outcome outcome, Rig& rig) {
   if (outcome.verified || outcome.vacuous.empty() || rig.differentiable().empty()) return outcome;
   const std::vector<Output> outputs = rig.forward().outputs;
   if (std::ranges::count(outputs, Dtype::integer, &Output::dtype) == std::ssize(outputs))
-    outcome.undecided = {Obstacle::no_gradient, "no output is floating, so "};
+    return not_measured(Reason::no_backward, "no output is floating");
   return outcome;
 }
 
@@ -156,17 +156,13 @@ Outcome check_trial(const Trial& trial) {
 
 Outcome check_gradient(const Trials& trials) {
   std::vector<Finding> reported;
-  // A detector returns classes in eval mode. That leaves a case undecided only if no trial has a gradient.
-  std::optional<Undecided> no_gradient;
   Outcome total = over(trials, [&](Trial trial) {
     trial.reported = &reported;
     Outcome outcome = check_trial(trial);
     std::ranges::copy_if(outcome.findings, std::back_inserter(reported), is_wrong_slope);
-    if (outcome.undecided && outcome.undecided->obstacle == Obstacle::no_gradient)
-      no_gradient = std::exchange(outcome.undecided, std::nullopt);
     return outcome;
   });
-  if (!total.verified && !total.undecided) total.undecided = no_gradient;
+  total.needs_gradient = true;
   return total;
 }
 

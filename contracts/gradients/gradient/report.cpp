@@ -20,7 +20,7 @@ bool expects_failure(const Trial& trial, std::string_view contract) {
 /// failures are many, that is done once for each tensor, unless its error is now much larger.
 const Finding* repeated_failure(const Point& point, std::size_t slot) {
   const std::vector<Finding>* reported = point.rig.trial().reported;
-  if (reported == nullptr || (!point.is_large() && reported->size() <= 8) ||
+  if (reported == nullptr || (!point.is_large() && reported->size() <= most_tensors_of_a_kernel) ||
       !is_float64(point.projector.epsilon()) || !point.predictions.reached(slot))
     return nullptr;
   const auto earlier = std::ranges::find(*reported, point.rig.slots()[slot].name, &Finding::tensor);

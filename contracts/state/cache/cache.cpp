@@ -188,11 +188,8 @@ std::vector<Finding> baked_weights(Trial trial, Observation& tested) {
   // does.
   const Forward start = jitter(rig, trial.key().fork("baked"));
   // A weight that only one mode had baked in would have kept its value as built there, and shown.
-  const auto identical = [](const Reading& one, const Reading& other) {
-    return one.shape == other.shape && !one.values->first_difference(*other.values);
-  };
   const Observation earlier = std::exchange(tested, outputs_of(start));
-  if (std::ranges::equal(earlier, tested, identical)) return {};
+  if (identical(earlier, tested)) return {};
   const std::vector<Values> upstream = random_upstream(start, trial.key());
   rig.backward(upstream);
   double level = 0;

@@ -51,9 +51,7 @@ Rig cold_copy(const Rig& warm) {
 void follow_inputs(Outcome& outcome, Rig& warm) {
   Pass pass = warm.trial().pass();
   warm.forward(pass);
-  std::vector<SnapshotPtr> example;
-  example.reserve(warm.slots().size());
-  for (std::size_t i = 0; i < warm.slots().size(); ++i) example.push_back(warm.point(i));
+  const std::vector<SnapshotPtr> example = warm.point();
   const std::vector<std::string> changed = change_inputs(warm);
   if (changed.empty()) return;
   const auto put_back = [&] {

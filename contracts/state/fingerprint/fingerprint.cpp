@@ -358,8 +358,7 @@ Outcome check_fingerprint(const Trials& trials) {
   Outcome outcome = over(examples, [](const Trial& trial) -> Outcome {
     auto fingerprint = std::make_shared<const Fingerprint>(fingerprints::record(trial));
     if (fingerprint->probes.empty()) return not_measured(Reason::threw, "the layer throws at every probe");
-    return {.findings = {{.severity = kinds::fingerprint.severity,
-                          .kind = kinds::fingerprint,
+    return {.findings = {{.kind = kinds::fingerprint,
                           .point = trial.parameters,
                           .fingerprint = std::move(fingerprint)}},
             .vacuous = fingerprints::only_recorded};

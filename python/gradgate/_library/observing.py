@@ -28,7 +28,7 @@ from gradgate._checking.gradcheck import as_checked_by_torch, gradient_contracts
 from gradgate._library import expectations
 from gradgate._library.classes import lies_in
 from gradgate._library.guard import OutOfTime, time_limit
-from gradgate._library.records import FAILED, Record, error_result
+from gradgate._library.records import FAILED, Record, declared_to_fail, result_of
 
 if TYPE_CHECKING:
     from gradgate._library.calls import Watcher
@@ -138,15 +138,12 @@ class Observer:
             failed = [record for record in records if record.result["status"] in FAILED]
             if expected_to_fail or (expected and passed):
                 for record in failed:
-                    known = {
-                        "status": "known_failure",
-                        "reason": "the test expects its own check to fail too",
-                    }
-                    self._keep(replace(record, result=record.result | known, text=""))
+                    known = declared_to_fail(record.result, "the test expects its own check to fail too")
+                    self._keep(replace(record, result=known, text=""))
             elif trusted and records and not failed:
                 message = "the test's own gradient check failed at the point that it was given"
-                finding = {"severity": "failure", "kind": "mismatch", "message": message}
-                result = records[0].result | {"status": "fail", "reason": message, "findings": [finding]}
+                first = records[0].result
+                result = result_of(first["case"], first["contract"], first["seed"], mismatch=message)
                 self._keep(replace(records[0], result=result, text=""))
 
     @contextmanager
@@ -176,7 +173,7 @@ class Observer:
             """None if the step does not return, which is then the contract's result."""
             nonlocal runner
             reason = "the check ended pytest's process: the layer crashed, or outlasted --gradgate-timeout"
-            record = Record(number, self.test, cls, error_result(name, contract, checker.seed, reason))
+            record = Record(number, self.test, cls, result_of(name, contract, checker.seed, error=reason))
             self._keep(replace(record, provisional=True))
             try:
                 with self._unnoticed(), time_limit(self._seconds, self.stderr):

@@ -4,6 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from gradgate import _core
+
 FAILED = ("fail", "error")
 GRAVEST_FIRST = (*FAILED, "inconclusive", "known_failure", "pass", "skipped")
 
@@ -31,13 +33,10 @@ def records_in(journal: str) -> list[Record]:
     return list({record.key: record for record in records}.values())
 
 
-def error_result(case: str, contract: str, seed: int, reason: str) -> dict[str, Any]:
-    return {
-        "case": case,
-        "engine": "reference",
-        "contract": contract,
-        "seed": seed,
-        "status": "error",
-        "reason": reason,
-        "findings": [],
-    }
+def result_of(case: str, contract: str, seed: int, **evidence: str) -> dict[str, Any]:
+    """For an `error` or a `mismatch` that was seen outside a check."""
+    return dict(json.loads(_core.result_of(case, contract, seed, **evidence)))
+
+
+def declared_to_fail(result: dict[str, Any], reason: str) -> dict[str, Any]:
+    return dict(json.loads(_core.declared_to_fail(json.dumps(result), reason)))

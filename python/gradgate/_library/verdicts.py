@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from gradgate import _core
 from gradgate.__main__ import command_path
 from gradgate._adapter.errors import CaseError
-from gradgate._library.records import GRAVEST_FIRST, Record, error_result
+from gradgate._library.records import GRAVEST_FIRST, Record, result_of
 from gradgate._library.text import printable
 
 RUN = "pytest"  # The case whose error makes the JUnit file and the page of an incomplete run red.
@@ -83,7 +83,7 @@ class Judge:
         results = [record.result | {"replay": self._replay(record)} for record in records]
         cases = {record.result["case"]: self._case(record) for record in _by_test(records)}
         if run.incomplete:
-            results.append(error_result(RUN, _core.contract_names()[0], self.seed, run.incomplete))
+            results.append(result_of(RUN, _core.contract_names()[0], self.seed, error=run.incomplete))
         report: dict[str, Any] = json.loads(_core.to_json([], self.seed, False, True))
         report["results"], report["cases"], report["versions"] = results, list(cases.values()), run.versions
         report["summary"] |= Counter(result["status"] for result in results)

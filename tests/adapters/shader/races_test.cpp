@@ -155,7 +155,7 @@ BOOST_AUTO_TEST_CASE(warns_of_results_that_depend_on_the_size_of_subgroups) {
   code("y[g] = gl_SubgroupSize;");
   const double size = build()->forward({}).outputs.at(0).values.at(0);
   code("y[g] = subgroupAdd(x[g]);");
-  BOOST_TEST((only("subgroup_size", "y").severity == Severity::warning));
+  BOOST_TEST(contains(only("subgroup_size", "y").hint, R"(require it with "subgroup_size" in the manifest)"));
   set("/subgroup_size", std::to_string(size));
   BOOST_TEST(audit().empty());
   set("/subgroup_size", "2");

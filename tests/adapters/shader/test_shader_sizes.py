@@ -50,6 +50,9 @@ def test_code_for_subgroups_of_32_is_not_blamed_at_another_size(installation, tm
     for result in run.results:
         assert result["status"] == "pass" or "depend on the size of subgroups" in result["reason"], run.output
         assert all(finding["severity"] != "failure" for finding in result["findings"])
+        if result["status"] == "inconclusive":
+            assert "other_device" in [finding.get("exemption") for finding in result["findings"]]
+            assert result["reason"].endswith('say which with "subgroup_size" in the manifest')
 
 
 def test_code_for_any_size_passes_and_has_no_excuse_for_a_fault(installation, tmp_path):

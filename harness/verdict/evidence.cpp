@@ -1,11 +1,11 @@
-#include "contracts/support/evidence.h"
+#include "harness/verdict/evidence.h"
 
 #include <algorithm>
 #include <array>
 #include <iterator>
 #include <utility>
 
-#include "contracts/support/verdict_table.h"
+#include "harness/verdict/table.h"
 
 namespace gradgate {
 

@@ -1,4 +1,4 @@
-#include "harness/slopes/obstacle.h"
+#include "harness/verdict/obstacle.h"
 
 namespace gradgate {
 
@@ -39,6 +39,10 @@ std::string_view describe(Obstacle obstacle) {
       return "the contract that should name the cause finds none; try more seeds";
     case Obstacle::exhausted:
       return "nothing is known of that point";
+    case Obstacle::other_device:
+      return R"(say which with "subgroup_size" in the manifest)";
+    case Obstacle::incomparable:
+      return "it cannot be compared with the baseline's; if the change is meant, accept it with --accept";
     case Obstacle::intermittent:
       return "it was wrong at one point and not at two nearby, so the fault may lie in a rarely taken "
              "branch; try more seeds or larger inputs";

@@ -1,5 +1,5 @@
 // What a contract reports. It says what agreed, disagreed, threw or was not tried, and decides no status:
-// that is the job of verdict_table.h.
+// that is the job of table.h.
 #pragma once
 
 #include <gradgate/result.h>
@@ -9,17 +9,17 @@
 #include <string>
 #include <vector>
 
-#include "harness/slopes/obstacle.h"
 #include "harness/subject/errors.h"
 #include "harness/subject/kinds.h"
 #include "harness/subject/slot.h"
+#include "harness/verdict/obstacle.h"
 
 namespace gradgate {
 
 /// Why something was not measured.
 enum class Reason {
   unsupported,  ///< The subject or the engine cannot do it.
-  no_backward,  ///< The same, of a backward whose forward ran.
+  no_backward,  ///< The same, of a backward whose forward ran. Or no output is floating.
   refused,      ///< The layer or its framework threw on purpose, or would not take these inputs.
   threw,        ///< The forward threw, in a situation that gradgate chose.
   crashed,      ///< The process was lost at inputs that may not fit each other.
@@ -45,6 +45,7 @@ enum class Chooser {
   /// The same in the mode that the layer was not built in, or a combination of swept values as it is built.
   variation,
   gradgate,  ///< Another size, value, layout, route or neighbour.
+  misuse,    ///< What autograd may refuse, such as a change of an output in place.
   own_rule,  ///< A batching or tangent rule that the user wrote is run.
   guess,     ///< Lengths that may have had to agree.
 };
@@ -72,6 +73,7 @@ struct Blocked {
   Owner owner;
   std::string fault;
   Otherwise otherwise = Otherwise::inconclusive;
+  std::optional<std::string> known;  ///< The reason, if the case declares the fault.
 };
 
 struct Undecided {
@@ -97,6 +99,8 @@ struct Outcome {
   std::string error;                         ///< Set by the table.
   std::string stopped;                       ///< Why a search ended.
   std::map<std::string, std::string> point;  ///< The choices of the search that lead to `error`.
+  bool needs_gradient = false;               ///< It is undecided if it can measure no gradient at all.
+  std::optional<std::string> known;          ///< The reason, if whatever went wrong is declared.
 
   bool has(Severity severity) const;
   bool failed() const { return has(Severity::failure); }

@@ -1,4 +1,4 @@
-// Why a slope could not be decided.
+// Why something could not be decided.
 #pragma once
 
 #include <string_view>
@@ -21,6 +21,8 @@ enum class Obstacle {
   no_gradient,
   unowned,
   exhausted,
+  other_device,
+  incomparable,
 };
 
 /// The cause, and what to try.

@@ -1,25 +1,22 @@
-#include "contracts/support/verdict_table.h"
+#include "harness/verdict/table.h"
 
 #include <algorithm>
 #include <array>
 #include <stdexcept>
 
-#include "contracts/support/trajectory_exemptions.h"
 #include "harness/base/phrase.h"
 #include "harness/base/text.h"
 
 namespace gradgate {
 namespace {
 
-constexpr std::array every_exemption{
-    exemptions::others_train,   exemptions::unused_input,       exemptions::reentrant_checkpoint,
-    exemptions::not_dropout,    exemptions::automatic_backward, exemptions::on_kink,
-    exemptions::declared_flush, exemptions::behind_cut,         exemptions::undefined_in_float64,
-    exemptions::extreme_values, exemptions::no_float64,         exemptions::flat_input,
-    exemptions::by_wrapper,     exemptions::guessed_option,     exemptions::of_labels,
-    exemptions::declared};
+constexpr auto every_exemption = std::to_array<Exemption>({
+#define GRADGATE_EXEMPTION(name, severity, when) exemptions::name,
+#include "harness/verdict/exemptions.def"
+#undef GRADGATE_EXEMPTION
+});
 
-enum class Becomes { failure, error, not_measured };
+enum class Becomes { failure, error, not_measured, nothing };
 
 struct ThrowRow {
   std::optional<Chooser> chooser;
@@ -41,6 +38,8 @@ constexpr auto throw_rows = std::to_array<ThrowRow>({
     {Chooser::user,       any,             any,                 Becomes::error},
     {Chooser::variation, any,             Raised::on_purpose,  Becomes::not_measured, Reason::refused},
     {Chooser::variation, any,             any,                 Becomes::error},
+    {Chooser::misuse,     any,             Raised::by_autograd, Becomes::nothing},
+    {Chooser::misuse,     Phase::backward, Raised::by_accident, Becomes::failure},
     {Chooser::gradgate,   Phase::backward, Raised::by_accident, Becomes::failure},
     {any,                 any,             Raised::by_accident, Becomes::not_measured, Reason::threw},
     {any,                 any,             any,                 Becomes::not_measured, Reason::refused},
@@ -72,23 +71,39 @@ std::string in_situation(const std::string& situation, const std::string& text) 
   return situation.empty() ? text : situation + ", " + text;
 }
 
-void decide(Result& result, const Outcome& outcome) {
-  const auto end_as = [&](Status status, std::string reason) {
-    result.status = status;
-    result.reason = std::move(reason);
-  };
-  if (std::ranges::count(result.findings, Severity::failure, &Finding::severity) > 0)
-    return end_as(Status::fail, "");
-  if (!outcome.error.empty()) return end_as(Status::error, outcome.error);
-  if (outcome.undecided) return end_as(Status::inconclusive, outcome.undecided->reason());
-  if (outcome.blocked) {
-    return end_as(Status::skipped, phrase("{}; see the contract {}", outcome.blocked->fault,
-                                          to_string(outcome.blocked->owner)));
+bool has_failure(const Result& result) {
+  return std::ranges::count(result.findings, Severity::failure, &Finding::severity) > 0;
+}
+
+/// One mode or example may lack a gradient, as a detector's eval mode does. All of them may not.
+void require_a_gradient(Outcome& outcome) {
+  const auto none = std::ranges::find(outcome.not_tried, Reason::no_backward, &NotTried::reason);
+  if (outcome.needs_gradient && !outcome.verified && !outcome.undecided && none != outcome.not_tried.end())
+    outcome.undecided = {Obstacle::no_gradient, none->detail + ": "};
+}
+
+/// A declaration excuses only the tensors that it names.
+void apply_known_failures(Result& result, std::vector<detail::KnownFailure> known) {
+  std::erase_if(known, [&](const auto& failure) { return failure.contract != result.contract; });
+  if (known.empty()) return;
+  if (result.status == Status::pass) {
+    add_findings(result,
+                 {{.kind = kinds::unexpected_pass,
+                   .message = "a known failure now passes: " + known.front().reason,
+                   .hint = "remove the declaration"}},
+                 /*strict=*/false);
+    return decide(result, {});
   }
-  if (outcome.verified) return end_as(Status::pass, "");
-  end_as(Status::skipped, !outcome.not_tried.empty() ? outcome.not_tried.front().detail
-                          : !outcome.vacuous.empty() ? outcome.vacuous
-                                                     : "there was nothing to check");
+  if (result.status != Status::fail) return;
+  const auto excused = std::ranges::stable_partition(result.findings, [&](const Finding& finding) {
+    return finding.severity == Severity::failure && std::ranges::none_of(known, [&](const auto& each) {
+             return each.tensors.empty() || std::ranges::count(each.tensors, finding.tensor) > 0;
+           });
+  });
+  if (excused.begin() == result.findings.begin()) return decide(result, {.known = known.front().reason});
+  std::vector<std::string> declared;
+  for (const auto& each : known) declared.insert(declared.end(), each.tensors.begin(), each.tensors.end());
+  result.findings.front().message += phrase(" (the known failure covers only {})", listed(declared));
 }
 
 }  // namespace
@@ -96,17 +111,18 @@ void decide(Result& result, const Outcome& outcome) {
 Severity severity_of(const Finding& finding) {
   const auto exemption = std::ranges::find(every_exemption, finding.exemption, &Exemption::name);
   if (exemption != every_exemption.end()) return exemption->severity;
-  for (const Exemption& row : exemptions::of_optimizers) {
-    if (row.name == finding.exemption) return row.severity;
-  }
   const Kind* kind = kind_named(finding.kind);
   return kind != nullptr ? kind->severity : Severity::failure;
 }
 
-bool counts_against(const Thrown& thrown) { return row_for(thrown).becomes != Becomes::not_measured; }
+bool counts_against(const Thrown& thrown) {
+  const Becomes becomes = row_for(thrown).becomes;
+  return becomes == Becomes::failure || becomes == Becomes::error;
+}
 
 void enter_throw(Outcome& outcome, const Thrown& thrown) {
   const ThrowRow& row = row_for(thrown);
+  if (row.becomes == Becomes::nothing) return;
   if (row.becomes == Becomes::not_measured)
     return outcome.skip(row.reason, thrown.situation, thrown.error.what());
   if (row.becomes == Becomes::error)
@@ -153,6 +169,7 @@ void require_expectable(const std::string& kind) {
 }
 
 void apply_expectations(Outcome& outcome, const std::map<std::string, std::string>& expected) {
+  require_a_gradient(outcome);
   for (Finding& finding : outcome.findings) {
     const bool expectable = severity_of(finding) == Severity::warning ||
                             std::ranges::count(expectable_failures, finding.kind, &Kind::name) > 0;
@@ -166,6 +183,7 @@ void apply_expectations(Outcome& outcome, const std::map<std::string, std::strin
       continue;
     outcome.skip(Reason::declared, "some gradients", outcome.undecided->reason());
     outcome.undecided.reset();
+    outcome.needs_gradient = false;
   }
   for (Thrown& thrown : outcome.escaped) {
     if (thrown.chooser == Chooser::variation && expected.contains(std::string(other_mode_throws)))
@@ -174,18 +192,11 @@ void apply_expectations(Outcome& outcome, const std::map<std::string, std::strin
 }
 
 void conclude(Result& result, Outcome outcome, const VerdictOptions& options) {
-  const auto no_backward = std::ranges::find(outcome.not_tried, Reason::no_backward, &NotTried::reason);
-  if (options.needs_gradient && !outcome.verified && !outcome.undecided &&
-      no_backward != outcome.not_tried.end())
-    outcome.undecided = {Obstacle::no_gradient, no_backward->detail + ": "};
+  require_a_gradient(outcome);
   if (outcome.failed() && !outcome.error.empty())
     outcome.findings.push_back({.kind = kinds::throws, .message = outcome.error});
-  for (Finding& finding : outcome.findings) {
-    finding.severity = severity_of(finding);
-    if (options.strict && finding.severity == Severity::warning) finding.severity = Severity::failure;
-  }
-  result.findings = std::move(outcome.findings);
-  std::ranges::stable_sort(result.findings, {}, &Finding::severity);
+  result.findings.clear();
+  add_findings(result, std::move(outcome.findings), options.strict);
   decide(result, outcome);
 
   if (outcome.blocked) outcome.skip(Reason::blocked, "", outcome.blocked->fault);
@@ -205,6 +216,57 @@ void conclude(Result& result, Outcome outcome, const VerdictOptions& options) {
   if (result.status != Status::pass) result.measures.erase("tensors");
   result.stopped = std::move(outcome.stopped);
   if (result.status == Status::error) result.parameters.merge(outcome.point);
+  apply_known_failures(result, options.known_failures);
+}
+
+void add_findings(Result& result, std::vector<Finding> findings, bool strict) {
+  for (Finding& finding : findings) {
+    finding.severity = severity_of(finding);
+    if (strict && finding.severity == Severity::warning) finding.severity = Severity::failure;
+    result.findings.push_back(std::move(finding));
+  }
+  std::ranges::stable_sort(result.findings, {}, &Finding::severity);
+}
+
+void decide(Result& result, const Outcome& grounds) {
+  const auto end_as = [&](Status status, std::string reason) {
+    result.status = status;
+    result.reason = std::move(reason);
+  };
+  if (grounds.known) return end_as(Status::known_failure, *grounds.known);
+  if (has_failure(result)) return end_as(Status::fail, "");
+  if (!grounds.error.empty()) return end_as(Status::error, grounds.error);
+  if (grounds.undecided) return end_as(Status::inconclusive, grounds.undecided->reason());
+  if (const std::optional<Blocked>& blocked = grounds.blocked) {
+    const std::string reason = phrase("{}; see the contract {}", blocked->fault, to_string(blocked->owner));
+    if (!blocked->known) return end_as(Status::skipped, reason);
+    return end_as(Status::known_failure, reason + ", which is known to fail: " + *blocked->known);
+  }
+  if (grounds.verified) return end_as(Status::pass, "");
+  end_as(Status::skipped, !grounds.not_tried.empty() ? grounds.not_tried.front().detail
+                          : !grounds.vacuous.empty() ? grounds.vacuous
+                                                     : "there was nothing to check");
+}
+
+void exempt(Result& result, Exemption exemption, const std::function<bool(const Finding&)>& applies) {
+  if (!has_failure(result)) return;
+  for (Finding& finding : result.findings) {
+    if (finding.severity != Severity::failure || !applies(finding)) continue;
+    finding.exemption = exemption;
+    finding.severity = exemption.severity;
+  }
+  std::ranges::stable_sort(result.findings, {}, &Finding::severity);
+  if (!has_failure(result)) decide(result, {.verified = true});
+}
+
+int gravity(Status status) {
+  constexpr std::array order{Status::skipped,      Status::pass,  Status::known_failure,
+                             Status::inconclusive, Status::error, Status::fail};
+  return static_cast<int>(std::ranges::find(order, status) - order.begin());
+}
+
+bool passes_unexpectedly(const Result& result) {
+  return result.status == Status::fail && kinds::unexpected_pass == result.findings.front().kind;
 }
 
 }  // namespace gradgate

@@ -1,0 +1,1 @@
+gradgate_library(verdict HEADER cold PUBLIC gradgate_subject)
