@@ -86,13 +86,14 @@ bool second_backward_throws(const Trial& trial) {
 }
 
 /// No rounding puts a quarter of the finite elements off by a tenth of their typical size, unless they are
-/// the tails of a function and far below its other values.
-bool mostly_unlike(const Values& narrow, const Values& wide, double epsilon) {
+/// the tails of a function and far below its other values, or all that is left of `terms` that cancel.
+bool mostly_unlike(const Values& narrow, const Values& wide, double epsilon, double terms) {
   const double typical = std::max(typical_magnitude(narrow), 10 * epsilon * largest_magnitude(narrow));
+  const double residue = 8 * epsilon * terms;
   std::size_t unlike = 0;
   for (std::size_t i = 0; i < narrow.size(); ++i) {
     unlike += ordinary(narrow[i]) &&
-              !(std::abs(wide[i] - narrow[i]) <= 0.1 * std::max(typical, std::abs(narrow[i])));
+              !(std::abs(wide[i] - narrow[i]) <= residue + 0.1 * std::max(typical, std::abs(narrow[i])));
   }
   return 4 * unlike > narrow.size();
 }
@@ -345,10 +346,12 @@ std::string Preflight::why_float64_is_unsound(const Trial& trial) {
   } catch (const LayerError&) {
     return "";
   }
+  double terms = 0;
+  for (const std::size_t slot : wide->differentiable()) terms = std::max(terms, wide->typical(slot));
   for (const Output& output : forward.outputs) {
     const auto twin = std::ranges::find(narrow.outputs, output.name, &Output::name);
     if (twin == narrow.outputs.end() || twin->shape != output.shape) continue;
-    if (mostly_unlike(twin->values, output.values, epsilon(twin->dtype)))
+    if (mostly_unlike(twin->values, output.values, epsilon(twin->dtype), terms))
       return "in float64 the layer computes something else";
   }
   try {

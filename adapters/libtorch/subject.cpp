@@ -211,7 +211,9 @@ Forward LayerSubject::forward(const Pass& pass) {
       if (!make_integers_contiguous(inputs)) throw;
       run();
     }
-    for (const auto& [name, tensor] : outputs_) {
+    for (auto& [name, tensor] : outputs_) {
+      // A view of a frozen tensor would claim a gradient again once that tensor needs one.
+      if (!frozen.empty() && !tensor.requires_grad()) tensor = tensor.detach();
       result.outputs.push_back({name, shape_of(tensor), dtype_of(tensor),
                                 pass.autograd && tensor.requires_grad(), values_of(tensor)});
     }

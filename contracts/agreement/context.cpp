@@ -328,9 +328,20 @@ class Situations {
         actual, [&](const Reading& reading) { return reading.name == second || reading.name == first.name; });
     if (has_share) actual.push_back({Quantity::gradient, first.name, first.shape, first.dtype, hold(rest)});
     if (!std::isfinite(norm(of_second))) return;
+    // A share that is added to a much larger one loses digits, so each sample's is too.
+    const auto sample = [&] {
+      Observation seen = gradients(upstream);
+      const auto share = std::ranges::find(seen, first.name, &Reading::name);
+      if (share == seen.end()) return seen;
+      Values sum = values_of(*share->values);
+      add_scaled(sum, 1, of_second);
+      round_to(first.dtype, sum);
+      add_scaled(sum, -1, of_second);
+      share->values = hold(sum);
+      return seen;
+    };
     expect(expected, actual, kinds::aliased_inputs,
-           "look for a shortcut for identical arguments, or a write to one of them",
-           nudged(rig_, [&] { return gradients(upstream); }));
+           "look for a shortcut for identical arguments, or a write to one of them", nudged(rig_, sample));
   }
 
   void differentiate_twice() {

@@ -1,5 +1,6 @@
 // Every trainable tensor that moves the output gets a gradient.
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "contracts/gradients/effects/effects.h"
@@ -35,8 +36,6 @@ class Coverage {
     const std::vector<Finding> unused = inputs.unused();
     outcome.absorb({.findings = unused});
     if (!has_measured) return;
-    const bool some_train = std::ranges::any_of(
-        tensors_, [](const TensorCoverage& tensor) { return tensor.live && !tensor.slot.is_input(); });
     for (const TensorCoverage& tensor : tensors_) {
       if (tensor.live || std::ranges::count(unused, tensor.slot.name, &Finding::tensor) > 0) continue;
       Finding& finding = outcome.findings.emplace_back(
@@ -45,7 +44,11 @@ class Coverage {
                                : "it gets no gradient and does not move the outputs, in any example"));
       if (tensor.slot.is_input()) {
         finding.exemption = exemptions::flat_input;
-      } else if (some_train) {
+      } else if (trains_elsewhere && !some_train()) {
+        finding.exemption = exemptions::trains_elsewhere;
+        finding.hint =
+            "the layer trains at smaller inputs, or with one of them zero; give it such an example";
+      } else if (some_train()) {
         finding.exemption = exemptions::others_train;
         finding.hint = "it will never train; add an example that uses it, or remove it";
       } else {
@@ -56,6 +59,12 @@ class Coverage {
     }
   }
 
+  bool some_train() const {
+    return std::ranges::any_of(
+        tensors_, [](const TensorCoverage& tensor) { return tensor.live && !tensor.slot.is_input(); });
+  }
+
+  bool trains_elsewhere = false;
   bool has_measured = false;  ///< Some trial has shown which tensors move the outputs.
   InputUse inputs;
 
@@ -201,12 +210,45 @@ std::vector<Finding> detached_outputs(Rig& rig) {
   return findings;
 }
 
+/// The example may lie outside a kernel's support, or hold a mask that switches the weights off.
+bool trains_at_other_inputs(Rig& rig) {
+  const auto trains_with = [&](const std::vector<Shift>& shifts) {
+    TemporaryMove moved(rig, shifts);
+    bool trains = false;
+    try {
+      rig.backward(random_upstream(rig.forward(), rig.trial().key()));
+      trains = std::ranges::any_of(rig.differentiable(), [&](std::size_t slot) {
+        const double norm = rig.gradient(slot)->summarise().norm;
+        return !rig.slots()[slot].is_input() && norm > 0 && std::isfinite(norm);
+      });
+    } catch (const LayerError&) {  // NOLINT(bugprone-empty-catch): the values are outside the layer's domain.
+    }
+    moved.go_back();
+    return trains;
+  };
+  std::vector<Shift> smaller;
+  for (std::size_t i = 0; i < rig.slots().size(); ++i) {
+    const Slot& slot = rig.slots()[i];
+    if (!slot.is_input() || slot.dtype == Dtype::integer || slot.float8 || slot.size() == 0) continue;
+    smaller.push_back({i, {.direction = rig.direction_in({}, rig.whole(i)), .factor = 1.0 / 64}});
+  }
+  // With its only input at zero a layer is not at work.
+  const auto trains_without = [&](Shift shift) {
+    shift.by.factor = 0;
+    return smaller.size() > 1 && trains_with({shift});
+  };
+  return trains_with(smaller) || std::ranges::any_of(smaller, trains_without);
+}
+
 Outcome check_gradients(Rig& shipped, Coverage& coverage) {
   Outcome outcome = find_cuts(shipped, coverage);
   for (const std::size_t slot : shipped.differentiable()) {
     if (coverage.of(shipped.slots()[slot]).live) coverage.inputs.vouch_for(shipped.slots()[slot].name);
   }
   coverage.inputs.examine(shipped);
+  const bool has_parameters = std::ranges::count(shipped.slots(), Role::parameter, &Slot::role) > 0;
+  if (has_parameters && !coverage.some_train() && !coverage.trains_elsewhere && !outcome.failed())
+    coverage.trains_elsewhere = trains_at_other_inputs(shipped);
   // Only a subject with a tape knows which gradients are wanted.
   if (!outcome.verified || outcome.failed() || !shipped.subject().has_tape()) return outcome;
   attempt(outcome, "with other weights", [&] { outcome.absorb({.findings = detached_outputs(shipped)}); });

@@ -87,6 +87,12 @@ def squash(x):
 EXEMPTIONS = [
     ("others_train", "tape", lambda: around(lambda m, x: m.first(x)), lambda: around(lambda m, x: x.sin())),
     (
+        "trains_elsewhere",
+        "tape",
+        lambda: around(lambda m, x: (1 - (x * m.first.bias).square().sum(1) * 1e3).relu() + x[:, 0]),
+        lambda: around(lambda m, x: m.first(x).sign() + x),
+    ),
+    (
         "unused_input",
         "tape",
         lambda: gradgate.layer(lambda x, unused: x.sin(), torch.randn(4), torch.randn(2, 2)),
@@ -342,3 +348,37 @@ def test_an_eval_mode_of_integers_is_not_measured_and_excuses_no_wrong_backward(
     healthy = result_of(detector(torch.sin), "gradient")
     assert (healthy.status, [gap.what for gap in healthy.not_measured]) == ("pass", ["in eval mode"])
     assert result_of(detector(by_hand(torch.sin, lambda x, u: -u * x.cos())), "gradient").status == "fail"
+
+
+def test_a_mask_that_switches_the_weights_off_is_a_warning():
+    class Blend(nn.Linear):
+        def forward(self, x, keep):
+            return torch.where(keep.bool(), x, super().forward(x))
+
+    result = result_of(lambda: gradgate.layer(Blend(3, 3), torch.randn(2, 3), torch.ones(2, 1)), "tape")
+    assert result.status == "pass" and "trains_elsewhere" in [
+        finding.exemption for finding in result.findings
+    ]
+
+
+def test_an_output_that_is_a_view_of_a_frozen_parameter_needs_no_backward():
+    make = lambda: around(lambda m, x: m.first.bias.expand_as(x))  # noqa: E731
+    assert result_of(make, "context").status == "pass"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_output_that_cancels_to_zero_does_not_discredit_float64(seed):
+    def make():
+        return gradgate.layer(lambda x: 1 - x.softmax(1).sum(1), torch.randn(4, 7))
+
+    result = result_of(make, "gradient", seed=seed)
+    assert result.status != "fail" and "float64" not in [gap.what for gap in result.not_measured]
+
+
+@pytest.mark.parametrize("shortcut", [False, True])
+def test_one_tensor_passed_twice_may_have_shares_of_very_different_sizes(shortcut):
+    def uneven(x, y):
+        return 1e-5 * x.sin() + (2 if shortcut and x is y else 1) * y.cos()
+
+    result = result_of(lambda: gradgate.layer(uneven, torch.randn(6, 8), torch.randn(6, 8)), "context")
+    assert result.status == ("fail" if shortcut else "pass")

@@ -80,6 +80,22 @@ def test_an_output_that_is_evaluated_lazily_is_evaluated(tmp_path):
     assert failure["status"] == "fail"
 
 
+def test_inputs_must_run_under_other_draws_of_the_labels(tmp_path):
+    (tmp_path / "pairs.py").write_text(
+        "import torch\n"
+        "class PairLoss(torch.nn.Module):\n"
+        "    def forward(self, embeddings, labels):\n"
+        "        if labels.shape != embeddings.shape[:1]:\n"
+        "            raise ValueError('one label for each row')\n"
+        "        if (labels == labels[0]).all() or labels[0] == 0:\n"
+        "            return embeddings.sum() * 0\n"
+        "        return embeddings.norm(dim=1).mean()\n"
+    )
+    (tmp_path / "cases.py").write_text(scaffold(tmp_path, "pairs").stdout)
+    run = run_check(tmp_path, "cases.py", "--contract", "finite", "--seeds", "8")
+    assert {result["status"] for result in run.results} == {"pass"}
+
+
 GUESSED = '''
 import torch
 from torch import nn

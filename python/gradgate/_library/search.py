@@ -31,6 +31,7 @@ from gradgate._library.recipes import Recipe
 # Trials are counted, not timed, so that the same file comes out on any machine.
 _BUILDS, _CALLS_OF_ONE_BUILD, _CALLS = 120, 160, 900
 _MOST_WEIGHTS = 2**24
+_DRAWS = 6
 _REST = "*contents"  # Stands for the arguments that a container takes by position.
 
 
@@ -185,10 +186,13 @@ class _Trials:
                 by_place = by_place and not any(keyword for keyword, _ in recipe.inputs)
                 recipe.inputs.append(("" if by_place else each.name, choice[each.name].format(**words)))
         try:
-            torch.manual_seed(0)
-            args, kwargs = _example(recipe)
-            with torch.no_grad():
-                outputs = floating_outputs(_evaluated(module, *args, **kwargs))
+            # A loss may return early when the labels that are drawn hold no pair, and never see its inputs.
+            draws = _DRAWS if any("randint" in source for _, source in recipe.inputs) else 1
+            for seed in reversed(range(draws)):
+                torch.manual_seed(seed)
+                args, kwargs = _example(recipe)
+                with torch.no_grad():
+                    outputs = floating_outputs(_evaluated(module, *args, **kwargs))
             if not any(y.numel() for y in outputs):
                 raise ValueError("it returns no floating tensor")
             if any(y.isnan().any() or not y.isfinite().any() for y in outputs if y.numel()):

@@ -215,6 +215,11 @@ BOOST_AUTO_TEST_CASE(an_option_need_act_at_one_point_of_a_sweep_only) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(an_output_that_is_a_view_of_a_frozen_parameter_needs_no_backward) {
+  const Call constant = [](Around& m, const Tensor& x) { return m.first->bias.expand_as(x); };
+  expect(result_of("context", [&] { return around(constant); }), "pass");
+}
+
 BOOST_AUTO_TEST_CASE(an_option_must_be_a_parameter_of_the_case) {
   const Result result = result_of("options", [] { return between(rounded).options("gain", {1, 2}); });
   expect(result, "error");

@@ -254,7 +254,10 @@ class ModuleSubject(Subject):
                 self._frozen(run),
                 self.conditions(run.seed ^ BACKWARD_SEED, run.inputs, run.inspect),
             ):
-                graph.run_backward([self.outputs[name] for name in upstream], list(upstream.values()), retain)
+                # A view of a frozen tensor needs a gradient only while that tensor does.
+                if names := [name for name in upstream if self.outputs[name].requires_grad]:
+                    outputs = [self.outputs[name] for name in names]
+                    graph.run_backward(outputs, [upstream[name] for name in names], retain)
         finally:
             for leaf, gradient in foreign:
                 leaf.grad = gradient
