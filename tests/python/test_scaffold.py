@@ -96,6 +96,19 @@ def test_inputs_must_run_under_other_draws_of_the_labels(tmp_path):
     assert {result["status"] for result in run.results} == {"pass"}
 
 
+def test_a_constructor_gets_whole_numbers_for_indices(tmp_path):
+    (tmp_path / "masks.py").write_text(
+        "import torch\n"
+        "class Masked(torch.nn.Module):\n"
+        "    def __init__(self, in_degrees: torch.Tensor):\n"
+        "        super().__init__()\n"
+        "        self.register_buffer('mask', in_degrees > 2)\n"
+        "    def forward(self, x):\n"
+        "        return x * self.mask\n"
+    )
+    assert "in_degrees=torch.arange(8)" in scaffold(tmp_path, "masks").stdout
+
+
 GUESSED = '''
 import torch
 from torch import nn

@@ -30,6 +30,7 @@ _BY_NAME = {
     r"patch_size|(window|win|block|pool)_size": ["2", "4", "(2, 2)", "(4, 4)", "3", "(2, 2, 2)"],
     r"kernel|ksize": ["3", "(3, 3)", "1", "2", "(3, 3, 3)", "torch.rand(1, 3, 3)", "torch.rand(3, 3)"],
     r"stride|dilation": ["1", "2", "(1, 1)", "(2, 2)", "(1, 1, 1)"],
+    r"(in|out)_degrees$|indices$|permutation$": ["torch.arange({w})"],
     r"pad": ["1", "0", "(1, 1)"],
     r"(^|_)(depths?|layers?|blocks?|levels?|steps?|order|degree|k)$": [
         "2",
@@ -154,7 +155,7 @@ def _fits(guess: str, annotation: str) -> bool:
         r"[(\[]": r"(?i)sequence|list|tuple|size|iterable",
         r"\d|\{w": r"(?i)^(?!(typing\.|collections\.abc\.)?(sequence|list|tuple)\[[^|]*$).*(int|float)",
         '"': r"\bstr\b",
-        r"torch\.rand": "Tensor",
+        r"torch\.(rand|arange)": "Tensor",
     }
     wanted = next((kind for start, kind in kinds.items() if re.match(start, guess)), "Module|Callable|ype")
     return not annotation or re.search(wanted, annotation) is not None
