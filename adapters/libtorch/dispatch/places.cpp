@@ -50,6 +50,7 @@ CallStack call_stack() {
 }
 
 std::string place_of(const CallStack& stack) {
+  bool in_framework = false;
   bool left_framework = false;
   for (void* address : std::views::reverse(stack)) {
     Dl_info library{};
@@ -57,8 +58,10 @@ std::string place_of(const CallStack& stack) {
     const std::string file = std::filesystem::path(library.dli_fname).filename();
     if (starts_with_any(file, framework_libraries)) {
       if (left_framework && file.starts_with("libgradgate")) break;  // This is where the layer was called.
+      in_framework = true;
       continue;
     }
+    if (!in_framework) continue;  // A sanitizer's own frame, around `backtrace`.
     const std::vector<torch::unwind::Frame> frames =
         torch::unwind::symbolize({address}, torch::unwind::Mode::fast);
     if (frames.empty()) break;  // LibTorch reads debug information only on x86-64.
