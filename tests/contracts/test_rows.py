@@ -382,3 +382,22 @@ def test_one_tensor_passed_twice_may_have_shares_of_very_different_sizes(shortcu
 
     result = result_of(lambda: gradgate.layer(uneven, torch.randn(6, 8), torch.randn(6, 8)), "context")
     assert result.status == ("fail" if shortcut else "pass")
+
+
+@pytest.mark.parametrize(("on_change", "status"), [(refuse, "pass"), (stumble, "fail")])
+def test_a_changed_output_excuses_a_refusal_but_no_accident_in_the_backward(on_change, status):
+    class Keeps(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            y = x.exp()
+            ctx.kept, ctx.slopes = y.detach(), y.clone()
+            return y
+
+        @staticmethod
+        def backward(ctx, upstream):
+            return upstream * ctx.slopes if torch.equal(ctx.kept, ctx.slopes) else on_change()
+
+    result = result_of(lambda: gradgate.layer(Keeps.apply, torch.randn(5)), "context")
+    assert result.status == status, result
+    said = [finding.message for finding in result.findings] + [gap.what for gap in result.not_measured]
+    assert any("changes an output in place" in text for text in said)
