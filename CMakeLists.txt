@@ -38,7 +38,7 @@ set(folders
     harness/explain
     contracts/support contracts/gradients contracts/state contracts/agreement contracts/intent contracts/resources
     contracts/trajectory
-    reports reports/gate runner engines adapters/authored adapters/wording adapters/aten adapters/c adapters/shader)
+    reports reports/gate runner engines adapters/authored adapters/aten adapters/c adapters/shader)
 if(GRADGATE_LIBTORCH)
   list(APPEND folders adapters/libtorch fixtures)
 endif()

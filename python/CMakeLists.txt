@@ -5,7 +5,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS extension gradgat
 file(GLOB sources extension/*.cpp)
 pybind11_add_module(gradgate_python NO_EXTRAS ${sources})
 gradgate_expose_folder(gradgate_python)
-target_link_libraries(gradgate_python PRIVATE gradgate_aten gradgate_runner gradgate_reports gradgate_wording gradgate_loader)
+target_link_libraries(gradgate_python PRIVATE gradgate_aten gradgate_runner gradgate_reports gradgate_loader)
 target_compile_definitions(gradgate_python PRIVATE GRADGATE_VERSION="${PROJECT_VERSION}")
 # The loops over elements are the harness's, so more optimisation here would only slow the build.
 target_compile_options(gradgate_python PRIVATE -O1)

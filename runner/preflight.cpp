@@ -274,18 +274,20 @@ void Preflight::find_refused_inputs(std::size_t example) {
     rig.backward(random_upstream(forward, rig.trial().key()));
     if (example == 0) first_.emplace(std::move(rig));
     first_forwards_[example] = std::move(forward);
-  } catch (const Refusal& refusal) {
-    // Only the framework refuses to differentiate. A backward of the layer's own that says so lacks a part.
-    if (refusal.phase == Phase::backward && refusal.raised == Raised::on_purpose)
-      return advise(trials_[example]);
+  } catch (const LayerError& error) {
+    // A forward may refuse to differentiate an input. A backward of the layer's own that throws lacks a part.
+    const bool in_backward = error.phase == Phase::backward;
+    if (dynamic_cast<const Refusal*>(&error) == nullptr &&
+        (in_backward || error.raised != Raised::on_purpose)) {
+      if (in_backward) advise(trials_[example]);
+      return;
+    }
     if (!trials_[example].refused.empty()) return;
     const std::vector<std::string> refused = refused_inputs(trials_[example]);
     for (Trial& trial : trials_) {
       if (trial.example == example) trial.refused = refused;
     }
     if (!refused.empty()) find_refused_inputs(example);
-  } catch (const LayerError& error) {
-    if (error.phase == Phase::backward) advise(trials_[example]);
   }
 }
 

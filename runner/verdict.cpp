@@ -213,10 +213,12 @@ class Judge {
 
   void finish(Result& result, Outcome outcome) const {
     judge_resolution(outcome);
-    apply_expectations(outcome, facts_.declared().expected_warnings);
     const std::vector<KnownFailure>& known = facts_.declared().known_failures;
     if (std::ranges::count(known, result.contract, &KnownFailure::contract) == 0) allow_for_device(outcome);
-    conclude(result, std::move(outcome), {.strict = options_.strict, .known_failures = known});
+    conclude(result, std::move(outcome),
+             {.strict = options_.strict,
+              .known_failures = known,
+              .expected_warnings = facts_.declared().expected_warnings});
     for (const Finding& finding : result.findings) {
       if (finding.severity == Severity::failure && result.parameters == options_.parameters)
         result.parameters.insert(finding.point.begin(), finding.point.end());

@@ -18,7 +18,7 @@ set_source_files_properties(${hot_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON
 gradgate_sources(sources EXCEPT ${hot_sources} ${surface_sources} stamp.cpp)
 gradgate_library(libtorch ON_TORCH SOURCES ${hot_sources} ${sources}
   PUBLIC gradgate_aten gradgate_subject gradgate_stamp gradgate_surface
-  PRIVATE gradgate_engines gradgate_os gradgate_wording ${CMAKE_DL_LIBS})
+  PRIVATE gradgate_engines gradgate_os ${CMAKE_DL_LIBS})
 add_dependencies(gradgate_libtorch gradgate_bridge)  # Loaded when one of its engines is asked for.
 
 include(${PROJECT_SOURCE_DIR}/cmake/package.cmake)

@@ -3,6 +3,8 @@
 
 #include <ATen/core/Tensor.h>
 
+#include "harness/subject/errors.h"
+
 namespace gradgate::libtorch {
 
 inline bool has_derivative(c10::ScalarType type) {
@@ -18,8 +20,14 @@ struct Placement {
     return c10::isComplexType(type) ? c10::kComplexDouble : c10::kDouble;
   }
 
+  bool on_own_engine() const {
+    return device.is_privateuseone() && c10::get_privateuse1_backend() == "gradgate";
+  }
+
   /// The tensor itself if it is in place already.
   at::Tensor apply(const at::Tensor& tensor) const {
+    if (on_own_engine() && tensor.layout() != c10::kStrided)
+      throw Unsupported("sparse tensors are not supported here");
     return tensor.to(device, type_for(tensor.scalar_type()));
   }
 };

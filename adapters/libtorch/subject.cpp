@@ -206,7 +206,9 @@ Forward LayerSubject::forward(const Pass& pass) {
       } else {
         run();
       }
-    } catch (const c10::Error&) {
+    } catch (const c10::Error& error) {
+      if (pass.inspect && is_raised_in(error, {"check_no_requires_grad", "throw_error_out_requires_grad"}))
+        throw Refusal(error.what_without_backtrace());
       // A layer that refuses strided labels, as `labels.view(-1)` does, can still get strided activations.
       if (!make_integers_contiguous(inputs)) throw;
       run();

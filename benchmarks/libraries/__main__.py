@@ -33,6 +33,19 @@ LIBRARIES = {
     "lightly": ["lightly.loss"],
     "segmentation_models": [f"segmentation_models_pytorch.{name}" for name in ("losses", "base.modules")],
     "hyper_connections": ["hyper_connections"],
+    "pyro": ["pyro.nn", "pyro.distributions.transforms"],
+    "transformers": ["transformers.activations"],
+    "monai_layers": ["monai.networks.layers"],
+    "kornia_geometry": ["kornia.geometry.subpix", "kornia.geometry.transform"],
+    "timm_losses": ["timm.loss"],
+    "efficientnet": ["efficientnet_pytorch.utils"],
+    "rotary": ["rotary_embedding_torch"],
+    "vector_quantize": ["vector_quantize_pytorch"],
+    "botorch": ["botorch.models.transforms", "botorch.models.kernels"],
+    "ultralytics": ["ultralytics.nn.modules"],
+    "kornia_features": ["kornia.feature", "kornia.contrib"],
+    "geometric_models": [f"torch_geometric.nn.{name}" for name in ("pool", "attention", "models")],
+    "diffusers_blocks": [f"diffusers.models.{name}" for name in ("attention", "upsampling", "downsampling")],
     "written": [],
 }
 STATUSES = ("pass", "skipped", "inconclusive", "fail", "error")
@@ -54,10 +67,14 @@ def check(cases: Path, stem: Path, flags: list[str], environment: dict[str, str]
 
 
 def measure(library: str, folder: Path, every: int, flags: list[str]) -> list[object]:
-    # Lightly would ask a server for its latest version when it is imported.
-    environment = os.environ | {"LIGHTLY_DID_VERSION_CHECK": "True"}
-    if library in ("timm", "lightly", "segmentation_models"):
-        environment["PYTHONPATH"] += f":{Path(__file__).parent / 'stand_ins'}"
+    # Lightly and Ultralytics would ask a server something when they are imported.
+    environment = os.environ | {"LIGHTLY_DID_VERSION_CHECK": "True", "YOLO_OFFLINE": "true"}
+    stand_ins = Path(__file__).parent / "stand_ins"
+    if library in ("timm", "timm_losses", "lightly", "segmentation_models", "ultralytics"):
+        environment["PYTHONPATH"] += f":{stand_ins}"
+    if library == "ultralytics":
+        environment["PYTHONPATH"] += f":{stand_ins / 'for_ultralytics'}"
+        environment |= {"YOLO_AUTOINSTALL": "false", "XDG_CONFIG_HOME": str(folder.resolve())}
     if library == "written":
         *counts, seconds = check(Path(__file__).parent / "written.py", folder / library, flags, environment)
         return [library, "", "", "", *counts, "", seconds]

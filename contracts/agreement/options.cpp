@@ -5,6 +5,7 @@
 
 #include "harness/base/phrase.h"
 #include "harness/slopes/survey.h"
+#include "harness/state/jitter.h"
 
 namespace gradgate {
 namespace {
@@ -32,8 +33,7 @@ void append(Observation& seen, const Observation& more) { std::ranges::copy(more
 /// Limits and epsilons show only at large or small inputs.
 Observation at_scale(Rig& rig, double factor) {
   std::vector<Shift> shifts;
-  for (const std::size_t slot : rig.differentiable())
-    shifts.push_back({slot, {.direction = rig.direction_in({}, rig.whole(slot)), .factor = factor}});
+  for (const std::size_t slot : rig.differentiable()) shifts.push_back(scaling(rig, slot, factor));
   TemporaryMove scaled(rig, shifts);
   Observation seen;
   try {
@@ -104,8 +104,11 @@ bool runs_in_another_order(const Trial& trial) try {
   return false;
 }
 
-bool is_integer(const std::string& value) {
-  return value.find_first_not_of("-0123456789") == std::string::npos;
+/// Another size or layout needs other inputs than the example's.
+Chooser chooser_of_guess(const LayerError& error, const Trial& trial, const std::string& value) {
+  const bool integer = value.find_first_not_of("-0123456789") == std::string::npos;
+  const bool counts = counts_against({error, Chooser::option});
+  return integer || (counts && runs_in_another_order(trial)) ? Chooser::guess : Chooser::option;
 }
 
 class OptionCheck {
@@ -131,7 +134,10 @@ class OptionCheck {
           // To the bit, since an epsilon may change less than rounding does.
           changes = !identical(expected, behaviour_of(trial)) || changes;
         } catch (const LayerError& error) {
-          report(error, trial, phrase("with {}={}", option.name, value), named, is_integer(value));
+          enter_throw(outcome_, {error,
+                                 named ? Chooser::own_rule : chooser_of_guess(error, trial, value),
+                                 phrase("with {}={}", option.name, value),
+                                 {.mode = trial.mode ? std::string(to_string(*trial.mode)) : ""}});
           complete = false;
           break;
         }
@@ -141,20 +147,6 @@ class OptionCheck {
   }
 
  private:
-  void report(const LayerError& error, const Trial& trial, const std::string& situation, bool named,
-              bool integer) {
-    if (error.raised == Raised::unsupported)
-      return outcome_.skip(Reason::unsupported, situation, error.what());
-    if (!named && error.raised == Raised::on_purpose)
-      return outcome_.skip(Reason::refused, situation, error.what());
-    // Another size or layout needs other inputs than the example's.
-    if (!named && (integer || runs_in_another_order(trial)))
-      return outcome_.skip(Reason::threw, situation, error.what());
-    outcome_.findings.push_back({.kind = kinds::throws,
-                                 .message = phrase("{}, the layer throws: {}", situation, error.what()),
-                                 .mode = trial.mode ? std::string(to_string(*trial.mode)) : ""});
-  }
-
   Outcome& outcome_;
   std::vector<std::pair<Trial, Observation>> usual_;
 };

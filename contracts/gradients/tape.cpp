@@ -47,7 +47,8 @@ class Coverage {
       } else if (trains_elsewhere && !some_train()) {
         finding.exemption = exemptions::trains_elsewhere;
         finding.hint =
-            "the layer trains at smaller inputs, or with one of them zero; give it such an example";
+            "the layer trains under another seed, at smaller inputs, or with one of them zero; give it a "
+            "wider or another example";
       } else if (some_train()) {
         finding.exemption = exemptions::others_train;
         finding.hint = "it will never train; add an example that uses it, or remove it";
@@ -210,27 +211,40 @@ std::vector<Finding> detached_outputs(Rig& rig) {
   return findings;
 }
 
+bool trains(Rig& rig) try {
+  rig.backward(random_upstream(rig.forward(), rig.trial().key()));
+  return std::ranges::any_of(rig.differentiable(), [&](std::size_t slot) {
+    const double norm = rig.gradient(slot)->summarise().norm;
+    return !rig.slots()[slot].is_input() && norm > 0 && std::isfinite(norm);
+  });
+} catch (const LayerError&) {
+  return false;  // The values are outside the layer's domain.
+}
+
+/// The few ReLUs of a narrow layer may all be dead by chance.
+bool trains_under_other_seeds(Trial trial) {
+  constexpr int seeds = 4;
+  trial.pool = nullptr;
+  for (int i = 0; i < seeds; ++i) {
+    ++trial.seed;
+    if (Rig rig = settled(trial, Twin::shipped); trains(rig)) return true;
+  }
+  return false;
+}
+
 /// The example may lie outside a kernel's support, or hold a mask that switches the weights off.
 bool trains_at_other_inputs(Rig& rig) {
   const auto trains_with = [&](const std::vector<Shift>& shifts) {
     TemporaryMove moved(rig, shifts);
-    bool trains = false;
-    try {
-      rig.backward(random_upstream(rig.forward(), rig.trial().key()));
-      trains = std::ranges::any_of(rig.differentiable(), [&](std::size_t slot) {
-        const double norm = rig.gradient(slot)->summarise().norm;
-        return !rig.slots()[slot].is_input() && norm > 0 && std::isfinite(norm);
-      });
-    } catch (const LayerError&) {  // NOLINT(bugprone-empty-catch): the values are outside the layer's domain.
-    }
+    const bool found = trains(rig);
     moved.go_back();
-    return trains;
+    return found;
   };
   std::vector<Shift> smaller;
   for (std::size_t i = 0; i < rig.slots().size(); ++i) {
     const Slot& slot = rig.slots()[i];
     if (!slot.is_input() || slot.dtype == Dtype::integer || slot.float8 || slot.size() == 0) continue;
-    smaller.push_back({i, {.direction = rig.direction_in({}, rig.whole(i)), .factor = 1.0 / 64}});
+    smaller.push_back(scaling(rig, i, 1.0 / 64));
   }
   // With its only input at zero a layer is not at work.
   const auto trains_without = [&](Shift shift) {
@@ -248,7 +262,7 @@ Outcome check_gradients(Rig& shipped, Coverage& coverage) {
   coverage.inputs.examine(shipped);
   const bool has_parameters = std::ranges::count(shipped.slots(), Role::parameter, &Slot::role) > 0;
   if (has_parameters && !coverage.some_train() && !coverage.trains_elsewhere && !outcome.failed())
-    coverage.trains_elsewhere = trains_at_other_inputs(shipped);
+    coverage.trains_elsewhere = trains_at_other_inputs(shipped) || trains_under_other_seeds(shipped.trial());
   // Only a subject with a tape knows which gradients are wanted.
   if (!outcome.verified || outcome.failed() || !shipped.subject().has_tape()) return outcome;
   attempt(outcome, "with other weights", [&] { outcome.absorb({.findings = detached_outputs(shipped)}); });

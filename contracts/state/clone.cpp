@@ -43,8 +43,8 @@ std::vector<Finding> compare_structure(Rig& original, Rig& copy) {
 /// Writes to every floating tensor of `writer`, and reports what `reader` notices.
 std::vector<Finding> shared_state(Rig& writer, Rig& reader, const std::string& leak) {
   const auto look = [&] { return outputs_of(reader.forward()); };
-  const Observation before = look();
   reader.notice_written_weights();
+  const Observation before = look();
   reader.subject();  // Puts back what that forward changed.
   std::vector<Shift> shifts;
   for (std::size_t i = 0; i < writer.slots().size(); ++i) {

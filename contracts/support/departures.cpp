@@ -42,10 +42,7 @@ std::vector<std::string> lost_to_rounding(Rig& wide, Rig& narrow, const std::vec
   if (doubted.empty()) return excused;
 
   std::vector<Shift> shifts;
-  for (const std::size_t slot : wide.differentiable()) {
-    shifts.push_back(
-        {slot, {.direction = wide.direction_in(std::nullopt, wide.whole(slot)), .factor = 0.125}});
-  }
+  for (const std::size_t slot : wide.differentiable()) shifts.push_back(scaling(wide, slot, 0.125));
   TemporaryMove calmer(wide, shifts);
   std::vector<TwinTensor> again;
   try {

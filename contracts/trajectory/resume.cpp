@@ -128,8 +128,9 @@ class ResumeCheck {
       try {
         resume_at(outcome, at, situation);
       } catch (const LayerError& error) {
-        if (error.raised == Raised::unsupported) return not_measured(Reason::unsupported, error.what());
-        outcome.findings.push_back({.kind = kinds::throws, .message = situation + ", " + error.what()});
+        const Thrown thrown{error, Chooser::own_rule, situation};
+        if (!counts_against(thrown)) return not_measured(Reason::unsupported, error.what());
+        enter_throw(outcome, thrown);
       }
       if (outcome.failed()) break;
     }

@@ -231,11 +231,7 @@ bool try_situation(Outcome& outcome, const std::string& situation, const std::fu
     run();
     return true;
   } catch (const LayerError& error) {
-    if (error.raised == Raised::on_purpose || error.raised == Raised::unsupported) {
-      enter_throw(outcome, {error, Chooser::gradgate, situation});
-    } else {
-      outcome.findings.push_back({.kind = kinds::throws, .message = situation + ", " + error.what()});
-    }
+    enter_throw(outcome, {error, Chooser::option, situation});
     return false;
   }
 }

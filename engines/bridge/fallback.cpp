@@ -6,6 +6,7 @@
 
 #include "engines/bridge/counters.h"
 #include "engines/bridge/operators.h"
+#include "engines/bridge/storage.h"
 
 namespace gradgate::bridge {
 namespace {
@@ -59,6 +60,8 @@ void run_undefined(const c10::OperatorHandle& op, Stack* stack) {
     run_variant(schema, *functional, stack);
   } catch (const Declined&) {
     run_on_cpu(op, stack);
+  } catch (const OutOfMemory& error) {
+    rethrow_for_torch(error);
   }
 }
 

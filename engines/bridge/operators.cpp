@@ -42,6 +42,8 @@ struct Kernel : c10::OperatorKernel {
     } catch (const Declined&) {
       if (definition.kind == Kind::composite) throw;
       run_on_cpu(op, stack);
+    } catch (const OutOfMemory& error) {
+      rethrow_for_torch(error);
     }
   }
 

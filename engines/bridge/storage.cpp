@@ -37,10 +37,12 @@ engines::Buffer& held_by(const c10::DataPtr& pointer) {
   return **static_cast<Handle*>(pointer.get_context());
 }
 
-c10::DataPtr allocate_on(c10::Device device, std::int64_t bytes) {
+c10::DataPtr allocate_on(c10::Device device, std::int64_t bytes) try {
   const auto buffer = std::make_shared<engines::Buffer>(engine_of(device), bytes);
   count_allocation(bytes);
   return hold(buffer, device);
+} catch (const OutOfMemory& error) {
+  rethrow_for_torch(error);
 }
 
 struct CurrentAllocator : c10::Allocator {
@@ -175,6 +177,8 @@ void resize_storage(const c10::Storage& storage, std::size_t bytes) {
   storage.set_data_ptr_noswap(std::move(resized));
   storage.set_nbytes(bytes);
 }
+
+void rethrow_for_torch(const OutOfMemory& error) { C10_THROW_ERROR(OutOfMemoryError, error.what()); }
 
 c10::Allocator& current_allocator() {
   static auto* allocator = new CurrentAllocator;

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "engines/engine.h"
+#include "harness/subject/errors.h"
 
 namespace gradgate::bridge {
 
@@ -30,6 +31,9 @@ at::Tensor tensor_of(const engines::Array& array, c10::Device device);
 
 /// Keeps as much of the contents as fits.
 void resize_storage(const c10::Storage& storage, std::size_t bytes);
+
+/// As the type that reaches Python as torch.OutOfMemoryError.
+[[noreturn]] void rethrow_for_torch(const OutOfMemory& error);
 
 /// Allocates on the calling thread's current device.
 c10::Allocator& current_allocator();

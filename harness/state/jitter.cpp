@@ -53,6 +53,10 @@ void TemporaryMove::cross() {
   for (auto& [slot, values] : kept_) rig_.assign(slot, std::exchange(values, rig_.point(slot)));
 }
 
+Shift scaling(const Rig& rig, std::size_t slot, double factor) {
+  return {slot, {.direction = rig.direction_in(std::nullopt, rig.whole(slot)), .factor = factor}};
+}
+
 TemporaryMove displace(Rig& rig, Key key, Reach reach) { return {rig, shifts_within(rig, key, reach)}; }
 
 Forward jitter(Rig& rig, Key key, Reach reach) {

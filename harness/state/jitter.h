@@ -30,6 +30,9 @@ class TemporaryMove {
   std::vector<std::pair<std::size_t, SnapshotPtr>> kept_;
 };
 
+/// Multiplies a tensor by `factor`.
+Shift scaling(const Rig& rig, std::size_t slot, double factor);
+
 /// For a point near one that is already jittered.
 inline constexpr Reach short_reach{.parameters = 0.01, .inputs = 0.001};
 

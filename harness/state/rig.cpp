@@ -117,13 +117,14 @@ std::vector<std::size_t> Rig::resync() {
     places_.try_emplace(slot.name, i);
     State& state = states_[i];
     const auto known = previous.find(slot.name);
-    if (known != previous.end()) {
-      state = std::move(known->second);
-      if (state.point->size() == slot.size() && holds_point(i)) continue;
-    }
+    if (known != previous.end()) state = std::move(known->second);
+    const bool existed = known != previous.end() && state.point->size() == slot.size();
+    if (existed && holds_point(i)) continue;
     state.point = read(i);
     state.typical = slot.scale > 0 ? slot.scale : state.point->typical();
-    state.drifts = slot.role == Role::buffer || (slot.is_weight() && trial_.declared.writes_parameters);
+    // A weight that was written once may be written by every forward.
+    state.drifts =
+        slot.role == Role::buffer || (slot.is_weight() && (existed || trial_.declared.writes_parameters));
     changed.push_back(i);
   }
   displaced_.clear();

@@ -1,4 +1,4 @@
-// What can go wrong in a subject, as types. Each adapter turns its framework's wording into these.
+// What can go wrong in a subject, as types. Each adapter turns its framework's exceptions into these.
 #pragma once
 
 #include <stdexcept>
@@ -9,8 +9,8 @@ namespace gradgate {
 /// Why something was thrown. An adapter tells this from the exception's type and frame.
 enum class Raised {
   by_accident,
-  on_purpose,   ///< By a `raise`, an `assert` or a check macro.
-  by_autograd,  ///< As its refusal of a change in place, or of a second backward.
+  /// By a `raise`, an `assert` or a check macro. Autograd refuses a change in place or a second backward so.
+  on_purpose,
   unsupported,  ///< See Unsupported.
 };
 
@@ -30,7 +30,7 @@ struct Unsupported : LayerError {
   explicit Unsupported(const std::string& message) : LayerError(message, Raised::unsupported) {}
 };
 
-/// The layer will not differentiate one of its inputs, as a loss will not its target.
+/// The framework has no derivative for an operator's argument, as for the target of some losses.
 struct Refusal : LayerError {
   using LayerError::LayerError;
 };
@@ -47,6 +47,8 @@ struct OutOfMemory : Breakdown {
 
 struct DeviceLost : Breakdown {
   using Breakdown::Breakdown;
+  DeviceLost(const std::string& device, const std::string& cause)
+      : Breakdown("the device " + device + " was lost: " + cause) {}
 };
 
 }  // namespace gradgate

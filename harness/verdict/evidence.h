@@ -46,8 +46,9 @@ enum class Chooser {
   variation,
   gradgate,  ///< Another size, value, layout, route or neighbour.
   misuse,    ///< What autograd may refuse, such as a change of an output in place.
-  own_rule,  ///< A batching or tangent rule that the user wrote is run.
-  guess,     ///< Lengths that may have had to agree.
+  own_rule,  ///< A rule of the user's is run, as for batching, tangents or resuming; or an option they named.
+  option,    ///< Another value of a constructor's keyword, or another setting of an optimiser.
+  guess,     ///< Lengths that may have had to agree, or an option that may ask for other inputs.
 };
 
 struct Thrown {

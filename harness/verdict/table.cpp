@@ -36,10 +36,11 @@ constexpr auto throw_rows = std::to_array<ThrowRow>({
     {Chooser::own_rule,   any,             any,                 Becomes::failure},
     {Chooser::user,       Phase::backward, any,                 Becomes::failure},
     {Chooser::user,       any,             any,                 Becomes::error},
-    {Chooser::variation, any,             Raised::on_purpose,  Becomes::not_measured, Reason::refused},
-    {Chooser::variation, any,             any,                 Becomes::error},
-    {Chooser::misuse,     any,             Raised::by_autograd, Becomes::nothing},
+    {Chooser::variation,  any,             Raised::on_purpose,  Becomes::not_measured, Reason::refused},
+    {Chooser::variation,  any,             any,                 Becomes::error},
+    {Chooser::misuse,     any,             Raised::on_purpose,  Becomes::nothing},
     {Chooser::misuse,     Phase::backward, Raised::by_accident, Becomes::failure},
+    {Chooser::option,     any,             Raised::by_accident, Becomes::failure},
     {Chooser::gradgate,   Phase::backward, Raised::by_accident, Becomes::failure},
     {any,                 any,             Raised::by_accident, Becomes::not_measured, Reason::threw},
     {any,                 any,             any,                 Becomes::not_measured, Reason::refused},
@@ -73,13 +74,6 @@ std::string in_situation(const std::string& situation, const std::string& text) 
 
 bool has_failure(const Result& result) {
   return std::ranges::count(result.findings, Severity::failure, &Finding::severity) > 0;
-}
-
-/// One mode or example may lack a gradient, as a detector's eval mode does. All of them may not.
-void require_a_gradient(Outcome& outcome) {
-  const auto none = std::ranges::find(outcome.not_tried, Reason::no_backward, &NotTried::reason);
-  if (outcome.needs_gradient && !outcome.verified && !outcome.undecided && none != outcome.not_tried.end())
-    outcome.undecided = {Obstacle::no_gradient, none->detail + ": "};
 }
 
 /// A declaration excuses only the tensors that it names.
@@ -131,11 +125,11 @@ void enter_throw(Outcome& outcome, const Thrown& thrown) {
   if (failure.kind.empty()) failure.kind = kinds::throws;
   // One backward that throws in every mode and example is one failure.
   const std::string situation = thrown.chooser == Chooser::user ? "" : thrown.situation;
-  failure.message = in_situation(
-      situation, phrase("{}: {}",
-                        thrown.chooser == Chooser::own_rule ? "the layer throws"
-                                                            : "the forward runs, and the backward throws",
-                        thrown.error.what()));
+  const Phase phase = thrown.error.phase;
+  const std::string lead = phase == Phase::backward  ? "the forward runs, and the backward throws: "
+                           : phase == Phase::forward ? "the layer throws: "
+                                                     : "";
+  failure.message = in_situation(situation, lead + thrown.error.what());
   outcome.absorb({.findings = {std::move(failure)}});
 }
 
@@ -169,7 +163,10 @@ void require_expectable(const std::string& kind) {
 }
 
 void apply_expectations(Outcome& outcome, const std::map<std::string, std::string>& expected) {
-  require_a_gradient(outcome);
+  // One mode or example may lack a gradient, as a detector's eval mode does. All of them may not.
+  const auto none = std::ranges::find(outcome.not_tried, Reason::no_backward, &NotTried::reason);
+  if (outcome.needs_gradient && !outcome.verified && !outcome.undecided && none != outcome.not_tried.end())
+    outcome.undecided = {Obstacle::no_gradient, none->detail + ": "};
   for (Finding& finding : outcome.findings) {
     const bool expectable = severity_of(finding) == Severity::warning ||
                             std::ranges::count(expectable_failures, finding.kind, &Kind::name) > 0;
@@ -192,7 +189,7 @@ void apply_expectations(Outcome& outcome, const std::map<std::string, std::strin
 }
 
 void conclude(Result& result, Outcome outcome, const VerdictOptions& options) {
-  require_a_gradient(outcome);
+  apply_expectations(outcome, options.expected_warnings);
   if (outcome.failed() && !outcome.error.empty())
     outcome.findings.push_back({.kind = kinds::throws, .message = outcome.error});
   result.findings.clear();

@@ -39,13 +39,14 @@ void enter_loss(Outcome& outcome, const std::string& situation, const std::strin
 
 /// Throws std::invalid_argument for a kind that does not exist.
 void require_expectable(const std::string& kind);
-/// Applies the case's expected warnings, which map kinds to reasons.
+/// Applies the case's expected warnings, which map kinds to reasons. `conclude` does so too.
 void apply_expectations(Outcome& outcome, const std::map<std::string, std::string>& expected);
 
 struct VerdictOptions {
   bool strict = false;  ///< Every warning is a failure.
   /// The case's declarations, of any contract. One that outlives its fault would hide the next, so it fails.
   std::vector<detail::KnownFailure> known_failures;
+  std::map<std::string, std::string> expected_warnings;
 };
 
 /// Moves the evidence into the result: the findings with their severities, the figures and what was not

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "adapters/wording/torch.h"
+#include "harness/subject/errors.h"
 
 namespace gradgate::python {
 
@@ -14,20 +14,14 @@ void throw_for_harness(const py::error_already_set& error) {
   const auto message = errors.attr("describe")(error.value()).cast<std::string>();
   if (const py::object lost = py::module_::import("gradgate._adapter.devices").attr("lost_device")();
       !lost.is_none()) {
-    throw_device_lost(lost.cast<std::string>(), message);
+    throw DeviceLost(lost.cast<std::string>(), message);
   }
   if (error.matches(errors.attr("Unsupported"))) throw Unsupported(message);
-  if (errors.attr("is_out_of_memory")(error.value()).cast<bool>()) throw OutOfMemory(message);
-  // The frames quote the user's source, whose words must not decide what kind of error this is.
+  const auto holds = [&](const char* test) { return errors.attr(test)(error.value()).cast<bool>(); };
+  if (holds("is_out_of_memory")) throw OutOfMemory(message);
   const auto frames = errors.attr("trace")(error.value()).cast<std::string>();
-  try {
-    const bool deliberate = errors.attr("is_deliberate")(error.value()).cast<bool>();
-    throw_by_torch_wording(message, deliberate ? Raised::on_purpose : Raised::by_accident);
-  } catch (const Refusal& refusal) {
-    throw Refusal(message + frames, refusal.raised);
-  } catch (const LayerError& other) {
-    throw LayerError(message + frames, other.raised);
-  }
+  if (holds("lacks_derivative")) throw Refusal(message + frames);
+  throw LayerError(message + frames, holds("is_deliberate") ? Raised::on_purpose : Raised::by_accident);
 }
 
 }  // namespace gradgate::python

@@ -306,7 +306,7 @@ std::vector<std::string> breaches(const Case& checked, const std::string& engine
 
 std::string thrown_by_forward(const Case& checked, const std::string& engine) {
   try {
-    checked.build({.engine = engine})->forward({});
+    checked.build({.engine = engine})->forward({.inspect = true});
     return "";
   } catch (const OutOfMemory&) {
     return "OutOfMemory";

@@ -399,5 +399,52 @@ def test_a_changed_output_excuses_a_refusal_but_no_accident_in_the_backward(on_c
 
     result = result_of(lambda: gradgate.layer(Keeps.apply, torch.randn(5)), "context")
     assert result.status == status, result
-    said = [finding.message for finding in result.findings] + [gap.what for gap in result.not_measured]
-    assert any("changes an output in place" in text for text in said)
+    assert [finding.kind for finding in result.findings] == (["output_changed"] if status == "fail" else [])
+
+
+@pytest.mark.parametrize(("slope", "status"), [(1.0, "pass"), (1.5, "fail")])
+def test_an_output_below_the_rounding_of_its_inputs_excuses_no_wrong_backward(slope, status):
+    faint = by_hand(
+        lambda x: 1e-8 * x.sin(), lambda x, u: 1e-8 * u * x.cos() * (slope if x.dtype == torch.float32 else 1)
+    )
+    assert result_of(lambda: gradgate.layer(faint, torch.randn(4, 7)), "gradient").status == status
+
+
+def test_an_initial_state_of_zeros_is_not_taken_for_labels():
+    def step(x, state):
+        return x.sin() + (state + (x != 0)).sqrt()
+
+    result = result_of(lambda: gradgate.layer(step, 2 * torch.randn(3, 4), torch.zeros(4)), "values")
+    assert "of_labels" not in [finding.exemption for finding in result.findings]
+    assert ("input1", "failure") in [(finding.tensor, finding.severity) for finding in result.findings]
+
+
+@pytest.mark.parametrize(("bias", "statuses"), [(0.0, {"pass"}), (-50.0, {"fail"})])
+def test_a_unit_that_is_dead_by_chance_is_a_warning_and_one_that_is_always_dead_fails(bias, statuses):
+    class Gate(nn.Linear):
+        def forward(self, x):
+            return x * (1 + (super().forward(x.square().mean(0)) + bias).relu())
+
+    make = lambda: gradgate.layer(Gate(4, 1, bias=False), torch.randn(30, 4))  # noqa: E731
+    results = [result_of(make, "tape", seed=seed) for seed in range(6)]
+    assert {result.status for result in results} == statuses
+    named = {finding.exemption for result in results for finding in result.findings}
+    assert ("trains_elsewhere" in named) == (bias == 0)
+
+
+def test_a_forward_that_updates_its_codebook_fails_purity_alone():
+    class Codebook(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.codes = nn.Parameter(torch.randn(4), requires_grad=False)
+            self.register_buffer("total", torch.zeros(4))
+
+        def forward(self, x):
+            y = x + ((x * self.codes).round() - x).detach() + x * self.codes.clone()
+            self.codes.data.copy_(self.total.add_(x.detach().mean(0)))
+            return y
+
+    report = gradgate.check(Codebook(), 5 * torch.randn(3, 4))
+    assert [result.contract for result in report.failures] == ["purity"]
+    assert (report["clone"].status, report["gradient"].status) == ("pass", "pass")
+    assert report["values"].findings == []

@@ -238,3 +238,21 @@ def test_the_options_that_work_are_named_and_the_rest_are_guessed(tmp_path):
     assert failures["gradient"]["parameters"] == {"option.hard": "True"}
     crash, ignored = (finding["message"] for finding in failures["options"]["findings"])
     assert "broken=True" in crash and "unread" in ignored and not (tmp_path / "log").exists()
+
+
+def test_a_size_that_only_an_option_needs_is_given_and_hides_no_broken_option(tmp_path):
+    (tmp_path / "resample.py").write_text(
+        "import torch\n"
+        "class Resample(torch.nn.Module):\n"
+        "    def __init__(self, channels=None, out_dim=None, use_conv=False, broken=False):\n"
+        "        super().__init__()\n"
+        "        self.conv = torch.nn.Conv2d(channels, channels, 1) if use_conv else torch.nn.Identity()\n"
+        "        self.gain = self.missing if broken else out_dim or 2\n"
+        "    def forward(self, x):\n"
+        "        return self.gain * self.conv(x)\n"
+    )
+    printed = scaffold(tmp_path, "resample").stdout
+    assert "resample.Resample(channels=8)" in printed and ".options(use_conv=[True]).options()" in printed
+    (tmp_path / "cases.py").write_text(printed)
+    (failure,) = run_check(tmp_path, "cases.py").failures()
+    assert ["broken=True" in finding["message"] for finding in failure["findings"]] == [True]

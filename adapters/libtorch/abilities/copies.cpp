@@ -45,10 +45,8 @@ class ModuleCloning final : public Cloning {
     try {
       return subject_.module().clone();
     } catch (const c10::Error& error) {
-      const std::string_view missing = "clone() has not been implemented for ";
-      if (!error.msg().starts_with(missing)) throw;
-      const std::string rest = error.msg().substr(missing.size());
-      throw no_clone(rest.substr(0, rest.find(". ")) + " has no clone()");
+      if (!is_raised_in(error, {"/api/src/nn/module.cpp"})) throw;
+      throw no_clone(error.msg().substr(0, error.msg().find(". ")));
     }
   }
 

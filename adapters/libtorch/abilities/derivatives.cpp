@@ -103,7 +103,7 @@ class DualNumbers final : public ForwardMode {
         }
       }
       std::vector<Values> changes;
-      for (const auto& output : subject_.run_forward(pass, subject_.copy_inputs(pass))) {
+      for (const auto& output : forward(pass)) {
         const torch::Tensor& change = output.tensor._fw_grad(level.index);
         changes.push_back(change.defined() ? values_of(change)
                                            : Values(element_count(shape_of(output.tensor))));
@@ -113,6 +113,16 @@ class DualNumbers final : public ForwardMode {
   }
 
  private:
+  const detail::NamedTensors& forward(const Pass& pass) try {
+    return subject_.run_forward(pass, subject_.copy_inputs(pass));
+  } catch (const c10::Error& error) {
+    // A custom Function in C++ cannot have a tangent rule.
+    if (dynamic_cast<const c10::NotImplementedError*>(&error) == nullptr &&
+        !is_raised_in(error, {"/autograd/custom_function.h"}))
+      throw;
+    throw Unsupported(error.msg().substr(0, error.msg().find('\n')));
+  }
+
   LayerSubject& subject_;
 };
 

@@ -74,8 +74,8 @@ void record_results(Footprint& footprint, const OperatorCall& call) {
 }
 
 /// gradgate's own engines throw where the CPU does, and draw from its generator.
-bool is_foreign(c10::Device device) {
-  return !device.is_cpu() && (!device.is_privateuseone() || c10::get_privateuse1_backend() != "gradgate");
+bool is_foreign(const Placement& placement) {
+  return !placement.device.is_cpu() && !placement.on_own_engine();
 }
 
 void mark_unwritten(const at::Tensor& tensor) {
@@ -117,7 +117,10 @@ void Interception::dispatch(const c10::OperatorHandle& op, c10::DispatchKeySet k
   try {
     current->handle({op, traits_of(op), *stack}, keys & keys_below);
   } catch (const std::exception&) {
-    note_throw_in_operator();
+    // Our engines fall back for every dense operator, so what they lack makes a sparse tensor.
+    const bool sparse = keys.has_any(c10::sparse_ks) || keys.has_any(c10::sparse_csr_ks) ||
+                        current->placement_.on_own_engine();
+    note_thrower(sparse ? Thrower::sparse_operator : Thrower::dense_operator);
     throw;
   }
 }
@@ -144,7 +147,7 @@ void Interception::handle(const OperatorCall& call, c10::DispatchKeySet keys) {
 
   const auto run = [&] {
     if (traits.kind == OperatorKind::draw) return run_draw(call);
-    if (is_foreign(placement_.device)) {
+    if (is_foreign(placement_)) {
       if (is_smooth_draw(traits.name)) return run_smooth_draw(call);
       try_on_host(call);
     }

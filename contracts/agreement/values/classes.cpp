@@ -43,10 +43,10 @@ constexpr auto classes = std::to_array<ValueClass>({
     {"zero_row", "row 0 of {} is all zeros", Asks::nothing, zero_row},
     {"zeros", "{} is all zeros", Asks::defined, [](Values& values, const Shape&) { scale(values, 0); }},
     {"equal_rows", "rows 0 and 1 of {} are equal", Asks::nothing, equal_rows},
-    {"largest_200", "{} is scaled so that its largest magnitude is 200", Asks::nothing,
+    {"largest_200", "{} is scaled so that its largest magnitude is 200", Asks::range,
      [](Values& values, const Shape&) { scale(values, 200 / largest_magnitude(values)); }},
     // An exponential overflows to one side only.
-    {"negated_largest_200", "{} is negated and scaled so that its largest magnitude is 200", Asks::nothing,
+    {"negated_largest_200", "{} is negated and scaled so that its largest magnitude is 200", Asks::range,
      [](Values& values, const Shape&) { scale(values, -200 / largest_magnitude(values)); }},
     {"times_100", "{} is 100 times larger", Asks::accuracy,
      [](Values& values, const Shape&) { scale(values, 100); }},

@@ -13,6 +13,7 @@ struct ValueClass {
   enum class Asks {
     nothing,
     defined,   ///< Outputs that are not NaN in float64 either.
+    range,     ///< Outputs that are not NaN, even where float64 overflows too.
     accuracy,  ///< Outputs that are close to float64's.
     slopes,    ///< A backward that matches the slopes.
   };

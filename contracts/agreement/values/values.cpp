@@ -184,11 +184,12 @@ class Prober {
     if (look.sighting.seen == Seen::suspect && !look.not_finite && counts) suspect_ = std::move(look);
   }
 
+  /// Zeros alone are as likely to be an initial state.
   bool holds_labels(const std::string& name) const {
     const ExampleTensors& example = screen_.example();
     const std::size_t place = example.place_of(name);
     return place < example.slots.size() && example.slots[place].is_input() &&
-           is_whole(values_of(*example.values[place]));
+           is_whole(values_of(*example.values[place])) && example.values[place]->summarise().norm > 0;
   }
 
   void examine_gradients(const ValuePoint& point, const Observation& gradients, Outcome& found) {
@@ -241,7 +242,7 @@ class Prober {
       finding.exemption = exemptions::undefined_in_float64;
       finding.hint = "look for a division by a norm, a count or a spread that may be zero" + declaration;
       return found.findings.push_back(std::move(finding));
-    } else if (nan && point.choices.begin()->second.ends_with("largest_200")) {
+    } else if (nan && point.asks == Asks::range) {
       // An exponential of a cubic overflows float64 too, so a NaN here may have either cause.
       finding.kind = kinds::range;
       if (!stays_finite_in_float64(point)) finding.exemption = exemptions::no_float64;

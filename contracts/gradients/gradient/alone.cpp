@@ -9,6 +9,7 @@
 #include "harness/explain/diagnose.h"
 #include "harness/slopes/integral.h"
 #include "harness/slopes/thresholds.h"
+#include "harness/state/jitter.h"
 
 namespace gradgate {
 namespace {
@@ -101,10 +102,7 @@ bool enlarge_tiny_weights(Rig& rig) {
             ? 1
             : std::sqrt(static_cast<double>(shape.front()) / static_cast<double>(rig.slots()[slot].size()));
     if (level > usual / 8) continue;
-    rig.subject().displace(
-        slot, *rig.point(slot),
-        {.direction = rig.direction_in(std::nullopt, rig.whole(slot)), .factor = usual / level},
-        Route::in_place);
+    rig.subject().displace(slot, *rig.point(slot), scaling(rig, slot, usual / level).by, Route::in_place);
     found = true;
   }
   rig.resync();

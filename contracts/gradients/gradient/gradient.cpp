@@ -88,7 +88,7 @@ void retry_within_forms(Outcome& outcome, const Trial& trial) {
   outcome.absorb(std::move(warnings));
 }
 
-bool is_wrong_slope(const Finding& finding) {
+bool fails_on_slopes(const Finding& finding) {
   return is_failure(finding) && finding.kind != kinds::precision && finding.kind != kinds::layout;
 }
 
@@ -102,7 +102,7 @@ void blame_detaches(Outcome& outcome, const Trial& trial) {
     std::vector<std::size_t> slots;
     for (const Finding& finding : outcome.findings) {
       const auto slot = rig.find(finding.tensor);
-      if (slot && is_wrong_slope(finding) && slots.size() < 3) slots.push_back(*slot);
+      if (slot && fails_on_slopes(finding) && slots.size() < 3) slots.push_back(*slot);
     }
     if (slots.empty()) return;
     const Judgements judgements = Survey(rig).run(slots);
@@ -114,10 +114,10 @@ void blame_detaches(Outcome& outcome, const Trial& trial) {
   }
   std::vector<std::string> names;
   for (const Finding& finding : outcome.findings) {
-    if (is_wrong_slope(finding)) names.push_back(finding.tensor);
+    if (fails_on_slopes(finding)) names.push_back(finding.tensor);
   }
   for (Finding& finding : outcome.findings) {
-    if (!is_wrong_slope(finding)) continue;
+    if (!fails_on_slopes(finding)) continue;
     finding.hint = phrase("the gradient is right without the detach at {}{}", listing(trial.traits.detaches),
                           if_meant(trial, "surrogate", names));
   }
@@ -159,7 +159,7 @@ Outcome check_gradient(const Trials& trials) {
   Outcome total = over(trials, [&](Trial trial) {
     trial.reported = &reported;
     Outcome outcome = check_trial(trial);
-    std::ranges::copy_if(outcome.findings, std::back_inserter(reported), is_wrong_slope);
+    std::ranges::copy_if(outcome.findings, std::back_inserter(reported), fails_on_slopes);
     return outcome;
   });
   total.needs_gradient = true;

@@ -2,10 +2,12 @@
 
 import dis
 import os
+import sys
 from itertools import groupby
 from pathlib import Path
 from sysconfig import get_path
 from traceback import FrameSummary, extract_tb
+from types import TracebackType
 
 WORKING_FOLDER = Path.cwd()  # A case may change it.
 
@@ -16,6 +18,12 @@ _OURS = (f"{Path(__file__).parents[1]}{os.sep}", "<")
 _INSTALLED = (get_path("purelib"), get_path("platlib"))
 _FRAMEWORKS = frozenset({"torch", "numpy", "jax", "jaxlib"})
 _FORWARD = "gradgate_forward_frames"
+_DELIBERATE = "gradgate_deliberate"
+_NO_DERIVATIVE = "gradgate_no_derivative"
+# Native code has no Python types for a failed allocation. Its error starts with the frame of PyTorch's
+# allocator, the type in C++, or XLA's status code.
+_FAILED_ALLOCATIONS = ("[enforce fail at alloc_cpu.cpp:", "std::bad_alloc", "RESOURCE_EXHAUSTED:")
+_CUDA_ERROR_MEMORY_ALLOCATION = 2
 
 
 class Unsupported(Exception):
@@ -27,21 +35,45 @@ class CaseError(ValueError):
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """By Python's, NumPy's and JAX's account. The extension knows PyTorch's."""
-    return isinstance(error, MemoryError) or str(error).startswith("RESOURCE_EXHAUSTED")
+    torch = sys.modules.get("torch")
+    if isinstance(error, MemoryError) or (torch and isinstance(error, torch.cuda.OutOfMemoryError)):
+        return True
+    if isinstance(error, getattr(torch, "AcceleratorError", ())):
+        return getattr(error, "error_code", None) == _CUDA_ERROR_MEMORY_ALLOCATION
+    native = isinstance(error, RuntimeError) and not is_deliberate(error)
+    return native and str(error).startswith(_FAILED_ALLOCATIONS)
+
+
+def innermost(error: BaseException) -> TracebackType | None:
+    trace = error.__traceback__
+    while trace is not None and trace.tb_next is not None:
+        trace = trace.tb_next
+    return trace
 
 
 def is_deliberate(error: BaseException) -> bool:
-    """Whether a `raise` or an `assert` outside gradgate threw it."""
-    innermost = error.__traceback__
-    while innermost is not None and innermost.tb_next is not None:
-        innermost = innermost.tb_next
-    if innermost is None:
+    """Whether a `raise` or an `assert` outside gradgate threw it, or one of autograd's checks."""
+    if hasattr(error, _DELIBERATE):
+        return True
+    if (last := innermost(error)) is None:
         return False
-    code = innermost.tb_frame.f_code
-    raises = dis.opname[code.co_code[innermost.tb_lasti]] == "RAISE_VARARGS"
+    code = last.tb_frame.f_code
+    raises = dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
     # A module's `__getattr__` raises in Python's place, for an attribute that is missing.
     return raises and code.co_name != "__getattr__" and not code.co_filename.startswith(_OURS[0])
+
+
+def mark_deliberate(error: BaseException) -> None:
+    setattr(error, _DELIBERATE, True)
+
+
+def lacks_derivative(error: BaseException) -> bool:
+    """Whether the framework threw it because an operator cannot be differentiated by some argument."""
+    return hasattr(error, _NO_DERIVATIVE)
+
+
+def mark_no_derivative(error: BaseException) -> None:
+    setattr(error, _NO_DERIVATIVE, True)
 
 
 def describe(error: BaseException) -> str:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from types import MethodType
 from typing import Any
 
-from gradgate._adapter.errors import CaseError, Unsupported
+from gradgate._adapter.errors import CaseError, Unsupported, is_out_of_memory
 from gradgate._case import tree
 from gradgate._case.guesses import guessed_options, keywords_of, only_stores
 from gradgate._case.layer import Declarations, Example, Layer
@@ -89,10 +89,10 @@ def _harmless() -> Iterator[None]:
     try:
         with guarded(_MOST_SECONDS) as effects:
             yield
-    except (OutOfTime, MemoryError, PermissionError) as error:
-        raise Unsupported(str(error) or "it takes too much memory") from None
+    except (OutOfTime, PermissionError) as error:
+        raise Unsupported(str(error)) from None
     except Exception as error:
-        if "allocate memory" in str(error):
+        if is_out_of_memory(error):
             raise Unsupported("it takes too much memory") from None
         if not effects:
             raise

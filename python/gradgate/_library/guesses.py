@@ -165,6 +165,13 @@ def _matching(table: dict[str, list[str]], text: str) -> list[list[str]]:
     return [guesses for pattern, guesses in table.items() if re.search(pattern, text)]
 
 
+def is_size(parameter: Parameter) -> bool:
+    name = parameter.name.lower()
+    return (
+        bool(re.search(_WIDTH, name)) and _fits("{w}", _annotation(parameter)) and not names_a_resource(name)
+    )
+
+
 def _resource_guesses(parameter: Parameter) -> list[str]:
     """Values that ask for nothing. A flag or a choice of weights is turned off, whatever its default."""
     name, default = parameter.name.lower(), parameter.default

@@ -1,6 +1,8 @@
 """The options that a scaffolded case declares."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
+from itertools import product
 from typing import Any
 
 import torch
@@ -8,6 +10,7 @@ from torch import Tensor
 
 from gradgate._case.guesses import guessed_options, keywords_of
 from gradgate._case.options import constructing
+from gradgate._library.guesses import WIDTHS, is_size
 
 # Builds the module and calls it. Returns its state and outputs, or None if the case would not be sound.
 Behaviour = Callable[[], list[Tensor] | None]
@@ -22,6 +25,32 @@ def _same(one: list[Tensor], other: list[Tensor]) -> bool:
     return len(one) == len(other) and all(map(torch.equal, one, other))
 
 
+def _built_with(
+    cls: type, behaviour: Behaviour, calls: list[dict[str, Any]], changes: Mapping[str, Any]
+) -> list[Tensor] | None:
+    with constructing(cls, changes, calls):
+        return behaviour()
+
+
+def sizes_for_options(cls: type, behaviour: Behaviour) -> dict[str, int]:
+    """A switch such as `use_conv` may need a size that is None by default, and has no effect without it."""
+    calls: list[dict[str, Any]] = []
+    built_with = partial(_built_with, cls, behaviour, calls)
+    unset = [name for name, each in keywords_of(cls).items() if each.default is None and is_size(each)]
+    if not unset or (usual := built_with({})) is None or not calls:
+        return {}
+    given: dict[str, int] = {}
+    for name, (value, *_) in guessed_options(cls, calls[0]).items():
+        if type(value) not in (bool, str) or built_with(given | {name: value}) is not None:
+            continue
+        for size, width in product((each for each in unset if each not in calls[0] | given), WIDTHS):
+            more = given | {size: width}
+            if built_with(more | {name: value}) is not None and _same(usual, built_with(more) or []):
+                given = more
+                break
+    return given
+
+
 def declared_options(cls: type, behaviour: Behaviour) -> str:
     """Such as ".options(bias=[False]).options()".
 
@@ -29,11 +58,7 @@ def declared_options(cls: type, behaviour: Behaviour) -> str:
     The call with no arguments leaves the other keywords to the contract's own guesses.
     """
     calls: list[dict[str, Any]] = []
-
-    def built_with(changes: Mapping[str, Any]) -> list[Tensor] | None:
-        with constructing(cls, changes, calls):
-            return behaviour()
-
+    built_with = partial(_built_with, cls, behaviour, calls)
     if not keywords_of(cls) or (usual := built_with({})) is None or not calls:
         return ""
     guessed, named = guessed_options(cls, calls[0]), {}

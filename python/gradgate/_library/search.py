@@ -25,7 +25,7 @@ from gradgate._library.docstrings import Documented, documented
 from gradgate._library.fitting import SMALL, data_inputs, floating_outputs, is_loss, says_in_place
 from gradgate._library.guard import guarded, names_a_resource
 from gradgate._library.guesses import DEFAULT
-from gradgate._library.options import declared_options
+from gradgate._library.options import declared_options, sizes_for_options
 from gradgate._library.recipes import Recipe
 
 # Trials are counted, not timed, so that the same file comes out on any machine.
@@ -302,7 +302,11 @@ def recipe_for(cls: type, scratch: Path) -> Recipe:
     if not recipe.failure and (effects := _effects(recipe, scratch)):
         recipe.failure, recipe.classes = effects[0], []
     if not recipe.failure:
-        recipe.declarations += declared_options(cls, partial(_behaviour, recipe, scratch))
+        behaviour = partial(_behaviour, recipe, scratch)
+        for name, size in sizes_for_options(cls, behaviour).items():
+            start = recipe.module.removesuffix(")")
+            recipe.module = f"{start}{'' if start.endswith('(') else ', '}{name}={size})"
+        recipe.declarations += declared_options(cls, behaviour)
     recipe.imports = imports_of(" ".join([recipe.module, *(value for _, value in recipe.inputs)]))
     return recipe
 

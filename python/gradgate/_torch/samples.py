@@ -97,19 +97,9 @@ class _Operator:
         self._call = partial(info.gradcheck_wrapper, info.op)
         self._finish = sample.output_process_fn_grad
 
-    def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        try:
-            return self._call(*args, **kwargs)
-        except RuntimeError as error:
-            if "to be on cpu" not in str(error):
-                raise
-        # Tensors that give sizes stay on the host for every device.
-        sizes = (x.cpu() if torch.is_tensor(x) and x.dtype is torch.int64 else x for x in args[1:])
-        return self._call(args[0], *sizes, **kwargs)
-
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
-            result = self._finish(self._run(args, kwargs))
+            result = self._finish(self._call(*args, **kwargs))
         except NotImplementedError as error:
             raise Unsupported(str(error).partition(". ")[0]) from error
         if isinstance(result, int | float | complex | torch.Size):

@@ -62,7 +62,7 @@ BOOST_AUTO_TEST_CASE(a_clone_of_a_container_is_in_the_mode_of_its_children) {
 BOOST_AUTO_TEST_CASE(a_module_without_a_clone_of_its_own_is_told_how_to_add_one) {
   const auto plain =
       subject_of([] { return layer(nn::Sequential(Custom([](Custom&) {}, {})), torch::ones({1})); });
-  BOOST_CHECK_EXCEPTION(plain->cloning()->clone(), Unsupported, says("Custom has no clone(); derive"));
+  BOOST_CHECK_EXCEPTION(plain->cloning()->clone(), Unsupported, says("Custom; derive"));
   const auto sliced = subject_of([] { return layer(std::make_shared<Subclass>(1, 1), torch::ones({1})); });
   BOOST_CHECK_EXCEPTION(sliced->cloning()->clone(), Unsupported, says("makes a torch::nn::LinearImpl"));
 }
@@ -184,11 +184,11 @@ BOOST_AUTO_TEST_CASE(differentiating_once_makes_the_gradient_the_output) {
   BOOST_TEST(gradient(*subject, "upstream0") == Values{12});
 }
 
-BOOST_AUTO_TEST_CASE(a_second_derivative_that_libtorch_lacks_is_unsupported) {
+BOOST_AUTO_TEST_CASE(a_second_derivative_that_libtorch_lacks_is_a_refusal) {
   const auto attend = [](const Tensor& x) { return torch::scaled_dot_product_attention(x, x, x); };
   const auto subject = subject_of([&] { return function(attend, torch::randn({1, 2, 3, 4})); });
   subject->variant(variants::gradients, {});
-  BOOST_CHECK_THROW(forward_and_backward(*subject), Unsupported);
+  BOOST_CHECK_THROW(forward_and_backward(*subject), Refusal);
 }
 
 BOOST_AUTO_TEST_CASE(tangents_of_parameters_and_inputs_are_pushed_forward) {

@@ -4,12 +4,18 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from traceback import walk_stack
 
 from torch import Tensor
 
 from gradgate._adapter.errors import Unsupported
 from gradgate._adapter.subject import Watch
 from gradgate._torch.instance import memory
+
+
+def _refuse_for_checkpoint(message: Warning | str, *_: object, **__: object) -> None:
+    if any(frame.f_code.co_name == "check_backward_validity" for frame, _ in walk_stack(None)):
+        raise Unsupported(str(message))
 
 
 @contextmanager
@@ -20,10 +26,9 @@ def without_gradient(tensors: Sequence[Tensor]) -> Iterator[None]:
         for tensor in trained:
             tensor.requires_grad_(False)
         with warnings.catch_warnings():
-            warnings.filterwarnings("error", "None of the inputs have requires_grad")
+            warnings.simplefilter("always")
+            warnings.showwarning = _refuse_for_checkpoint
             yield
-    except UserWarning as warning:
-        raise Unsupported(str(warning)) from warning
     finally:
         for tensor in trained:
             tensor.requires_grad_(True)

@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.autograd import Function
 from torch.overrides import TorchFunctionMode
 
+from gradgate._adapter.errors import mark_no_derivative
 from gradgate._adapter.subject import Traits
 from gradgate._torch.dispatch.draws import Draw, draw_of
 from gradgate._torch.instance import memory
@@ -36,6 +37,20 @@ def _cuts_the_tape(function: Any, args: tuple[Any, ...]) -> bool:
     is_data = getattr(function, "__self__", None) is vars(torch._C.TensorBase)["data"] and len(args) == 1
     cuts = is_data or function in (Tensor.detach, torch.detach)
     return cuts and torch.is_grad_enabled() and args[0].requires_grad
+
+
+def _runs(function: Any, args: tuple[Any, ...], kwargs: Any, with_gradients: bool) -> bool:
+    """On copies of the arguments, so that their history cannot be at fault."""
+
+    def copy(x: Tensor) -> Tensor:
+        return x.detach().requires_grad_(with_gradients and x.requires_grad).clone()
+
+    try:
+        args, kwargs = torch.utils._pytree.tree_map_only(Tensor, copy, (args, kwargs or {}))
+        function(*args, **kwargs)
+    except Exception:
+        return False
+    return True
 
 
 def _place() -> str:
@@ -99,7 +114,14 @@ class Inspector(TorchFunctionMode):
             self.operator_calls.append((func, *copied))
         if _cuts_the_tape(func, args) and _place() not in traits.detaches:
             traits.detaches.append(_place())
-        result = func(*args, **(kwargs or {}))
+        try:
+            result = func(*args, **(kwargs or {}))
+        except RuntimeError as error:
+            if not _runs(func, args, kwargs, with_gradients=True) and _runs(
+                func, args, kwargs, with_gradients=False
+            ):
+                mark_no_derivative(error)
+            raise
         if isinstance(result, Tensor) and result.dtype in memory.FLOATING:
             traits.narrowest = max(traits.narrowest, memory.FLOATING[result.dtype], key=_BY_WIDTH.index)
             if _is_autocast(result.device.type):

@@ -47,7 +47,7 @@ def _registry_of(function: object, inputs: set[int]) -> torch.nn.Module:
 
 
 def _may_be_lengths(array: object) -> bool:
-    return isinstance(array, Tensor) and array.is_cpu and array.ndim == 1 and array.dtype not in FLOATING
+    return isinstance(array, Tensor) and array.is_cpu and array.ndim <= 1 and array.dtype not in FLOATING
 
 
 def torch_subject(

@@ -23,6 +23,7 @@ class Summary:
     leaves: dict[int, Tensor] = field(default_factory=dict)  # Every tensor that backward reaches, by id.
     padding_rows: dict[int, int] = field(default_factory=dict)  # Of those that are embedding tables.
     functions: set[Any] = field(default_factory=set)  # The classes of its custom autograd Functions.
+    lacks_derivative: bool = False  # Some operator has none.
 
 
 def _table_of(lookup: Any) -> Tensor | None:
@@ -48,6 +49,8 @@ def summarise(outputs: Iterable[Tensor]) -> Summary:
             found.leaves[id(node.variable)] = node.variable
         elif hasattr(node, "_forward_cls"):
             found.functions.add(node._forward_cls)
+        elif kind == "NotImplemented":
+            found.lacks_derivative = True
         elif kind in _LOOKUPS:
             table = _table_of(node)
             if table is not None and 0 <= node._saved_padding_idx < len(table):

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gradgate._adapter.errors import Unsupported
+from gradgate._adapter.errors import Unsupported, mark_deliberate
 from gradgate._adapter.subject import (
     BACKWARD_SEED,
     Capsule,
@@ -33,7 +33,7 @@ from gradgate._torch.dispatch.inspection import Inspector
 from gradgate._torch.instance import graph, memory
 from gradgate._torch.instance.conditions import Conditions
 from gradgate._torch.instance.conversion import stays_on_host
-from gradgate._torch.instance.origin import traced_to_forward
+from gradgate._torch.instance.origin import explain
 from gradgate._torch.instance.resident import Resident, resident
 from gradgate._torch.instance.slots import Binding, is_float8, registered
 
@@ -279,21 +279,26 @@ class ModuleSubject(Subject):
     def backward(self, upstream: list[Values], layout: str, accumulate: bool) -> None:
         options, self.next_backward = self.next_backward, NextBackward()
         tensors = self.upstream_tensors(upstream, layout)
-        for name in tensors if options.change_outputs else ():
-            self.outputs[name].add_(1)
-        # A backward that is disturbed on purpose cannot be repeated as it was.
-        plain = None if options.change_outputs or self._waiting else self._run
-        with (
-            traced_to_forward(partial(self._repeat, plain, tensors)) if plain else nullcontext(),
-            self._watching(tensors) if options.watch else nullcontext(),
-        ):
-            self.differentiate(tensors, accumulate, options.retain)
+        try:
+            for name in tensors if options.change_outputs else ():
+                self.outputs[name].add_(1)
+        except RuntimeError as refusal:
+            mark_deliberate(refusal)
+            raise
+        run = self._run
+        try:
+            with self._watching(tensors) if options.watch else nullcontext():
+                self.differentiate(tensors, accumulate, options.retain)
+        except RuntimeError as error:
+            if run:
+                explain(error, self.outputs.values(), partial(self._repeat, run, tensors, accumulate))
+            raise
         if self._waiting:
             (self.outputs, self._run, self._copies), self._waiting = self._waiting, None
 
-    def _repeat(self, run: Pass, upstream: Tensors) -> None:
-        self.evaluate(run, self.copy_inputs(run))
-        self.differentiate(upstream)
+    def _repeat(self, run: Pass, upstream: Tensors, accumulate: bool) -> None:
+        self._forward(run)
+        self.differentiate(upstream, accumulate)
 
     def _watching(self, upstream: Tensors) -> AbstractContextManager[None]:
         weights = {each.name: each.tensor for each in registered(self.registry)}

@@ -1,34 +1,61 @@
-"""Finds the line of the forward whose backward throws, which the exception itself does not know."""
+"""Finds out why a backward threw, and for which line of the forward. Autograd's exceptions tell neither."""
 
+import dis
 import re
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from traceback import FrameSummary
 
 import torch
+from torch import Tensor
 
-from gradgate._adapter.errors import blame_forward, user_frames
+from gradgate._adapter import errors
+from gradgate._torch.instance import graph
 
 _FRAME = re.compile(r'File "(.+)", line (\d+), in (\S+)')
+_ENGINE = (graph.run_backward.__code__, torch.autograd.graph._engine_run_backward.__code__)
 
 
-@contextmanager
-def traced_to_forward(repeat: Callable[[], object]) -> Iterator[None]:
-    """Around a backward. If it throws, `repeat` is called to run the same forward and backward again."""
+def explain(error: RuntimeError, outputs: Iterable[Tensor], repeat: Callable[[], object]) -> None:
+    """`repeat` runs the same forward and backward again, with nothing between them."""
+    last = errors.innermost(error)
+    if last is None or errors.is_out_of_memory(error):
+        return
+    code = last.tb_frame.f_code
+    if code not in _ENGINE:
+        if [each.argval for each in dis.Bytecode(code) if each.offset <= last.tb_lasti][
+            -1
+        ] == "saved_tensors":
+            errors.mark_deliberate(error)
+        return
+    no_derivative = isinstance(error, NotImplementedError) or graph.summarise(outputs).lacks_derivative
+    # No code of the layer's threw. So if a repeat runs, autograd objected to what came between the passes.
+    if _runs(repeat, nullcontext()):
+        return errors.mark_deliberate(error)
+    # Autograd does not watch for changes in place of what goes through these hooks.
+    if _runs(repeat, torch.autograd.graph.saved_tensors_hooks(Tensor.detach, lambda saved: saved)):
+        errors.mark_deliberate(error)
+    elif no_derivative:
+        errors.mark_no_derivative(error)
+    if not errors.user_frames(error):
+        _find_forward(error, repeat)
+
+
+def _runs(repeat: Callable[[], object], conditions: AbstractContextManager[object]) -> bool:
     try:
-        yield
-    except RuntimeError as error:
-        if not user_frames(error):
-            # Anomaly mode keeps each node's stack, and tells it in a warning when the node throws.
-            with warnings.catch_warnings(record=True) as told, suppress(Exception):
-                warnings.simplefilter("always")
-                with torch.autograd.set_detect_anomaly(True, check_nan=False):
-                    repeat()
-            stacks = [text for each in told if "Traceback of forward call" in (text := str(each.message))]
-            if stacks:
-                frames = [
-                    FrameSummary(file, int(line), name) for file, line, name in _FRAME.findall(stacks[0])
-                ]
-                blame_forward(error, frames)
-        raise
+        with conditions:
+            repeat()
+    except Exception:
+        return False
+    return True
+
+
+def _find_forward(error: RuntimeError, repeat: Callable[[], object]) -> None:
+    """Anomaly mode keeps each node's stack, and tells it in a warning when the node throws."""
+    with warnings.catch_warnings(record=True) as told:
+        warnings.simplefilter("always")
+        _runs(repeat, torch.autograd.set_detect_anomaly(True, check_nan=False))
+    if stacks := [text for each in told if "Traceback of forward call" in (text := str(each.message))]:
+        frames = [FrameSummary(file, int(line), name) for file, line, name in _FRAME.findall(stacks[0])]
+        errors.blame_forward(error, frames)

@@ -1,2 +1,0 @@
-add_library(gradgate_wording INTERFACE)
-gradgate_expose_folder(gradgate_wording)
