@@ -42,12 +42,12 @@ LIBRARIES = {
     "rotary": ["rotary_embedding_torch"],
     "vector_quantize": ["vector_quantize_pytorch"],
     "botorch": ["botorch.models.transforms", "botorch.models.kernels"],
-    "ultralytics": ["ultralytics.nn.modules"],
-    "kornia_features": ["kornia.feature", "kornia.contrib"],
     "geometric_models": [f"torch_geometric.nn.{name}" for name in ("pool", "attention", "models")],
     "diffusers_blocks": [f"diffusers.models.{name}" for name in ("attention", "upsampling", "downsampling")],
     "written": [],
 }
+# These hold whole networks, which take hours. They run only if --library names them.
+LARGE = {"ultralytics": ["ultralytics.nn.modules"], "kornia_features": ["kornia.feature", "kornia.contrib"]}
 STATUSES = ("pass", "skipped", "inconclusive", "fail", "error")
 
 
@@ -80,7 +80,7 @@ def measure(library: str, folder: Path, every: int, flags: list[str]) -> list[ob
         return [library, "", "", "", *counts, "", seconds]
     cases = folder / f"{library}_cases.py"
     start = processor_seconds()
-    command = ["gradgate", "scaffold", *LIBRARIES[library]]
+    command = ["gradgate", "scaffold", *(LIBRARIES | LARGE)[library]]
     if every > 1:
         command[:2] = [os.environ["GRADGATE_PYTHON"], str(Path(__file__).with_name("sample.py")), str(every)]
     with tempfile.TemporaryDirectory() as scratch:
@@ -96,7 +96,7 @@ def measure(library: str, folder: Path, every: int, flags: list[str]) -> list[ob
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other flags go to `gradgate check`.")
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--library", action="append", choices=LIBRARIES)
+    parser.add_argument("--library", action="append", choices=LIBRARIES | LARGE)
     parser.add_argument("--every", type=int, default=1, metavar="N", help="take one class in N")
     options, flags = parser.parse_known_args()
     options.folder.mkdir(parents=True, exist_ok=True)

@@ -104,11 +104,23 @@ bool runs_in_another_order(const Trial& trial) try {
   return false;
 }
 
+/// Half of a ratio may round a small width down to nothing.
+bool has_empty_weight(const Trial& trial) try {
+  return std::ranges::any_of(trial.build(Twin::shipped)->slots(),
+                             [](const Slot& slot) { return slot.is_weight() && slot.size() == 0; });
+} catch (const LayerError&) {
+  return false;
+}
+
 /// Another size or layout needs other inputs than the example's.
 Chooser chooser_of_guess(const LayerError& error, const Trial& trial, const std::string& value) {
-  const bool integer = value.find_first_not_of("-0123456789") == std::string::npos;
-  const bool counts = counts_against({error, Chooser::option});
-  return integer || (counts && runs_in_another_order(trial)) ? Chooser::guess : Chooser::option;
+  const auto has_only = [&](const char* letters) {
+    return value.find_first_not_of(letters) == std::string::npos;
+  };
+  if (has_only("-0123456789")) return Chooser::guess;
+  if (!counts_against({error, Chooser::option})) return Chooser::option;
+  const bool unfit = (has_only(".0123456789") && has_empty_weight(trial)) || runs_in_another_order(trial);
+  return unfit ? Chooser::guess : Chooser::option;
 }
 
 class OptionCheck {

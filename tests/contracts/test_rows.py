@@ -448,3 +448,19 @@ def test_a_forward_that_updates_its_codebook_fails_purity_alone():
     assert [result.contract for result in report.failures] == ["purity"]
     assert (report["clone"].status, report["gradient"].status) == ("pass", "pass")
     assert report["values"].findings == []
+
+
+@pytest.mark.parametrize(("width", "broken", "status"), [(2, False, "pass"), (8, True, "fail")])
+def test_a_ratio_that_leaves_no_channel_is_not_measured_and_one_that_breaks_the_layer_fails(
+    width, broken, status
+):
+    class Bottleneck(nn.Sequential):
+        def __init__(self, ratio=0.5, bias=True):
+            inner = int(width * ratio)
+            super().__init__(
+                nn.Conv1d(width, inner, 1, bias=bias), nn.Conv1d(width // 2 if broken else inner, width, 1)
+            )
+
+    result = result_of(lambda: gradgate.layer(Bottleneck(), torch.randn(3, width, 5)), "options")
+    assert result.status == status, result
+    assert [gap.what for gap in result.not_measured] == ([] if broken else ["with ratio=0.25"])

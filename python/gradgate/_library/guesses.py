@@ -165,11 +165,13 @@ def _matching(table: dict[str, list[str]], text: str) -> list[list[str]]:
     return [guesses for pattern, guesses in table.items() if re.search(pattern, text)]
 
 
-def is_size(parameter: Parameter) -> bool:
-    name = parameter.name.lower()
-    return (
-        bool(re.search(_WIDTH, name)) and _fits("{w}", _annotation(parameter)) and not names_a_resource(name)
-    )
+def size_guesses(parameter: Parameter) -> list[object]:
+    """Widths, and pairs of them, as far as its annotation allows. Empty unless its name is that of a size."""
+    name, annotation = parameter.name.lower(), _annotation(parameter)
+    if not re.search(_WIDTH, name) or names_a_resource(name):
+        return []
+    sizes = [*WIDTHS, *((width, width) for width in WIDTHS)]
+    return [size for size in sizes if _fits(str(size), annotation)]
 
 
 def _resource_guesses(parameter: Parameter) -> list[str]:

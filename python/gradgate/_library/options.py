@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from itertools import product
 from typing import Any
 
 import torch
@@ -10,7 +9,7 @@ from torch import Tensor
 
 from gradgate._case.guesses import guessed_options, keywords_of
 from gradgate._case.options import constructing
-from gradgate._library.guesses import WIDTHS, is_size
+from gradgate._library.guesses import size_guesses
 
 # Builds the module and calls it. Returns its state and outputs, or None if the case would not be sound.
 Behaviour = Callable[[], list[Tensor] | None]
@@ -32,19 +31,19 @@ def _built_with(
         return behaviour()
 
 
-def sizes_for_options(cls: type, behaviour: Behaviour) -> dict[str, int]:
+def sizes_for_options(cls: type, behaviour: Behaviour) -> dict[str, object]:
     """A switch such as `use_conv` may need a size that is None by default, and has no effect without it."""
     calls: list[dict[str, Any]] = []
     built_with = partial(_built_with, cls, behaviour, calls)
-    unset = [name for name, each in keywords_of(cls).items() if each.default is None and is_size(each)]
-    if not unset or (usual := built_with({})) is None or not calls:
+    unset = [each for each in keywords_of(cls).values() if each.default is None]
+    sizes = [(each.name, size) for each in unset for size in size_guesses(each)]
+    if not sizes or (usual := built_with({})) is None or not calls:
         return {}
-    given: dict[str, int] = {}
+    given: dict[str, object] = {}
     for name, (value, *_) in guessed_options(cls, calls[0]).items():
         if type(value) not in (bool, str) or built_with(given | {name: value}) is not None:
             continue
-        for size, width in product((each for each in unset if each not in calls[0] | given), WIDTHS):
-            more = given | {size: width}
+        for more in [given | {key: size} for key, size in sizes if key not in calls[0] | given]:
             if built_with(more | {name: value}) is not None and _same(usual, built_with(more) or []):
                 given = more
                 break
