@@ -185,3 +185,23 @@ def test_a_backward_that_returns_too_little_when_an_input_is_frozen_fails():
 def test_a_backward_that_cannot_take_the_upstream_gradient_of_a_sum_fails():
     result = result_of(lambda: (sine(lambda x, u: u.mul_(x.cos())), torch.randn(4)), "gradient")
     assert (result.status, result.findings[0].kind) == ("fail", "layout")
+
+
+@pytest.mark.parametrize(("fault", "status"), [("inner_graph_freed", "pass"), ("another_shape", "fail")])
+def test_a_second_backward_is_excused_only_if_autograd_refuses_it(fault, status):
+    class Sine(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            with torch.enable_grad():
+                ctx.x = x.detach().requires_grad_()
+                ctx.y = ctx.x.sin()
+            ctx.calls = 0
+            return ctx.y.detach().clone()
+
+        @staticmethod
+        def backward(ctx, upstream):
+            (gradient,) = torch.autograd.grad(ctx.y, ctx.x, upstream, retain_graph=fault == "another_shape")
+            ctx.calls += 1
+            return gradient if ctx.calls == 1 else gradient[1:]
+
+    assert result_of(lambda: (Sine.apply, torch.randn(4)), "context").status == status

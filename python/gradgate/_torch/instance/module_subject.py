@@ -64,6 +64,7 @@ class ModuleSubject(Subject):
         self.once: Callable[[], AbstractContextManager[None]] = nullcontext
         self.recorded_cuts = CutFinder()
         self._run: Pass | None = None
+        self._retained = False  # The last backward kept its graph for another.
         self._copies: Tensors = {}  # Of the inputs, as the last forward got them.
         self._waiting: tuple[Tensors, Pass | None, Tensors] | None = None  # An earlier forward's.
         self._modules: list[torch.nn.Module] = []
@@ -140,7 +141,7 @@ class ModuleSubject(Subject):
             yield
 
     def evaluate(self, run: Pass, copies: Tensors, inspector: Inspector | None = None) -> None:
-        self.outputs, self._run = {}, None
+        self.outputs, self._run, self._retained = {}, None, False
         with (
             self.fallbacks.during((run.mode, run.autograd)),
             self.running(run),
@@ -285,19 +286,22 @@ class ModuleSubject(Subject):
         except RuntimeError as refusal:
             mark_deliberate(refusal)
             raise
-        run = self._run
+        run, second = self._run, self._retained
+        self._retained = options.retain
         try:
             with self._watching(tensors) if options.watch else nullcontext():
                 self.differentiate(tensors, accumulate, options.retain)
         except RuntimeError as error:
             if run:
-                explain(error, self.outputs.values(), partial(self._repeat, run, tensors, accumulate))
+                explain(error, self.outputs.values(), partial(self._repeat, run, tensors, accumulate, second))
             raise
         if self._waiting:
             (self.outputs, self._run, self._copies), self._waiting = self._waiting, None
 
-    def _repeat(self, run: Pass, upstream: Tensors, accumulate: bool) -> None:
+    def _repeat(self, run: Pass, upstream: Tensors, accumulate: bool, second: bool, in_full: bool) -> None:
         self._forward(run)
+        if second and in_full:
+            self.differentiate(upstream, retain=True)
         self.differentiate(upstream, accumulate)
 
     def _watching(self, upstream: Tensors) -> AbstractContextManager[None]:

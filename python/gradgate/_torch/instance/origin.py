@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from traceback import FrameSummary
 
 import torch
@@ -14,21 +15,23 @@ from gradgate._adapter import errors
 from gradgate._torch.instance import graph
 
 _FRAME = re.compile(r'File "(.+)", line (\d+), in (\S+)')
-_ENGINE = (graph.run_backward.__code__, torch.autograd.graph._engine_run_backward.__code__)
+_OUR_ENGINE = graph.run_backward.__code__
+_NESTED_ENGINE = torch.autograd.graph._engine_run_backward.__code__
 
 
-def explain(error: RuntimeError, outputs: Iterable[Tensor], repeat: Callable[[], object]) -> None:
-    """`repeat` runs the same forward and backward again, with nothing between them."""
+def explain(error: RuntimeError, outputs: Iterable[Tensor], run: Callable[[bool], object]) -> None:
+    """`run` repeats the forward and backward. Given True, it includes an earlier backward of the graph."""
     last = errors.innermost(error)
     if last is None or errors.is_out_of_memory(error):
         return
     code = last.tb_frame.f_code
-    if code not in _ENGINE:
-        if [each.argval for each in dis.Bytecode(code) if each.offset <= last.tb_lasti][
-            -1
-        ] == "saved_tensors":
+    if code not in (_OUR_ENGINE, _NESTED_ENGINE):
+        *_, throwing = (each for each in dis.Bytecode(code) if each.offset <= last.tb_lasti)
+        if throwing.argval == "saved_tensors":
             errors.mark_deliberate(error)
         return
+    # We retain our graph for a second backward. One that the layer differentiates itself may have been freed.
+    repeat = partial(run, code is _OUR_ENGINE)
     no_derivative = isinstance(error, NotImplementedError) or graph.summarise(outputs).lacks_derivative
     # No code of the layer's threw. So if a repeat runs, autograd objected to what came between the passes.
     if _runs(repeat, nullcontext()):
