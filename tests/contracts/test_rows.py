@@ -464,3 +464,22 @@ def test_a_ratio_that_leaves_no_channel_is_not_measured_and_one_that_breaks_the_
     result = result_of(lambda: gradgate.layer(Bottleneck(), torch.randn(3, width, 5)), "options")
     assert result.status == status, result
     assert [gap.what for gap in result.not_measured] == ([] if broken else ["with ratio=0.25"])
+
+
+@pytest.mark.parametrize("reads_memory", [False, True])
+def test_a_sum_of_the_upstream_gradient_may_round_by_its_layout_but_may_not_ignore_strides(reads_memory):
+    class Shift(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, bias):
+            return bias.expand(3, 8, 64).clone()
+
+        @staticmethod
+        def backward(ctx, upstream):
+            unit = reads_memory and 0 not in upstream.stride()
+            return (upstream.as_strided([upstream.numel()], [1]) if unit else upstream).sum().reshape(1)
+
+    # Under these seeds the sum nearly cancels.
+    results = [
+        result_of(lambda: (Shift.apply, torch.randn(1)), "gradient", seed=seed) for seed in (135, 192, 269)
+    ]
+    assert {result.status for result in results} == {"fail" if reads_memory else "pass"}

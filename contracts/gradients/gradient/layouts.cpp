@@ -93,8 +93,13 @@ class LayoutCheck {
 
   std::vector<Difference> differences(const std::vector<Values>& upstream, Arrangement arrangement,
                                       double reach = 1) {
-    const auto contiguous = [&] { return look(upstream, {}); };
-    const Observation expected = contiguous();
+    const Observation expected = look(upstream, {});
+    // The upstream gradient is nudged too, since that of a bias is its sum and follows nothing else.
+    std::vector<Values> nearby = upstream;
+    const auto contiguous = [&] {
+      for (Values& values : nearby) add_scaled(values, epsilon_of(rig_), Values(values));
+      return look(nearby, {});
+    };
     std::vector<Difference> found =
         compare(expected, look(upstream, arrangement), nudged(rig_, contiguous, reach * epsilon_of(rig_)))
             .differences;

@@ -319,7 +319,7 @@ _INPUTS_BY_NAME = {
     r"^t$|time|sigma": ["torch.rand({n})", "torch.randint(4, ({n},))"],
     r"size|shape|resolution": ["{sides}", "(2, 2)", "(4, 4)", f"{_SIDE}", "(2, 2, 2)"],
     r"^[hw]$|height|width|len": [f"{_SIDE}", "2", "4"],
-    r"im(g|age)|prob": ["torch.rand({same})"],
+    r"im(g|age)|prob|^dist(ance)?s?$": ["torch.rand({same})"],
 }
 _LISTS = [
     "[torch.randn({same}), torch.randn({same})]",

@@ -21,7 +21,11 @@ def _is_switch(values: list[Any], usual: Any) -> bool:
 
 
 def _same(one: list[Tensor], other: list[Tensor]) -> bool:
-    return len(one) == len(other) and all(map(torch.equal, one, other))
+    """But for rounding, which the order of a sum changes under one seed and not under another."""
+    return len(one) == len(other) and all(
+        x.shape == y.shape and x.dtype == y.dtype and torch.allclose(x, y, atol=0, equal_nan=True)
+        for x, y in zip(one, other, strict=True)
+    )
 
 
 def _built_with(

@@ -80,6 +80,7 @@ def _search(
             shown = re.search(rf"(?<![\w.]){re.escape(str(choice[name]))}(?!\w)", made.recipe.failure)
             chosen = name and (named or shown or str(choice[name]).startswith('"'))
             listed = guesses.choices_in(made.clues) if chosen and not names_a_resource(name) else []
+            listed = [each for each in listed if each != f'"{name}"']  # The error only names the parameter.
             if "torch.nn." in str(values[values[0] == DEFAULT :][:1]):  # It takes a module.
                 listed = [each for each in listed if each.startswith('"')]
             for rank, value in enumerate([*listed, *values]):
