@@ -275,11 +275,8 @@ void Preflight::find_refused_inputs(std::size_t example) {
     if (example == 0) first_.emplace(std::move(rig));
     first_forwards_[example] = std::move(forward);
   } catch (const LayerError& error) {
-    // A forward may refuse to differentiate an input. A backward of the layer's own that throws lacks a part.
-    const bool in_backward = error.phase == Phase::backward;
-    if (dynamic_cast<const Refusal*>(&error) == nullptr &&
-        (in_backward || error.raised != Raised::on_purpose)) {
-      if (in_backward) advise(trials_[example]);
+    if (!may_refuse_an_input(error)) {
+      if (error.phase == Phase::backward) advise(trials_[example]);
       return;
     }
     if (!trials_[example].refused.empty()) return;

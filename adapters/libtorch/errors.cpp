@@ -39,10 +39,11 @@ void rethrow_if_device_is_lost() {
   if (dynamic_cast<const c10::NotImplementedError*>(&error) != nullptr) {
     // The rest of the message may list every kernel of the operator.
     const std::string first_sentence = message.substr(0, message.find(". "));
-    if (thrower == Thrower::sparse_operator)
-      throw Unsupported("sparse tensors are not supported here: " + first_sentence);
     if (is_raised_in(error, {"/csrc/autograd/"})) throw Refusal(first_sentence);
-    if (is_raised_in(error, {"/dispatch/OperatorEntry.cpp"})) throw LayerError(first_sentence);
+    if (is_raised_in(error, {"/dispatch/OperatorEntry.cpp"})) {
+      if (thrower != Thrower::sparse_operator) throw LayerError(first_sentence);
+      throw Unsupported("sparse tensors are not supported here: " + first_sentence);
+    }
   }
   const auto* of_device = dynamic_cast<const c10::AcceleratorError*>(&error);
   if (dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||

@@ -114,6 +114,11 @@ bool counts_against(const Thrown& thrown) {
   return becomes == Becomes::failure || becomes == Becomes::error;
 }
 
+bool may_refuse_an_input(const LayerError& error) {
+  return dynamic_cast<const Refusal*>(&error) != nullptr ||
+         (error.phase != Phase::backward && error.raised == Raised::on_purpose);
+}
+
 void enter_throw(Outcome& outcome, const Thrown& thrown) {
   const ThrowRow& row = row_for(thrown);
   if (row.becomes == Becomes::nothing) return;

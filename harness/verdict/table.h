@@ -31,6 +31,8 @@ inline bool is_failure(const Finding& finding) { return severity_of(finding) == 
 
 /// Whether the table makes a failure or an error of it.
 bool counts_against(const Thrown& thrown);
+/// Whether an input may be held constant to avoid it. A backward of the layer's own that throws lacks a part.
+bool may_refuse_an_input(const LayerError& error);
 /// Adds what the table makes of it: a failure, an error, or something that was not measured.
 void enter_throw(Outcome& outcome, const Thrown& thrown);
 /// The same for a point at which the process was lost. See LostPoint.

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from planting import result_of
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
@@ -26,10 +27,6 @@ class Around(nn.Module):
 
 def around(call, *more, **parts):
     return gradgate.layer(Around(call, **parts), torch.randn(4, 6), *more)
-
-
-def result_of(make, contract):
-    return gradgate.Checker(contracts=[contract]).check(make)[contract]
 
 
 def found(result, kind):

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from planting import by_hand, result_of
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
@@ -20,26 +21,6 @@ class Around(nn.Module):
 
 def around(call, dtype=torch.float32):
     return gradgate.layer(Around(call).to(dtype), torch.randn(4, 6, dtype=dtype))
-
-
-def by_hand(forward, backward):
-    """A custom function of one tensor. `backward` takes the context, the input and the upstream gradient."""
-
-    class Function(torch.autograd.Function):
-        @staticmethod
-        def forward(ctx, x):
-            ctx.save_for_backward(x)
-            return forward(x)
-
-        @staticmethod
-        def backward(ctx, upstream):
-            return backward(*ctx.saved_tensors, upstream)
-
-    return Function.apply
-
-
-def result_of(make, contract, **options):
-    return gradgate.Checker(contracts=[contract], **options).check(make)[contract]
 
 
 def refuse(message="not for this"):

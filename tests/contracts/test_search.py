@@ -11,10 +11,7 @@ import gradgate
 import numpy as np
 import pytest
 import torch
-
-
-def result_of(make, contract, **options):
-    return gradgate.Checker(contracts=[contract], **options).check(make)[contract]
+from planting import result_of
 
 
 def sine(wrong_from=np.inf, pause=0.0):

@@ -4,6 +4,7 @@ import gradgate
 import pytest
 import torch
 import torch.nn.functional as F
+from planting import by_hand, result_of
 from torch import nn
 
 # What PyTorch and JAX say when they refuse something, or run out of memory.
@@ -20,10 +21,6 @@ WORDS = [
 ]
 
 
-def result_of(make, contract):
-    return gradgate.Checker(contracts=[contract]).check(make)[contract]
-
-
 def refuse(words):
     raise RuntimeError(words)
 
@@ -33,17 +30,7 @@ def stumble(words):
 
 
 def sine(backward):
-    class Sine(torch.autograd.Function):
-        @staticmethod
-        def forward(ctx, x):
-            ctx.save_for_backward(x)
-            return x.sin()
-
-        @staticmethod
-        def backward(ctx, upstream):
-            return backward(*ctx.saved_tensors, upstream)
-
-    return Sine.apply
+    return by_hand(torch.sin, backward)
 
 
 class Beside(nn.Linear):

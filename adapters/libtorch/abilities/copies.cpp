@@ -45,7 +45,7 @@ class ModuleCloning final : public Cloning {
     try {
       return subject_.module().clone();
     } catch (const c10::Error& error) {
-      if (!is_raised_in(error, {"/api/src/nn/module.cpp"})) throw;
+      if (!is_raised_in(error, {"/api/src/nn/module.cpp"}) || !is_raised_in(error, {" clone "})) throw;
       throw no_clone(error.msg().substr(0, error.msg().find(". ")));
     }
   }

@@ -82,6 +82,28 @@ BOOST_AUTO_TEST_CASE(a_fault_that_a_constant_input_would_hide_is_not_excused) {
   BOOST_TEST(status_and_constants([](const Tensor& x) { return (2 * x).unbind(0)[0].mul_(2); }) == "error");
 }
 
+BOOST_AUTO_TEST_CASE(on_an_engine_only_a_missing_sparse_kernel_is_unsupported) {
+  const auto on_engine = [](const Unary& call) {
+    return subject_of([=] { return function(call, torch::rand({2, 2})); }, {.engine = "cpu"});
+  };
+  BOOST_CHECK_THROW(on_engine([](const Tensor& x) { return x.to_sparse(); })->forward({}), Unsupported);
+  BOOST_CHECK_EXCEPTION(on_engine([](const Tensor& x) { return torch::gcd(x, x); })->forward({}), LayerError,
+                        [](const LayerError& error) { return error.raised == Raised::by_accident; });
+}
+
+BOOST_AUTO_TEST_CASE(a_clone_that_trips_another_check_of_libtorch_fails) {
+  struct Misnames : torch::nn::LinearImpl {
+    using LinearImpl::LinearImpl;
+    std::shared_ptr<Module> clone(const std::optional<torch::Device>& device) const override {
+      auto copy = LinearImpl::clone(device);
+      copy->register_buffer("a.b", torch::ones({1}));
+      return copy;
+    }
+  };
+  const Case checked = case_of([] { return layer(std::make_shared<Misnames>(3, 2), torch::randn({4, 3})); });
+  BOOST_TEST(to_string(Runner().run(checked, host_engine, "clone", {}).status) == "fail");
+}
+
 BOOST_AUTO_TEST_CASE(autograd_may_refuse_a_change_of_an_output) {
   const Case checked =
       case_of([] { return function([](const Tensor& x) { return x.tanh(); }, torch::randn({3})); });
